@@ -1,0 +1,76 @@
+# Runs the pipeline. Every stage decides by itself whether its outputs are up to date, from the
+# hashes in OUT/manifests, so every target here is phony.
+
+PROFILE ?= demo
+SOURCES ?=
+SET ?=
+OUT ?=
+DEVICE ?= auto
+CUDA ?= 0
+CARGO ?= cargo
+BIN ?= $(or $(CARGO_TARGET_DIR),target)/release
+
+# Values reach the recipes through the environment, so that quotes and spaces in them stay as typed.
+export MCNOC_PROFILE := $(PROFILE)
+export MCNOC_SOURCES := $(SOURCES)
+export MCNOC_SET := $(SET)
+export MCNOC_OUT := $(OUT)
+export MCNOC_DEVICE := $(DEVICE)
+RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
+	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT")
+
+# One set of flags for building, linting and testing, so that they share their dependencies.
+CARGO_FLAGS = --release --workspace --locked $(if $(filter 1,$(CUDA)),--features cuda)
+
+STAGES = fetch classes features shards corpus triplets manual
+.PHONY: all build $(STAGES) train evaluate report test check-cuda help
+
+all: report
+
+build:
+	@$(CARGO) build $(CARGO_FLAGS)
+
+fetch: build
+classes: fetch
+features: classes
+shards: features
+corpus: fetch
+triplets: corpus
+manual: classes triplets
+train: shards manual
+evaluate: train
+report: evaluate
+
+$(STAGES):
+	@"$(BIN)/mcnoc-$@" $(RUN)
+
+train evaluate:
+	@"$(BIN)/mcnoc" $@ $(RUN) --device "$$MCNOC_DEVICE"
+
+report:
+	@"$(BIN)/mcnoc" $@ $(RUN)
+
+test: build
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	$(CARGO) test $(CARGO_FLAGS)
+
+check-cuda:
+	$(CARGO) clippy --release --locked -p mcnoc --features cuda -- -D warnings
+
+help:
+	@echo 'make [TARGET] [VARIABLE=VALUE ...]'
+	@echo
+	@echo 'Targets'
+	@echo '  (none)       the whole pipeline'
+	@echo '  STAGE        stop after one of: $(STAGES) train evaluate'
+	@echo '  test         formatting, lints and tests'
+	@echo '  check-cuda   type-check the CUDA build, which needs no GPU'
+	@echo
+	@echo 'Variables'
+	@echo '  PROFILE      demo (default), mini, or a .toml file'
+	@echo '  SOURCES      a TOML file that names a local file for each role'
+	@echo '  SET          overrides, such as "manual.fraction=0.5 train.seed=1"'
+	@echo '  OUT          the output folder (default out/PROFILE)'
+	@echo '  CUDA         1 to build with CUDA'
+	@echo '  DEVICE       auto (default), cpu or cuda:N'

@@ -1,0 +1,42 @@
+//! Builds the class table: COCO's and Open Images' lists, joined by `data/classes.toml`.
+
+mod join;
+pub(crate) mod open_images;
+
+use mcnoc_schemas::{ClassTable, HeldOut, Layout, Result, Role, Run, Stage, input, table};
+
+use crate::instances::Instances;
+use join::Entries;
+
+const BUILT_IN: &str = include_str!("../../../../data/classes.toml");
+
+/// Writes `classes.parquet`.
+pub fn run(run: &Run) -> Result<()> {
+    let sources = run.sources()?;
+    let instances = sources.require(Role::CocoInstances)?;
+    let names = sources.optional(Role::OpenImagesClasses)?;
+    let hierarchy = sources.optional(Role::OpenImagesHierarchy)?;
+    let extra = sources.optional(Role::ExtraClasses)?;
+
+    let built_in = Entries::parse("classes.toml".as_ref(), BUILT_IN)?;
+    let mut stage = Stage::new(run.out.root(), "classes", 1).input(Role::CocoInstances, instances);
+    for (role, path) in
+        [(Role::OpenImagesClasses, names), (Role::OpenImagesHierarchy, hierarchy), (Role::ExtraClasses, extra)]
+    {
+        stage = path.iter().fold(stage, |stage, path| stage.input(role, path));
+    }
+    stage.text_input("classes.toml", BUILT_IN).output(Layout::CLASSES).run(|staging, counts| {
+        let boxed: Vec<String> = Instances::read(instances)?.categories.into_iter().map(|c| c.name).collect();
+        let listed = names.map(|names| open_images::read(names, hierarchy)).transpose()?.unwrap_or_default();
+        let extra = extra.map(|path| Entries::parse(path, &input::read_text(path)?)).transpose()?;
+        let classes = join::join(&boxed, &listed, built_in, extra)?;
+        counts.keep("classes", classes.len());
+        table::write(&staging.join(Layout::CLASSES), classes)
+    })?;
+    HeldOut::new(&run.config.dataset, &read(run)?).map(drop)
+}
+
+/// The class table that [`run`] wrote.
+pub(crate) fn read(run: &Run) -> Result<ClassTable> {
+    ClassTable::read(&run.out.existing(Layout::CLASSES, "classes")?)
+}

@@ -1,0 +1,31 @@
+//! Generates the demo world, in the formats of the real sources.
+
+mod files;
+mod images;
+mod world;
+
+use mcnoc_schemas::{Layout, Result, Run, Split, Stage};
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use images::Camera;
+use world::World;
+
+const WORLD: &str = include_str!("../../../../data/demo/world.toml");
+
+/// Writes `demo-sources/`, with a `sources.toml` that names its files.
+pub(crate) fn run(run: &Run) -> Result<()> {
+    let settings = &run.config.demo;
+    let stage = Stage::new(run.out.root(), "demo", 1).text_input("world.toml", WORLD).setting("demo", settings);
+    stage.output(Layout::DEMO_SOURCES).run(|staging, counts| {
+        let world = World::parse(WORLD)?;
+        let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
+        let camera = Camera::new(&world, &mut rng);
+        let sizes = [settings.train_images, settings.val_images, settings.test_images];
+        let splits = Split::ALL.into_iter().zip(sizes).flat_map(|(split, size)| std::iter::repeat_n(split, size));
+        let images: Vec<_> = (1..).zip(splits).map(|(id, split)| camera.take(id, split, &mut rng)).collect();
+        counts.keep("synthetic images", images.len());
+        files::write(&staging.join(Layout::DEMO_SOURCES), &world, &camera, &images)
+    })?;
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! COCO's instance annotations: the class list, and the boxes that people drew.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use mcnoc_schemas::{ClassId, ClassTable, CocoBox, Corners, Error, ImageId, Result, Role, json};
+use serde::Deserialize;
+
+/// The parts of an instances file that the pipeline uses.
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `categories` and `annotations`")]
+pub(crate) struct Instances {
+    pub(crate) categories: Vec<Category>,
+    #[serde(default)]
+    images: Vec<Image>,
+    annotations: Vec<Annotation>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Category {
+    id: i64,
+    pub(crate) name: String,
+}
+
+#[derive(Deserialize)]
+struct Image {
+    id: ImageId,
+    width: Option<f32>,
+    height: Option<f32>,
+}
+
+#[derive(Deserialize)]
+struct Annotation {
+    image_id: ImageId,
+    category_id: i64,
+    bbox: CocoBox,
+    #[serde(default)]
+    iscrowd: u8,
+}
+
+/// The objects of one image.
+#[derive(Default)]
+pub(crate) struct Objects {
+    /// The width and height that the boxes were drawn at, if the file says.
+    pub(crate) size: Option<(f32, f32)>,
+    pub(crate) boxes: Vec<(ClassId, Corners)>,
+}
+
+impl Instances {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let file: Self = json::read(path, Role::CocoInstances.description())?;
+        let is_listed = |id: i64| file.categories.iter().any(|category| category.id == id);
+        if let Some(index) = file.annotations.iter().position(|annotation| !is_listed(annotation.category_id)) {
+            let problem = format!("category {} is not in `categories`", file.annotations[index].category_id);
+            return Err(Error::input(path, problem, "add it there").at(format!("`annotations[{index}]`")));
+        }
+        Ok(file)
+    }
+
+    /// Each image's objects. A crowd's box is no object.
+    pub(crate) fn by_image(&self, classes: &ClassTable) -> HashMap<ImageId, Objects> {
+        let class_of: HashMap<i64, ClassId> =
+            self.categories.iter().filter_map(|category| Some((category.id, classes.find(&category.name)?))).collect();
+        let mut images: HashMap<ImageId, Objects> = HashMap::new();
+        for image in &self.images {
+            images.entry(image.id).or_default().size = image.width.zip(image.height).filter(|(w, h)| w * h > 0.0);
+        }
+        for annotation in self.annotations.iter().filter(|annotation| annotation.iscrowd == 0) {
+            let object = class_of.get(&annotation.category_id).map(|&class| (class, annotation.bbox.into()));
+            images.entry(annotation.image_id).or_default().boxes.extend(object);
+        }
+        images
+    }
+}

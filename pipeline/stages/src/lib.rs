@@ -1,0 +1,30 @@
+//! The data stages of mcnoc. Each has a binary of its name, and a `run` function here.
+//!
+//! ```text
+//! fetch ── classes ─┬─ corpus ── triplets ── manual
+//!                   └─ features ── shards
+//! ```
+//!
+//! ```
+//! use mcnoc_schemas::{Layout, RunArgs};
+//!
+//! let out = tempfile::tempdir()?;
+//! let set = vec!["demo.train_images=20".to_owned()];
+//! let run = RunArgs { profile: "demo".into(), sources: None, set, out: Some(out.path().into()) }.resolve()?;
+//! mcnoc_stages::fetch::run(&run)?;
+//! mcnoc_stages::classes::run(&run)?;
+//! assert!(run.out.path(Layout::CLASSES).exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub mod classes;
+pub mod corpus;
+mod demo;
+pub mod features;
+pub mod fetch;
+mod instances;
+pub mod manual;
+pub mod shards;
+mod split;
+pub mod triplets;
+mod vectors;

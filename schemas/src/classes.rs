@@ -1,0 +1,150 @@
+//! The class table in memory: looks names up, finds them in text, and follows parents.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+
+use crate::error::nearest;
+use crate::table::{self, Class};
+use crate::{ClassId, Error, Result};
+
+/// Every class that any stage knows, with the names that fold to it.
+#[derive(Clone, Debug)]
+pub struct ClassTable {
+    classes: Vec<Class>,
+    by_form: HashMap<String, ClassId>,
+    most_words: usize,
+}
+
+impl ClassTable {
+    /// Indexes `classes`. Where two share a form, a name beats a synonym, which beats a plural.
+    pub fn new(classes: Vec<Class>) -> Self {
+        let mut by_form = HashMap::new();
+        let kinds: [fn(&Class) -> &[String]; 4] = [
+            |class| std::slice::from_ref(&class.name),
+            |class| &class.spoken,
+            |class| &class.synonyms,
+            |class| &class.plurals,
+        ];
+        for forms in kinds {
+            for (index, class) in classes.iter().enumerate() {
+                for form in forms(class) {
+                    by_form.entry(form.clone()).or_insert(ClassId(index));
+                }
+            }
+        }
+        let most_words = by_form.keys().map(|form| form.split(' ').count()).max().unwrap_or(0);
+        Self { classes, by_form, most_words }
+    }
+
+    /// Reads `classes.parquet`.
+    pub fn read(path: &Path) -> Result<Self> {
+        table::read(path).map(Self::new)
+    }
+
+    /// The rows, in the order of their ids.
+    pub fn rows(&self) -> &[Class] {
+        &self.classes
+    }
+
+    /// Every id.
+    pub fn ids(&self) -> impl Iterator<Item = ClassId> + use<> {
+        (0..self.classes.len()).map(ClassId)
+    }
+
+    /// The class that `name` means, as a name, a spoken form, a synonym or a plural.
+    /// Letter case, underscores and a bracket such as that of `Bat (Animal)` do not count.
+    pub fn find(&self, name: &str) -> Option<ClassId> {
+        self.by_form.get(name).or_else(|| self.by_form.get(&Self::normalise(name))).copied()
+    }
+
+    /// Like [`find`](Self::find), for a name that the user gave in the setting `key`.
+    pub fn require(&self, name: &str, key: &str) -> Result<ClassId> {
+        self.find(name).ok_or_else(|| {
+            let near = nearest(name, self.classes.iter().map(|class| class.name.as_str())).unwrap_or_default();
+            let remedy = format!("did you mean `{near}`? A new class goes in the source `extra_classes`");
+            Error::setting(key, format!("`{name}` is not in the class table"), remedy)
+        })
+    }
+
+    /// A name as the table writes it.
+    pub fn normalise(name: &str) -> String {
+        let name = name.split('(').next().unwrap_or(name).replace('_', " ").to_lowercase();
+        name.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// The class of a noun phrase: that of its longest ending in the table.
+    pub fn fold(&self, mut phrase: &str) -> Option<ClassId> {
+        loop {
+            if let Some(&class) = self.by_form.get(phrase) {
+                return Some(class);
+            }
+            phrase = phrase.split_once(' ')?.1;
+        }
+    }
+
+    /// The classes that `tokens` name, from left to right. The longest name wins, so that
+    /// "hot dog" is no dog.
+    pub fn mentions(&self, tokens: &[String]) -> Vec<(ClassId, Range<usize>)> {
+        let mut mentions = Vec::new();
+        let mut start = 0;
+        while start < tokens.len() {
+            let mut spans = (start + 1..=tokens.len().min(start + self.most_words)).rev().map(|end| start..end);
+            let found = spans.find_map(|span| Some((*self.by_form.get(&tokens[span.clone()].join(" "))?, span)));
+            start = found.as_ref().map_or(start + 1, |(_, span)| span.end);
+            mentions.extend(found);
+        }
+        mentions
+    }
+
+    /// `class`, then its parent, and so on up.
+    pub fn lineage(&self, class: ClassId) -> impl Iterator<Item = ClassId> {
+        let parent = |&class: &ClassId| self.find(self[class].parent.as_deref()?);
+        std::iter::successors(Some(class), parent).take(self.classes.len())
+    }
+}
+
+impl std::ops::Index<ClassId> for ClassTable {
+    type Output = Class;
+
+    fn index(&self, id: ClassId) -> &Class {
+        &self.classes[id.0]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn table() -> ClassTable {
+        let class = |name: &str, synonyms: &[&str], parent: Option<&str>| Class {
+            name: name.into(),
+            synonyms: synonyms.iter().map(|&s| s.into()).collect(),
+            plurals: vec![format!("{name}s")],
+            parent: parent.map(Into::into),
+            ..Class::default()
+        };
+        ClassTable::new(vec![
+            class("dog", &["puppy"], None),
+            class("hot dog", &[], None),
+            class("couch", &["sofa"], None),
+            class("sofa bed", &[], Some("couch")),
+        ])
+    }
+
+    #[test]
+    fn the_longest_name_wins() {
+        let tokens: Vec<String> = "a puppy eats hot dogs on a sofa bed".split(' ').map(Into::into).collect();
+        assert_eq!(table().mentions(&tokens), [(ClassId(0), 1..2), (ClassId(1), 3..5), (ClassId(3), 7..9)]);
+        assert_eq!(table().fold("big hot dog"), Some(ClassId(1)));
+        assert_eq!(table().fold("dog leash"), None);
+    }
+
+    #[test]
+    fn names_fold_and_parents_follow() {
+        let table = table();
+        assert_eq!(table.find("Sofa_Bed (Furniture)"), Some(ClassId(3)));
+        assert_eq!(table.lineage(ClassId(3)).collect::<Vec<_>>(), [ClassId(3), ClassId(2)]);
+        assert!(table.require("cuoch", "key").unwrap_err().to_string().contains("`couch`"));
+    }
+}

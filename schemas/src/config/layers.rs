@@ -1,0 +1,168 @@
+//! Lays profiles, presets and overrides over the defaults.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::{Config, parse_toml};
+use crate::error::nearest;
+use crate::{Error, Result, input};
+
+const DEFAULTS: &str = include_str!("../../../data/defaults.toml");
+const PROFILES: &[(&str, &str)] = &[
+    ("demo", include_str!("../../../data/profiles/demo.toml")),
+    ("mini", include_str!("../../../data/profiles/mini.toml")),
+];
+const PRESETS: &[(&str, &str)] = &[("paper", include_str!("../../../data/presets/paper.toml"))];
+/// The one table whose keys are the user's own.
+const OPEN_TABLE: &str = "dataset.forms";
+
+impl Config {
+    /// The settings of `profile`, a built-in name or a `.toml` path, with `overrides` such as
+    /// `"manual.fraction=0.5 preset=paper"`.
+    pub fn load(profile: &str, overrides: &[String]) -> Result<Self> {
+        let mut layers = Layers::defaults()?;
+        layers.apply_profile(profile)?;
+        layers.apply_overrides(overrides)?;
+        let config = layers.finish()?;
+        config.validate_run().map(|()| config)
+    }
+
+    /// The defaults, which no profile has changed.
+    pub fn defaults() -> Result<Self> {
+        Self::overridden(&[])
+    }
+
+    /// The defaults with `overrides`, for a command that has no profile.
+    pub fn overridden(overrides: &[String]) -> Result<Self> {
+        let mut layers = Layers::defaults()?;
+        layers.apply_overrides(overrides)?;
+        layers.finish()
+    }
+
+    /// Settings stored inside `path`. Those added since take their defaults.
+    pub fn from_stored(path: &Path, text: &str) -> Result<Self> {
+        let mut layers = Layers::defaults()?;
+        layers.apply_text(path, text)?;
+        layers.finish()
+    }
+
+    /// The settings as TOML, which [`from_stored`](Self::from_stored) reads and a profile can hold.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("settings were read from TOML")
+    }
+}
+
+fn built_in(known: &[(&str, &'static str)], name: &str, key: &str) -> Result<&'static str> {
+    known.iter().find(|(known, _)| *known == name).map(|(_, text)| *text).ok_or_else(|| {
+        let names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
+        Error::setting(key, format!("`{name}` is unknown"), format!("choose from: {}", names.join(", ")))
+    })
+}
+
+struct Layers {
+    values: Table,
+    keys: Vec<String>,
+}
+
+impl Layers {
+    fn defaults() -> Result<Self> {
+        let values: Table = parse_toml(Path::new("defaults.toml"), DEFAULTS)?;
+        let keys = flatten("", values.clone()).into_iter().map(|(key, _)| key).collect();
+        Ok(Self { values, keys })
+    }
+
+    fn apply_profile(&mut self, profile: &str) -> Result<()> {
+        let path = Path::new(profile);
+        if path.extension().is_none_or(|end| end != "toml") {
+            return self.apply_text(path, built_in(PROFILES, profile, "PROFILE")?);
+        }
+        self.apply_text(path, &input::read_text(path)?)
+    }
+
+    fn apply_overrides(&mut self, overrides: &[String]) -> Result<()> {
+        let assignments = overrides.iter().flat_map(|text| split(text)).map(parse_assignment);
+        let (presets, settings): (Vec<_>, Vec<_>) =
+            assignments.collect::<Result<Vec<_>>>()?.into_iter().partition(|(key, _)| *key == "preset");
+        for (_, name) in presets {
+            self.apply_text(Path::new("preset"), built_in(PRESETS, name.as_str().unwrap_or_default(), "preset")?)?;
+        }
+        for (key, value) in settings {
+            self.set(key, value)?;
+        }
+        Ok(())
+    }
+
+    fn apply_text(&mut self, path: &Path, text: &str) -> Result<()> {
+        let mut table: Table = parse_toml(path, text)?;
+        if let Some(base) = table.remove("extends") {
+            self.apply_text(path, built_in(PROFILES, base.as_str().unwrap_or_default(), "extends")?)?;
+        }
+        flatten("", table).into_iter().try_for_each(|(key, value)| self.set(&key, value)).map_err(|error| match error {
+            Error::Setting { key, problem, remedy } => Error::input(path, problem, remedy).at(format!("`{key}`")),
+            other => other,
+        })
+    }
+
+    fn set(&mut self, key: &str, value: Value) -> Result<()> {
+        let (section, leaf) = key.rsplit_once('.').unwrap_or(("", key));
+        let known = section == OPEN_TABLE || self.keys.iter().any(|known| known == key);
+        let table = section.split('.').try_fold(&mut self.values, |table, name| table.get_mut(name)?.as_table_mut());
+        let Some(table) = table.filter(|_| known) else {
+            let near = nearest(key, self.keys.iter().map(String::as_str)).unwrap_or_default();
+            return Err(Error::setting(key, "there is no such setting", format!("did you mean `{near}`?")));
+        };
+        table.insert(leaf.to_owned(), value);
+        self.typed().map(drop)
+    }
+
+    fn typed(&self) -> Result<Config> {
+        serde_path_to_error::deserialize(self.values.clone()).map_err(|cause| {
+            Error::setting(&cause.path().to_string(), cause.inner().message(), "give a value of that kind")
+        })
+    }
+
+    fn finish(self) -> Result<Config> {
+        let config = self.typed()?;
+        config.validate()?;
+        Ok(config)
+    }
+}
+
+fn flatten(prefix: &str, table: Table) -> Vec<(String, Value)> {
+    let entry = |(name, value): (String, Value)| match value {
+        Value::Table(inner) => flatten(&format!("{prefix}{name}."), inner),
+        value => vec![(format!("{prefix}{name}"), value)],
+    };
+    table.into_iter().flat_map(entry).collect()
+}
+
+/// Splits at white space outside quotes and brackets.
+fn split(text: &str) -> impl Iterator<Item = &str> {
+    let (mut depth, mut quote) = (0, None);
+    let is_gap = move |c: char| {
+        match (quote, c) {
+            (Some(open), _) => quote = quote.filter(|_| c != open),
+            (None, '"' | '\'') => quote = Some(c),
+            (None, '[') => depth += 1,
+            (None, ']') => depth -= 1,
+            _ => {}
+        }
+        c.is_whitespace() && depth <= 0 && quote.is_none()
+    };
+    text.split(is_gap).filter(|part| !part.is_empty())
+}
+
+fn parse_assignment(text: &str) -> Result<(&str, Value)> {
+    let missing = || Error::setting(text, "there is no value", "write KEY=VALUE, with no space around the =");
+    let (key, value) = text.split_once('=').ok_or_else(missing)?;
+    Ok((key, parse_value(value)))
+}
+
+/// A TOML value, where text needs no quotes, since make and the shell both eat them.
+fn parse_value(text: &str) -> Value {
+    text.parse().unwrap_or_else(|_| match text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        Some(items) => Value::Array(items.split(',').map(|item| parse_value(item.trim())).collect()),
+        None => text.parse().map_or_else(|_| Value::String(text.to_owned()), Value::Float),
+    })
+}

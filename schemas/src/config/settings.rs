@@ -1,0 +1,165 @@
+//! The settings as types. `data/defaults.toml` holds each one's default and meaning.
+#![allow(missing_docs, reason = "data/defaults.toml documents every field")]
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! sections {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $kind:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name { $(pub $field: $kind,)* }
+    )*};
+}
+
+macro_rules! choices {
+    ($($(#[$doc:meta])* $name:ident { $($variant:ident),* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+        #[serde(rename_all = "kebab-case")]
+        pub enum $name { $($variant),* }
+    )*};
+}
+
+sections! {
+    /// Every setting of a run, validated.
+    Config {
+        dataset: DatasetSettings,
+        demo: DemoSettings,
+        corpus: CorpusSettings,
+        manual: ManualSettings,
+        shards: ShardSettings,
+        model: ModelSettings,
+        train: TrainSettings,
+        reason: ReasonSettings,
+        decode: DecodeSettings,
+    }
+
+    /// Which objects are held out.
+    DatasetSettings {
+        synthetic: bool,
+        held_out: Vec<String>,
+        forms: BTreeMap<String, Vec<String>>,
+    }
+
+    /// The size of the generated world.
+    DemoSettings {
+        seed: u64,
+        train_images: usize,
+        val_images: usize,
+        test_images: usize,
+    }
+
+    /// Which text is read.
+    CorpusSettings {
+        sources: Vec<TextSource>,
+        sentences_per_part: usize,
+    }
+
+    /// Which triplets the manual keeps.
+    ManualSettings {
+        relations: usize,
+        min_relation_count: u64,
+        fraction: f64,
+        seed: u64,
+        control: Control,
+    }
+
+    /// How regions are labelled and shards are cut.
+    ShardSettings {
+        min_iou: f64,
+        images_per_shard: usize,
+    }
+
+    /// The shape of the model.
+    ModelSettings {
+        embedding: usize,
+        hidden: usize,
+        attention: usize,
+        projection: usize,
+        class_rank: usize,
+        geometry: usize,
+        min_word_count: u64,
+        max_words: usize,
+        masked_classes: usize,
+        masked_words: MaskedWords,
+    }
+
+    /// How the model is fitted.
+    TrainSettings {
+        seed: u64,
+        epochs: usize,
+        steps: usize,
+        batch_images: usize,
+        shuffle_buffer: usize,
+        dropout: f64,
+        clip_norm: f64,
+        template_weight: f64,
+        reasoning_weight: f64,
+        position_weight: f64,
+        template: OptimiserSettings,
+        reasoning: OptimiserSettings,
+    }
+
+    /// One optimiser group.
+    OptimiserSettings {
+        optimiser: OptimiserKind,
+        learning_rate: f64,
+        weight_decay: f64,
+    }
+
+    /// Inference in the CRF, and which objects it may put forward.
+    ReasonSettings {
+        top_classes: usize,
+        iterations: usize,
+        objects: NovelObjects,
+    }
+
+    /// Beam search and caption reconstruction.
+    DecodeSettings {
+        beam: usize,
+        length_penalty: f64,
+        threshold: Threshold,
+        positions: usize,
+        position_weight: f64,
+        donors: usize,
+        batch_images: usize,
+    }
+}
+
+choices! {
+    /// A source of sentences.
+    TextSource { Wiktionary, VisualGenome }
+    /// What replaces the true manual in an ablation.
+    Control { None, Empty, Shuffled }
+    /// What the template generator is taught in place of a masked class's name.
+    MaskedWords { Seen, StandIn }
+    /// An update rule.
+    OptimiserKind { Adamw, Sgd }
+    /// The classes that reconstruction may put into a caption.
+    NovelObjects { HeldOut, Unseen }
+    /// The word `auto`.
+    Auto { Auto }
+}
+
+/// The score below which a novel object goes unmentioned.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(untagged, expecting = "expected a number from 0 to 1, or \"auto\"")]
+pub enum Threshold {
+    /// Given by the user.
+    Fixed(f64),
+    /// Chosen on val.
+    Chosen(Auto),
+}
+
+impl TextSource {
+    /// Its name in settings and tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Wiktionary => "wiktionary",
+            Self::VisualGenome => "visual-genome",
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The range of each setting.
+
+use std::ops::RangeInclusive;
+
+use super::{Config, Threshold};
+use crate::{Error, Result};
+
+/// Far above any useful size, and low enough that no product of sizes overflows.
+const LARGEST_SIZE: f64 = 16_384.0;
+const LARGEST_COUNT: f64 = 1e9;
+
+fn within(key: &str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    let remedy = format!("choose a value from {} to {}", range.start(), range.end());
+    Err(Error::setting(key, format!("{value} is out of range"), remedy))
+}
+
+impl Config {
+    pub(super) fn validate(&self) -> Result<()> {
+        macro_rules! check {
+            ($range:expr => $($($key:ident).+),+) => {$(
+                within(&[$(stringify!($key)),+].join("."), self.$($key).+ as f64, $range)?;
+            )+};
+        }
+        check!(1.0..=LARGEST_SIZE =>
+            manual.relations, model.embedding, model.hidden, model.attention, model.projection, model.class_rank,
+            model.geometry, model.max_words, train.batch_images, reason.top_classes, decode.beam, decode.positions,
+            decode.donors, decode.batch_images);
+        check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations);
+        check!(1.0..=LARGEST_COUNT =>
+            demo.train_images, demo.val_images, demo.test_images, corpus.sentences_per_part, shards.images_per_shard,
+            model.min_word_count, train.epochs, train.shuffle_buffer);
+        check!(0.0..=LARGEST_COUNT =>
+            train.steps, train.template_weight, train.reasoning_weight, train.position_weight,
+            train.template.learning_rate, train.template.weight_decay, train.reasoning.learning_rate,
+            train.reasoning.weight_decay, decode.position_weight);
+        check!(0.001..=LARGEST_COUNT => train.clip_norm);
+        check!(0.0..=1.0 => manual.fraction);
+        check!(0.01..=1.0 => shards.min_iou);
+        check!(0.0..=0.95 => train.dropout);
+        check!(0.0..=4.0 => decode.length_penalty);
+        if let Threshold::Fixed(threshold) = self.decode.threshold {
+            within("decode.threshold", threshold, 0.0..=1.0)?;
+        }
+        if self.corpus.sources.is_empty() {
+            let remedy = "name a source. For a run without a manual, set manual.control=empty";
+            return Err(Error::setting("corpus.sources", "the list is empty", remedy));
+        }
+        Ok(())
+    }
+
+    /// Checks what only a whole run needs, and stored training settings do not.
+    pub(super) fn validate_run(&self) -> Result<()> {
+        if self.dataset.held_out.is_empty() && matches!(self.decode.threshold, Threshold::Chosen(_)) {
+            let problem = "\"auto\" needs held-out objects to choose by, and dataset.held_out is empty";
+            return Err(Error::setting("decode.threshold", problem, "give a number, such as 0.2"));
+        }
+        Ok(())
+    }
+}

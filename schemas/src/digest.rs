@@ -1,0 +1,75 @@
+//! SHA-256 of settings, files and folders.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Result, input, output};
+
+fn hex(hasher: Sha256) -> String {
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub(crate) fn of_bytes(bytes: impl AsRef<[u8]>) -> String {
+    hex(Sha256::new_with_prefix(bytes))
+}
+
+/// A sort key that shuffles names by `seed`. A name's key does not depend on the other names,
+/// so a smaller sample always lies inside a larger one.
+pub fn seeded_rank(seed: u64, name: &str) -> String {
+    of_bytes(format!("{seed} {name}"))
+}
+
+/// Hashes files, and remembers each hash for as long as the file's size and times stand.
+pub(crate) struct Hashes {
+    pub(crate) cache: PathBuf,
+}
+
+impl Hashes {
+    /// A file's SHA-256, or that of a folder's names and their hashes.
+    pub(crate) fn of_path(&self, path: &Path) -> Result<String> {
+        if !path.is_dir() {
+            return self.of_file(path);
+        }
+        let mut listing = String::new();
+        for file in input::files(path)? {
+            let name = file.strip_prefix(path).unwrap_or(&file);
+            listing += &format!("{}  {}\n", self.of_file(&file)?, name.display());
+        }
+        Ok(of_bytes(listing))
+    }
+
+    fn of_file(&self, path: &Path) -> Result<String> {
+        let failed = |cause: io::Error| Error::reading(path, &cause);
+        let name = fs::canonicalize(path).map_err(failed)?;
+        let entry = self.cache.join(of_bytes(name.as_os_str().as_encoded_bytes()));
+        let stamp = stamp(&path.metadata().map_err(failed)?);
+        let remembered = fs::read_to_string(&entry).unwrap_or_default();
+        if let Some(hash) = remembered.strip_prefix(&stamp) {
+            return Ok(hash.to_owned());
+        }
+        let mut file = File::open(path).map_err(failed)?;
+        let mut hasher = Sha256::new();
+        let mut buffer = vec![0; 1 << 20];
+        while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
+            hasher.update(&buffer[..count]);
+        }
+        let hash = hex(hasher);
+        output::write(&entry, stamp + &hash)?;
+        Ok(hash)
+    }
+}
+
+fn stamp(metadata: &fs::Metadata) -> String {
+    // The change time also moves when a copy keeps the old modification time.
+    #[cfg(unix)]
+    let changed = {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let changed = ();
+    format!("{} {:?} {changed:?}\n", metadata.len(), metadata.modified().ok())
+}

@@ -1,0 +1,50 @@
+//! What the stages of mcnoc say to each other: tables, manifests and settings.
+//!
+//! A stage reads [`Config`], opens its sources with [`input`], and writes [`table`]s inside
+//! [`Stage::run`], which skips finished work and publishes outputs whole or not at all.
+//!
+//! ```
+//! use mcnoc_schemas::{Stage, table::{self, Word}};
+//!
+//! let out = tempfile::tempdir()?;
+//! let stage = Stage::new(out.path(), "words", 1).output("words.parquet");
+//! stage.run(|staging, counts| {
+//!     counts.keep("words", 1);
+//!     table::write(&staging.join("words.parquet"), [Word { word: "zebra".into(), count: 3 }])
+//! })?;
+//!
+//! let words: Vec<Word> = table::read(&out.path().join("words.parquet"))?;
+//! assert_eq!(words[0].word, "zebra");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod boxes;
+mod classes;
+pub mod coco;
+pub mod config;
+mod digest;
+mod error;
+mod exit;
+mod held_out;
+mod ids;
+pub mod input;
+pub mod json;
+mod layout;
+mod manifest;
+pub mod output;
+mod sources;
+mod stage;
+pub mod table;
+
+pub use boxes::{CocoBox, Corners};
+pub use classes::ClassTable;
+pub use config::{Config, Run, RunArgs};
+pub use digest::seeded_rank;
+pub use error::{Error, Result};
+pub use exit::exit_code;
+pub use held_out::HeldOut;
+pub use ids::{ClassId, ImageId, RelationId};
+pub use layout::{Layout, Split};
+pub use manifest::{Counts, Manifest};
+pub use sources::{Role, Sources};
+pub use stage::{Outcome, Share, Stage};

@@ -1,0 +1,83 @@
+//! The record that a stage leaves when it has finished.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, json};
+
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// What a stage read, how it was set, and what it wrote. It holds no time and no outside path,
+/// so equal work gives equal bytes.
+#[derive(Debug, Deserialize, PartialEq, Serialize)]
+pub struct Manifest {
+    /// The version of this layout.
+    pub format_version: u32,
+    /// The stage's name.
+    pub stage: String,
+    /// The version of the stage's method. A new one makes old outputs stale.
+    pub revision: u32,
+    /// SHA-256 of each input, by its role.
+    pub inputs: BTreeMap<String, String>,
+    /// The settings that the outputs depend on.
+    pub settings: BTreeMap<String, serde_json::Value>,
+    /// SHA-256 of `settings`.
+    pub settings_hash: String,
+    /// SHA-256 of each output, by its path under `OUT`.
+    pub outputs: BTreeMap<String, String>,
+    /// What was kept and dropped.
+    pub counts: Counts,
+}
+
+impl Manifest {
+    /// Reads a manifest, and refuses one from a newer release.
+    pub fn read(path: &Path) -> Result<Self> {
+        let manifest: Self = json::read(path, "a manifest")?;
+        if manifest.format_version > FORMAT_VERSION {
+            let problem = format!("manifest version {} is newer than this release", manifest.format_version);
+            return Err(Error::input(path, problem, "upgrade mcnoc"));
+        }
+        Ok(manifest)
+    }
+}
+
+/// How many things a stage kept, by kind, and dropped, by reason.
+#[derive(Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Counts {
+    /// Counts by kind.
+    pub kept: BTreeMap<String, u64>,
+    /// Counts by reason.
+    pub dropped: BTreeMap<String, u64>,
+}
+
+impl Counts {
+    /// Counts `number` things of `kind` as kept.
+    pub fn keep(&mut self, kind: &str, number: usize) {
+        add(&mut self.kept, kind, number);
+    }
+
+    /// Counts `number` things as dropped for `reason`.
+    pub fn discard(&mut self, reason: &str, number: usize) {
+        if number > 0 {
+            add(&mut self.dropped, reason, number);
+        }
+    }
+}
+
+fn add(counts: &mut BTreeMap<String, u64>, name: &str, number: usize) {
+    match counts.get_mut(name) {
+        Some(count) => *count += number as u64,
+        None => drop(counts.insert(name.to_owned(), number as u64)),
+    }
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kept: Vec<String> = self.kept.iter().map(|(kind, n)| format!("{n} {kind}")).collect();
+        f.write_str(&kept.join(", "))?;
+        self.dropped.iter().try_for_each(|(reason, n)| write!(f, "\n  dropped {n} {reason}"))
+    }
+}

@@ -1,0 +1,51 @@
+//! Writes small files whole or not at all.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+/// Creates the folder that will hold `path`, and returns it.
+pub fn create_parent(path: &Path) -> Result<&Path> {
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let parent = parent.unwrap_or(Path::new("."));
+    fs::create_dir_all(parent).map_err(|cause| Error::writing(parent, cause))?;
+    Ok(parent)
+}
+
+/// Writes `bytes` under a temporary name beside `path`, and renames.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let parent = create_parent(path)?;
+    let attempt = || -> std::io::Result<()> {
+        // Made with the usual permissions: a temporary file's own are private to its owner.
+        let mut file = tempfile::Builder::new().make_in(parent, |name| fs::File::create_new(name))?;
+        file.write_all(bytes.as_ref())?;
+        file.persist(path)?;
+        Ok(())
+    };
+    attempt().map_err(|cause| Error::writing(path, cause))
+}
+
+/// Writes `text` and a line break to standard output, where `println!` would panic on a closed pipe.
+pub fn print(text: impl std::fmt::Display) -> Result<()> {
+    writeln!(std::io::stdout().lock(), "{text}").map_err(Error::printing)
+}
+
+/// Writes `value` as indented JSON.
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let text = serde_json::to_string_pretty(value).map_err(|cause| Error::writing(path, cause))?;
+    write(path, text + "\n")
+}
+
+/// Writes one line of JSON for each of `values`.
+pub fn write_json_lines<T: Serialize>(path: &Path, values: impl IntoIterator<Item = T>) -> Result<()> {
+    let mut text = Vec::new();
+    for value in values {
+        serde_json::to_writer(&mut text, &value).map_err(|cause| Error::writing(path, cause))?;
+        text.push(b'\n');
+    }
+    write(path, text)
+}

@@ -1,0 +1,58 @@
+//! The Arrow schema of every table, and versioned Parquet reading and writing.
+//!
+//! A table is a row type. Its fields are its columns, and its file carries [`Table::NAME`] and
+//! [`Table::VERSION`] as the metadata `mcnoc.table` and `mcnoc.version`.
+
+mod column;
+mod reader;
+mod rows;
+mod writer;
+
+use std::path::Path;
+
+use arrow_array::{ArrayRef, RecordBatch};
+
+pub use column::{Embedding, FeatureMatrix};
+pub use reader::Reader;
+pub use rows::{Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, Sentence, Triplet, Word};
+pub use writer::{PartWriter, Writer};
+
+use crate::Result;
+
+const NAME_KEY: &str = "mcnoc.table";
+const VERSION_KEY: &str = "mcnoc.version";
+/// The metadata key of feature tables and shards that says what made the features.
+pub const EXTRACTOR_KEY: &str = "extractor";
+
+/// Rows that convert to and from Arrow columns.
+pub trait Columns: Sized {
+    /// Each column's name, values, and whether it may hold nulls.
+    fn encode(rows: &[&Self]) -> Vec<(&'static str, ArrayRef, bool)>;
+    /// The rows of `batch`, or what is wrong with a column. Other columns are ignored.
+    fn decode(batch: &RecordBatch) -> Result<Vec<Self>, String>;
+}
+
+/// Rows that are stored as a Parquet file.
+pub trait Table: Columns {
+    /// The kind of table.
+    const NAME: &str;
+    /// The version of its layout. Readers refuse a newer one.
+    const VERSION: u32 = 1;
+    /// The rows of a row group, which is what a reader holds in memory.
+    const GROUP_ROWS: usize = 16_384;
+}
+
+/// Reads a whole table.
+pub fn read<T: Table>(path: &Path) -> Result<Vec<T>> {
+    Reader::open(path)?.rows().collect()
+}
+
+/// Writes a whole table.
+pub fn write<T: Table>(path: &Path, rows: impl IntoIterator<Item = T>) -> Result<()> {
+    let mut writer = Writer::new(path, None);
+    rows.into_iter().try_for_each(|row| writer.push(row))?;
+    writer.finish()
+}
+
+#[cfg(test)]
+mod tests;

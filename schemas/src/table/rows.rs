@@ -1,0 +1,266 @@
+//! The row type of every table.
+
+use arrow_array::{ArrayRef, RecordBatch};
+use serde::{Deserialize, Serialize};
+
+use super::column::{Column, decode_column};
+use super::{Columns, Embedding, FeatureMatrix, Table};
+use crate::{Corners, ImageId};
+
+/// Defines a row type whose fields are columns. A field marked `= optional` takes its default
+/// where a file lacks the column.
+macro_rules! columns {
+    (@required) => { true };
+    (@required optional) => { false };
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty $(= $optional:ident)?,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct $name { $($(#[$doc])* pub $field: $kind,)* }
+
+        impl Columns for $name {
+            fn encode(rows: &[&Self]) -> Vec<(&'static str, ArrayRef, bool)> {
+                vec![$((
+                    stringify!($field),
+                    <$kind>::encode(&rows.iter().map(|row| &row.$field).collect::<Vec<_>>()),
+                    <$kind>::NULLABLE,
+                ),)*]
+            }
+
+            fn decode(batch: &RecordBatch) -> Result<Vec<Self>, String> {
+                let mut rows = vec![Self::default(); batch.num_rows()];
+                $(
+                    let values = decode_column(batch, stringify!($field), columns!(@required $($optional)?))?;
+                    rows.iter_mut().zip(values).for_each(|(row, value)| row.$field = value);
+                )*
+                Ok(rows)
+            }
+        }
+    };
+}
+
+columns! {
+    /// A sentence or phrase of the corpus.
+    Sentence {
+        /// The text as written.
+        text: String,
+        /// `wiktionary` or `visual-genome`.
+        source: String,
+        /// Where in the source: a headword, or a region's id.
+        origin: String,
+        /// The COCO image described, if any.
+        image_id: Option<ImageId>,
+    }
+}
+
+columns! {
+    /// A triplet as parsed, before names are folded.
+    Triplet {
+        /// A noun or compound, singular and in lower case.
+        subject: String,
+        /// A verb's base form, a preposition, or both.
+        relation: String,
+        /// A noun or compound, singular and in lower case.
+        object: String,
+        /// The sentence parsed.
+        sentence: String,
+        /// The sentence's source.
+        source: String,
+        /// Where in the source.
+        origin: String,
+        /// The COCO image described, if any.
+        image_id: Option<ImageId>,
+    }
+}
+
+columns! {
+    /// A triplet of the manual.
+    #[derive(Deserialize, Serialize)]
+    ManualEntry {
+        /// A class's name.
+        subject: String,
+        /// One of the manual's relations.
+        relation: String,
+        /// A class's name.
+        object: String,
+        /// How often the corpus says it.
+        count: u64,
+        /// The sources that say it.
+        sources: Vec<String> = optional,
+    }
+}
+
+columns! {
+    /// A class of objects.
+    #[derive(Deserialize, Serialize)]
+    Class {
+        /// The name that tables use.
+        name: String,
+        /// What a caption may call it, the usual form first. None for a class too general to name.
+        spoken: Vec<String>,
+        /// Other names that fold to it.
+        synonyms: Vec<String>,
+        /// The plurals of all of those.
+        plurals: Vec<String>,
+        /// The class that it is a kind of.
+        parent: Option<String>,
+        /// Whether the instance annotations have boxes of it, as COCO has of its 80.
+        boxed: bool,
+    }
+}
+
+columns! {
+    /// A class name's text embedding.
+    ClassVector {
+        /// The class's name.
+        name: String,
+        /// At unit length.
+        vector: Vec<f32>,
+    }
+}
+
+columns! {
+    /// A word of the vocabulary.
+    #[derive(Deserialize, Serialize)]
+    Word {
+        /// One token.
+        word: String,
+        /// Its occurrences in training captions: 0 for a word of a class name alone.
+        count: u64,
+    }
+}
+
+columns! {
+    /// What an extractor found in one image. Lists have one entry a region, and an optional one
+    /// is empty where the extractor gives no such thing.
+    ImageFeatures {
+        /// The image.
+        image_id: ImageId,
+        /// In pixels.
+        width: i32,
+        /// In pixels.
+        height: i32,
+        /// The regions' boxes.
+        boxes: Vec<Corners>,
+        /// The regions' features.
+        features: FeatureMatrix,
+        /// The detector's confidence, from 0 to 1.
+        scores: Vec<f32> = optional,
+        /// The detector's names. In a shard, class names from boxes or from the detector.
+        labels: Vec<Option<String>> = optional,
+        /// A name's logit is `(feature · vector + shift) × scale`.
+        logit_shift: Vec<f32> = optional,
+        /// See `logit_shift`.
+        logit_scale: Vec<f32> = optional,
+        /// The whole image's feature.
+        image_feature: Embedding = optional,
+    }
+}
+
+columns! {
+    /// What people said of one image.
+    Annotations {
+        /// Its captions as written.
+        captions: Vec<String>,
+        /// For each region, whether its label comes from an instance box.
+        label_from_box: Vec<bool>,
+    }
+}
+
+/// A row of a shard: an image's features and annotations, side by side.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Example {
+    /// Its regions.
+    pub image: ImageFeatures,
+    /// Its captions, and where its labels come from.
+    pub annotations: Annotations,
+}
+
+impl Columns for Example {
+    fn encode(rows: &[&Self]) -> Vec<(&'static str, ArrayRef, bool)> {
+        let (images, annotations): (Vec<_>, Vec<_>) = rows.iter().map(|row| (&row.image, &row.annotations)).unzip();
+        [ImageFeatures::encode(&images), Annotations::encode(&annotations)].concat()
+    }
+
+    fn decode(batch: &RecordBatch) -> Result<Vec<Self>, String> {
+        let pairs = ImageFeatures::decode(batch)?.into_iter().zip(Annotations::decode(batch)?);
+        let checked = pairs.map(|(image, annotations)| match image.check() {
+            Ok(()) => Ok(Self { image, annotations }),
+            Err(problem) => Err(format!("image {}: {problem}", image.image_id)),
+        });
+        checked.collect()
+    }
+}
+
+impl ImageFeatures {
+    /// Says what is wrong, if the lists disagree in length or a number is unusable.
+    pub fn check(&self) -> Result<(), String> {
+        let regions = self.boxes.len();
+        if self.width <= 0 || self.height <= 0 {
+            return Err(format!("its size is {} by {}", self.width, self.height));
+        }
+        for (name, length, optional) in [
+            ("features", self.features.rows().count(), false),
+            ("scores", self.scores.len(), true),
+            ("labels", self.labels.len(), true),
+            ("logit_shift", self.logit_shift.len(), self.logit_scale.is_empty()),
+            ("logit_scale", self.logit_scale.len(), self.logit_shift.is_empty()),
+        ] {
+            if length != regions && !(optional && length == 0) {
+                return Err(format!("it has {regions} boxes, but {length} in `{name}`"));
+            }
+        }
+        let whole = self.image_feature.0.len();
+        if regions > 0 && whole > 0 && whole != self.features.width {
+            return Err(format!("`image_feature` is {whole} wide, but `features` are {}", self.features.width));
+        }
+        let finite = |values: &[f32]| values.iter().all(|value| value.is_finite());
+        for (name, is_finite) in [
+            ("boxes", self.boxes.iter().all(|corners| finite(&corners.0))),
+            ("features", self.features.values.iter().all(|value| value.is_finite())),
+            ("image_feature", self.image_feature.0.iter().all(|value| value.is_finite())),
+            ("scores", finite(&self.scores)),
+            ("logit_shift", finite(&self.logit_shift)),
+            ("logit_scale", finite(&self.logit_scale)),
+        ] {
+            if !is_finite {
+                return Err(format!("`{name}` holds NaN or infinity"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Table for Sentence {
+    const NAME: &str = "sentences";
+}
+
+impl Table for Triplet {
+    const NAME: &str = "triplets";
+}
+
+impl Table for ManualEntry {
+    const NAME: &str = "manual";
+}
+
+impl Table for Class {
+    const NAME: &str = "classes";
+}
+
+impl Table for ClassVector {
+    const NAME: &str = "class-vectors";
+}
+
+impl Table for Word {
+    const NAME: &str = "vocabulary";
+}
+
+impl Table for ImageFeatures {
+    const NAME: &str = "features";
+    const GROUP_ROWS: usize = 64;
+}
+
+impl Table for Example {
+    const NAME: &str = "shard";
+    /// Small, because the loader shuffles whole groups before it shuffles rows.
+    const GROUP_ROWS: usize = 32;
+}

@@ -1,0 +1,23 @@
+//! The commands of `mcnoc`: the stages from `train` on, and the scorer.
+//!
+//! ```no_run
+//! use mcnoc_model::Device;
+//! use mcnoc_schemas::{RunArgs, Split};
+//!
+//! let run = RunArgs { profile: "demo".into(), sources: None, set: vec![], out: None }.resolve()?;
+//! mcnoc::train::run(&run, Device::Auto)?;
+//! mcnoc::evaluate::run(&run, Split::Test, Device::Auto)?;
+//! println!("{}", mcnoc::report::summary(&run, Split::Test)?);
+//! # Ok::<(), anyhow::Error>(())
+//! ```
+
+mod calibrate;
+pub mod evaluate;
+mod loader;
+mod progress;
+mod regions;
+pub mod report;
+pub mod score;
+mod shards;
+pub mod stage_binary;
+pub mod train;

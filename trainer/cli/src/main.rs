@@ -1,0 +1,90 @@
+//! The `mcnoc` command.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use mcnoc_model::Device;
+use mcnoc_schemas::{Config, RunArgs, Split, exit_code, output};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const AFTER_HELP: &str = "\
+The data stages are commands too: `mcnoc manual …` runs `mcnoc-manual …`, and so do
+fetch, classes, corpus, triplets, features and shards.
+
+Example:
+  mcnoc score --references captions.json --predictions results.json";
+
+/// Caption images that show objects no training caption mentions
+#[derive(Parser)]
+#[command(name = "mcnoc", version, after_help = AFTER_HELP)]
+enum Command {
+    /// Fit the model to the training shards and the manual
+    #[command(after_help = "Example:\n  mcnoc train --profile mini --set train.seed=1")]
+    Train {
+        #[command(flatten)]
+        run: RunArgs,
+        /// auto, cpu or cuda:N
+        #[arg(long, default_value = "auto")]
+        device: Device,
+    },
+    /// Choose the threshold on val, then caption and score a split
+    #[command(after_help = "Example:\n  mcnoc evaluate --profile mini --split val --set decode.beam=3")]
+    Evaluate {
+        #[command(flatten)]
+        run: RunArgs,
+        /// The split to caption
+        #[arg(long, default_value = "test")]
+        split: Split,
+        /// auto, cpu or cuda:N
+        #[arg(long, default_value = "auto")]
+        device: Device,
+    },
+    /// Print a run's scores, and a few captions with the triplets behind them
+    #[command(after_help = "Example:\n  mcnoc report --profile mini")]
+    Report {
+        #[command(flatten)]
+        run: RunArgs,
+        /// The split that was evaluated
+        #[arg(long, default_value = "test")]
+        split: Split,
+    },
+    /// Score any system's captions against references
+    #[command(after_help = "Example:\n  mcnoc score --references captions.json --predictions results.json --json")]
+    Score {
+        /// Human captions, in COCO's annotation format
+        #[arg(long, value_name = "FILE")]
+        references: PathBuf,
+        /// The captions to score, in COCO's results format. Only their images are scored
+        #[arg(long, value_name = "FILE")]
+        predictions: PathBuf,
+        /// Other held-out objects than the usual eight, such as "dataset.held_out=[cat,kite]"
+        #[arg(long, value_name = "KEY=VALUE")]
+        set: Vec<String>,
+        /// Print JSON instead of a table
+        #[arg(long)]
+        json: bool,
+    },
+    #[command(external_subcommand)]
+    Stage(Vec<OsString>),
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    if let Command::Stage(words) = &command {
+        return mcnoc::stage_binary::run(words).unwrap_or_else(|error| exit_code(|| Err(error)));
+    }
+    exit_code(|| match command {
+        Command::Train { run, device } => mcnoc::train::run(&run.resolve()?, device),
+        Command::Evaluate { run, split, device } => mcnoc::evaluate::run(&run.resolve()?, split, device),
+        Command::Report { run, split } => Ok(output::print(mcnoc::report::summary(&run.resolve()?, split)?)?),
+        Command::Score { references, predictions, set, json } => {
+            let scores = mcnoc::score::files(&references, &predictions, &Config::overridden(&set)?.dataset)?;
+            Ok(output::print(if json { serde_json::to_string_pretty(&scores)? } else { scores.to_string() })?)
+        }
+        Command::Stage(_) => Ok(()),
+    })
+}

@@ -1,0 +1,66 @@
+//! The `report` command: what a run made, for a person to read.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use mcnoc_model::Captioned;
+use mcnoc_schemas::{Layout, Result, Run, Split, input, json};
+
+use crate::evaluate::Metrics;
+
+const CAPTIONS_SHOWN: usize = 4;
+const SYNTHETIC: &str = "This run's data is synthetic. It shows the pipeline at work, and its scores are not results.";
+
+/// A few captions with the triplets behind them, the scores, and where the outputs are.
+pub fn summary(run: &Run, split: Split) -> Result<String> {
+    let out = &run.out;
+    let metrics: Metrics = json::read(&out.existing(&Layout::metrics(split), "evaluate")?, "a metrics file")?;
+    let mut sections = examples(&out.existing(&Layout::explanations(split), "evaluate")?)?;
+    if metrics.synthetic {
+        sections.push(SYNTHETIC.to_owned());
+    } else {
+        let regions = &metrics.region_accuracy.all;
+        sections.push(format!("Scores on {split}, at the threshold {}\n{}", metrics.threshold, metrics.scores));
+        sections.push(format!(
+            "Region accuracy: {:.1} before reasoning and {:.1} after, on {} regions",
+            regions.before_reasoning, regions.after_reasoning, regions.regions
+        ));
+    }
+    let outputs = [
+        ("manual", Layout::MANUAL.to_owned()),
+        ("shards", "shards".to_owned()),
+        ("checkpoint", Layout::CHECKPOINT.to_owned()),
+        ("captions", Layout::predictions(split)),
+        ("reasons", Layout::explanations(split)),
+        ("metrics", Layout::metrics(split)),
+    ];
+    let line = |(what, name): (&str, String)| format!("\n  {what:<11} {}", out.path(&name).display());
+    sections.push("Outputs".to_owned() + &outputs.map(line).concat());
+    Ok(format!("\n{}", sections.join("\n\n")))
+}
+
+/// The first caption that names each of a few novel objects, right or wrong.
+fn examples(path: &Path) -> Result<Vec<String>> {
+    let (mut shown, mut objects) = (Vec::new(), HashSet::new());
+    for line in input::lines(path, input::open(path)?) {
+        let (number, line) = line?;
+        let Captioned { image_id, caption, template, object, position } =
+            json::parse_line(path, number, &line, "an explanation")?;
+        let Some(object) = object.filter(|object| position.is_some() && objects.insert(object.name.clone())) else {
+            continue;
+        };
+        let mut text = format!("Image {image_id}: {caption}\n  template    {template}");
+        text += &format!("\n  object      {}, score {:.2}", object.name, object.score);
+        for support in object.triplets {
+            text += &format!("\n  triplet     ⟨{}⟩ {:+.2}", support.triplet.join(", "), support.weight);
+        }
+        shown.push(text);
+        if shown.len() == CAPTIONS_SHOWN {
+            break;
+        }
+    }
+    if shown.is_empty() {
+        shown.push("No caption names a novel object.".to_owned());
+    }
+    Ok(shown)
+}

@@ -1,0 +1,107 @@
+//! The one place that chooses a backend.
+
+use std::str::FromStr;
+
+use burn::backend::{Autodiff, Flex};
+use burn::tensor::backend::AutodiffBackend;
+
+/// The CPU backend.
+pub type Cpu = Flex;
+
+/// Where to compute: `auto`, `cpu` or `cuda:N`.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Device {
+    /// The first GPU if this build can use one, and else the CPU.
+    Auto,
+    /// The CPU.
+    Cpu,
+    /// The GPU of that index.
+    Cuda(usize),
+}
+
+/// The GPU asked for cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("--device cuda:{index}: {problem}\n  remedy: {remedy}, or pass --device cpu")]
+pub struct DeviceError {
+    index: usize,
+    problem: String,
+    remedy: &'static str,
+}
+
+/// Work that can run on any backend.
+pub trait Job {
+    /// What the work returns.
+    type Output;
+    /// Does the work. Inference uses `B::InnerBackend`.
+    fn run<B: AutodiffBackend>(self, device: &B::Device) -> Self::Output;
+}
+
+impl FromStr for Device {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let index = || text.strip_prefix("cuda:")?.parse().ok();
+        match text {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "cuda" => Ok(Self::Cuda(0)),
+            _ => index().map(Self::Cuda).ok_or_else(|| "choose auto, cpu or cuda:N".to_owned()),
+        }
+    }
+}
+
+impl Device {
+    /// Runs `job` here.
+    pub fn run<J: Job>(self, job: J) -> Result<J::Output, DeviceError> {
+        match self {
+            Self::Auto if cuda::probe(0).is_ok() => cuda::run(0, job),
+            Self::Cuda(index) => cuda::run(index, job),
+            Self::Auto | Self::Cpu => Ok(job.run::<Autodiff<Cpu>>(&Default::default())),
+        }
+    }
+}
+
+#[cfg(feature = "cuda")]
+mod cuda {
+    use burn::backend::cuda::CudaDevice;
+    use burn::backend::{Autodiff, Cuda};
+
+    use super::{DeviceError, Job};
+
+    /// cudarc panics on a worker thread when a library is missing, so this looks first.
+    pub(super) fn probe(index: usize) -> Result<(), DeviceError> {
+        let failure = |problem: String, remedy| DeviceError { index, problem, remedy };
+        // SAFETY: both calls only try to load NVIDIA's libraries by name, as burn is about to.
+        #[allow(unsafe_code)]
+        let present = unsafe { cudarc::driver::sys::is_culib_present() && cudarc::nvrtc::sys::is_culib_present() };
+        if !present {
+            return Err(failure("the CUDA driver or NVRTC was not found".into(), "put both on the library path"));
+        }
+        match cudarc::driver::CudaContext::device_count() {
+            Ok(count) if usize::try_from(count).is_ok_and(|count| index < count) => Ok(()),
+            Ok(count) => Err(failure(format!("this machine has {count} GPUs"), "choose a lower index")),
+            Err(cause) => Err(failure(format!("the CUDA driver did not start ({cause:?})"), "check nvidia-smi")),
+        }
+    }
+
+    pub(super) fn run<J: Job>(index: usize, job: J) -> Result<J::Output, DeviceError> {
+        probe(index).map(|()| job.run::<Autodiff<Cuda>>(&CudaDevice::new(index)))
+    }
+}
+
+#[cfg(not(feature = "cuda"))]
+mod cuda {
+    use super::{DeviceError, Job};
+
+    fn unsupported(index: usize) -> DeviceError {
+        DeviceError { index, problem: "this build has no CUDA support".into(), remedy: "build with `make CUDA=1`" }
+    }
+
+    pub(super) fn probe(index: usize) -> Result<(), DeviceError> {
+        Err(unsupported(index))
+    }
+
+    pub(super) fn run<J: Job>(index: usize, _: J) -> Result<J::Output, DeviceError> {
+        Err(unsupported(index))
+    }
+}

@@ -1,0 +1,90 @@
+//! What one pass over the training shards tells the model before it is built.
+
+use std::collections::BTreeSet;
+
+use mcnoc_language::tokenise;
+use mcnoc_schemas::table::{Example, ImageFeatures};
+use mcnoc_schemas::{ClassTable, ImageId};
+use serde::{Deserialize, Serialize};
+
+/// Statistics of the training split.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct Survey {
+    /// The images trained on, which evaluation refuses.
+    pub images: BTreeSet<ImageId>,
+    /// The number of captions.
+    pub captions: u64,
+    /// For each class, the number of captions that name it.
+    pub mentions: Vec<u64>,
+    /// The mean of each feature over all regions.
+    pub feature_mean: Vec<f32>,
+    /// The standard deviation of each feature, never 0.
+    pub feature_spread: Vec<f32>,
+    /// Whether regions come with the shift and scale of the detector's logits.
+    pub has_logits: bool,
+}
+
+impl Survey {
+    /// Says what is wrong, if `image` has features of another width than the training images.
+    pub fn check(&self, image: &ImageFeatures) -> Result<(), String> {
+        match (image.image_feature.0.len(), self.feature_mean.len()) {
+            (found, expected) if found == expected && found > 0 => image.check(),
+            (found, expected) => Err(format!("its features are {found} wide, and the model's are {expected}")),
+        }
+    }
+}
+
+/// Gathers a [`Survey`], an image at a time.
+pub struct Surveyor<'a> {
+    classes: &'a ClassTable,
+    survey: Survey,
+    regions: f64,
+    /// The sum and the sum of squares of each feature.
+    moments: Vec<(f64, f64)>,
+}
+
+impl<'a> Surveyor<'a> {
+    /// Starts with no image.
+    pub fn new(classes: &'a ClassTable) -> Self {
+        let survey = Survey { mentions: vec![0; classes.rows().len()], ..Survey::default() };
+        Self { classes, survey, regions: 0.0, moments: Vec::new() }
+    }
+
+    /// Counts `example`, or says why it does not fit with those before it.
+    pub fn add(&mut self, Example { image, annotations }: &Example) -> Result<(), String> {
+        if self.survey.images.is_empty() {
+            self.moments = vec![(0.0, 0.0); image.image_feature.0.len()];
+            self.survey.feature_mean = vec![0.0; self.moments.len()];
+        }
+        self.survey.check(image)?;
+        if annotations.captions.is_empty() {
+            return Err("it has no caption".to_owned());
+        }
+        self.survey.images.insert(image.image_id);
+        self.survey.has_logits |= !image.logit_scale.is_empty();
+        for row in image.features.rows() {
+            self.regions += 1.0;
+            for ((sum, squares), value) in self.moments.iter_mut().zip(row) {
+                let value = f64::from(value.to_f32());
+                (*sum, *squares) = (*sum + value, *squares + value * value);
+            }
+        }
+        for caption in &annotations.captions {
+            self.survey.captions += 1;
+            let named: BTreeSet<_> =
+                self.classes.mentions(&tokenise(caption)).into_iter().map(|(class, _)| class).collect();
+            named.into_iter().for_each(|class| self.survey.mentions[class.0] += 1);
+        }
+        Ok(())
+    }
+
+    /// The statistics of the images added.
+    pub fn finish(self) -> Survey {
+        let count = self.regions.max(1.0);
+        let moments = self.moments.iter().map(|(sum, squares)| (sum / count, squares / count - (sum / count).powi(2)));
+        let standard =
+            |(mean, variance): (f64, f64)| (mean as f32, if variance > 1e-12 { variance.sqrt() as f32 } else { 1.0 });
+        let (feature_mean, feature_spread) = moments.map(standard).unzip();
+        Survey { feature_mean, feature_spread, ..self.survey }
+    }
+}
