@@ -125,7 +125,7 @@ impl<B: Backend> Captioner<B> {
 
         let [rows, nodes, attention] = image.keys.dims();
         let query = self.query.forward(h1.clone()).unsqueeze_dim(1); // [rows, 1, attention]
-        let scores = self.score.forward((image.keys.clone() + query).tanh().reshape([rows * nodes, attention]));
+        let scores = self.score.forward(tanh(image.keys.clone() + query).reshape([rows * nodes, attention]));
         let weights = softmax(scores.reshape([rows, nodes]) + image.padding.clone(), 1);
         let attended = weights.unsqueeze_dim(1).matmul(image.values.clone()).squeeze_dim(1); // [rows, projection]
 
@@ -168,6 +168,11 @@ impl<B: Backend> Captioner<B> {
 fn lstm<B: Backend>(gates: Tensor<B, 2>, memory: Tensor<B, 2>) -> (Tensor<B, 2>, Tensor<B, 2>) {
     let hidden = memory.dims()[1];
     let [admit, keep, update, show] = std::array::from_fn(|gate| gates.clone().narrow(1, gate * hidden, hidden));
-    let memory = sigmoid(keep) * memory + sigmoid(admit) * update.tanh();
-    (sigmoid(show) * memory.clone().tanh(), memory)
+    let memory = sigmoid(keep) * memory + sigmoid(admit) * tanh(update);
+    (sigmoid(show) * tanh(memory.clone()), memory)
+}
+
+/// By way of the sigmoid, because the CPU backend's own calls libm's `tanhf`, which is several times slower.
+fn tanh<B: Backend, const D: usize>(input: Tensor<B, D>) -> Tensor<B, D> {
+    sigmoid(input * 2.0) * 2.0 - 1.0
 }
