@@ -74,8 +74,7 @@ impl<'w> Camera<'w> {
     }
 
     pub(super) fn take(&self, id: i64, split: Split, rng: &mut ChaCha8Rng) -> Image<'w> {
-        let pair = pick(&self.world.pairs, rng);
-        let subject = if rng.random_bool(0.5) { &pair.first } else { &pair.second };
+        let subject = *pick(&Vec::from_iter(self.world.subjects()), rng);
         let (x, y) = (rng.random_range(200.0..280.0), rng.random_range(150.0..190.0));
         let mut objects = vec![(subject.name.as_str(), CocoBox([x, y, 160.0, 140.0]))];
         for (place, name) in &subject.around {

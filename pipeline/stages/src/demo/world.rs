@@ -10,6 +10,7 @@ use serde::Deserialize;
 pub(super) struct World {
     pub(super) clutter: Vec<String>,
     pub(super) kinds: BTreeMap<String, String>,
+    singles: Vec<Subject>,
     pub(super) pairs: Vec<Pair>,
 }
 
@@ -54,7 +55,7 @@ impl World {
     }
 
     pub(super) fn subjects(&self) -> impl Iterator<Item = &Subject> {
-        self.pairs.iter().flat_map(|pair| [&pair.first, &pair.second])
+        self.pairs.iter().flat_map(|pair| [&pair.first, &pair.second]).chain(&self.singles)
     }
 
     /// Every object that can be in an image, in order of name.
