@@ -1,1 +1,148 @@
-//! x
+//! Runs the real binaries through the real Makefile, in a scratch folder.
+//!
+//! `make test` builds the binaries first. A bare `cargo test` needs a `cargo build` before it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use mcnoc_schemas::table::{self, Table};
+use mcnoc_schemas::{Layout, input};
+use tempfile::TempDir;
+
+/// Settings that make the demo take seconds, for tests that do not judge its captions.
+pub const TINY: &str = "demo.train_images=150 demo.val_images=30 demo.test_images=30 shards.images_per_shard=64 \
+    corpus.sentences_per_part=200 train.steps=4 model.masked_classes=3 model.max_words=10 decode.beam=2";
+
+/// What a command printed, and whether it succeeded.
+#[derive(Debug)]
+pub struct Ran {
+    /// Whether its exit code was 0.
+    pub success: bool,
+    /// Its results.
+    pub stdout: String,
+    /// Its progress and errors.
+    pub stderr: String,
+}
+
+impl Ran {
+    /// Runs `command` to its end. No command may panic.
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|cause| panic!("{command:?}: {cause}. Run `make test`"));
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let ran = Self { success: output.status.success(), stdout: text(&output.stdout), stderr: text(&output.stderr) };
+        assert!(!ran.stderr.contains("panicked"), "{}", ran.stderr);
+        ran
+    }
+
+    /// Asserts success.
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert!(self.success, "{}", self.stderr);
+        self
+    }
+
+    /// Asserts failure, with a remedy and each of `expected` in the message.
+    #[track_caller]
+    pub fn fails_with(&self, expected: &[&str]) {
+        assert!(!self.success, "it succeeded: {}", self.stderr);
+        for text in expected.iter().chain(&["remedy: "]) {
+            assert!(self.stderr.contains(text), "no `{text}` in: {}", self.stderr);
+        }
+    }
+}
+
+/// A folder to run in. Its `OUT` has a space in its name.
+pub struct Scratch(TempDir);
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self(tempfile::tempdir().expect("a temporary folder"))
+    }
+}
+
+impl Scratch {
+    /// A path in the folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// A path under `OUT`.
+    pub fn out(&self, name: &str) -> PathBuf {
+        self.path("my out").join(name)
+    }
+
+    /// Writes a file in the folder.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        mcnoc_schemas::output::write(&self.path(name), bytes).expect("a writable folder");
+    }
+
+    /// `make` or one of the binaries, set to run in the folder.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(if program == "make" { program.into() } else { binaries().join(program) });
+        command.current_dir(self.0.path()).env_remove("MAKEFLAGS").env("MCNOC_CACHE", self.path("cache"));
+        command
+    }
+
+    /// Runs one of the binaries.
+    pub fn run(&self, program: &str, arguments: &[&str]) -> Ran {
+        Ran::of(self.command(program).args(arguments))
+    }
+
+    /// `make` with `arguments`, which skips only the call to cargo.
+    pub fn make_command(&self, arguments: &[&str]) -> Command {
+        let mut make = self.command("make");
+        make.arg("-f").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../Makefile"));
+        make.args(["CARGO=true", "OUT=my out", "DEVICE=cpu", &format!("BIN={}", binaries().display())]).args(arguments);
+        make
+    }
+
+    /// Runs `make target` on the [`TINY`] demo with more overrides, and on any copied sources.
+    pub fn make(&self, target: &str, overrides: &str) -> Ran {
+        let mut make = self.make_command(&[target, &format!("SET={TINY} {overrides}")]);
+        Ran::of(make.args(self.path("sources").exists().then_some("SOURCES=sources/sources.toml")))
+    }
+
+    /// Generates the demo's sources into `sources/`, where a test can edit them.
+    pub fn with_sources() -> Self {
+        let scratch = Self::default();
+        scratch.make("fetch", "").ok();
+        std::fs::rename(scratch.out(Layout::DEMO_SOURCES), scratch.path("sources")).expect("generated sources");
+        std::fs::remove_dir_all(scratch.out("")).expect("a removable folder");
+        scratch
+    }
+
+    /// Names `file`, in `sources/`, for `role`.
+    pub fn set_source(&self, role: &str, file: &str) {
+        let text = input::read_text(&self.path("sources/sources.toml")).expect("copied sources");
+        let others = text.lines().filter(|line| !line.starts_with(&format!("{role} ")));
+        let text: String = others.map(|line| format!("{line}\n")).collect();
+        self.write("sources/sources.toml", text + &format!("{role} = \"{file}\"\n"));
+    }
+
+    /// The rows of a table, or of a folder of tables, under `OUT`.
+    pub fn rows<T: Table>(&self, name: &str) -> Vec<T> {
+        let tables = Layout::tables(&self.out(name)).expect("tables");
+        tables.iter().flat_map(|path| table::read(path).expect("a readable table")).collect()
+    }
+
+    /// A JSON file under `OUT`.
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        mcnoc_schemas::json::read(&self.out(name), "JSON").expect("a JSON file")
+    }
+
+    /// The bytes of every visible file under `OUT`.
+    pub fn outputs(&self) -> BTreeMap<PathBuf, Vec<u8>> {
+        let entry = |path: PathBuf| {
+            let bytes = std::fs::read(&path).expect("a readable file");
+            (path.strip_prefix(self.out("")).expect("a path under OUT").to_owned(), bytes)
+        };
+        input::files(&self.out("")).unwrap_or_default().into_iter().map(entry).collect()
+    }
+}
+
+/// The folder above that of the test's own executable.
+fn binaries() -> PathBuf {
+    let own = std::env::current_exe().expect("the test's own path");
+    own.ancestors().nth(2).expect("a target folder").to_owned()
+}

@@ -1,0 +1,57 @@
+use mcnoc_schemas::table::{self, Embedding, FeatureMatrix, ImageFeatures, Writer};
+use mcnoc_tests::Scratch;
+
+fn rewrite(scratch: &Scratch, extractor: &str, mut change: impl FnMut(&mut ImageFeatures)) {
+    let path = scratch.path("sources/features.parquet");
+    let images: Vec<ImageFeatures> = table::read(&path).unwrap();
+    let mut writer = Writer::new(&path, Some(extractor));
+    for mut image in images {
+        change(&mut image);
+        writer.push(image).unwrap();
+    }
+    writer.finish().unwrap();
+}
+
+#[test]
+fn bare_features_of_another_width_and_any_region_count_train_and_caption() {
+    let scratch = Scratch::with_sources();
+    rewrite(&scratch, "bare", |image| {
+        let regions = image.image_id.0 as usize % 4;
+        let values = image.features.rows().take(regions).flat_map(|row| &row[..24]).copied().collect();
+        *image = ImageFeatures {
+            boxes: image.boxes[..regions].to_vec(),
+            features: FeatureMatrix { width: 24, values },
+            image_feature: Embedding::default(),
+            image_id: image.image_id,
+            width: image.width,
+            height: image.height,
+            ..ImageFeatures::default()
+        };
+    });
+    scratch.make("all", "").ok();
+    assert_eq!(scratch.json("run/predictions-test.json").as_array().unwrap().len(), 30);
+}
+
+#[test]
+fn a_checkpoint_refuses_features_from_another_extractor() {
+    let scratch = Scratch::with_sources();
+    scratch.make("train", "").ok();
+    rewrite(&scratch, "another detector", |_| {});
+    scratch.make("shards", "").ok();
+    scratch.run("mcnoc", &["evaluate", "--out", "my out"]).fails_with(&["another detector", "the checkpoint"]);
+}
+
+#[test]
+fn unusable_or_missing_features_name_the_image() {
+    let scratch = Scratch::with_sources();
+    rewrite(&scratch, "ours", |image| image.scores[0] = if image.image_id.0 == 77 { f32::NAN } else { 0.5 });
+    scratch.make("all", "").fails_with(&["features.parquet, row 76, image 77", "NaN"]);
+    assert!(!scratch.out("features").exists());
+
+    rewrite(&scratch, "ours", |image| {
+        image.scores[0] = 0.5;
+        image.image_id.0 += i64::from(image.image_id.0 == 210);
+    });
+    scratch.make("all", "").fails_with(&["features.parquet", "no features for the images 210"]);
+    assert!(!scratch.out("shards").exists());
+}

@@ -1,0 +1,52 @@
+use mcnoc_tests::{Ran, Scratch, TINY};
+
+/// The stages that did some work, in order.
+fn rebuilt(ran: &Ran) -> Vec<&str> {
+    let lines = ran.stderr.lines().filter(|line| !line.starts_with(' ') && !line.ends_with("up to date"));
+    let mut stages: Vec<&str> = lines.filter_map(|line| line.split([':', '/']).next()).collect();
+    stages.dedup();
+    stages.retain(|&stage| stage != "evaluate");
+    stages
+}
+
+#[test]
+fn a_changed_setting_rebuilds_exactly_what_depends_on_it() {
+    let scratch = Scratch::default();
+    scratch.make("all", "").ok();
+    let first = scratch.outputs();
+    assert_eq!(rebuilt(&scratch.make("all", "").ok()), [""; 0]);
+    assert_eq!(rebuilt(&scratch.make("all", "decode.beam=1").ok()), ["evaluate-test"]);
+    assert_eq!(rebuilt(&scratch.make("all", "train.seed=1").ok()), ["train", "calibrate", "evaluate-test"]);
+    let smaller = scratch.make("all", "manual.fraction=0.5").ok();
+    assert_eq!(rebuilt(&smaller), ["manual", "train", "calibrate", "evaluate-test"]);
+
+    std::fs::remove_file(scratch.out("shards/val/part-00000.parquet")).unwrap();
+    assert!(rebuilt(&scratch.make("all", "").ok()).contains(&"shards"));
+    assert!(scratch.outputs() == first, "the first settings give the first bytes again");
+}
+
+#[test]
+fn threads_and_parallel_make_do_not_change_a_byte() {
+    let [one, many] = ["1", "4"].map(|threads| {
+        let scratch = Scratch::default();
+        let mut make = scratch.make_command(&["-j", threads, &format!("SET={TINY}")]);
+        Ran::of(make.env("RAYON_NUM_THREADS", threads).env("POLARS_MAX_THREADS", threads)).ok();
+        scratch.outputs()
+    });
+    assert!(one.len() > 20 && one.keys().eq(many.keys()));
+    one.iter().for_each(|(name, bytes)| assert!(*bytes == many[name], "{} differs", name.display()));
+}
+
+#[test]
+fn workers_with_shares_make_what_one_worker_makes() {
+    let (whole, shared) = (Scratch::default(), Scratch::default());
+    whole.make("manual", "").ok();
+    shared.make("classes", "").ok();
+    shared.make("corpus", "").ok();
+    let stage = |words: &[&str]| shared.run("mcnoc", &[words, &["--out", "my out", "--set", TINY]].concat());
+    stage(&["triplets", "--shard", "1/2"]).ok();
+    stage(&["manual"]).fails_with(&["part-00000.parquet", "make triplets"]);
+    stage(&["triplets", "--shard", "0/2"]).ok();
+    stage(&["manual"]).ok();
+    assert!(whole.outputs() == shared.outputs());
+}
