@@ -59,7 +59,7 @@ impl Graph {
     }
 
     fn exact_marginals(&self) -> Vec<f64> {
-        let mut marginals = vec![0.0; NODES * CLASSES];
+        let mut marginals = [0.0; NODES * CLASSES];
         for code in 0..CLASSES.pow(NODES as u32) {
             let classes: Vec<usize> = (0..NODES).map(|node| code / CLASSES.pow(node as u32) % CLASSES).collect();
             let weight = self.weight(&Vec::from_iter(classes.iter().copied().map(Some)));
