@@ -23,7 +23,7 @@ RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
 CARGO_FLAGS = --release --workspace --locked $(if $(filter 1,$(CUDA)),--features cuda)
 
 STAGES = fetch classes features shards corpus triplets manual
-.PHONY: all build $(STAGES) train evaluate report test check-cuda help
+.PHONY: all build $(STAGES) train evaluate report parser test check-cuda help
 
 all: report
 
@@ -41,8 +41,15 @@ train: shards manual
 evaluate: train
 report: evaluate
 
+# A run that stops at the manual needs no captions or features.
+TEXT_ONLY = $(if $(filter-out classes corpus triplets manual,$(or $(MAKECMDGOALS),all)),,--for manual)
+
 $(STAGES):
-	@"$(BIN)/mcnoc-$@" $(RUN)
+	@"$(BIN)/mcnoc-$@" $(RUN) $(if $(filter fetch,$@),$(TEXT_ONLY))
+
+parser: build
+	@"$(BIN)/mcnoc-fetch" $(RUN) --for parser
+	@"$(BIN)/mcnoc-triplets" fit $(RUN)
 
 train evaluate:
 	@"$(BIN)/mcnoc" $@ $(RUN) --device "$$MCNOC_DEVICE"
@@ -64,12 +71,13 @@ help:
 	@echo 'Targets'
 	@echo '  (none)       the whole pipeline'
 	@echo '  STAGE        stop after one of: $(STAGES) train evaluate'
+	@echo '  parser       fit the dependency parser again, into OUT/parser'
 	@echo '  test         formatting, lints and tests'
 	@echo '  check-cuda   type-check the CUDA build, which needs no GPU'
 	@echo
 	@echo 'Variables'
-	@echo '  PROFILE      demo (default), mini, or a .toml file'
-	@echo '  SOURCES      a TOML file that names a local file for each role'
+	@echo '  PROFILE      demo (default), mini, heldout-coco, or a .toml file'
+	@echo '  SOURCES      a TOML file that names local files, by role, in place of downloads'
 	@echo '  SET          overrides, such as "manual.fraction=0.5 train.seed=1"'
 	@echo '  OUT          the output folder (default out/PROFILE)'
 	@echo '  CUDA         1 to build with CUDA'

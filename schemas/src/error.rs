@@ -87,7 +87,7 @@ impl Error {
 }
 
 /// "Did you mean" for a mistyped name.
-pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // A key given without its section is as good as an exact match.
     let distance = |candidate: &str| {
         let leaf = candidate.rsplit('.').next().unwrap_or(candidate);

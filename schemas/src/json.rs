@@ -32,15 +32,19 @@ pub fn for_each<T: DeserializeOwned>(
     stopped.unwrap_or_else(|| parsed.map_err(|cause| malformed(path, &cause, 0, layout)))
 }
 
-fn malformed(path: &Path, cause: &serde_json::Error, lines_before: usize, layout: &str) -> Error {
+/// What is wrong, without the place.
+pub fn problem(cause: &serde_json::Error) -> String {
     let message = cause.to_string();
-    let problem = message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem);
+    message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem).to_owned()
+}
+
+fn malformed(path: &Path, cause: &serde_json::Error, lines_before: usize, layout: &str) -> Error {
     let remedy = if cause.is_eof() || cause.is_io() {
         "the text is cut short or damaged: get a complete copy".to_owned()
     } else {
         format!("mend that place, and check that this is {layout}")
     };
-    let error = Error::input(path, problem, remedy);
+    let error = Error::input(path, problem(cause), remedy);
     match cause.line() {
         0 => error,
         line => error.at(format!("line {}, column {}", lines_before + line, cause.column())),

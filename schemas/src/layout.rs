@@ -42,14 +42,28 @@ impl Layout {
     pub const STATE: &str = ".mcnoc";
     /// The generated sources of the demo.
     pub const DEMO_SOURCES: &str = "demo-sources";
+    /// Where each downloaded source lies, as a `SOURCES` file.
+    pub const FETCHED: &str = ".mcnoc/fetched.toml";
+    /// The hashes of the downloaded sources.
+    pub const SOURCES_LOCK: &str = "sources.lock";
+    /// A parser that `make parser` fitted.
+    pub const PARSER: &str = "parser/english.parser";
+    /// Its scores.
+    pub const PARSER_SCORES: &str = "parser/scores.json";
     /// The class table.
     pub const CLASSES: &str = "classes.parquet";
     /// The class-name vectors.
     pub const CLASS_VECTORS: &str = "class-vectors.parquet";
     /// The folder of sentence tables.
     pub const CORPUS: &str = "corpus";
+    /// The damaged records of the text sources.
+    pub const REJECTS: &str = "corpus-rejects.jsonl";
     /// The folder of triplet tables.
     pub const TRIPLETS: &str = "triplets";
+    /// How often each source says each triplet between two classes.
+    pub const TRIPLET_COUNTS: &str = "triplet-counts.parquet";
+    /// The user's changes to the manual.
+    pub const MANUAL_EDITS: &str = "manual-edits.csv";
     /// The manual.
     pub const MANUAL: &str = "manual.parquet";
     /// The folder of checked feature tables.

@@ -40,7 +40,7 @@ pub use boxes::{CocoBox, Corners};
 pub use classes::ClassTable;
 pub use config::{Config, Run, RunArgs};
 pub use digest::seeded_rank;
-pub use error::{Error, Result};
+pub use error::{Error, Result, nearest};
 pub use exit::exit_code;
 pub use held_out::HeldOut;
 pub use ids::{ClassId, ImageId, RelationId};

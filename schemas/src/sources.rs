@@ -46,7 +46,8 @@ roles! {
     VgImages "vg_images" "Visual Genome's image_data.json",
     VgObjectAliases "vg_object_aliases" "Visual Genome's object_alias.txt",
     VgRelationAliases "vg_relation_aliases" "Visual Genome's relationship_alias.txt",
-    Wiktionary "wiktionary" "Wiktionary as wiktextract's JSON Lines",
+    Wiktionary "wiktionary" "Wiktionary as wiktextract's JSON Lines or an XML dump",
+    DomainText "domain_text" "your own text: plain, JSON Lines, CSV or CoNLL-U",
     WordVectors "word_vectors" "word vectors in GloVe's text format",
     TreebankTrain "treebank_train" "a CoNLL-U treebank for training",
     TreebankDev "treebank_dev" "a CoNLL-U treebank for measuring",
@@ -61,9 +62,10 @@ impl fmt::Display for Role {
 }
 
 /// The files that a run reads, by role.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Sources {
-    file: PathBuf,
+    /// The file that the user wrote, if any.
+    file: Option<PathBuf>,
     paths: BTreeMap<Role, PathBuf>,
 }
 
@@ -82,14 +84,32 @@ impl Sources {
             };
             paths.insert(role, folder.join(path));
         }
-        Ok(Self { file: file.to_owned(), paths })
+        Ok(Self { file: Some(file.to_owned()), paths })
+    }
+
+    /// Adds the roles of `downloaded` that have no file yet.
+    pub(crate) fn or(mut self, mut downloaded: Self) -> Self {
+        downloaded.paths.append(&mut self.paths);
+        Self { paths: downloaded.paths, ..self }
+    }
+
+    /// Whether `role` has a file.
+    pub fn names(&self, role: Role) -> bool {
+        self.paths.contains_key(&role)
+    }
+
+    fn error(&self, problem: String, remedy: String) -> Error {
+        match &self.file {
+            Some(file) => Error::input(file, problem, remedy),
+            None => Error::setting("SOURCES", problem, remedy + ", in a file that you pass as SOURCES=FILE"),
+        }
     }
 
     /// The file or folder for `role`, which must be named and must exist.
     pub fn require(&self, role: Role) -> Result<&Path> {
         self.optional(role)?.ok_or_else(|| {
             let remedy = format!("add the line `{role} = \"PATH\"`, naming {}", role.description());
-            Error::input(&self.file, format!("the role `{role}` is missing"), remedy)
+            self.error(format!("the role `{role}` is missing"), remedy)
         })
     }
 
@@ -99,7 +119,7 @@ impl Sources {
             Some(path) if !path.exists() => {
                 let remedy = format!("put {} there, or correct the path", role.description());
                 let problem = format!("{} does not exist", path.display());
-                Err(Error::input(&self.file, problem, remedy).at(format!("`{role}`")))
+                Err(self.error(problem, remedy).at(format!("`{role}`")))
             }
             path => Ok(path.map(PathBuf::as_path)),
         }

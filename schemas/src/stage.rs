@@ -51,8 +51,8 @@ impl Stage {
     }
 
     /// Declares data that is built into the program, such as a word list.
-    pub fn text_input(self, name: &str, text: &str) -> Self {
-        self.setting(name, &digest::of_bytes(text))
+    pub fn built_in(self, name: &str, bytes: impl AsRef<[u8]>) -> Self {
+        self.setting(name, &digest::of_bytes(bytes))
     }
 
     /// Declares a setting, or a section of settings, that the work reads.

@@ -2,6 +2,8 @@
 //!
 //! `make test` builds the binaries first. A bare `cargo test` needs a `cargo build` before it.
 
+pub mod server;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -80,7 +82,10 @@ impl Scratch {
     /// `make` or one of the binaries, set to run in the folder.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(if program == "make" { program.into() } else { binaries().join(program) });
-        command.current_dir(self.0.path()).env_remove("MAKEFLAGS").env("MCNOC_CACHE", self.path("cache"));
+        command.current_dir(self.0.path()).env("MCNOC_CACHE", self.path("cache"));
+        for name in ["MAKEFLAGS", "MCNOC_CONTACT", "http_proxy", "all_proxy", "no_proxy"] {
+            command.env_remove(name).env_remove(name.to_uppercase());
+        }
         command
     }
 

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use mcnoc_schemas::{ClassId, ClassTable, CocoBox, Corners, Error, ImageId, Result, Role, json};
+use mcnoc_schemas::{ClassId, ClassTable, CocoBox, Corners, Error, ImageId, Result, Role, input, json};
 use serde::Deserialize;
 
 /// The parts of an instances file that the pipeline uses.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(expecting = "an object with `categories` and `annotations`")]
 pub(crate) struct Instances {
     pub(crate) categories: Vec<Category>,
@@ -16,7 +16,7 @@ pub(crate) struct Instances {
     annotations: Vec<Annotation>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, PartialEq)]
 pub(crate) struct Category {
     id: i64,
     pub(crate) name: String,
@@ -47,7 +47,23 @@ pub(crate) struct Objects {
 }
 
 impl Instances {
+    /// In a folder or a zip archive, every `instances*` file is read. They share their categories.
     pub(crate) fn read(path: &Path) -> Result<Self> {
+        let mut all = Self::default();
+        for member in input::members(path, "instances")? {
+            let Self { categories, images, annotations } = Self::read_file(&member)?;
+            if !all.categories.is_empty() && all.categories != categories {
+                let problem = "its categories differ from those of the file before it";
+                return Err(Error::input(&member, problem, "name the files of one data set").at("`categories`"));
+            }
+            all.categories = categories;
+            all.images.extend(images);
+            all.annotations.extend(annotations);
+        }
+        Ok(all)
+    }
+
+    fn read_file(path: &Path) -> Result<Self> {
         let file: Self = json::read(path, Role::CocoInstances.description())?;
         let is_listed = |id: i64| file.categories.iter().any(|category| category.id == id);
         if let Some(index) = file.annotations.iter().position(|annotation| !is_listed(annotation.category_id)) {

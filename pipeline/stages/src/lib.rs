@@ -11,7 +11,7 @@
 //! let out = tempfile::tempdir()?;
 //! let set = vec!["demo.train_images=20".to_owned()];
 //! let run = RunArgs { profile: "demo".into(), sources: None, set, out: Some(out.path().into()) }.resolve()?;
-//! mcnoc_stages::fetch::run(&run)?;
+//! mcnoc_stages::fetch::run(&run, mcnoc_stages::fetch::Goal::All)?;
 //! mcnoc_stages::classes::run(&run)?;
 //! assert!(run.out.path(Layout::CLASSES).exists());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -24,6 +24,7 @@ pub mod features;
 pub mod fetch;
 mod instances;
 pub mod manual;
+pub mod parser;
 pub mod shards;
 mod split;
 pub mod triplets;

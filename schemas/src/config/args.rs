@@ -2,22 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Config, Error, Layout, Result, Sources};
+use crate::{Config, Layout, Result, Sources};
 
 /// Raw flags that choose the settings, the sources and the output folder.
 #[derive(Clone, Debug, clap::Args)]
 pub struct RunArgs {
-    /// A built-in profile (demo, mini), or the path of a .toml profile
-    #[arg(long, default_value = "demo")]
+    /// A built-in profile (demo, mini, heldout-coco), or the path of a .toml profile
+    #[arg(long, global = true, default_value = "demo")]
     pub profile: String,
     /// A TOML file that names a local file for each role
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     pub sources: Option<PathBuf>,
     /// Overrides, such as "manual.fraction=0.5 train.seed=1"
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
     /// The output folder [default: out/PROFILE]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR")]
     pub out: Option<PathBuf>,
 }
 
@@ -28,7 +28,8 @@ pub struct Run {
     pub config: Config,
     /// The output folder.
     pub out: Layout,
-    sources: Option<PathBuf>,
+    /// The `SOURCES` file, if one was given.
+    pub sources_file: Option<PathBuf>,
 }
 
 impl RunArgs {
@@ -37,28 +38,29 @@ impl RunArgs {
         let config = Config::load(&self.profile, &self.set)?;
         let default_out = || Path::new("out").join(Path::new(&self.profile).file_stem().unwrap_or_default());
         let out = Layout::new(&self.out.clone().unwrap_or_else(default_out));
-        Ok(Run { config, out, sources: self.sources.clone() })
+        Ok(Run { config, out, sources_file: self.sources.clone() })
     }
 }
 
 impl Run {
     /// Whether the sources are the generated demo world.
     pub fn generates_sources(&self) -> bool {
-        self.sources.is_none() && self.config.dataset.synthetic
+        self.sources_file.is_none() && self.config.dataset.synthetic
     }
 
-    /// The `SOURCES` file, or else the generated one.
-    pub fn sources(&self) -> Result<Sources> {
-        match &self.sources {
+    fn local_sources(&self) -> Result<Sources> {
+        match &self.sources_file {
             Some(file) => Sources::read(file),
             None if self.generates_sources() => {
                 Sources::read(&self.out.existing(Layout::DEMO_SOURCES, "fetch")?.join("sources.toml"))
             }
-            None => Err(Error::setting(
-                "SOURCES",
-                "this profile reads real data, and no file names it",
-                "pass SOURCES=FILE to make, or --sources FILE. docs/pipeline.md lists the roles",
-            )),
+            None => self.out.existing(Layout::FETCHED, "fetch").map(|_| Sources::default()),
         }
+    }
+
+    /// The local sources, and for other roles what `mcnoc-fetch` downloaded.
+    pub fn sources(&self) -> Result<Sources> {
+        let (local, fetched) = (self.local_sources()?, self.out.path(Layout::FETCHED));
+        Ok(if fetched.exists() { local.or(Sources::read(&fetched)?) } else { local })
     }
 }

@@ -12,6 +12,7 @@ const DEFAULTS: &str = include_str!("../../../data/defaults.toml");
 const PROFILES: &[(&str, &str)] = &[
     ("demo", include_str!("../../../data/profiles/demo.toml")),
     ("mini", include_str!("../../../data/profiles/mini.toml")),
+    ("heldout-coco", include_str!("../../../data/profiles/heldout-coco.toml")),
 ];
 const PRESETS: &[(&str, &str)] = &[("paper", include_str!("../../../data/presets/paper.toml"))];
 /// The one table whose keys are the user's own.
@@ -74,7 +75,7 @@ impl Layers {
 
     fn apply_profile(&mut self, profile: &str) -> Result<()> {
         let path = Path::new(profile);
-        if path.extension().is_none_or(|end| end != "toml") {
+        if path.extension().is_none_or(|end| !end.eq_ignore_ascii_case("toml")) {
             return self.apply_text(path, built_in(PROFILES, profile, "PROFILE")?);
         }
         self.apply_text(path, &input::read_text(path)?)

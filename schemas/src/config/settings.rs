@@ -28,7 +28,10 @@ sections! {
     Config {
         dataset: DatasetSettings,
         demo: DemoSettings,
+        downloads: BTreeMap<String, String>,
+        fetch: FetchSettings,
         corpus: CorpusSettings,
+        parser: ParserSettings,
         manual: ManualSettings,
         shards: ShardSettings,
         model: ModelSettings,
@@ -52,16 +55,42 @@ sections! {
         test_images: usize,
     }
 
+    /// How sources are downloaded.
+    FetchSettings {
+        catalogue: String,
+        lock: String,
+        contact: String,
+        offline: bool,
+        attempts: u32,
+        first_wait: f64,
+        longest_wait: f64,
+        stall: f64,
+        connections_per_host: usize,
+    }
+
     /// Which text is read.
     CorpusSettings {
         sources: Vec<TextSource>,
         sentences_per_part: usize,
+        text_column: String,
+        max_rejects: f64,
+    }
+
+    /// Which parser reads the text, and how `make parser` fits one.
+    ParserSettings {
+        file: String,
+        runs: usize,
     }
 
     /// Which triplets the manual keeps.
     ManualSettings {
         relations: usize,
         min_relation_count: u64,
+        min_count: u64,
+        objects: Vec<String>,
+        objects_file: String,
+        sources: Vec<TextSource>,
+        edits: String,
         fraction: f64,
         seed: u64,
         control: Control,
@@ -131,7 +160,7 @@ sections! {
 
 choices! {
     /// A source of sentences.
-    TextSource { Wiktionary, VisualGenome }
+    TextSource { Wiktionary, VisualGenome, VgRelationships, Domain }
     /// What replaces the true manual in an ablation.
     Control { None, Empty, Shuffled }
     /// What the template generator is taught in place of a masked class's name.
@@ -160,6 +189,8 @@ impl TextSource {
         match self {
             Self::Wiktionary => "wiktionary",
             Self::VisualGenome => "visual-genome",
+            Self::VgRelationships => "vg-relationships",
+            Self::Domain => "domain",
         }
     }
 }

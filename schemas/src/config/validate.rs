@@ -27,7 +27,8 @@ impl Config {
         check!(1.0..=LARGEST_SIZE =>
             manual.relations, model.embedding, model.hidden, model.attention, model.projection, model.class_rank,
             model.geometry, model.max_words, train.batch_images, reason.top_classes, decode.beam, decode.positions,
-            decode.donors, decode.batch_images);
+            decode.donors, decode.batch_images, fetch.attempts, fetch.connections_per_host, parser.runs);
+        check!(0.001..=LARGEST_SIZE => fetch.first_wait, fetch.longest_wait, fetch.stall);
         check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations);
         check!(1.0..=LARGEST_COUNT =>
             demo.train_images, demo.val_images, demo.test_images, corpus.sentences_per_part, shards.images_per_shard,
@@ -37,7 +38,7 @@ impl Config {
             train.template.learning_rate, train.template.weight_decay, train.reasoning.learning_rate,
             train.reasoning.weight_decay, decode.position_weight);
         check!(0.001..=LARGEST_COUNT => train.clip_norm);
-        check!(0.0..=1.0 => manual.fraction);
+        check!(0.0..=1.0 => manual.fraction, corpus.max_rejects);
         check!(0.01..=1.0 => shards.min_iou);
         check!(0.0..=0.95 => train.dropout);
         check!(0.0..=4.0 => decode.length_penalty);

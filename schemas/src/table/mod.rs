@@ -14,7 +14,9 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 pub use column::{Embedding, FeatureMatrix};
 pub use reader::Reader;
-pub use rows::{Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, Sentence, Triplet, Word};
+pub use rows::{
+    Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, Sentence, Triplet, TripletCount, Word,
+};
 pub use writer::{PartWriter, Writer};
 
 use crate::Result;

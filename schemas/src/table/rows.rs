@@ -43,12 +43,16 @@ columns! {
     Sentence {
         /// The text as written.
         text: String,
-        /// `wiktionary` or `visual-genome`.
+        /// The source's name in `corpus.sources`.
         source: String,
-        /// Where in the source: a headword, or a region's id.
+        /// Where in the source: a headword, a region's id, or a file and a line.
         origin: String,
         /// The COCO image described, if any.
         image_id: Option<ImageId>,
+        /// Its tree, if the source brings one.
+        conllu: Option<String> = optional,
+        /// Its subject, predicate and object, if the source is ready triplets.
+        parts: Vec<String> = optional,
     }
 }
 
@@ -61,6 +65,10 @@ columns! {
         relation: String,
         /// A noun or compound, singular and in lower case.
         object: String,
+        /// The subject as written, with its modifiers. This is what folds to a class.
+        subject_phrase: String,
+        /// The same of the object.
+        object_phrase: String,
         /// The sentence parsed.
         sentence: String,
         /// The sentence's source.
@@ -69,6 +77,22 @@ columns! {
         origin: String,
         /// The COCO image described, if any.
         image_id: Option<ImageId>,
+    }
+}
+
+columns! {
+    /// How often one source says a triplet between two classes.
+    TripletCount {
+        /// A class's name.
+        subject: String,
+        /// As parsed.
+        relation: String,
+        /// A class's name.
+        object: String,
+        /// The source's name.
+        source: String,
+        /// How often it says so.
+        count: u64,
     }
 }
 
@@ -236,6 +260,10 @@ impl Table for Sentence {
 
 impl Table for Triplet {
     const NAME: &str = "triplets";
+}
+
+impl Table for TripletCount {
+    const NAME: &str = "triplet-counts";
 }
 
 impl Table for ManualEntry {

@@ -2,7 +2,10 @@
 
 mod bad_input;
 mod demo;
+mod downloads;
 mod features;
 mod held_out;
+mod manuals;
 mod rebuilding;
 mod scoring;
+mod text_sources;

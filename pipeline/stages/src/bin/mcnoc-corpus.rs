@@ -1,23 +1,39 @@
 //! The `corpus` stage.
 
+use std::io::{self, BufWriter};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 use mcnoc_schemas::{RunArgs, exit_code};
+use mcnoc_stages::corpus;
 
-/// Gather sentences from Wiktionary and Visual Genome
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Gather sentences from Wiktionary, Visual Genome and your own text
 #[derive(Parser)]
-#[command(
-    name = "mcnoc-corpus",
-    version,
-    after_help = "Example:\n  mcnoc-corpus --profile mini --sources sources.toml"
-)]
+#[command(name = "mcnoc-corpus", version)]
+#[command(after_help = "Example:\n  mcnoc-corpus --profile mini --sources sources.toml")]
 struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[command(flatten)]
     run: RunArgs,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Print the gathered sentences, one a line, for another parser
+    Export,
+}
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    exit_code(|| Ok(mcnoc_stages::corpus::run(&cli.run.resolve()?)?))
+    exit_code(|| {
+        let run = cli.run.resolve()?;
+        Ok(match cli.command {
+            Some(Command::Export) => corpus::export(&run, BufWriter::new(io::stdout().lock())),
+            None => corpus::run(&run),
+        }?)
+    })
 }

@@ -3,17 +3,29 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mcnoc_schemas::{RunArgs, exit_code};
+use mcnoc_schemas::{RunArgs, exit_code, output};
+use mcnoc_stages::fetch::{self, Goal};
 
-/// Check every source that a run needs, or generate the demo's
+/// Download and check the sources that a run needs, or generate the demo's
 #[derive(Parser)]
-#[command(name = "mcnoc-fetch", version, after_help = "Example:\n  mcnoc-fetch --profile mini --sources sources.toml")]
+#[command(name = "mcnoc-fetch", version)]
+#[command(after_help = "Downloads are cached in $MCNOC_CACHE, or else in ~/.cache/mcnoc.\n\n\
+    Example:\n  mcnoc-fetch --profile heldout-coco --for manual --dry-run")]
 struct Cli {
     #[command(flatten)]
     run: RunArgs,
+    /// Get only the sources of this work
+    #[arg(long = "for", value_name = "WORK", default_value = "all")]
+    goal: Goal,
+    /// List what would be downloaded and how large it is, and stop
+    #[arg(long)]
+    dry_run: bool,
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    exit_code(|| Ok(mcnoc_stages::fetch::run(&cli.run.resolve()?)?))
+    exit_code(|| {
+        let run = cli.run.resolve()?;
+        Ok(if cli.dry_run { output::print(fetch::dry_run(&run, cli.goal)?) } else { fetch::run(&run, cli.goal) }?)
+    })
 }

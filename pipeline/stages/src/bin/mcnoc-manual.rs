@@ -1,23 +1,158 @@
-//! The `manual` stage.
+//! The `manual` stage, and the commands that inspect and edit a manual.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
-use mcnoc_schemas::{RunArgs, exit_code};
+use clap::{Args, Parser, Subcommand};
+use mcnoc_schemas::{RunArgs, exit_code, output};
+use mcnoc_stages::manual::{self, Additions, Delimiter};
 
-/// Count the parsed triplets and write the manual
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const EXAMPLES: &str = "\
+Examples:
+  mcnoc-manual build --profile mini --fraction 0.5
+  mcnoc-manual show zebra --profile mini
+  mcnoc-manual export manual.csv --profile mini";
+
+/// Build, inspect and edit the manual. Without a command, build it
 #[derive(Parser)]
-#[command(
-    name = "mcnoc-manual",
-    version,
-    after_help = "Example:\n  mcnoc-manual --profile mini --set manual.fraction=0.5"
-)]
+#[command(name = "mcnoc-manual", version, after_help = EXAMPLES)]
 struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[command(flatten)]
     run: RunArgs,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Count the parsed triplets and write the manual
+    Build {
+        #[command(flatten)]
+        choice: Choice,
+        /// Keep this share of the objects, from 0 to 1
+        #[arg(long)]
+        fraction: Option<String>,
+        /// Replace the manual, for an ablation
+        #[arg(long, value_parser = ["none", "empty", "shuffled"])]
+        control: Option<String>,
+        /// Write this Parquet file, and leave the run's manual as it is
+        #[arg(long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Print the manual's size at several fractions, and the objects that it barely covers
+    Stats {
+        #[command(flatten)]
+        choice: Choice,
+        /// Percentages of the objects
+        #[arg(long, value_delimiter = ',', default_value = "100,70,50,20")]
+        sizes: Vec<f64>,
+        /// An object with fewer triplets than this is barely covered
+        #[arg(long, default_value_t = 3)]
+        few: usize,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print an object's triplets, with their counts, sources and sentences
+    Show {
+        /// A class, by any of its names
+        object: String,
+        /// Sentences from each source for each triplet
+        #[arg(long, default_value_t = 1)]
+        examples: usize,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the triplets in which two manuals differ
+    Diff {
+        /// A .parquet, CSV or TSV manual, or an output folder
+        old: PathBuf,
+        /// Another
+        new: PathBuf,
+    },
+    /// Write the manual for a spreadsheet
+    Export {
+        /// A .csv or .tsv file [default: standard output]
+        file: Option<PathBuf>,
+        /// [default: by the file's name, or else csv]
+        #[arg(long)]
+        format: Option<Delimiter>,
+    },
+    /// Make the manual what a CSV or TSV file says. The changes outlive every rebuild
+    Import {
+        /// It needs the columns subject, relation and object
+        file: PathBuf,
+    },
+    /// Add sentences or triplets. They outlive every rebuild
+    Add(Additions),
+}
+
+/// Short forms of `--set manual.…`.
+#[derive(Args)]
+struct Choice {
+    /// Keep this many of the most frequent relations
+    #[arg(long, value_name = "N")]
+    relations: Option<String>,
+    /// Drop relations said fewer times
+    #[arg(long, value_name = "N")]
+    min_relation_count: Option<String>,
+    /// Drop triplets said fewer times
+    #[arg(long, value_name = "N")]
+    min_count: Option<String>,
+    /// Keep only the objects that this file lists, one a line
+    #[arg(long, value_name = "FILE")]
+    objects: Option<String>,
+    /// Count only these sources, such as wiktionary,domain
+    #[arg(long, value_name = "SOURCES")]
+    from: Option<String>,
+    /// Seed the sample and the shuffled control
+    #[arg(long)]
+    seed: Option<String>,
+}
+
+impl Command {
+    fn overrides(&self) -> Vec<String> {
+        let (choice, fraction, control) = match self {
+            Self::Build { choice, fraction, control, .. } => (choice, fraction.clone(), control.clone()),
+            Self::Stats { choice, .. } => (choice, None, None),
+            _ => return Vec::new(),
+        };
+        let values = [
+            ("relations", choice.relations.clone()),
+            ("min_relation_count", choice.min_relation_count.clone()),
+            ("min_count", choice.min_count.clone()),
+            ("objects_file", choice.objects.clone().map(|path| toml::Value::String(path).to_string())),
+            ("sources", choice.from.as_ref().map(|names| format!("[{names}]"))),
+            ("seed", choice.seed.clone()),
+            ("fraction", fraction),
+            ("control", control),
+        ];
+        values.into_iter().filter_map(|(key, value)| Some(format!("manual.{key}={}", value?))).collect()
+    }
+}
+
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    exit_code(|| mcnoc_stages::manual::run(&cli.run.resolve()?))
+    let mut cli = Cli::parse();
+    cli.run.set.extend(cli.command.iter().flat_map(Command::overrides));
+    exit_code(|| {
+        let run = cli.run.resolve()?;
+        let printed = match cli.command {
+            None | Some(Command::Build { output: None, .. }) => return manual::run(&run),
+            Some(Command::Build { output: Some(path), .. }) => return manual::write_copy(&run, &path),
+            Some(Command::Export { file, format }) => return Ok(manual::export(&run, file.as_deref(), format)?),
+            Some(Command::Stats { sizes, few, json, .. }) => {
+                let stats = manual::stats(&run, &sizes, few)?;
+                if json { serde_json::to_string_pretty(&stats)? } else { stats.to_string() }
+            }
+            Some(Command::Show { object, examples, json }) => manual::show(&run, &object, examples, json)?,
+            Some(Command::Diff { old, new }) => manual::diff(&old, &new)?,
+            Some(Command::Import { file }) => manual::import(&run, &file)?,
+            Some(Command::Add(additions)) => manual::add(&run, &additions)?,
+        };
+        Ok(output::print(printed)?)
+    })
 }

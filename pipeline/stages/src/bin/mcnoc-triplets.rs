@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, Share, exit_code};
-use mcnoc_stages::triplets;
+use mcnoc_schemas::{RunArgs, Share, exit_code, output};
+use mcnoc_stages::parser::{self, ParserFile};
+use mcnoc_stages::triplets::{self, Format};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Parse the corpus into subject, relation and object triplets
 #[derive(Parser)]
-#[command(name = "mcnoc-triplets", version, args_conflicts_with_subcommands = true)]
+#[command(name = "mcnoc-triplets", version)]
 #[command(after_help = "Examples:\n  mcnoc-triplets --profile mini --shard 0/4\n  mcnoc-triplets parse phrases.txt")]
 struct Cli {
     #[command(subcommand)]
@@ -27,17 +28,48 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Print one line of JSON for each line of plain text
+    /// Print one line of JSON for each line of plain text, or for each sentence of a .conllu file
     Parse {
-        /// The text
+        /// The text, or another parser's trees
+        file: PathBuf,
+        /// Read the file as CoNLL-U, whatever its name
+        #[arg(long)]
+        conllu: bool,
+        /// Print the text's trees as CoNLL-U, not its triplets
+        #[arg(long, conflicts_with = "conllu")]
+        trees: bool,
+    },
+    /// Fit a parser to a treebank and to scene graphs, and print its scores on their dev sets
+    Fit,
+    /// Print the scores of the run's parser on the dev sets
+    Measure,
+    /// Print how many lines of a file one core parses in a second
+    Bench {
+        /// One phrase a line
         file: PathBuf,
     },
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    exit_code(|| match cli.command {
-        Some(Command::Parse { file }) => Ok(triplets::parse(&file, BufWriter::new(io::stdout().lock()))?),
-        None => Ok(triplets::run(&cli.run.resolve()?, cli.shard)?),
+    exit_code(|| {
+        let run = cli.run.resolve()?;
+        let load = || ParserFile::read(&run.config.parser)?.load();
+        Ok(match cli.command {
+            None => triplets::run(&run, cli.shard),
+            Some(Command::Parse { file, conllu, trees }) => {
+                let format = match (conllu, trees) {
+                    (true, _) => Format::FromConllu,
+                    (_, true) => Format::ToConllu,
+                    _ => Format::ByName,
+                };
+                triplets::parse(&load()?, &file, format, BufWriter::new(io::stdout().lock()))
+            }
+            Some(Command::Fit) => output::print(parser::fit(&run)?),
+            Some(Command::Measure) => output::print(parser::measure(&run)?),
+            Some(Command::Bench { file }) => {
+                output::print(format!("{:.0} lines a second", triplets::bench(&load()?, &file)?))
+            }
+        }?)
     })
 }

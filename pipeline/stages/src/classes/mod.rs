@@ -25,7 +25,7 @@ pub fn run(run: &Run) -> Result<()> {
     {
         stage = path.iter().fold(stage, |stage, path| stage.input(role, path));
     }
-    stage.text_input("classes.toml", BUILT_IN).output(Layout::CLASSES).run(|staging, counts| {
+    stage.built_in("classes.toml", BUILT_IN).output(Layout::CLASSES).run(|staging, counts| {
         let boxed: Vec<String> = Instances::read(instances)?.categories.into_iter().map(|c| c.name).collect();
         let listed = names.map(|names| open_images::read(names, hierarchy)).transpose()?.unwrap_or_default();
         let extra = extra.map(|path| Entries::parse(path, &input::read_text(path)?)).transpose()?;

@@ -1,70 +1,152 @@
 //! Gathers sentences from the text sources into the tables of `corpus/`.
 
-pub(crate) mod visual_genome;
-pub(crate) mod wiktextract;
+pub(crate) mod conllu;
+pub(crate) mod domain;
+mod mediawiki;
+pub(crate) mod records;
+mod rejects;
+mod visual_genome;
+mod wikitext;
+mod wiktextract;
+mod wiktionary;
 
-use std::ops::ControlFlow;
+use std::io::Write;
+use std::ops::ControlFlow::{Break, Continue};
 
 use mcnoc_schemas::config::TextSource;
-use mcnoc_schemas::table::{PartWriter, Sentence};
-use mcnoc_schemas::{Error, Layout, Result, Role, Run, Split, Stage};
+use mcnoc_schemas::table::{PartWriter, Reader, Sentence};
+use mcnoc_schemas::{Counts, Error, Layout, Result, Role, Run, Sources, Split, Stage};
 
-use crate::split::{self, Splits};
+use crate::split;
+use records::{Accept, Record};
+use rejects::Rejects;
 
-/// The files that `source` is read from.
+/// The files that `source` is read from, its text first.
 pub(crate) fn roles(source: TextSource) -> &'static [Role] {
     match source {
         TextSource::Wiktionary => &[Role::Wiktionary],
         TextSource::VisualGenome => &[Role::VgRegions, Role::VgImages, Role::CocoSplit],
+        TextSource::VgRelationships => &[Role::VgRelationships, Role::VgImages, Role::CocoSplit],
+        TextSource::Domain => &[Role::DomainText, Role::CocoSplit],
     }
 }
 
-/// Writes `corpus/`. Text about a val or test image is left out.
+/// `corpus.sources`, each once, and without domain text if there is none.
+fn chosen(run: &Run, sources: &Sources) -> Result<Vec<TextSource>> {
+    let mut chosen = Vec::new();
+    for &source in &run.config.corpus.sources {
+        if !chosen.contains(&source) && (source != TextSource::Domain || sources.names(Role::DomainText)) {
+            chosen.push(source);
+        }
+    }
+    if chosen.is_empty() {
+        sources.require(Role::DomainText)?;
+    }
+    Ok(chosen)
+}
+
+/// Writes `corpus/` and `corpus-rejects.jsonl`. Text about a val or test image is left out.
 pub fn run(run: &Run) -> Result<()> {
     let (sources, settings) = (run.sources()?, &run.config.corpus);
-    let mut stage = Stage::new(run.out.root(), "corpus", 1).setting("corpus", settings).output(Layout::CORPUS);
-    for &role in settings.sources.iter().flat_map(|&source| roles(source)) {
+    let chosen = chosen(run, &sources)?;
+    let mut stage = Stage::new(run.out.root(), "corpus", 2).setting("corpus", settings);
+    for &role in chosen.iter().flat_map(|&source| roles(source)) {
         stage = stage.input(role, sources.require(role)?);
     }
-    stage.run(|staging, counts| {
+    stage.output(Layout::CORPUS).output(Layout::REJECTS).run(|staging, counts| {
         let mut writer = PartWriter::new(staging, Layout::CORPUS, settings.sentences_per_part, None);
-        for &source in &settings.sources {
-            let path = sources.require(roles(source)[0])?;
-            let splits = match source {
-                TextSource::VisualGenome => split::read(sources.require(Role::CocoSplit)?)?,
-                TextSource::Wiktionary => Splits::new(),
-            };
-            let mut kept = 0;
-            let mut accept = |mut sentence: Sentence| {
-                sentence.text = sentence.text.split_whitespace().collect::<Vec<_>>().join(" ");
-                let split = sentence.image_id.and_then(|id| splits.get(&id));
-                if sentence.text.is_empty() {
-                    counts.discard("empty sentences", 1);
-                } else if split.is_some_and(|&split| split != Split::Train) {
-                    counts.discard("sentences about a val or test image", 1);
-                } else {
-                    kept += 1;
-                    writer.push(Sentence { source: source.name().to_owned(), ..sentence })?;
-                }
-                Ok(ControlFlow::Continue(()))
-            };
-            match source {
-                TextSource::Wiktionary => wiktextract::read(path, &mut accept)?,
-                TextSource::VisualGenome => {
-                    let coco_ids = visual_genome::read_coco_ids(sources.require(Role::VgImages)?)?;
-                    visual_genome::read_phrases(path, &coco_ids, &mut accept)?;
-                }
-            }
-            if kept == 0 {
-                let remedy = format!("check that it is {}", roles(source)[0].description());
-                return Err(Error::input(path, "it holds no English sentence", remedy));
-            }
-            counts.keep(&format!("{} sentences", source.name()), kept);
+        let mut rejects = Rejects::create(&staging.join(Layout::REJECTS), settings.max_rejects)?;
+        for &source in &chosen {
+            gather(run, &sources, source, &mut rejects, counts, |sentence| writer.push(sentence))?;
         }
-        writer.finish().map(drop)
+        rejects.finish().and_then(|()| writer.finish()).map(drop)
     })?;
     Ok(())
 }
 
-/// Takes each sentence that a source reads, and says whether to read on.
-pub(crate) type Accept<'a> = &'a mut dyn FnMut(Sentence) -> Result<ControlFlow<()>>;
+fn gather(
+    run: &Run,
+    sources: &Sources,
+    source: TextSource,
+    rejects: &mut Rejects,
+    counts: &mut Counts,
+    mut keep: impl FnMut(Sentence) -> Result<()>,
+) -> Result<()> {
+    let has_images = roles(source).contains(&Role::CocoSplit);
+    let splits = has_images.then(|| split::read(sources.require(Role::CocoSplit)?)).transpose()?.unwrap_or_default();
+    let mut kept = 0;
+    read(run, sources, source, &mut |record| {
+        for mut sentence in rejects.sift(record)? {
+            sentence.text = sentence.text.split_whitespace().collect::<Vec<_>>().join(" ");
+            if sentence.text.is_empty() {
+                counts.discard("empty sentences", 1);
+            } else if sentence.image_id.and_then(|id| splits.get(&id)).is_some_and(|&split| split != Split::Train) {
+                counts.discard("sentences about a val or test image", 1);
+            } else {
+                kept += 1;
+                keep(Sentence { source: source.name().to_owned(), ..sentence })?;
+            }
+        }
+        Ok(Continue(()))
+    })?;
+    counts.discard(&format!("damaged {} records, listed in {}", source.name(), Layout::REJECTS), rejects.end_source()?);
+    counts.keep(&format!("{} sentences", source.name()), kept);
+    if kept == 0 { Err(no_sentence(sources, source)?) } else { Ok(()) }
+}
+
+fn no_sentence(sources: &Sources, source: TextSource) -> Result<Error> {
+    let role = roles(source)[0];
+    Ok(Error::input(
+        sources.require(role)?,
+        "it holds no English sentence",
+        format!("check that it is {}", role.description()),
+    ))
+}
+
+fn read(run: &Run, sources: &Sources, source: TextSource, accept: Accept) -> Result<()> {
+    let path = sources.require(roles(source)[0])?;
+    let coco_ids = || visual_genome::CocoIds::read(sources.require(Role::VgImages)?);
+    let flow = match source {
+        TextSource::Wiktionary => wiktionary::read(path, accept),
+        TextSource::VisualGenome => visual_genome::read_phrases(path, &coco_ids()?, accept),
+        TextSource::VgRelationships => visual_genome::read_relationships(path, &coco_ids()?, accept),
+        TextSource::Domain => domain::read(path, &run.config.corpus.text_column, accept),
+    };
+    flow.map(drop)
+}
+
+/// Reads the first `records` of each source, and fails if none of them is sound.
+pub(crate) fn sample(run: &Run, records: usize) -> Result<()> {
+    let sources = run.sources()?;
+    for source in chosen(run, &sources)? {
+        let (mut seen, mut is_sound, mut first_damage) = (0, false, None);
+        read(run, &sources, source, &mut |record: Record| {
+            match record {
+                Ok(_) => is_sound = true,
+                Err(damage) => drop(first_damage.get_or_insert(damage)),
+            }
+            seen += 1;
+            Ok(if seen < records { Continue(()) } else { Break(()) })
+        })?;
+        match first_damage {
+            _ if is_sound => {}
+            Some(damage) => return Err(damage.error(format!("check that it is {}", roles(source)[0].description()))),
+            None => return Err(no_sentence(&sources, source)?),
+        }
+    }
+    Ok(())
+}
+
+/// Writes each sentence of `corpus/` that is still to be parsed to `output`, one a line.
+pub fn export(run: &Run, mut output: impl Write) -> Result<()> {
+    for table in Layout::tables(&run.out.existing(Layout::CORPUS, "corpus")?)? {
+        for sentence in Reader::<Sentence>::open(&table)?.rows() {
+            if let Sentence { text, conllu: None, parts, .. } = sentence?
+                && parts.is_empty()
+            {
+                writeln!(output, "{text}").map_err(Error::printing)?;
+            }
+        }
+    }
+    output.flush().map_err(Error::printing)
+}

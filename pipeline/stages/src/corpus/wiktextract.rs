@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use mcnoc_schemas::json;
 use mcnoc_schemas::table::Sentence;
-use mcnoc_schemas::{Result, Role, input, json};
 use serde::Deserialize;
 
-use super::Accept;
+use super::records::{Accept, Flow, read_lines};
 
 /// wiktextract may leave out any field.
 #[derive(Default, Deserialize)]
@@ -30,21 +30,10 @@ struct Example {
 }
 
 /// Reads the examples of every English entry: most objects have none in their own.
-pub(crate) fn read(path: &Path, accept: Accept) -> Result<()> {
-    for line in input::lines(path, input::open(path)?) {
-        let (number, line) = line?;
-        if line.trim().is_empty() {
-            continue;
-        }
-        let entry: Entry = json::parse_line(path, number, &line, Role::Wiktionary.description())?;
-        if entry.lang_code != "en" {
-            continue;
-        }
-        for Example { text } in entry.senses.into_iter().flat_map(|sense| sense.examples) {
-            if accept(Sentence { text, origin: entry.word.clone(), ..Sentence::default() })?.is_break() {
-                return Ok(());
-            }
-        }
-    }
-    Ok(())
+pub(super) fn read(path: &Path, accept: Accept) -> Flow {
+    read_lines(path, accept, |_, line| {
+        let Entry { word, lang_code, senses } = serde_json::from_str(line).map_err(|cause| json::problem(&cause))?;
+        let examples = senses.into_iter().filter(|_| lang_code == "en").flat_map(|sense| sense.examples);
+        Ok(examples.map(|Example { text }| Sentence { text, origin: word.clone(), ..Sentence::default() }).collect())
+    })
 }

@@ -16,7 +16,7 @@ const WORLD: &str = include_str!("../../../../data/demo/world.toml");
 /// Writes `demo-sources/`, with a `sources.toml` that names its files.
 pub(crate) fn run(run: &Run) -> Result<()> {
     let settings = &run.config.demo;
-    let stage = Stage::new(run.out.root(), "demo", 1).text_input("world.toml", WORLD).setting("demo", settings);
+    let stage = Stage::new(run.out.root(), "demo", 1).built_in("world.toml", WORLD).setting("demo", settings);
     stage.output(Layout::DEMO_SOURCES).run(|staging, counts| {
         let world = World::parse(WORLD)?;
         let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);

@@ -1,56 +1,99 @@
-//! Builds the manual: the triplets among known classes, under the most frequent relations.
+//! Builds the manual, and the commands that inspect and edit one.
+//!
+//! ```text
+//! triplets ── count ── select ── the user's edits ── sample ── control ── manual.parquet
+//! ```
+//!
+//! Counting is a stage of its own, so every later step can be redone in a moment.
 
 mod count;
+mod diff;
+mod edit;
+mod edits;
 mod sample;
+mod select;
+mod sheet;
+mod show;
+mod stats;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::Result;
-use mcnoc_schemas::table::{self, ManualEntry, Reader, Triplet};
-use mcnoc_schemas::{Error, Layout, Run, Stage};
+use mcnoc_schemas::table::{self, ManualEntry};
+use mcnoc_schemas::{ClassTable, Counts, Layout, Run, Stage};
 
-use crate::{classes, triplets};
+pub use diff::diff;
+pub use edit::{Additions, add, import};
+pub use sheet::{Delimiter, export};
+pub use show::show;
+pub use stats::{Stats, stats};
 
-/// Writes `manual.parquet`.
+use crate::classes;
+use edits::Edits;
+
+/// Writes `triplet-counts.parquet` and `manual.parquet`.
 pub fn run(run: &Run) -> Result<()> {
-    let settings = &run.config.manual;
-    let (classes, parts) = (classes::read(run)?, triplets::tables(run)?);
-    let stage = Stage::new(run.out.root(), "manual", 1).input("classes", &run.out.path(Layout::CLASSES));
-    let stage = (0..).zip(&parts).fold(stage, |stage, (n, part)| stage.input(Layout::part(Layout::TRIPLETS, n), part));
-    stage.setting("manual", settings).output(Layout::MANUAL).run(|staging, counts| -> Result<()> {
-        let mut said = count::Mentions::default();
-        for part in &parts {
-            for triplet in Reader::<Triplet>::open(part)?.rows() {
-                let triplet = triplet?;
-                match (classes.fold(&triplet.subject), classes.fold(&triplet.object)) {
-                    (Some(subject), Some(object)) => {
-                        said.push(&classes[subject].name, triplet.relation, &classes[object].name, triplet.source);
-                    }
-                    _ => counts.discard("mentions with a name outside the class table", 1),
-                }
-            }
-        }
-        let total = said.len();
-        let full = said.rank(settings)?;
-        if full.is_empty() {
-            let problem = format!("no relation between two classes is said {} times", settings.min_relation_count);
-            return Err(Error::setting("manual.min_relation_count", problem, "lower it, or bring more text").into());
-        }
-        counts.discard(
-            "mentions of a rare relation",
-            total - full.iter().map(|entry| entry.count as usize).sum::<usize>(),
-        );
-        let size = full.len();
-        let manual = sample::apply_control(sample::sample(full, settings.fraction, settings.seed), settings);
-        counts.discard("triplets outside the sample or the control", size - manual.len());
-        counts.keep("objects", objects(&manual).len());
-        counts.keep("relations", manual.iter().map(|entry| &entry.relation).collect::<BTreeSet<_>>().len());
-        counts.keep("triplets", manual.len());
-        Ok(table::write(&staging.join(Layout::MANUAL), manual)?)
-    })?;
+    let (classes, settings) = (prepare(run)?, &run.config.manual);
+    let mut stage = Stage::new(run.out.root(), "manual", 2)
+        .input("classes", &run.out.path(Layout::CLASSES))
+        .input("counts", &run.out.path(Layout::TRIPLET_COUNTS))
+        .setting("manual", settings);
+    if let Some(path) = Edits::existing(run)? {
+        stage = stage.input("edits", &path);
+    }
+    if !settings.objects_file.is_empty() {
+        stage = stage.input("objects", settings.objects_file.as_ref());
+    }
+    stage.output(Layout::MANUAL).run(|staging, counts| write(run, &classes, &staging.join(Layout::MANUAL), counts))?;
     Ok(())
 }
 
-fn objects(manual: &[ManualEntry]) -> BTreeSet<String> {
-    manual.iter().flat_map(|entry| [entry.subject.clone(), entry.object.clone()]).collect()
+/// Writes the manual to `path`, and leaves the run's own as it is.
+pub fn write_copy(run: &Run, path: &Path) -> Result<()> {
+    let mut counts = Counts::default();
+    let folder = mcnoc_schemas::output::create_parent(path)?;
+    let unwritable = |cause| mcnoc_schemas::Error::writing(path, cause);
+    let scratch = tempfile::tempdir_in(folder).map_err(unwritable)?;
+    write(run, &prepare(run)?, &scratch.path().join(Layout::MANUAL), &mut counts)?;
+    std::fs::rename(scratch.path().join(Layout::MANUAL), path).map_err(unwritable)?;
+    eprintln!("{}: {counts}", path.display());
+    Ok(())
+}
+
+/// Brings the counts up to date, and returns the class table.
+fn prepare(run: &Run) -> Result<ClassTable> {
+    let classes = classes::read(run)?;
+    count::run(run, &classes).map(|()| classes)
+}
+
+/// The manual before sampling: what the settings select, with the user's edits.
+fn whole(run: &Run, classes: &ClassTable, counts: &mut Counts) -> Result<Vec<ManualEntry>> {
+    let edits = Edits::read(run, classes)?;
+    Ok(edits.apply(select::select(run, classes, counts)?, counts))
+}
+
+fn write(run: &Run, classes: &ClassTable, path: &Path, counts: &mut Counts) -> Result<()> {
+    let (settings, whole) = (&run.config.manual, whole(run, classes, counts)?);
+    let manual = sample::apply_control(sample::sample(&whole, settings.fraction, settings.seed), settings);
+    counts.discard("triplets outside the sample or the control", whole.len() - manual.len());
+    counts.keep("objects", objects(&manual).len());
+    counts.keep("relations", relations(&manual).len());
+    counts.keep("triplets", manual.len());
+    Ok(table::write(path, manual)?)
+}
+
+/// Subject, relation and object, by which a manual is sorted.
+type Key = [String; 3];
+
+fn key(entry: &ManualEntry) -> Key {
+    [entry.subject.clone(), entry.relation.clone(), entry.object.clone()]
+}
+
+fn objects(manual: &[ManualEntry]) -> BTreeSet<&String> {
+    manual.iter().flat_map(|entry| [&entry.subject, &entry.object]).collect()
+}
+
+fn relations(manual: &[ManualEntry]) -> BTreeSet<&String> {
+    manual.iter().map(|entry| &entry.relation).collect()
 }

@@ -9,17 +9,16 @@ use mcnoc_schemas::table::ManualEntry;
 use super::objects;
 
 fn shuffled_objects(manual: &[ManualEntry], seed: u64) -> Vec<String> {
-    let mut names: Vec<String> = objects(manual).into_iter().collect();
+    let mut names: Vec<String> = objects(manual).into_iter().cloned().collect();
     names.sort_by_cached_key(|name| seeded_rank(seed, name));
     names
 }
 
 /// The triplets among `fraction` of the objects. For one seed, smaller samples lie inside larger.
-pub(super) fn sample(mut manual: Vec<ManualEntry>, fraction: f64, seed: u64) -> Vec<ManualEntry> {
-    let names = shuffled_objects(&manual, seed);
+pub(super) fn sample(manual: &[ManualEntry], fraction: f64, seed: u64) -> Vec<ManualEntry> {
+    let names = shuffled_objects(manual, seed);
     let kept: HashSet<&String> = names.iter().take((names.len() as f64 * fraction).round() as usize).collect();
-    manual.retain(|entry| kept.contains(&entry.subject) && kept.contains(&entry.object));
-    manual
+    manual.iter().filter(|entry| kept.contains(&entry.subject) && kept.contains(&entry.object)).cloned().collect()
 }
 
 /// The shuffled control keeps the manual's size and shape, and gives every object another's triplets.
@@ -57,10 +56,11 @@ mod tests {
 
     #[test]
     fn fractions_give_the_object_counts_of_table_4_and_nest() {
-        let samples = [1.0, 0.7, 0.5, 0.2].map(|fraction| objects(&sample(complete(331), fraction, 4)));
+        let samples = [1.0, 0.7, 0.5, 0.2].map(|fraction| sample(&complete(331), fraction, 4));
+        let samples = samples.each_ref().map(|sample| objects(sample));
         assert_eq!(samples.each_ref().map(|names| names.len()), [331, 232, 166, 66]);
         assert!(samples.windows(2).all(|pair| pair[1].is_subset(&pair[0])));
-        assert_ne!(samples[3], objects(&sample(complete(331), 0.2, 5)));
+        assert_ne!(samples[3], objects(&sample(&complete(331), 0.2, 5)));
     }
 
     #[test]

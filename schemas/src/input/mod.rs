@@ -1,23 +1,32 @@
 //! Opens any input as a stream, unpacking gzip, zstd, bzip2 and zip by content.
 
+mod archive;
+mod line_ends;
+mod sheet;
+
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use flate2::CrcReader;
-use zip::CompressionMethod;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+pub use sheet::{Row, Sheet};
 
 use crate::{Error, Result};
+use archive::Archive;
+use line_ends::LineEnds;
 
 const BUFFER_BYTES: usize = 1 << 16;
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// The problem with a line or a cell in an older encoding.
+pub const NOT_UTF8: &str = "it is not UTF-8 text, so the file may need saving as UTF-8";
 
 /// A file's unpacked bytes.
 pub type Stream = BufReader<Box<dyn Read + Send>>;
 
-/// Opens `path` past any UTF-8 byte-order mark. An empty file is an error.
+/// Opens `path` as UTF-8, or as UTF-16 after that byte-order mark. Every line ends in a line feed.
+/// An empty file is an error.
 pub fn open(path: &Path) -> Result<Stream> {
-    let mut stream = unpack(path).map_err(|cause| Error::reading(path, &cause))??;
+    let mut stream = open_or_empty(path)?;
     if stream.fill_buf().map_err(|cause| Error::reading(path, &cause))?.is_empty() {
         return Err(Error::input(path, "the file is empty", "get a complete copy"));
     }
@@ -26,7 +35,20 @@ pub fn open(path: &Path) -> Result<Stream> {
 
 /// Opens `path` like [`open`], for the kinds of file that may be empty.
 pub fn open_or_empty(path: &Path) -> Result<Stream> {
-    unpack(path).map_err(|cause| Error::reading(path, &cause))?
+    let failed = |cause: io::Error| Error::reading(path, &cause);
+    let bytes = match path.ancestors().find(|outer| outer.is_file()).map(Archive::open).transpose().map_err(failed)? {
+        Some(Some(archive)) => archive.read(path)?,
+        _ => Box::new(File::open(path).map_err(failed)?),
+    };
+    let text =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpack(bytes).map_err(failed)?);
+    Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(LineEnds::new(text))))
+}
+
+/// The first byte of `path` that is not white space, by which formats can be told apart.
+pub fn first_byte(path: &Path) -> Result<u8> {
+    let found = open(path)?.bytes().find(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace));
+    found.unwrap_or(Ok(b' ')).map_err(|cause| Error::reading(path, &cause))
 }
 
 /// The whole of a small text file, which may be empty.
@@ -60,69 +82,39 @@ pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-fn unpack(path: &Path) -> io::Result<Result<Stream>> {
-    let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path)?);
-    let bytes: Box<dyn Read + Send> = match file.fill_buf()? {
+/// The files that `path` stands for: itself, or those in a folder or a zip archive whose names
+/// start with `prefix`, in order of name. The name of an only file does not matter.
+pub fn members(path: &Path, prefix: &str) -> Result<Vec<PathBuf>> {
+    let archive =
+        path.is_file().then(|| Archive::open(path)).transpose().map_err(|cause| Error::reading(path, &cause))?;
+    let mut found = archive.flatten().map_or_else(|| files(path), |archive| Ok(archive.paths()))?;
+    if found.len() > 1 {
+        found
+            .retain(|file| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())));
+    }
+    if found.is_empty() {
+        let problem = format!("it holds no file whose name starts with `{prefix}`");
+        return Err(Error::input(path, problem, "name the file that you mean"));
+    }
+    found.sort();
+    Ok(found)
+}
+
+fn unpack(bytes: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
+    let mut file = BufReader::with_capacity(BUFFER_BYTES, bytes);
+    Ok(match file.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(file)?),
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(file)),
-        [b'P', b'K', 3, 4, ..] => match only_member(path, file)? {
-            Ok(member) => member,
-            Err(error) => return Ok(Err(error)),
-        },
         _ => Box::new(file),
-    };
-    let mut stream = BufReader::with_capacity(BUFFER_BYTES, bytes);
-    if stream.fill_buf()?.starts_with(BYTE_ORDER_MARK) {
-        stream.consume(BYTE_ORDER_MARK.len());
-    }
-    Ok(Ok(stream))
-}
-
-/// The zip crate's readers borrow their archive, so the member is decoded from its offset.
-fn only_member(path: &Path, file: BufReader<File>) -> io::Result<Result<Box<dyn Read + Send>>> {
-    let mut archive = zip::ZipArchive::new(file)?;
-    let mut members = Vec::new();
-    for index in 0..archive.len() {
-        let member = archive.by_index_raw(index)?;
-        if !member.is_dir() && !member.name_raw().starts_with(b"__MACOSX/") {
-            let place = (member.data_start(), member.compressed_size());
-            members.push((place, member.compression(), member.crc32()));
-        }
-    }
-    let refuse = |problem: String| Ok(Err(Error::input(path, problem, "unpack it and name the file that you mean")));
-    let [((Some(start), length), method, crc)] = members[..] else {
-        return refuse(format!("the zip archive holds {} files, not one", members.len()));
-    };
-    let mut file = archive.into_inner();
-    file.seek(SeekFrom::Start(start))?;
-    let packed = file.take(length);
-    let bytes: Box<dyn Read + Send> = match method {
-        CompressionMethod::STORE => Box::new(packed),
-        CompressionMethod::DEFLATE => Box::new(flate2::bufread::DeflateDecoder::new(packed)),
-        other => return refuse(format!("the zip archive uses the compression {other}")),
-    };
-    Ok(Ok(Box::new(Checked { bytes: CrcReader::new(bytes), crc })))
-}
-
-struct Checked {
-    bytes: CrcReader<Box<dyn Read + Send>>,
-    crc: u32,
-}
-
-impl Read for Checked {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.bytes.read(buffer)?;
-        if count == 0 && !buffer.is_empty() && self.bytes.crc().sum() != self.crc {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "the zip checksum is wrong"));
-        }
-        Ok(count)
-    }
+    })
 }
 
 #[cfg(test)]
 mod tests {
     use std::io::{Cursor, Write};
+
+    use zip::CompressionMethod;
 
     use super::*;
 
@@ -166,6 +158,17 @@ mod tests {
         ] {
             assert_eq!(read(&bytes).unwrap(), TEXT);
         }
+    }
+
+    #[test]
+    fn members_are_chosen_by_the_start_of_their_names() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let names = ["all/captions_val.json", "all/instances.json", "all/captions_train.json"];
+        std::fs::write(&file, zipped(&names, CompressionMethod::DEFLATE)).unwrap();
+        let chosen = members(file.path(), "captions").unwrap();
+        assert_eq!(chosen, [names[2], names[0]].map(|name| file.path().join(name)));
+        assert_eq!(read_text(&chosen[1]).unwrap(), TEXT);
+        assert!(members(file.path(), "regions").unwrap_err().to_string().contains("`regions`"));
     }
 
     #[test]

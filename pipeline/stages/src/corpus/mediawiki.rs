@@ -1,0 +1,82 @@
+//! The pages of a MediaWiki XML dump, one at a time.
+
+use std::fmt::Display;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use mcnoc_schemas::table::Sentence;
+use mcnoc_schemas::{Error, input};
+use quick_xml::Reader;
+use quick_xml::escape::unescape;
+use quick_xml::events::Event;
+
+use super::records::{Accept, Damage, Flow, Record};
+use super::wikitext;
+
+/// A page's fields, still escaped. Of several revisions, the last stands.
+#[derive(Default)]
+struct Page {
+    title: String,
+    namespace: String,
+    text: String,
+}
+
+/// Reads the English examples and quotations of every entry.
+pub(super) fn read(path: &Path, accept: Accept) -> Flow {
+    let (mut reader, mut buffer, mut content) = (Reader::from_reader(input::open(path)?), Vec::new(), Vec::new());
+    let (mut page, mut pages, mut is_dump) = (Page::default(), 0, false);
+    loop {
+        let broken = |cause: &dyn Display| {
+            let remedy = "the dump is cut short or damaged: get a complete copy";
+            Error::input(path, cause, remedy).at(format!("after page {pages}"))
+        };
+        buffer.clear();
+        match reader.read_event_into(&mut buffer).map_err(|cause| broken(&cause))? {
+            Event::Start(start) => {
+                let field = match start.local_name().as_ref() {
+                    "mediawiki" => {
+                        is_dump = true;
+                        continue;
+                    }
+                    other if !is_dump => {
+                        let problem = format!("it starts with <{other}>, not <mediawiki>");
+                        return Err(Error::input(path, problem, "name a MediaWiki XML dump").at("line 1"));
+                    }
+                    "title" => &mut page.title,
+                    "ns" => &mut page.namespace,
+                    "text" => &mut page.text,
+                    _ => continue,
+                };
+                content.clear();
+                *field = reader
+                    .read_text_into(start.name(), &mut content)
+                    .map_err(|cause| broken(&cause))?
+                    .into_inner()
+                    .into_owned();
+            }
+            Event::End(end) if end.local_name().as_ref() == "page" => {
+                pages += 1;
+                if accept(std::mem::take(&mut page).record(path, pages))?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            Event::End(end) if end.local_name().as_ref() == "mediawiki" => return Ok(ControlFlow::Continue(())),
+            Event::Eof => return Err(broken(&"it ends before </mediawiki>")),
+            _ => {}
+        }
+    }
+}
+
+impl Page {
+    fn record(self, path: &Path, number: usize) -> Record {
+        // Dumps from before 2012 give the namespace only as the start of the title.
+        let is_entry = if self.namespace.is_empty() { !self.title.contains(':') } else { self.namespace.trim() == "0" };
+        if !is_entry || !self.text.contains("English") {
+            return Ok(Vec::new());
+        }
+        let damage = |cause| Damage::new(path, format!("page {number}, `{}`", self.title), cause, &self.text);
+        let (title, text) = (unescape(&self.title).map_err(damage)?, unescape(&self.text).map_err(damage)?);
+        let sentence = |text| Sentence { text, origin: title.to_string(), ..Sentence::default() };
+        Ok(wikitext::examples(&text).into_iter().map(sentence).collect())
+    }
+}

@@ -1,0 +1,86 @@
+//! What every reader of text hands on: one record at a time, sound or damaged.
+
+use std::fmt::Display;
+use std::io::BufRead;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use mcnoc_schemas::table::Sentence;
+use mcnoc_schemas::{Error, Result, input};
+use serde::Serialize;
+
+/// As much of a damaged record as is kept, in characters.
+const EXCERPT: usize = 300;
+
+/// The sentences of one line, row, page or region, which may be none.
+pub(crate) type Record = Result<Vec<Sentence>, Damage>;
+/// Whether to read on.
+pub(crate) type Flow = Result<ControlFlow<()>>;
+/// Takes each record that a source reads.
+pub(crate) type Accept<'a> = &'a mut dyn FnMut(Record) -> Flow;
+
+/// A record that cannot be read, in a file that can.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Damage {
+    #[serde(serialize_with = "display")]
+    pub(super) file: PathBuf,
+    pub(super) place: String,
+    pub(super) problem: String,
+    pub(super) record: String,
+}
+
+fn display<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+impl Damage {
+    pub(crate) fn new(file: &Path, place: impl Display, problem: impl Display, record: &str) -> Self {
+        let (place, problem, record) = (place.to_string(), problem.to_string(), record.chars().take(EXCERPT).collect());
+        Self { file: file.to_owned(), place, problem, record }
+    }
+
+    /// For a reader that skips nothing.
+    pub(crate) fn error(self, remedy: impl Display) -> Error {
+        Error::input(&self.file, self.problem, remedy).at(self.place)
+    }
+}
+
+/// Calls `visit` on each of `items` until it breaks or fails.
+pub(crate) fn each<T>(items: impl IntoIterator<Item = T>, mut visit: impl FnMut(T) -> Flow) -> Flow {
+    for item in items {
+        if visit(item)?.is_break() {
+            return Ok(ControlFlow::Break(()));
+        }
+    }
+    Ok(ControlFlow::Continue(()))
+}
+
+/// The lines of `path` with their numbers. One that is not UTF-8 is damage, and a stream that
+/// breaks off is an error.
+pub(crate) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<(usize, Result<String, Damage>)>>> {
+    Ok((1..).zip(input::open(path)?.split(b'\n')).map(move |(number, bytes)| {
+        let place = || format!("line {number}");
+        let text = String::from_utf8(bytes.map_err(|cause| Error::reading(path, &cause).at(place()))?);
+        Ok((
+            number,
+            text.map_err(|cause| {
+                Damage::new(path, place(), input::NOT_UTF8, &String::from_utf8_lossy(cause.as_bytes()))
+            }),
+        ))
+    }))
+}
+
+/// Reads a file with a record on each line that is not blank. `parse` may say what is wrong with one.
+pub(super) fn read_lines(
+    path: &Path,
+    accept: Accept,
+    parse: impl Fn(usize, &str) -> Result<Vec<Sentence>, String>,
+) -> Flow {
+    each(lines(path)?, |line| match line? {
+        (_, Ok(text)) if text.trim().is_empty() => Ok(ControlFlow::Continue(())),
+        (number, Ok(text)) => {
+            accept(parse(number, &text).map_err(|problem| Damage::new(path, format!("line {number}"), problem, &text)))
+        }
+        (_, Err(damage)) => accept(Err(damage)),
+    })
+}

@@ -1,0 +1,69 @@
+//! Wiktionary's examples and quotations, from either of its formats.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use mcnoc_schemas::input;
+use quick_xml::escape::unescape;
+use regex::Regex;
+
+use super::records::{Accept, Flow, Record, each};
+use super::{mediawiki, wiktextract};
+
+/// A date such as `1851,` or `c. 1600–1602 (first performance),` or `2012 May 5,`.
+static CITATION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\W*(?:(?:ca?|a|p|circa|ante)\.? ?)?(?:1\d|20)\d\d(?:\W|s\b)").expect("the pattern is constant")
+});
+static OMISSION: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[ ?(?:…|\.\.\.|\. \. \.) ?\]").expect("the pattern is constant"));
+
+/// Reads one file, or a folder of a dump's shards. A sentence that several entries quote counts once.
+pub(super) fn read(path: &Path, accept: Accept) -> Flow {
+    let (mut seen, hasher) = (HashSet::new(), BuildHasherDefault::<DefaultHasher>::new());
+    let mut accept_new = |mut record: Record| {
+        if let Ok(sentences) = &mut record {
+            sentences.retain_mut(|sentence| {
+                sentence.text = passage(&sentence.text);
+                !sentence.text.is_empty() && seen.insert(hasher.hash_one(&sentence.text))
+            });
+        }
+        accept(record)
+    };
+    let mut files = input::files(path)?;
+    files.retain(|file| !file.ends_with("SHA256SUMS") && !file.ends_with("_SUCCESS"));
+    each(files, |file| match input::first_byte(&file)? {
+        b'<' => mediawiki::read(&file, &mut accept_new),
+        _ => wiktextract::read(&file, &mut accept_new),
+    })
+}
+
+/// `text` without a citation that has leaked into it, and without editors' marks.
+fn passage(text: &str) -> String {
+    let text = match CITATION.is_match(text) {
+        true => text.split_once('\n').or_else(|| text.rsplit_once(": ")).map_or("", |(_, passage)| passage),
+        false => text,
+    };
+    let text = unescape(text).unwrap_or(text.into());
+    // What stands on the two sides of an omission is not one clause.
+    let text = OMISSION.replace_all(&text, " ; ").replace('ſ', "s").replace(['[', ']'], "").replace(" / ", " ");
+    text.split_whitespace().collect::<Vec<_>>().join(" ").trim_matches([' ', ';']).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn citations_and_marks_are_taken_out() {
+        for (text, expected) in [
+            ("1902, A. Writer, Some Book, page 4:\nThe goat ate the hat.", "The goat ate the hat."),
+            ("c. 1700, Some Play: A horſe […] in [the] barn", "A horse ; in the barn"),
+            ("1999, A. Writer, Some Book, page 4", ""),
+            ("[…] 3000 sheep:&emsp;a flock", "3000 sheep: a flock"),
+        ] {
+            assert_eq!(passage(text), expected);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Which roles a run needs, and where each comes from.
+
+use std::collections::BTreeSet;
+
+use indicatif::DecimalBytes;
+use mcnoc_schemas::{Error, Result, Role, Run, Sources};
+
+use super::cache::Cache;
+use super::catalogue::{Catalogue, Entry};
+use crate::corpus;
+
+/// Read where there is a file, and done without where there is none.
+const OPTIONAL: [Role; 3] = [Role::OpenImagesClasses, Role::OpenImagesHierarchy, Role::DomainText];
+
+/// What the sources are wanted for.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
+pub enum Goal {
+    /// The whole pipeline
+    All,
+    /// The class table, the corpus and the manual
+    Manual,
+    /// Fitting the parser
+    Parser,
+}
+
+impl Goal {
+    pub(super) fn roles(self, run: &Run) -> BTreeSet<Role> {
+        if self == Self::Parser {
+            return [Role::TreebankTrain, Role::TreebankDev, Role::SceneGraphsTrain, Role::SceneGraphsDev].into();
+        }
+        let mut roles = BTreeSet::from([Role::CocoInstances, Role::OpenImagesClasses, Role::OpenImagesHierarchy]);
+        roles.extend(run.config.corpus.sources.iter().flat_map(|&source| corpus::roles(source)));
+        if self == Self::All {
+            roles.extend([Role::CocoCaptions, Role::CocoSplit, Role::CocoFeatures, Role::WordVectors]);
+        }
+        roles
+    }
+}
+
+/// An entry of the catalogue, and the roles that it plays in this run.
+pub(super) struct Download {
+    pub(super) name: String,
+    pub(super) entry: Entry,
+    pub(super) roles: Vec<Role>,
+}
+
+pub(super) struct Plan {
+    local: Sources,
+    named: Vec<Role>,
+    pub(super) downloads: Vec<Download>,
+    /// Needed, but neither named nor to be downloaded.
+    missing: Vec<Role>,
+}
+
+impl Plan {
+    pub(super) fn new(run: &Run, goal: Goal) -> Result<Self> {
+        let local = run.sources_file.as_deref().map(Sources::read).transpose()?.unwrap_or_default();
+        let mut plan = Self { local, named: Vec::new(), downloads: Vec::new(), missing: Vec::new() };
+        // Real data must never mix into the demo world. Only the parser has no generated sources.
+        let is_synthetic = run.config.dataset.synthetic && goal != Goal::Parser;
+        if is_synthetic && run.generates_sources() {
+            return Ok(plan);
+        }
+        let catalogue = Catalogue::read(&run.config.fetch)?;
+        for role in goal.roles(run) {
+            match run.config.downloads.get(role.name()).filter(|&name| name != "none" && !is_synthetic) {
+                _ if plan.local.optional(role)?.is_some() => plan.named.push(role),
+                Some(name) => match plan.downloads.iter_mut().find(|download| download.name == *name) {
+                    Some(download) => download.roles.push(role),
+                    None => {
+                        let entry = catalogue.entry(name, &format!("downloads.{role}"))?.clone();
+                        plan.downloads.push(Download { name: name.clone(), entry, roles: vec![role] });
+                    }
+                },
+                None if OPTIONAL.contains(&role) => {}
+                None => plan.missing.push(role),
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Fails before any download if a role will still lack its file after them.
+    pub(super) fn require_all(&self) -> Result<()> {
+        self.missing.iter().try_for_each(|&role| self.local.require(role).map(drop))
+    }
+
+    pub(super) fn describe(&self, cache: &Cache, ask_size: impl Fn(&Download) -> Option<u64>) -> String {
+        let mut lines = Vec::from_iter(self.named.iter().map(|role| format!("local     {role}")));
+        lines.extend(
+            self.missing.iter().map(|role| format!("missing   {role}: name {} in SOURCES", role.description())),
+        );
+        let (mut files, mut total, mut unknown) = (0, 0, 0);
+        for download in &self.downloads {
+            let (Entry { file, urls, licence, bytes, about_bytes, built_in, .. }, roles) =
+                (&download.entry, download.role_list());
+            if built_in.is_some() || cache.path(download).exists() {
+                lines.push(format!("{}  {roles}", if built_in.is_some() { "built in" } else { "cached  " }));
+                continue;
+            }
+            let exact = bytes.or_else(|| ask_size(download));
+            let size = match (exact, about_bytes) {
+                (Some(bytes), _) => DecimalBytes(bytes).to_string(),
+                (None, Some(bytes)) => format!("about {}", DecimalBytes(*bytes)),
+                (None, None) => "size unknown".to_owned(),
+            };
+            let counted = exact.or(*about_bytes);
+            (files, total, unknown) =
+                (files + 1, total + counted.unwrap_or(0), unknown + usize::from(counted.is_none()));
+            lines.push(format!(
+                "download  {roles}: {file}, {size} ({licence})\n            {}",
+                urls.join("\n            ")
+            ));
+        }
+        let rest = if unknown > 0 { format!(", and {unknown} of unknown size") } else { String::new() };
+        lines.push(format!("{files} to download into {}: {}{rest}", cache.folder().display(), DecimalBytes(total)));
+        lines.join("\n")
+    }
+}
+
+impl Download {
+    fn role_list(&self) -> String {
+        Vec::from_iter(self.roles.iter().map(|role| role.name())).join(", ")
+    }
+
+    /// Says which file to bring, and how to name it. `first` is another way out, if there is one.
+    pub(super) fn failure(&self, problem: &str, first: &str) -> Error {
+        let Entry { file, urls, .. } = &self.entry;
+        let lines: String = self.roles.iter().map(|role| format!("\n    {role} = \"PATH/{file}\"")).collect();
+        let remedy = format!(
+            "{first}bring {file} from {}, and pass SOURCES=FILE with{lines}",
+            urls.first().map_or("", String::as_str)
+        );
+        Error::input(file.as_ref(), problem, remedy)
+    }
+}

@@ -1,0 +1,51 @@
+//! `mcnoc-manual diff`: what one manual has that another lacks.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use mcnoc_schemas::table::{self, ManualEntry};
+use mcnoc_schemas::{Layout, Result};
+
+use super::{Key, key, sheet};
+use crate::corpus::domain;
+
+/// Compares two manuals, each a Parquet, CSV or TSV file, or the `OUT` folder that holds one.
+pub fn diff(old: &Path, new: &Path) -> Result<String> {
+    Ok(describe(&read(old)?, &read(new)?))
+}
+
+fn read(path: &Path) -> Result<Vec<ManualEntry>> {
+    if path.is_dir() {
+        table::read(&Layout::new(path).existing(Layout::MANUAL, "manual")?)
+    } else if domain::kind(path) == "parquet" {
+        table::read(path)
+    } else {
+        Ok(sheet::read(path, None, &[])?.into_iter().map(|row| row.entry).collect())
+    }
+}
+
+/// A line for each triplet that differs, and one that sums them up. A count of 0 is unknown.
+pub(super) fn describe(old: &[ManualEntry], new: &[ManualEntry]) -> String {
+    let mut counts: BTreeMap<Key, [Option<u64>; 2]> = BTreeMap::new();
+    for (side, manual) in [old, new].into_iter().enumerate() {
+        manual.iter().for_each(|entry| counts.entry(key(entry)).or_default()[side] = Some(entry.count));
+    }
+    let (mut text, mut tally) = (String::new(), [0; 3]);
+    for (key, counts) in &counts {
+        let (kind, count) = match *counts {
+            [None, Some(count)] => (0, count.to_string()),
+            [Some(count), None] => (1, count.to_string()),
+            [Some(old @ 1..), Some(new @ 1..)] if old != new => (2, format!("{old} → {new}")),
+            _ => continue,
+        };
+        tally[kind] += 1;
+        text += format!("{} ⟨{}⟩ {}", ["+", "-", "~"][kind], key.join(", "), if count == "0" { "" } else { &count })
+            .trim_end();
+        text.push('\n');
+    }
+    let ([added, removed, recounted], changed) = (tally, tally.iter().sum::<usize>());
+    text + &format!(
+        "{added} added, {removed} removed, {recounted} with another count, {} the same",
+        counts.len() - changed
+    )
+}

@@ -1,0 +1,155 @@
+//! A manual as CSV or TSV, for people and spreadsheets.
+
+use std::io;
+use std::path::Path;
+
+use mcnoc_schemas::input::{Row, Sheet};
+use mcnoc_schemas::table::{self, ManualEntry};
+use mcnoc_schemas::{ClassTable, Error, Layout, Result, Run, output};
+
+use crate::corpus::domain;
+
+pub(super) const COLUMNS: [&str; 5] = ["subject", "relation", "object", "count", "sources"];
+const REQUIRED: [&[&str]; 3] = [&["subject"], &["relation", "predicate"], &["object"]];
+/// A spreadsheet runs a cell that starts with one of these, unless an apostrophe stands before it.
+const FORMULA_STARTS: [char; 5] = ['=', '+', '-', '@', '\''];
+
+/// What stands between cells.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
+pub enum Delimiter {
+    /// Commas
+    Csv,
+    /// Tabs
+    Tsv,
+}
+
+/// Writes `manual.parquet` to `path`, or prints it. Without a `delimiter`, the name decides.
+pub fn export(run: &Run, path: Option<&Path>, delimiter: Option<Delimiter>) -> Result<()> {
+    let manual: Vec<ManualEntry> = table::read(&run.out.existing(Layout::MANUAL, "manual")?)?;
+    let by_name = if path.is_some_and(|path| domain::kind(path) == "tsv") { Delimiter::Tsv } else { Delimiter::Csv };
+    let text = to_text(&COLUMNS, manual.iter().map(cells), delimiter.unwrap_or(by_name));
+    path.map_or_else(|| output::print(text.trim_end_matches('\n')), |path| output::write(path, &text))
+}
+
+pub(super) fn cells(entry: &ManualEntry) -> Vec<String> {
+    [&super::key(entry)[..], &[entry.count.to_string(), entry.sources.join(" ")]].concat()
+}
+
+pub(super) fn to_text(header: &[&str], rows: impl Iterator<Item = Vec<String>>, delimiter: Delimiter) -> String {
+    let attempt = || -> io::Result<Vec<u8>> {
+        let delimiter = if delimiter == Delimiter::Tsv { b'\t' } else { b',' };
+        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
+        writer.write_record(header)?;
+        for row in rows {
+            writer.write_record(
+                row.into_iter().map(|cell| if cell.starts_with(FORMULA_STARTS) { format!("'{cell}") } else { cell }),
+            )?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    };
+    String::from_utf8_lossy(&attempt().expect("rows as wide as their header are written to memory")).into_owned()
+}
+
+/// The name of the class that `name`, in the file `path`, means.
+pub(super) fn class_named(classes: &ClassTable, name: &str, path: &Path) -> Result<String> {
+    classes.require(name, "").map(|class| classes[class].name.clone()).map_err(|error| match error {
+        Error::Setting { problem, remedy, .. } => Error::input(path, problem, remedy),
+        other => other,
+    })
+}
+
+/// A row of a manual that a person wrote.
+pub(super) struct Written {
+    pub(super) line: u64,
+    /// Its count is 0 if none is given.
+    pub(super) entry: ManualEntry,
+    /// Its cells in the other columns that were asked for.
+    pub(super) others: Vec<String>,
+}
+
+/// Reads the rows of `path`, with names folded by `classes` if they are given.
+pub(super) fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Result<Vec<Written>> {
+    let sheet = Sheet::open(path, &REQUIRED)?;
+    let [subject, relation, object] = REQUIRED.map(|names| sheet.column(names));
+    let (count, sources) = (sheet.column(&["count"]), sheet.column(&["sources", "source"]));
+    let others: Vec<Option<usize>> = others.iter().map(|&name| sheet.column(&[name])).collect();
+    let parse = |line: u64, cells: Vec<String>| {
+        let cell = |column: Option<usize>| {
+            let text = column.map_or("", |column| &cells[column]);
+            text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)
+        };
+        let [subject, relation, object] = [subject, relation, object].map(cell);
+        if let Some(empty) = [subject, relation, object].iter().position(|text| text.is_empty()) {
+            return Err(Error::input(
+                path,
+                format!("the {} is empty", COLUMNS[empty]),
+                "fill it in, or delete the row",
+            ));
+        }
+        let name = |name: &str| {
+            classes.map_or_else(|| Ok(ClassTable::normalise(name)), |classes| class_named(classes, name, path))
+        };
+        let not_a_count = || {
+            Error::input(
+                path,
+                format!("the count `{}` is not a whole number", cell(count)),
+                "write digits alone, or nothing",
+            )
+        };
+        let entry = ManualEntry {
+            subject: name(subject)?,
+            relation: relation_name(relation),
+            object: name(object)?,
+            count: whole_number(cell(count)).ok_or_else(not_a_count)?,
+            sources: cell(sources)
+                .split([' ', ',', ';'])
+                .filter(|name| !name.is_empty())
+                .map(str::to_lowercase)
+                .collect(),
+        };
+        Ok(Written { line, entry, others: others.iter().map(|&column| cell(column).to_owned()).collect() })
+    };
+    let read_row = |row: Result<Row>| {
+        let Row { line, cells } = row?;
+        let cells = cells.map_err(|problem| Error::input(path, problem, "mend that row, and save it as CSV in UTF-8"));
+        cells.and_then(|cells| parse(line, cells)).map_err(|error| error.at(format!("line {line}")))
+    };
+    sheet.map(read_row).collect()
+}
+
+pub(super) fn relation_name(text: &str) -> String {
+    text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Spreadsheets write 12 as "12.0" or "12,00" too. "12.000" could be either, and is refused.
+fn whole_number(text: &str) -> Option<u64> {
+    match text.split_once(['.', ',']) {
+        None if text.is_empty() => Some(0),
+        None => text.parse().ok(),
+        Some((whole, zeros)) => whole.parse().ok().filter(|_| matches!(zeros, "0" | "00")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_cell_is_a_formula_and_every_cell_comes_back() {
+        let entry = |relation: &str| ManualEntry {
+            subject: "cat".into(),
+            relation: relation.into(),
+            object: "bed".into(),
+            count: 2,
+            sources: vec!["domain".into(), "wiktionary".into()],
+        };
+        let manual = ["=1+1", "@", "'s", "on, \"under\""].map(entry);
+        for delimiter in [Delimiter::Csv, Delimiter::Tsv] {
+            let (file, text) =
+                (tempfile::NamedTempFile::new().unwrap(), to_text(&COLUMNS, manual.iter().map(cells), delimiter));
+            assert!(text.contains("'=1+1") && text.contains("'@"));
+            std::fs::write(&file, text).unwrap();
+            assert_eq!(Vec::from_iter(read(file.path(), None, &[]).unwrap().into_iter().map(|row| row.entry)), manual);
+        }
+    }
+}
