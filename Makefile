@@ -23,7 +23,7 @@ RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
 CARGO_FLAGS = --release --workspace --locked $(if $(filter 1,$(CUDA)),--features cuda)
 
 STAGES = fetch classes features shards corpus triplets manual
-.PHONY: all build $(STAGES) train evaluate report parser test check-cuda help
+.PHONY: all build $(STAGES) train evaluate report parser test check-cuda check-extractor help
 
 all: report
 
@@ -45,7 +45,7 @@ report: evaluate
 TEXT_ONLY = $(if $(filter-out classes corpus triplets manual,$(or $(MAKECMDGOALS),all)),,--for manual)
 
 $(STAGES):
-	@"$(BIN)/mcnoc-$@" $(RUN) $(if $(filter fetch,$@),$(TEXT_ONLY))
+	@"$(BIN)/mcnoc-$@" $(RUN) $(if $(filter fetch,$@),$(TEXT_ONLY)) $(if $(filter features,$@),--device "$$MCNOC_DEVICE")
 
 parser: build
 	@"$(BIN)/mcnoc-fetch" $(RUN) --for parser
@@ -63,7 +63,20 @@ test: build
 	$(CARGO) test $(CARGO_FLAGS)
 
 check-cuda:
-	$(CARGO) clippy --release --locked -p mcnoc --features cuda -- -D warnings
+	$(CARGO) clippy --release --locked -p mcnoc -p mcnoc-stages --features cuda -- -D warnings
+
+# With the real weights: PHOTOS must give the tables FEATURES, and COCO's class names those in VECTORS.
+export MCNOC_PHOTOS := $(PHOTOS)
+export MCNOC_FEATURES := $(FEATURES)
+export MCNOC_VECTORS := $(VECTORS)
+CHECKED = $${MCNOC_OUT:-out}/check-extractor
+
+check-extractor: build
+	$(if $(and $(PHOTOS),$(FEATURES),$(VECTORS)),,$(error give PHOTOS, FEATURES and VECTORS))
+	@"$(BIN)/mcnoc-features" extract "$$MCNOC_PHOTOS" --output "$(CHECKED)" $(RUN) --device "$$MCNOC_DEVICE"
+	@"$(BIN)/mcnoc-features" compare "$(CHECKED)" "$$MCNOC_FEATURES"
+	@"$(BIN)/mcnoc-features" vectors "$(dir $(lastword $(MAKEFILE_LIST)))data/coco-classes.txt" --output "$(CHECKED)/vectors.txt" $(RUN)
+	@"$(BIN)/mcnoc-features" compare "$(CHECKED)/vectors.txt" "$$MCNOC_VECTORS"
 
 help:
 	@echo 'make [TARGET] [VARIABLE=VALUE ...]'
@@ -74,9 +87,11 @@ help:
 	@echo '  parser       fit the dependency parser again, into OUT/parser'
 	@echo '  test         formatting, lints and tests'
 	@echo '  check-cuda   type-check the CUDA build, which needs no GPU'
+	@echo '  check-extractor PHOTOS=... FEATURES=... VECTORS=...'
+	@echo '               compare the real extractor with features made elsewhere'
 	@echo
 	@echo 'Variables'
-	@echo '  PROFILE      demo (default), mini, heldout-coco, or a .toml file'
+	@echo '  PROFILE      demo (default), mini, heldout-coco, nocaps, custom, or a .toml file'
 	@echo '  SOURCES      a TOML file that names local files, by role, in place of downloads'
 	@echo '  SET          overrides, such as "manual.fraction=0.5 train.seed=1"'
 	@echo '  OUT          the output folder (default out/PROFILE)'

@@ -24,7 +24,8 @@ pub fn seeded_rank(seed: u64, name: &str) -> String {
 
 /// Hashes files, and remembers each hash for as long as the file's size and times stand.
 pub(crate) struct Hashes {
-    pub(crate) cache: PathBuf,
+    /// Without a folder, nothing is remembered.
+    pub(crate) cache: Option<PathBuf>,
 }
 
 impl Hashes {
@@ -44,9 +45,9 @@ impl Hashes {
     fn of_file(&self, path: &Path) -> Result<String> {
         let failed = |cause: io::Error| Error::reading(path, &cause);
         let name = fs::canonicalize(path).map_err(failed)?;
-        let entry = self.cache.join(of_bytes(name.as_os_str().as_encoded_bytes()));
+        let entry = self.cache.as_ref().map(|cache| cache.join(of_bytes(name.as_os_str().as_encoded_bytes())));
         let stamp = stamp(&path.metadata().map_err(failed)?);
-        let remembered = fs::read_to_string(&entry).unwrap_or_default();
+        let remembered = entry.as_ref().and_then(|entry| fs::read_to_string(entry).ok()).unwrap_or_default();
         if let Some(hash) = remembered.strip_prefix(&stamp) {
             return Ok(hash.to_owned());
         }
@@ -57,7 +58,7 @@ impl Hashes {
             hasher.update(&buffer[..count]);
         }
         let hash = hex(hasher);
-        output::write(&entry, stamp + &hash)?;
+        entry.map(|entry| output::write(&entry, stamp + &hash)).transpose()?;
         Ok(hash)
     }
 }

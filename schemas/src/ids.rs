@@ -49,6 +49,28 @@ impl<'de> Deserialize<'de> for ImageId {
 }
 
 impl ImageId {
+    /// The id of a photo that no list numbers. `42.jpg` and `COCO_val2014_000042.jpg` are 42, and
+    /// any other name is hashed, without its folder and its ending.
+    pub fn of_name(name: &str) -> Self {
+        let stem = Self::stem(name);
+        let digits = if stem.starts_with("COCO_") { stem.rsplit('_').next().unwrap_or(stem) } else { stem };
+        digits.parse().map_or_else(|_| Self::hashed(stem), Self)
+    }
+
+    /// A file's name without its folder, and without its ending if that is a photo's or an array's.
+    pub fn stem(name: &str) -> &str {
+        let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
+        let is_known = |ending: &str| {
+            ["jpg", "jpeg", "png", "webp", "npz", "npy"].iter().any(|known| known.eq_ignore_ascii_case(ending))
+        };
+        file.rsplit_once('.').filter(|(_, ending)| is_known(ending)).map_or(file, |(stem, _)| stem)
+    }
+
+    /// An id of 52 bits, which a float64 in JSON keeps exactly.
+    pub fn hashed(text: &str) -> Self {
+        Self(i64::from_str_radix(&crate::digest::of_bytes(text)[..13], 16).unwrap_or_default())
+    }
+
     /// The first few of `ids`, for a message.
     pub fn list(ids: &[Self]) -> String {
         const SHOWN: usize = 5;

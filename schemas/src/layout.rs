@@ -74,6 +74,8 @@ impl Layout {
     pub const CHECKPOINT: &str = "run/checkpoint.safetensors";
     /// The three losses at each step.
     pub const LOSSES: &str = "run/losses.jsonl";
+    /// The captions of nocaps test, as its scoring server takes them.
+    pub const SUBMISSION: &str = "run/nocaps-submission.json";
     /// The threshold chosen on val.
     pub const CALIBRATION: &str = "run/calibration.json";
 

@@ -31,6 +31,7 @@ pub mod input;
 pub mod json;
 mod layout;
 mod manifest;
+pub mod manual_sheet;
 pub mod output;
 mod sources;
 mod stage;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::digest::Hashes;
 use crate::{Error, Result, json};
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
@@ -41,6 +42,14 @@ impl Manifest {
             return Err(Error::input(path, problem, "upgrade mcnoc"));
         }
         Ok(manifest)
+    }
+
+    /// The outputs under `out` that are gone or differ from their hashes. Every byte is read anew.
+    pub fn changed_outputs(&self, out: &Path) -> Vec<&str> {
+        let is_changed = |(name, hash): &(&String, &String)| {
+            !Hashes { cache: None }.of_path(&out.join(name)).is_ok_and(|now| now == **hash)
+        };
+        self.outputs.iter().filter(is_changed).map(|(name, _)| name.as_str()).collect()
     }
 }
 

@@ -31,12 +31,16 @@ macro_rules! roles {
 }
 
 roles! {
-    CocoCaptions "coco_captions" "a COCO captions file",
+    CocoCaptions "coco_captions" "captions: COCO's or Karpathy's JSON, or your own CSV or JSON Lines",
     CocoInstances "coco_instances" "a COCO instances file",
     CocoSplit "coco_split" "a JSON object of `train`, `val` and `test` image ids",
     CocoFeatures "coco_features" "a Parquet table of region features, or a folder of them",
+    CocoPhotos "coco_photos" "a folder or a zip of the photos, unless `coco_features` names their features",
     NocapsValCaptions "nocaps_val_captions" "the nocaps val captions",
     NocapsValFeatures "nocaps_val_features" "region features of nocaps val",
+    NocapsValPhotos "nocaps_val_photos" "the photos of nocaps val, unless `nocaps_val_features` is named",
+    NocapsTestFeatures "nocaps_test_features" "region features of nocaps test",
+    NocapsTestPhotos "nocaps_test_photos" "the photos of nocaps test, unless `nocaps_test_features` is named",
     NocapsTestImages "nocaps_test_images" "the nocaps test image list",
     OpenImagesClasses "open_images_classes" "the Open Images list of boxable classes, as CSV",
     OpenImagesHierarchy "open_images_hierarchy" "the Open Images class hierarchy, as JSON",
@@ -61,18 +65,25 @@ impl fmt::Display for Role {
     }
 }
 
+#[derive(serde::Deserialize)]
+#[serde(untagged, expecting = "expected a path in quotes")]
+enum Paths {
+    One(PathBuf),
+    Several(Vec<PathBuf>),
+}
+
 /// The files that a run reads, by role.
 #[derive(Debug, Default)]
 pub struct Sources {
     /// The file that the user wrote, if any.
     file: Option<PathBuf>,
-    paths: BTreeMap<Role, PathBuf>,
+    paths: BTreeMap<Role, Vec<PathBuf>>,
 }
 
 impl Sources {
     /// Reads a `SOURCES` file. Its paths are relative to itself.
     pub fn read(file: &Path) -> Result<Self> {
-        let entries: BTreeMap<String, PathBuf> = parse_toml(file, &input::read_text(file)?)?;
+        let entries: BTreeMap<String, Paths> = parse_toml(file, &input::read_text(file)?)?;
         let folder = file.parent().unwrap_or(Path::new(""));
         let mut paths = BTreeMap::new();
         for (key, path) in entries {
@@ -82,7 +93,15 @@ impl Sources {
                     Error::input(file, "unknown role", format!("did you mean `{near}`?")).at(format!("`{key}`"))
                 );
             };
-            paths.insert(role, folder.join(path));
+            let list = match path {
+                Paths::One(path) => vec![path],
+                Paths::Several(list) if list.len() == 1 || role.name().ends_with("_photos") => list,
+                Paths::Several(_) => {
+                    return Err(Error::input(file, "only photos may have a list of paths", "name one file or folder")
+                        .at(format!("`{key}`")));
+                }
+            };
+            paths.insert(role, list.iter().map(|path| folder.join(path)).collect());
         }
         Ok(Self { file: Some(file.to_owned()), paths })
     }
@@ -115,13 +134,14 @@ impl Sources {
 
     /// The file or folder for `role`, which must exist if it is named.
     pub fn optional(&self, role: Role) -> Result<Option<&Path>> {
-        match self.paths.get(&role) {
-            Some(path) if !path.exists() => {
-                let remedy = format!("put {} there, or correct the path", role.description());
-                let problem = format!("{} does not exist", path.display());
-                Err(self.error(problem, remedy).at(format!("`{role}`")))
-            }
-            path => Ok(path.map(PathBuf::as_path)),
-        }
+        Ok(self.all(role)?.first().map(PathBuf::as_path))
+    }
+
+    /// Every file and folder that is named for `role`, each of which must exist.
+    pub fn all(&self, role: Role) -> Result<&[PathBuf]> {
+        let paths = self.paths.get(&role).map_or(&[][..], Vec::as_slice);
+        let Some(absent) = paths.iter().find(|path| !path.exists()) else { return Ok(paths) };
+        let remedy = format!("put {} there, or correct the path", role.description());
+        Err(self.error(format!("{} does not exist", absent.display()), remedy).at(format!("`{role}`")))
     }
 }

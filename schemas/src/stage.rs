@@ -71,7 +71,7 @@ impl Stage {
     /// folder that it is given, and they move into place only if it succeeds.
     pub fn run<E: From<Error>>(&self, work: impl FnOnce(&Path, &mut Counts) -> Result<(), E>) -> Result<Outcome, E> {
         let state = self.out.join(Layout::STATE);
-        let hashes = Hashes { cache: state.join("hashes") };
+        let hashes = Hashes { cache: Some(state.join("hashes")) };
         let _lock = self.lock(&state)?;
         let manifest_path = Layout::new(&self.out).manifest(&self.name);
         let mut manifest = self.plan(&hashes)?;

@@ -17,15 +17,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bundle;
 pub mod classes;
 pub mod corpus;
+mod dataset;
 mod demo;
 pub mod features;
 pub mod fetch;
 mod instances;
 pub mod manual;
 pub mod parser;
+mod rejects;
 pub mod shards;
-mod split;
 pub mod triplets;
-mod vectors;

@@ -7,7 +7,7 @@ use crate::{Config, Layout, Result, Sources};
 /// Raw flags that choose the settings, the sources and the output folder.
 #[derive(Clone, Debug, clap::Args)]
 pub struct RunArgs {
-    /// A built-in profile (demo, mini, heldout-coco), or the path of a .toml profile
+    /// A built-in profile (demo, mini, heldout-coco, nocaps, custom), or the path of a .toml profile
     #[arg(long, global = true, default_value = "demo")]
     pub profile: String,
     /// A TOML file that names a local file for each role
@@ -51,7 +51,10 @@ impl Run {
     fn local_sources(&self) -> Result<Sources> {
         match &self.sources_file {
             Some(file) => Sources::read(file),
-            None if self.generates_sources() => {
+            // Work outside the pipeline fetches into a folder that has no generated sources.
+            None if self.generates_sources()
+                && (self.out.path(Layout::DEMO_SOURCES).exists() || !self.out.path(Layout::FETCHED).exists()) =>
+            {
                 Sources::read(&self.out.existing(Layout::DEMO_SOURCES, "fetch")?.join("sources.toml"))
             }
             None => self.out.existing(Layout::FETCHED, "fetch").map(|_| Sources::default()),

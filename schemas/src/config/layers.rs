@@ -13,6 +13,8 @@ const PROFILES: &[(&str, &str)] = &[
     ("demo", include_str!("../../../data/profiles/demo.toml")),
     ("mini", include_str!("../../../data/profiles/mini.toml")),
     ("heldout-coco", include_str!("../../../data/profiles/heldout-coco.toml")),
+    ("nocaps", include_str!("../../../data/profiles/nocaps.toml")),
+    ("custom", include_str!("../../../data/profiles/custom.toml")),
 ];
 const PRESETS: &[(&str, &str)] = &[("paper", include_str!("../../../data/presets/paper.toml"))];
 /// The one table whose keys are the user's own.

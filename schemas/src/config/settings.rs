@@ -33,6 +33,7 @@ sections! {
         corpus: CorpusSettings,
         parser: ParserSettings,
         manual: ManualSettings,
+        features: FeatureSettings,
         shards: ShardSettings,
         model: ModelSettings,
         train: TrainSettings,
@@ -40,9 +41,13 @@ sections! {
         decode: DecodeSettings,
     }
 
-    /// Which objects are held out.
+    /// Which images a run has, and which objects are held out.
     DatasetSettings {
+        kind: DatasetKind,
         synthetic: bool,
+        train: TrainingImages,
+        test: bool,
+        missing_features: MissingFeatures,
         held_out: Vec<String>,
         forms: BTreeMap<String, Vec<String>>,
     }
@@ -94,6 +99,17 @@ sections! {
         fraction: f64,
         seed: u64,
         control: Control,
+    }
+
+    /// How regions are extracted from photos.
+    FeatureSettings {
+        model: String,
+        side: usize,
+        regions: usize,
+        nms_iou: f64,
+        classes: String,
+        images_per_part: usize,
+        max_rejects: f64,
     }
 
     /// How regions are labelled and shards are cut.
@@ -159,6 +175,12 @@ sections! {
 }
 
 choices! {
+    /// Where the val and test images come from.
+    DatasetKind { Split, Nocaps }
+    /// Which images are trained on.
+    TrainingImages { Listed, Rest }
+    /// What becomes of an image without features.
+    MissingFeatures { Fail, Skip }
     /// A source of sentences.
     TextSource { Wiktionary, VisualGenome, VgRelationships, Domain }
     /// What replaces the true manual in an ablation.

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Config, Threshold};
+use super::{Config, NovelObjects, Threshold};
 use crate::{Error, Result};
 
 /// Far above any useful size, and low enough that no product of sizes overflows.
@@ -27,18 +27,20 @@ impl Config {
         check!(1.0..=LARGEST_SIZE =>
             manual.relations, model.embedding, model.hidden, model.attention, model.projection, model.class_rank,
             model.geometry, model.max_words, train.batch_images, reason.top_classes, decode.beam, decode.positions,
-            decode.donors, decode.batch_images, fetch.attempts, fetch.connections_per_host, parser.runs);
+            decode.donors, decode.batch_images, fetch.attempts, fetch.connections_per_host, parser.runs,
+            features.regions);
+        check!(1.0..=2048.0 => features.side);
         check!(0.001..=LARGEST_SIZE => fetch.first_wait, fetch.longest_wait, fetch.stall);
         check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations);
         check!(1.0..=LARGEST_COUNT =>
             demo.train_images, demo.val_images, demo.test_images, corpus.sentences_per_part, shards.images_per_shard,
-            model.min_word_count, train.epochs, train.shuffle_buffer);
+            features.images_per_part, model.min_word_count, train.epochs, train.shuffle_buffer);
         check!(0.0..=LARGEST_COUNT =>
             train.steps, train.template_weight, train.reasoning_weight, train.position_weight,
             train.template.learning_rate, train.template.weight_decay, train.reasoning.learning_rate,
             train.reasoning.weight_decay, decode.position_weight);
         check!(0.001..=LARGEST_COUNT => train.clip_norm);
-        check!(0.0..=1.0 => manual.fraction, corpus.max_rejects);
+        check!(0.0..=1.0 => manual.fraction, corpus.max_rejects, features.nms_iou, features.max_rejects);
         check!(0.01..=1.0 => shards.min_iou);
         check!(0.0..=0.95 => train.dropout);
         check!(0.0..=4.0 => decode.length_penalty);
@@ -54,9 +56,9 @@ impl Config {
 
     /// Checks what only a whole run needs, and stored training settings do not.
     pub(super) fn validate_run(&self) -> Result<()> {
-        if self.dataset.held_out.is_empty() && matches!(self.decode.threshold, Threshold::Chosen(_)) {
-            let problem = "\"auto\" needs held-out objects to choose by, and dataset.held_out is empty";
-            return Err(Error::setting("decode.threshold", problem, "give a number, such as 0.2"));
+        if self.dataset.held_out.is_empty() && self.reason.objects == NovelObjects::HeldOut {
+            let problem = "only held-out objects may be named, and dataset.held_out is empty";
+            return Err(Error::setting("reason.objects", problem, "set it to `unseen`"));
         }
         Ok(())
     }

@@ -45,6 +45,12 @@ pub fn open_or_empty(path: &Path) -> Result<Stream> {
     Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(LineEnds::new(text))))
 }
 
+/// The ending of `path` that says what it holds, before any that says how it is packed.
+pub fn kind(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.rsplit('.').find(|ending| !["gz", "zst", "bz2", "zip"].contains(ending)).unwrap_or_default().to_owned()
+}
+
 /// The first byte of `path` that is not white space, by which formats can be told apart.
 pub fn first_byte(path: &Path) -> Result<u8> {
     let found = open(path)?.bytes().find(|byte| !byte.as_ref().is_ok_and(u8::is_ascii_whitespace));

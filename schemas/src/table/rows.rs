@@ -177,6 +177,8 @@ columns! {
         logit_scale: Vec<f32> = optional,
         /// The whole image's feature.
         image_feature: Embedding = optional,
+        /// The photo's file, where that is known.
+        file_name: Option<String> = optional,
     }
 }
 
@@ -187,6 +189,10 @@ columns! {
         captions: Vec<String>,
         /// For each region, whether its label comes from an instance box.
         label_from_box: Vec<bool>,
+        /// `nocaps` for an image of nocaps, whose ids overlap with those of the training images.
+        dataset: Option<String> = optional,
+        /// In nocaps val: `in-domain`, `near-domain` or `out-domain`.
+        domain: Option<String> = optional,
     }
 }
 

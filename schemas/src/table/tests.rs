@@ -16,7 +16,11 @@ fn example(id: i64, regions: usize) -> Example {
             image_feature: Embedding(halves(3)),
             ..ImageFeatures::default()
         },
-        annotations: Annotations { captions: vec![format!("image {id}")], label_from_box: vec![true; regions] },
+        annotations: Annotations {
+            captions: vec![format!("image {id}")],
+            label_from_box: vec![true; regions],
+            ..Annotations::default()
+        },
     }
 }
 

@@ -234,7 +234,8 @@ fn make_goes_from_nothing_to_the_manual_and_local_files_win_over_downloads() {
 
     let scratch = Scratch::default();
     let list = input::read_text(&local.path("sources/sources.toml")).unwrap();
-    let (mut entries, mut profile) = (String::new(), String::from("extends = 'demo'\ndataset.synthetic = false\n"));
+    let (mut entries, mut profile) =
+        (String::new(), String::from("extends = 'demo'\ndataset.synthetic = false\ndownloads.coco_photos = 'none'\n"));
     for (role, file) in list.lines().filter_map(|line| line.split_once(" = ")) {
         entries += &format!("[{role}]\nfile = {file}\nurls = ['{}/{}']\n", server.url(""), file.trim_matches('"'));
         if !["coco_features", "word_vectors"].contains(&role) {

@@ -1,10 +1,13 @@
 //! Chooses, on val, the score below which a novel object goes unmentioned.
 
+use std::path::Path;
+
 use anyhow::Result;
 use burn::tensor::backend::AutodiffBackend;
+use mcnoc_language::tokenise;
 use mcnoc_metrics::{HeldOutF1, ObjectScore};
 use mcnoc_model::{Captioning, Device, Job, checkpoint};
-use mcnoc_schemas::config::Threshold;
+use mcnoc_schemas::config::{NovelObjects, Threshold};
 use mcnoc_schemas::{Error, Layout, Run, Split, Stage, json, output};
 use serde::{Deserialize, Serialize};
 
@@ -18,32 +21,44 @@ const NEIGHBOURS: usize = 3;
 #[derive(Deserialize, Serialize)]
 struct Calibration {
     threshold: f64,
-    /// Each threshold tried, and the mean held-out F1 on val if every object above it is named.
+    /// Each threshold tried, and the mean F1 of the objects on val if every object above it is named.
     curve: Vec<(f64, f64)>,
 }
 
 /// `decode.threshold`, or else the one in `run/calibration.json`, which this brings up to date.
-pub(crate) fn threshold(run: &Run, device: Device) -> Result<f64> {
+pub(crate) fn threshold(run: &Run, checkpoint: &Path, device: Device) -> Result<f64> {
     if let Threshold::Fixed(threshold) = run.config.decode.threshold {
         return Ok(threshold);
     }
     let stage = Stage::new(run.out.root(), "calibrate", 1)
-        .input("checkpoint", &run.out.existing(Layout::CHECKPOINT, "train")?)
+        .input("checkpoint", checkpoint)
         .input("shards", &Shards::folder(&run.out, Split::Val)?)
         .setting("reason", &run.config.reason);
     stage.output(Layout::CALIBRATION).run(|staging, counts| -> Result<()> {
-        let images = device.run(Score { run })??;
-        counts.keep("val images", images.len());
-        Ok(output::write_json(&staging.join(Layout::CALIBRATION), &choose(&images)?)?)
+        let objects = device.run(Score { run, checkpoint })??;
+        counts.keep("val images", Shards::open(&run.out, Split::Val)?.images());
+        Ok(output::write_json(&staging.join(Layout::CALIBRATION), &choose(&objects)?)?)
     })?;
     Ok(json::read::<Calibration>(&run.out.path(Layout::CALIBRATION), "a calibration")?.threshold)
 }
 
-/// For each held-out object: its score if it is the image's likeliest, and whether it is there.
+/// The threshold that was chosen for a checkpoint in its own run folder, if one was.
+pub(crate) fn stored_beside(checkpoint: &Path) -> Result<Option<f64>> {
+    let path = checkpoint.with_file_name(Path::new(Layout::CALIBRATION).file_name().unwrap_or_default());
+    Ok(path
+        .exists()
+        .then(|| json::read::<Calibration>(&path, "a calibration"))
+        .transpose()?
+        .map(|chosen| chosen.threshold))
+}
+
+/// Of one object, for each image: its score if it is the likeliest, and whether a reference names it.
+/// Unseen classes are too many and too rare to be judged apart, so they count as one object.
 type Evidence = Vec<(Option<f32>, bool)>;
 
 struct Score<'a> {
     run: &'a Run,
+    checkpoint: &'a Path,
 }
 
 impl Job for Score<'_> {
@@ -51,36 +66,53 @@ impl Job for Score<'_> {
 
     fn run<B: AutodiffBackend>(self, device: &B::Device) -> Self::Output {
         let Run { out, config, .. } = self.run;
-        let (knowledge, model) = checkpoint::load::<B::InnerBackend>(&out.path(Layout::CHECKPOINT), device)?;
+        let (knowledge, model) = checkpoint::load::<B::InnerBackend>(self.checkpoint, device)?;
         let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
         let forms = knowledge.config.dataset.scored_forms();
-        let mut images = Vec::new();
+        let (classes, is_pooled) = (&knowledge.classes, config.reason.objects == NovelObjects::Unseen);
+        let mut objects = vec![Evidence::new(); if is_pooled { 1 } else { forms.len() }];
         Shards::open(out, Split::Val)?.for_each_batch(&knowledge, config.decode.batch_images, |examples| {
             let reasoned = captioning.reason(&Vec::from_iter(examples.iter().map(|example| &example.image)));
-            for (example, reasoned) in examples.iter().zip(reasoned) {
-                let evidence = knowledge.held_out.objects().iter().zip(&forms).map(|(&class, (_, forms))| {
-                    let score =
-                        reasoned.object.as_ref().filter(|object| object.class == class).map(|object| object.score);
-                    (score, example.annotations.captions.iter().any(|caption| forms.named_in(caption)))
-                });
-                images.push(evidence.collect());
+            for (captions, found) in examples
+                .iter()
+                .zip(reasoned)
+                .map(|(example, reasoned)| (&example.annotations.captions, reasoned.object))
+            {
+                let score_of = |class| found.as_ref().filter(|found| found.class == class).map(|found| found.score);
+                if is_pooled {
+                    let named = captions
+                        .iter()
+                        .flat_map(|caption| classes.mentions(&tokenise(caption)))
+                        .map(|(class, _)| class);
+                    let novel = Vec::from_iter(
+                        named.filter(|&class| !knowledge.is_known(class) && !classes[class].spoken.is_empty()),
+                    );
+                    let right = novel.iter().find_map(|&class| score_of(class));
+                    let wrong = found.as_ref().filter(|_| right.is_none()).map(|found| found.score);
+                    objects[0].extend([(right, !novel.is_empty()), (wrong, false)]);
+                    continue;
+                }
+                for ((evidence, &class), (_, forms)) in objects.iter_mut().zip(knowledge.held_out.objects()).zip(&forms)
+                {
+                    evidence.push((score_of(class), captions.iter().any(|caption| forms.named_in(caption))));
+                }
             }
         })?;
-        Ok(images)
+        Ok(objects)
     }
 }
 
-fn choose(images: &[Evidence]) -> mcnoc_schemas::Result<Calibration> {
-    if !images.iter().flatten().any(|&(_, is_there)| is_there) {
-        let problem = "no val caption names a held-out object, so there is nothing to choose it by";
+fn choose(objects: &[Evidence]) -> mcnoc_schemas::Result<Calibration> {
+    if !objects.iter().flatten().any(|&(_, is_there)| is_there) {
+        let problem = "no val caption names a novel object, so there is nothing to choose it by";
         return Err(Error::setting("decode.threshold", problem, "give a number, such as 0.2"));
     }
     let mean_f1 = |threshold: f64| {
         let outcome =
             |&(score, is_there): &(Option<f32>, bool)| (score.is_some_and(|score| score >= threshold as f32), is_there);
         let object =
-            |index: usize| (index.to_string(), ObjectScore::new(images.iter().map(|image| outcome(&image[index]))));
-        (0..images[0].len()).map(object).collect::<HeldOutF1>().mean
+            |(index, evidence): (usize, &Evidence)| (index.to_string(), ObjectScore::new(evidence.iter().map(outcome)));
+        objects.iter().enumerate().map(object).collect::<HeldOutF1>().mean
     };
     let curve: Vec<(f64, f64)> =
         (1..STEPS).map(|step| step as f64 / STEPS as f64).map(|at| (at, mean_f1(at))).collect();
@@ -100,9 +132,9 @@ mod tests {
 
     #[test]
     fn the_threshold_falls_midway_between_wrong_and_right_objects() {
-        let images = [(0.105, false), (0.305, false), (0.705, true), (0.905, true)]
-            .map(|(score, there)| vec![(Some(score), there)]);
-        assert_eq!(choose(&images).unwrap().threshold, 0.51);
-        assert!(choose(&images[..2]).is_err());
+        let images =
+            [(0.105, false), (0.305, false), (0.705, true), (0.905, true)].map(|(score, there)| (Some(score), there));
+        assert_eq!(choose(&[images.to_vec()]).unwrap().threshold, 0.51);
+        assert!(choose(&[images[..2].to_vec()]).is_err());
     }
 }

@@ -7,6 +7,8 @@ use burn::tensor::backend::AutodiffBackend;
 use mcnoc_metrics::{Item, Scores};
 use mcnoc_model::{Captioning, Device, Job, checkpoint};
 use mcnoc_schemas::coco::Caption;
+use mcnoc_schemas::config::DatasetKind;
+use mcnoc_schemas::table::Annotations;
 use mcnoc_schemas::{Counts, Layout, Run, Split, Stage, output};
 use serde::{Deserialize, Serialize};
 
@@ -26,24 +28,42 @@ pub(crate) struct Metrics {
     pub(crate) region_accuracy: RegionAccuracy,
 }
 
-/// Writes the predictions, metrics and explanations of `split` into `run/`.
-pub fn run(run: &Run, split: Split, device: Device) -> Result<()> {
-    let threshold = calibrate::threshold(run, device)?;
+/// The splits that a run ends by captioning. The first is the one that it is scored on.
+pub fn default_splits(run: &Run) -> &'static [Split] {
+    match (run.config.dataset.kind, run.config.dataset.test) {
+        (DatasetKind::Split, _) => &[Split::Test],
+        (DatasetKind::Nocaps, false) => &[Split::Val],
+        (DatasetKind::Nocaps, true) => &[Split::Val, Split::Test],
+    }
+}
+
+/// The references of nocaps test are private, so its captions go to a scoring server.
+fn is_submitted(run: &Run, split: Split) -> bool {
+    run.config.dataset.kind == DatasetKind::Nocaps && split == Split::Test
+}
+
+/// Writes the predictions, metrics and explanations of `split` into `run/`, by the run's own
+/// checkpoint unless another is given.
+pub fn run(run: &Run, split: Split, checkpoint: Option<&Path>, device: Device) -> Result<()> {
+    let checkpoint =
+        &checkpoint.map_or_else(|| run.out.existing(Layout::CHECKPOINT, "train"), |path| Ok(path.to_owned()))?;
+    let threshold = calibrate::threshold(run, checkpoint, device)?;
     let stage = Stage::new(run.out.root(), &format!("evaluate-{split}"), 1)
-        .input("checkpoint", &run.out.existing(Layout::CHECKPOINT, "train")?)
+        .input("checkpoint", checkpoint)
         .input("shards", &Shards::folder(&run.out, split)?)
         .setting("reason", &run.config.reason)
         .setting("decode", &run.config.decode)
         .setting("threshold", &threshold)
         .output(&Layout::predictions(split))
-        .output(&Layout::metrics(split))
+        .output(&if is_submitted(run, split) { Layout::SUBMISSION.to_owned() } else { Layout::metrics(split) })
         .output(&Layout::explanations(split));
-    stage.run(|staging, counts| device.run(Evaluate { run, split, threshold, staging, counts })?)?;
+    stage.run(|staging, counts| device.run(Evaluate { run, checkpoint, split, threshold, staging, counts })?)?;
     Ok(())
 }
 
 struct Evaluate<'a> {
     run: &'a Run,
+    checkpoint: &'a Path,
     split: Split,
     threshold: f64,
     staging: &'a Path,
@@ -54,8 +74,8 @@ impl Job for Evaluate<'_> {
     type Output = Result<()>;
 
     fn run<B: AutodiffBackend>(self, device: &B::Device) -> Result<()> {
-        let Self { run: Run { out, config, .. }, split, threshold, staging, counts } = self;
-        let (knowledge, model) = checkpoint::load::<B::InnerBackend>(&out.path(Layout::CHECKPOINT), device)?;
+        let Self { run: run @ Run { out, config, .. }, checkpoint: path, split, threshold, staging, counts } = self;
+        let (knowledge, model) = checkpoint::load::<B::InnerBackend>(path, device)?;
         let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
         let shards = Shards::open(out, split)?;
         let progress = Progress::new("evaluate", shards.images());
@@ -65,26 +85,32 @@ impl Job for Evaluate<'_> {
             let images: Vec<_> = examples.iter().map(|example| &example.image).collect();
             for (example, (captioned, reasoned)) in examples.iter().zip(captioning.caption(&images, threshold as f32)) {
                 regions.add(&knowledge, example, &reasoned);
-                captions.push((captioned, example.annotations.captions.clone()));
+                captions.push((captioned, example.annotations.clone()));
             }
             progress.advance(examples.len(), format!("{split} images"));
         })?;
         captions.sort_by_key(|(captioned, _)| captioned.image_id);
 
-        let (captions, references): (Vec<_>, Vec<_>) = captions.into_iter().unzip();
-        let items = captions
-            .iter()
-            .zip(references)
-            .map(|(ours, references)| Item { prediction: ours.caption.clone(), references });
-        let dataset = &knowledge.config.dataset;
-        let scores = Scores::new(&Vec::from_iter(items), &dataset.scored_forms());
-        let metrics = Metrics { synthetic: dataset.synthetic, threshold, scores, region_accuracy: regions.accuracy() };
-        let results = captions.iter().map(|ours| Caption { image_id: ours.image_id, caption: ours.caption.clone() });
-
+        let (captions, annotations): (Vec<_>, Vec<_>) = captions.into_iter().unzip();
+        let results = Vec::from_iter(
+            captions.iter().map(|ours| Caption { image_id: ours.image_id, caption: ours.caption.clone() }),
+        );
+        if is_submitted(run, split) {
+            output::write_json(&staging.join(Layout::SUBMISSION), &results)?;
+        } else {
+            let item = |(ours, said): (&Caption, Annotations)| {
+                (Item { prediction: ours.caption.clone(), references: said.captions }, said.domain)
+            };
+            let (items, domains): (Vec<_>, Vec<_>) = results.iter().zip(annotations).map(item).unzip();
+            let dataset = &knowledge.config.dataset;
+            let scores = Scores::new(&items, &dataset.scored_forms()).by_domain(&items, &domains);
+            let metrics =
+                Metrics { synthetic: dataset.synthetic, threshold, scores, region_accuracy: regions.accuracy() };
+            output::write_json(&staging.join(Layout::metrics(split)), &metrics)?;
+        }
         counts.keep("images", captions.len());
         counts.keep("novel objects named", captions.iter().filter(|ours| ours.position.is_some()).count());
-        output::write_json(&staging.join(Layout::predictions(split)), &Vec::from_iter(results))?;
-        output::write_json(&staging.join(Layout::metrics(split)), &metrics)?;
+        output::write_json(&staging.join(Layout::predictions(split)), &results)?;
         Ok(output::write_json_lines(&staging.join(Layout::explanations(split)), captions)?)
     }
 }

@@ -1,4 +1,4 @@
-//! The commands of `mcnoc`: the stages from `train` on, and the scorer.
+//! The commands of `mcnoc`: the stages from `train` on, the captioner of photos, and the scorer.
 //!
 //! ```no_run
 //! use mcnoc_model::Device;
@@ -6,12 +6,13 @@
 //!
 //! let run = RunArgs { profile: "demo".into(), sources: None, set: vec![], out: None }.resolve()?;
 //! mcnoc::train::run(&run, Device::Auto)?;
-//! mcnoc::evaluate::run(&run, Split::Test, Device::Auto)?;
+//! mcnoc::evaluate::run(&run, Split::Test, None, Device::Auto)?;
 //! println!("{}", mcnoc::report::summary(&run, Split::Test)?);
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
 mod calibrate;
+pub mod caption;
 pub mod evaluate;
 mod loader;
 mod progress;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use mcnoc::evaluate::default_splits;
 use mcnoc_model::Device;
 use mcnoc_schemas::{Config, RunArgs, Split, exit_code, output};
 
@@ -16,7 +17,7 @@ The data stages are commands too: `mcnoc manual …` runs `mcnoc-manual …`, an
 fetch, classes, corpus, triplets, features and shards.
 
 Example:
-  mcnoc score --references captions.json --predictions results.json";
+  mcnoc caption --run out/mini photo.jpg";
 
 /// Caption images that show objects no training caption mentions
 #[derive(Parser)]
@@ -36,9 +37,12 @@ enum Command {
     Evaluate {
         #[command(flatten)]
         run: RunArgs,
-        /// The split to caption
-        #[arg(long, default_value = "test")]
-        split: Split,
+        /// The split to caption [default: test, and for nocaps val too]
+        #[arg(long)]
+        split: Option<Split>,
+        /// Another run's checkpoint, in place of this one's
+        #[arg(long, value_name = "FILE")]
+        checkpoint: Option<PathBuf>,
         /// auto, cpu or cuda:N
         #[arg(long, default_value = "auto")]
         device: Device,
@@ -48,10 +52,15 @@ enum Command {
     Report {
         #[command(flatten)]
         run: RunArgs,
-        /// The split that was evaluated
-        #[arg(long, default_value = "test")]
-        split: Split,
+        /// The split that was evaluated [default: test, or for nocaps val]
+        #[arg(long)]
+        split: Option<Split>,
     },
+    /// Caption photos with a trained model
+    #[command(
+        after_help = "Examples:\n  mcnoc caption photo.jpg --explain\n  mcnoc caption room.jpg --object \"robot vacuum\""
+    )]
+    Caption(mcnoc::caption::Request),
     /// Score any system's captions against references
     #[command(after_help = "Example:\n  mcnoc score --references captions.json --predictions results.json --json")]
     Score {
@@ -79,8 +88,16 @@ fn main() -> ExitCode {
     }
     exit_code(|| match command {
         Command::Train { run, device } => mcnoc::train::run(&run.resolve()?, device),
-        Command::Evaluate { run, split, device } => mcnoc::evaluate::run(&run.resolve()?, split, device),
-        Command::Report { run, split } => Ok(output::print(mcnoc::report::summary(&run.resolve()?, split)?)?),
+        Command::Evaluate { run, split, checkpoint, device } => {
+            let run = run.resolve()?;
+            let splits = split.as_ref().map_or(default_splits(&run), std::slice::from_ref);
+            splits.iter().try_for_each(|&split| mcnoc::evaluate::run(&run, split, checkpoint.as_deref(), device))
+        }
+        Command::Report { run, split } => {
+            let run = run.resolve()?;
+            Ok(output::print(mcnoc::report::summary(&run, split.unwrap_or(default_splits(&run)[0]))?)?)
+        }
+        Command::Caption(request) => mcnoc::caption::run(&request),
         Command::Score { references, predictions, set, json } => {
             let scores = mcnoc::score::files(&references, &predictions, &Config::overridden(&set)?.dataset)?;
             Ok(output::print(if json { serde_json::to_string_pretty(&scores)? } else { scores.to_string() })?)

@@ -21,10 +21,12 @@ pub fn summary(run: &Run, split: Split) -> Result<String> {
     } else {
         let regions = &metrics.region_accuracy.all;
         sections.push(format!("Scores on {split}, at the threshold {}\n{}", metrics.threshold, metrics.scores));
-        sections.push(format!(
-            "Region accuracy: {:.1} before reasoning and {:.1} after, on {} regions",
-            regions.before_reasoning, regions.after_reasoning, regions.regions
-        ));
+        sections.extend((regions.regions > 0).then(|| {
+            format!(
+                "Region accuracy: {:.1} before reasoning and {:.1} after, on {} regions",
+                regions.before_reasoning, regions.after_reasoning, regions.regions
+            )
+        }));
     }
     let outputs = [
         ("manual", Layout::MANUAL.to_owned()),
@@ -33,9 +35,13 @@ pub fn summary(run: &Run, split: Split) -> Result<String> {
         ("captions", Layout::predictions(split)),
         ("reasons", Layout::explanations(split)),
         ("metrics", Layout::metrics(split)),
+        ("submission", Layout::SUBMISSION.to_owned()),
     ];
     let line = |(what, name): (&str, String)| format!("\n  {what:<11} {}", out.path(&name).display());
-    sections.push("Outputs".to_owned() + &outputs.map(line).concat());
+    sections.push(
+        "Outputs".to_owned()
+            + &String::from_iter(outputs.into_iter().filter(|(_, name)| out.path(name).exists()).map(line)),
+    );
     Ok(format!("\n{}", sections.join("\n\n")))
 }
 

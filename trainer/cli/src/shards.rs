@@ -71,7 +71,7 @@ impl Shards {
         let survey = &knowledge.facts.survey;
         let mut batch = Vec::new();
         self.for_each(|example| {
-            if survey.images.contains(&example.image.image_id) {
+            if example.annotations.dataset.is_none() && survey.images.contains(&example.image.image_id) {
                 return Err("the checkpoint was trained on this image".to_owned());
             }
             survey.check(&example.image)?;

@@ -42,6 +42,8 @@ pub struct CaptionScores {
     pub cider: f64,
 }
 
+const DOMAINS: [&str; 3] = ["in-domain", "near-domain", "out-domain"];
+
 /// Every score of one set of captions.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Scores {
@@ -55,6 +57,15 @@ pub struct Scores {
     pub novel: Option<CaptionScores>,
     /// How well the held-out objects are named.
     pub held_out_f1: HeldOutF1,
+    /// For nocaps: those of the images with none but COCO's objects, scored by themselves.
+    #[serde(rename = "in-domain", default, skip_serializing_if = "Option::is_none")]
+    pub in_domain: Option<CaptionScores>,
+    /// Those with COCO's objects and others.
+    #[serde(rename = "near-domain", default, skip_serializing_if = "Option::is_none")]
+    pub near_domain: Option<CaptionScores>,
+    /// Those with none of COCO's objects.
+    #[serde(rename = "out-domain", default, skip_serializing_if = "Option::is_none")]
+    pub out_domain: Option<CaptionScores>,
 }
 
 impl CaptionScores {
@@ -85,15 +96,35 @@ impl Scores {
             overall: CaptionScores::new(&Vec::from_iter(&tokenised)),
             novel: (!novel.is_empty()).then(|| CaptionScores::new(&novel)),
             held_out_f1: held_out.iter().map(object).collect(),
+            in_domain: None,
+            near_domain: None,
+            out_domain: None,
         }
+    }
+
+    /// Adds the scores of each nocaps domain. `domains` has that of each of `items`.
+    #[must_use]
+    pub fn by_domain(self, items: &[Item], domains: &[Option<String>]) -> Self {
+        let tokenised = tokenise_all(items);
+        let [in_domain, near_domain, out_domain] = DOMAINS.map(|name| {
+            let own = tokenised.iter().zip(domains).filter(|(_, domain)| domain.as_deref() == Some(name));
+            Some(Vec::from_iter(own.map(|(tokens, _)| tokens)))
+                .filter(|own| !own.is_empty())
+                .map(|own| CaptionScores::new(&own))
+        });
+        Self { in_domain, near_domain, out_domain, ..self }
     }
 }
 
 impl fmt::Display for Scores {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:<14} {:>7} {:>9} {:>7} {:>7} {:>7}", "", "images", "CIDEr-D", "BLEU-1", "BLEU-4", "ROUGE-L")?;
-        let novel = self.novel.as_ref().map(|scores| ("novel images", self.novel_images, scores));
-        for (group, images, scores) in [("all images", self.images, &self.overall)].into_iter().chain(novel) {
+        let novel = self.novel.as_ref().map(|scores| ("novel images", self.novel_images.to_string(), scores));
+        let domains = DOMAINS.into_iter().zip([&self.in_domain, &self.near_domain, &self.out_domain]);
+        let domains = domains.filter_map(|(name, scores)| Some((name, String::new(), scores.as_ref()?)));
+        for (group, images, scores) in
+            [("all images", self.images.to_string(), &self.overall)].into_iter().chain(novel).chain(domains)
+        {
             let CaptionScores { cider, bleu_1, bleu_4, rouge_l, .. } = scores;
             write!(f, "\n{group:<14} {images:>7} {cider:>9.1} {bleu_1:>7.1} {bleu_4:>7.1} {rouge_l:>7.1}")?;
         }

@@ -45,6 +45,8 @@ pub struct Knowledge {
     pub masked: Vec<ClassId>,
     /// What training may not see.
     pub held_out: HeldOut,
+    /// If not empty, the only classes that may be put into a caption.
+    pub(crate) wanted: Vec<ClassId>,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) manual: Manual,
 }
@@ -69,7 +71,7 @@ impl Knowledge {
             return Err(Error::setting("model.min_word_count", problem, "lower it, or train on more images"));
         }
         let held_out = HeldOut::new(&config.dataset, &classes)?;
-        Ok(Self { config, facts, classes, masked, held_out, vocabulary, manual })
+        Ok(Self { config, facts, classes, masked, held_out, wanted: Vec::new(), vocabulary, manual })
     }
 
     fn draw_masked(&self) -> Result<Vec<ClassId>> {
@@ -108,7 +110,7 @@ impl Knowledge {
     }
 
     /// Whether the trained template generator can name `class` by itself.
-    pub(crate) fn is_known(&self, class: ClassId) -> bool {
+    pub fn is_known(&self, class: ClassId) -> bool {
         self.is_seen(class) && !(self.config.model.masked_words == MaskedWords::StandIn && self.masked.contains(&class))
     }
 

@@ -43,6 +43,10 @@ impl Manual {
         self.relations.len().max(1)
     }
 
+    pub(crate) fn has_relation(&self, name: &str) -> bool {
+        self.relations.iter().any(|known| known == name)
+    }
+
     pub(crate) fn relation(&self, id: RelationId) -> &str {
         &self.relations[id.0]
     }

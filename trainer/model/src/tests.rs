@@ -47,9 +47,13 @@ fn example(id: i64, objects: &[&str], captions: &[&str]) -> Example {
         logit_shift: vec![-0.5; objects.len()],
         logit_scale: vec![4.0; objects.len()],
         image_feature: Embedding(halves(whole)),
+        file_name: None,
     };
     let captions = captions.iter().map(|&text| text.into()).collect();
-    Example { image, annotations: Annotations { captions, label_from_box: vec![true; objects.len()] } }
+    Example {
+        image,
+        annotations: Annotations { captions, label_from_box: vec![true; objects.len()], ..Annotations::default() },
+    }
 }
 
 fn training() -> Vec<Example> {
@@ -216,4 +220,25 @@ fn a_checkpoint_holds_the_whole_model_and_damage_is_refused() {
     let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
     bytes[at + version.len() - 1] = b'9';
     assert!(refusal(&bytes).contains("checkpoint version 9 is newer"));
+}
+
+#[test]
+fn a_trained_model_names_an_object_that_it_is_taught_afterwards() {
+    let (trained, okapi) = (knowledge(""), vec![0.0, 0.0, 0.6, 0.0, 0.0, -0.8]);
+    let (model, _) = fit(&trained, 300);
+    let mut seen = example(9, &["horse", "tree", "tree"], &[]);
+    seen.image.features.values.splice(..NAMES.len(), okapi.iter().copied().map(f16::from_f32));
+    assert!(!caption(&trained, &model, std::slice::from_ref(&seen), 0.3)[0].0.caption.contains("okapi"));
+
+    let entry = |relation: &str| ManualEntry {
+        subject: "okapi".into(),
+        relation: relation.into(),
+        object: "tree".into(),
+        ..ManualEntry::default()
+    };
+    let (taught, left_out) =
+        trained.with_object("okapi", || okapi).unwrap().with_triplets(vec![entry("near"), entry("eat")]).unwrap();
+    assert_eq!(Vec::from_iter(left_out), ["eat"]);
+    assert_eq!(taught.manual.links(taught.classes.find("okapi").unwrap()).len(), 1);
+    assert_eq!(caption(&taught, &model, &[seen], 0.3)[0].0.caption, "one big okapi grazes near two trees");
 }

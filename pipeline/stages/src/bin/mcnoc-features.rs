@@ -1,26 +1,83 @@
-//! The `features` stage.
+//! The `features` stage, and the commands that make feature tables by themselves.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
-use mcnoc_schemas::{RunArgs, Share, exit_code};
+use clap::{Parser, Subcommand};
+use mcnoc_schemas::{RunArgs, Share, exit_code, output};
+use mcnoc_stages::features::{self, Import};
+use mcnoc_vision::Device;
 
-/// Check and store precomputed region features and class-name vectors
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const EXAMPLES: &str = "\
+Examples:
+  mcnoc-features --profile mini --shard 0/4
+  mcnoc-features extract photos/ --output features
+  mcnoc-features import bottom-up trainval_36.tsv --output features";
+
+/// Extract, import and check region features. Without a command, make those of a run
 #[derive(Parser)]
-#[command(
-    name = "mcnoc-features",
-    version,
-    after_help = "Example:\n  mcnoc-features --profile mini --sources sources.toml --shard 0/4"
-)]
+#[command(name = "mcnoc-features", version, after_help = EXAMPLES)]
 struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[command(flatten)]
     run: RunArgs,
     /// Do only this share of the tables, with I from 0 to N-1
-    #[arg(long, value_name = "I/N", default_value = "0/1")]
+    #[arg(long, global = true, value_name = "I/N", default_value = "0/1")]
     shard: Share,
+    /// auto, cpu or cuda:N
+    #[arg(long, global = true, default_value = "auto")]
+    device: Device,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Turn JPEG, PNG and WebP photos into feature tables
+    Extract {
+        /// Photos, folders and zips of them, and COCO image lists. A list alone has its photos fetched
+        #[arg(required = true)]
+        photos: Vec<PathBuf>,
+        /// The folder to write, which then serves as `coco_features`
+        #[arg(long, value_name = "DIR")]
+        output: PathBuf,
+    },
+    /// Turn published feature files into feature tables
+    Import(Import),
+    /// Write the text tower's vectors in GloVe's format
+    Vectors {
+        /// One word or name a line [default: the run's classes and vocabulary]
+        words: Option<PathBuf>,
+        /// The file to write, which then serves as `word_vectors`
+        #[arg(long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Check that feature tables, or vector files, are interchangeable
+    Compare {
+        /// Tables or vectors
+        ours: PathBuf,
+        /// Those that they should agree with
+        reference: PathBuf,
+    },
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    exit_code(|| Ok(mcnoc_stages::features::run(&cli.run.resolve()?, cli.shard)?))
+    let Cli { command, mut run, shard, device } = Cli::parse();
+    if let Some(Command::Extract { output, .. }) = &command {
+        run.out = Some(output.clone());
+    }
+    exit_code(|| {
+        let run = run.resolve()?;
+        match command {
+            None => features::run(&run, shard, device),
+            Some(Command::Extract { photos, output }) => features::extract(&run, &photos, &output, shard, device),
+            Some(Command::Import(job)) => Ok(features::import(&run, &job)?),
+            Some(Command::Vectors { words, output }) => {
+                features::write_vectors(&run, words.as_deref(), &output, device)
+            }
+            Some(Command::Compare { ours, reference }) => Ok(output::print(features::compare(&ours, &reference)?)?),
+        }
+    })
 }

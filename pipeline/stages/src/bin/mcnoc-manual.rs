@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
+use mcnoc_schemas::manual_sheet::Delimiter;
 use mcnoc_schemas::{RunArgs, exit_code, output};
-use mcnoc_stages::manual::{self, Additions, Delimiter};
+use mcnoc_stages::manual::{self, Additions};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

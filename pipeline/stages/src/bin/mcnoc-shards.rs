@@ -2,22 +2,44 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use mcnoc_schemas::{RunArgs, exit_code};
+use clap::{Parser, Subcommand};
+use mcnoc_schemas::{RunArgs, exit_code, output};
+use mcnoc_stages::shards;
 
 /// Join captions, boxes, labels and features into train, val and test shards
 #[derive(Parser)]
+#[command(name = "mcnoc-shards", version)]
 #[command(
-    name = "mcnoc-shards",
-    version,
-    after_help = "Example:\n  mcnoc-shards --profile mini --sources sources.toml"
+    after_help = "Examples:\n  mcnoc-shards --profile mini --sources sources.toml\n  mcnoc-shards verify --profile mini"
 )]
 struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[command(flatten)]
     run: RunArgs,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Count the images, captions and regions of each split
+    Stats {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check for leaks between splits, missing or mixed features, and changed files
+    Verify,
+}
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    exit_code(|| Ok(mcnoc_stages::shards::run(&cli.run.resolve()?)?))
+    exit_code(|| {
+        let run = cli.run.resolve()?;
+        Ok(match cli.command {
+            None => shards::run(&run),
+            Some(Command::Stats { json: true }) => output::print(serde_json::to_string_pretty(&shards::stats(&run)?)?),
+            Some(Command::Stats { json: false }) => output::print(shards::stats(&run)?),
+            Some(Command::Verify) => output::print(shards::verify(&run)?),
+        }?)
+    })
 }

@@ -9,24 +9,35 @@ use crate::instances::Instances;
 use join::Entries;
 
 const BUILT_IN: &str = include_str!("../../../../data/classes.toml");
+const COCO: &str = include_str!("../../../../data/coco-classes.txt");
+
+/// COCO's 80 classes, which stand in where a run has no instance boxes.
+pub(crate) fn coco_names() -> Vec<String> {
+    COCO.lines().map(str::to_owned).collect()
+}
 
 /// Writes `classes.parquet`.
 pub fn run(run: &Run) -> Result<()> {
     let sources = run.sources()?;
-    let instances = sources.require(Role::CocoInstances)?;
+    let instances = sources.optional(Role::CocoInstances)?;
     let names = sources.optional(Role::OpenImagesClasses)?;
     let hierarchy = sources.optional(Role::OpenImagesHierarchy)?;
     let extra = sources.optional(Role::ExtraClasses)?;
 
     let built_in = Entries::parse("classes.toml".as_ref(), BUILT_IN)?;
-    let mut stage = Stage::new(run.out.root(), "classes", 1).input(Role::CocoInstances, instances);
-    for (role, path) in
-        [(Role::OpenImagesClasses, names), (Role::OpenImagesHierarchy, hierarchy), (Role::ExtraClasses, extra)]
-    {
+    let mut stage = Stage::new(run.out.root(), "classes", 1).built_in("coco-classes.txt", COCO);
+    for (role, path) in [
+        (Role::CocoInstances, instances),
+        (Role::OpenImagesClasses, names),
+        (Role::OpenImagesHierarchy, hierarchy),
+        (Role::ExtraClasses, extra),
+    ] {
         stage = path.iter().fold(stage, |stage, path| stage.input(role, path));
     }
     stage.built_in("classes.toml", BUILT_IN).output(Layout::CLASSES).run(|staging, counts| {
-        let boxed: Vec<String> = Instances::read(instances)?.categories.into_iter().map(|c| c.name).collect();
+        let categories = instances.map(Instances::read).transpose()?.map(|instances| instances.categories);
+        let boxed = categories
+            .map_or_else(coco_names, |categories| categories.into_iter().map(|category| category.name).collect());
         let listed = names.map(|names| open_images::read(names, hierarchy)).transpose()?.unwrap_or_default();
         let extra = extra.map(|path| Entries::parse(path, &input::read_text(path)?)).transpose()?;
         let classes = join::join(&boxed, &listed, built_in, extra)?;

@@ -18,18 +18,12 @@ const OTHER_TEXT_COLUMNS: [&str; 3] = ["sentence", "caption", "phrase"];
 /// Where text describes a COCO image, this keeps it out of the manual if the image is evaluated.
 const IMAGE_COLUMN: &str = "coco_id";
 
-/// The ending of `path` that says what it holds, before any that says how it is packed.
-pub(crate) fn kind(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.rsplit('.').find(|ending| !["gz", "zst", "bz2", "zip"].contains(ending)).unwrap_or_default().to_owned()
-}
-
 pub(crate) fn read(path: &Path, text_column: &str, accept: Accept) -> Flow {
     let wanted = text_column.to_lowercase().replace(' ', "_");
     let columns: Vec<&str> = [wanted.as_str()].into_iter().chain(OTHER_TEXT_COLUMNS).collect();
     let mut files = Vec::new();
     for file in input::files(path)? {
-        if ["pdf", "doc", "docx", "odt", "xls", "xlsx", "ods", "parquet"].contains(&&*kind(&file)) {
+        if ["pdf", "doc", "docx", "odt", "xls", "xlsx", "ods", "parquet"].contains(&&*input::kind(&file)) {
             return Err(Error::input(&file, "this is not a text file", "save it as plain text, CSV or JSON Lines"));
         }
         files.extend(input::members(&file, "")?);
@@ -41,7 +35,7 @@ pub(crate) fn read(path: &Path, text_column: &str, accept: Accept) -> Flow {
             origin: format!("{name}:{line}"),
             ..Sentence::default()
         };
-        match &*kind(&file) {
+        match &*input::kind(&file) {
             "jsonl" | "ndjson" | "json" if input::first_byte(&file)? == b'[' => {
                 read_array(&file, &columns, accept, sentence)
             }

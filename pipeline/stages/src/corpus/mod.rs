@@ -4,7 +4,6 @@ pub(crate) mod conllu;
 pub(crate) mod domain;
 mod mediawiki;
 pub(crate) mod records;
-mod rejects;
 mod visual_genome;
 mod wikitext;
 mod wiktextract;
@@ -15,19 +14,19 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use mcnoc_schemas::config::TextSource;
 use mcnoc_schemas::table::{PartWriter, Reader, Sentence};
-use mcnoc_schemas::{Counts, Error, Layout, Result, Role, Run, Sources, Split, Stage};
+use mcnoc_schemas::{Counts, Error, Layout, Result, Role, Run, Sources, Stage};
 
-use crate::split;
+use crate::dataset;
+use crate::rejects::Rejects;
 use records::{Accept, Record};
-use rejects::Rejects;
 
 /// The files that `source` is read from, its text first.
 pub(crate) fn roles(source: TextSource) -> &'static [Role] {
     match source {
         TextSource::Wiktionary => &[Role::Wiktionary],
-        TextSource::VisualGenome => &[Role::VgRegions, Role::VgImages, Role::CocoSplit],
-        TextSource::VgRelationships => &[Role::VgRelationships, Role::VgImages, Role::CocoSplit],
-        TextSource::Domain => &[Role::DomainText, Role::CocoSplit],
+        TextSource::VisualGenome => &[Role::VgRegions, Role::VgImages],
+        TextSource::VgRelationships => &[Role::VgRelationships, Role::VgImages],
+        TextSource::Domain => &[Role::DomainText],
     }
 }
 
@@ -50,12 +49,12 @@ pub fn run(run: &Run) -> Result<()> {
     let (sources, settings) = (run.sources()?, &run.config.corpus);
     let chosen = chosen(run, &sources)?;
     let mut stage = Stage::new(run.out.root(), "corpus", 2).setting("corpus", settings);
-    for &role in chosen.iter().flat_map(|&source| roles(source)) {
+    for role in chosen.iter().flat_map(|&source| roles(source)).copied().chain(dataset::dividing_role(run, &sources)) {
         stage = stage.input(role, sources.require(role)?);
     }
     stage.output(Layout::CORPUS).output(Layout::REJECTS).run(|staging, counts| {
         let mut writer = PartWriter::new(staging, Layout::CORPUS, settings.sentences_per_part, None);
-        let mut rejects = Rejects::create(&staging.join(Layout::REJECTS), settings.max_rejects)?;
+        let mut rejects = Rejects::create(&staging.join(Layout::REJECTS), "corpus.max_rejects", settings.max_rejects)?;
         for &source in &chosen {
             gather(run, &sources, source, &mut rejects, counts, |sentence| writer.push(sentence))?;
         }
@@ -72,15 +71,14 @@ fn gather(
     counts: &mut Counts,
     mut keep: impl FnMut(Sentence) -> Result<()>,
 ) -> Result<()> {
-    let has_images = roles(source).contains(&Role::CocoSplit);
-    let splits = has_images.then(|| split::read(sources.require(Role::CocoSplit)?)).transpose()?.unwrap_or_default();
+    let evaluated = dataset::evaluated(run, sources)?;
     let mut kept = 0;
     read(run, sources, source, &mut |record| {
-        for mut sentence in rejects.sift(record)? {
+        for mut sentence in rejects.sift(record)?.unwrap_or_default() {
             sentence.text = sentence.text.split_whitespace().collect::<Vec<_>>().join(" ");
             if sentence.text.is_empty() {
                 counts.discard("empty sentences", 1);
-            } else if sentence.image_id.and_then(|id| splits.get(&id)).is_some_and(|&split| split != Split::Train) {
+            } else if sentence.image_id.is_some_and(|id| evaluated.contains(&id)) {
                 counts.discard("sentences about a val or test image", 1);
             } else {
                 kept += 1;

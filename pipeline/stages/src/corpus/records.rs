@@ -1,6 +1,6 @@
 //! What every reader of text hands on: one record at a time, sound or damaged.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::BufRead;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -23,10 +23,10 @@ pub(crate) type Accept<'a> = &'a mut dyn FnMut(Record) -> Flow;
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Damage {
     #[serde(serialize_with = "display")]
-    pub(super) file: PathBuf,
-    pub(super) place: String,
-    pub(super) problem: String,
-    pub(super) record: String,
+    pub(crate) file: PathBuf,
+    pub(crate) place: String,
+    pub(crate) problem: String,
+    pub(crate) record: String,
 }
 
 fn display<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
@@ -43,6 +43,30 @@ impl Damage {
     pub(crate) fn error(self, remedy: impl Display) -> Error {
         Error::input(&self.file, self.problem, remedy).at(self.place)
     }
+}
+
+impl Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {}: {}", self.file.display(), self.place, self.problem)
+    }
+}
+
+/// The names of a list that has one a line, with their line numbers. `#` starts a comment.
+pub(crate) fn names(path: &Path) -> Result<Vec<(usize, String)>> {
+    let mut names = Vec::new();
+    for line in lines(path)? {
+        let (number, text) = line?;
+        let text = text.map_err(|damage| damage.error("save it as UTF-8"))?;
+        // A spreadsheet may save its one column with quotes and empty cells.
+        let name = text.trim_matches(|c: char| c.is_whitespace() || "\",;".contains(c));
+        if !name.is_empty() && !name.starts_with('#') {
+            names.push((number, name.to_owned()));
+        }
+    }
+    if names.is_empty() {
+        return Err(Error::input(path, "it lists no name", "write one name on each line"));
+    }
+    Ok(names)
 }
 
 /// Calls `visit` on each of `items` until it breaks or fails.

@@ -28,6 +28,9 @@ pub(super) struct Entry {
     pub(super) needs_contact: bool,
     #[serde(skip)]
     pub(super) built_in: Option<&'static str>,
+    /// One of thousands, which is fetched quietly and checked by being decoded.
+    #[serde(skip)]
+    pub(super) is_photo: bool,
 }
 
 pub(super) struct Catalogue(BTreeMap<String, Entry>);
@@ -99,11 +102,13 @@ mod tests {
 
     #[test]
     fn every_download_of_every_profile_is_listed_with_its_licence() {
-        for profile in ["demo", "mini", "heldout-coco"] {
+        for profile in ["demo", "mini", "heldout-coco", "nocaps", "custom"] {
             let config = Config::load(profile, &[]).unwrap();
             let catalogue = Catalogue::read(&config.fetch).unwrap();
             for (role, name) in &config.downloads {
-                assert!(!catalogue.entry(name, role).unwrap().licence.is_empty());
+                for name in name.split('+').filter(|name| !["none", "listed"].contains(name)) {
+                    assert!(!catalogue.entry(name, role).unwrap().licence.is_empty());
+                }
             }
         }
     }

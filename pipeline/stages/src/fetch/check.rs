@@ -1,24 +1,27 @@
 //! Looks into each source, so that a bad one stops the run before any long work.
 
-use mcnoc_schemas::{Result, Role, Run, Stage, coco};
+use mcnoc_schemas::{Layout, Result, Role, Run, Stage};
 
 use super::Goal;
 use crate::classes::open_images;
-use crate::features::{self, FeatureKind};
+use crate::corpus;
+use crate::dataset::{Group, split};
+use crate::features::kind::FeatureKind;
+use crate::features::vectors;
 use crate::instances::Instances;
-use crate::{corpus, split, vectors};
 
 /// How much of a long source is read ahead. The stage that streams it checks the rest.
 const RECORDS_SAMPLED: usize = 100;
 
 pub(super) fn run(run: &Run, goal: Goal) -> Result<()> {
-    // Fitting reads its sources whole before it starts.
-    if goal == Goal::Parser {
+    // These read their sources whole before they start.
+    if matches!(goal, Goal::Parser | Goal::Extract) {
         return Ok(());
     }
     let sources = run.sources()?;
     let (mut stage, mut files) = (Stage::new(run.out.root(), "fetch", 1), 0);
-    for role in goal.roles(run) {
+    // Photos are many, and each is checked as it is decoded.
+    for role in goal.roles(run, &sources).into_iter().filter(|role| !role.name().ends_with("_photos")) {
         if let Some(path) = sources.optional(role)? {
             (stage, files) = (stage.input(role, path), files + 1);
         }
@@ -31,11 +34,18 @@ pub(super) fn run(run: &Run, goal: Goal) -> Result<()> {
         }
         corpus::sample(run, RECORDS_SAMPLED)?;
         if goal == Goal::All {
-            FeatureKind::of_all(&features::source_tables(run)?)?;
-            vectors::read(sources.require(Role::WordVectors)?, RECORDS_SAMPLED, |_| true)?;
-            coco::read_captions(sources.require(Role::CocoCaptions)?)?;
+            let mut tables = Vec::new();
+            for group in Group::of(run) {
+                group.images(run, &sources)?;
+                tables.extend(sources.optional(group.roles()[1])?.map(Layout::tables).transpose()?.unwrap_or_default());
+            }
+            (!tables.is_empty()).then(|| FeatureKind::of_all(&tables)).transpose()?;
+            sources
+                .optional(Role::WordVectors)?
+                .map(|path| vectors::read(path, RECORDS_SAMPLED, |_| true))
+                .transpose()?;
         }
-        Instances::read(sources.require(Role::CocoInstances)?).map(drop)
+        sources.optional(Role::CocoInstances)?.map(Instances::read).transpose().map(drop)
     })?;
     Ok(())
 }

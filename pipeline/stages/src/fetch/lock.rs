@@ -18,6 +18,7 @@ struct Pin {
     bytes: u64,
 }
 
+#[derive(Default)]
 pub(super) struct Lock {
     path: PathBuf,
     pins: BTreeMap<String, Pin>,

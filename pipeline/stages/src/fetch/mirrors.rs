@@ -61,7 +61,10 @@ impl<'a> Downloader<'a> {
             let _ = rustls::crypto::ring::default_provider().install_default();
             // The blocking client's time-out is for each read, not for the whole download.
             let builder = Client::builder().user_agent(agent).timeout(Duration::from_secs_f64(self.settings.stall));
-            builder.pool_max_idle_per_host(0).build().map_err(|cause| format!("{:#}", anyhow::Error::from(cause)))
+            builder
+                .pool_max_idle_per_host(self.settings.connections_per_host)
+                .build()
+                .map_err(|cause| format!("{:#}", anyhow::Error::from(cause)))
         });
         client.as_ref().map_err(|problem| download.failure(problem, "install the system's CA certificates, or "))
     }
@@ -88,7 +91,28 @@ impl<'a> Downloader<'a> {
     }
 
     fn say(&self, download: &Download, message: &str) {
-        self.bars.suspend(|| eprintln!("fetch: {}: {message}", download.entry.file));
+        if !download.entry.is_photo {
+            self.bars.suspend(|| eprintln!("fetch: {}: {message}", download.entry.file));
+        }
+    }
+
+    /// Fetches one photo from its one address, or says why not.
+    pub(super) fn get_photo(&self, download: &Download) -> Result<(), String> {
+        let (path, first_line) = (self.cache.path(download), |error: Error| {
+            error.to_string().lines().next().map(str::to_owned).unwrap_or_default()
+        });
+        let mut partial = Partial::open(&path, false);
+        match self.try_mirror(
+            self.client(download).map_err(first_line)?,
+            &download.entry.urls[0],
+            download,
+            &Lock::default(),
+            &mut partial,
+        ) {
+            Ok(_) => fs::rename(&partial.path, &path).map(|()| partial.clear()).map_err(|cause| cause.to_string()),
+            Err(Failure::Local(error)) => Err(first_line(error)),
+            Err(Failure::Lasting(problem) | Failure::Passing(problem, _)) => Err(problem),
+        }
     }
 
     fn get(&self, download: &Download, lock: &Lock) -> Result<(PathBuf, Digests)> {
@@ -143,13 +167,16 @@ impl<'a> Downloader<'a> {
     ) -> Result<Digests, Failure> {
         self.say(download, &format!("from {url}"));
         let style = ProgressStyle::with_template(BAR).expect("the template is constant");
-        let bar = self.bars.add(ProgressBar::no_length().with_style(style).with_prefix(download.entry.file.clone()));
+        let bar = ProgressBar::hidden().with_style(style).with_prefix(download.entry.file.clone());
+        let bar = if download.entry.is_photo { bar } else { self.bars.add(bar) };
         // Only a byte never seen before counts as progress, so a server that always drops at one place is given up.
         let (mut failures, mut furthest, mut may_start_over) = (0, partial.length(), true);
         loop {
             let has_older_bytes = partial.length() > 0;
             let (problem, asked) = match partial.extend(client, url, &bar) {
-                Ok(false) if partial.has_more(client, url) => ("it ended early".to_owned(), None),
+                Ok(false) if !download.entry.is_photo && partial.has_more(client, url) => {
+                    ("it ended early".to_owned(), None)
+                }
                 Ok(_) => {
                     let digests = Digests::of(&partial.path)?;
                     let Err(problem) = lock.verify(download, &digests) else { return Ok(digests) };

@@ -7,13 +7,16 @@ mod check;
 mod hosts;
 mod lock;
 mod mirrors;
+mod photos;
 mod plan;
 mod transfer;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use mcnoc_schemas::{Error, Layout, Result, Run, output};
 
+pub(crate) use photos::listed_photos;
 pub use plan::Goal;
 
 use crate::demo;
@@ -24,12 +27,12 @@ use plan::Plan;
 
 /// Gets every source that `goal` needs, and looks into each before any long work starts.
 pub fn run(run: &Run, goal: Goal) -> Result<()> {
-    if run.generates_sources() {
+    if run.generates_sources() && matches!(goal, Goal::All | Goal::Manual) {
         demo::run(run)?;
     }
     let plan = Plan::new(run, goal)?;
     plan.require_all()?;
-    let mut paths = BTreeMap::new();
+    let mut paths: BTreeMap<&str, Vec<PathBuf>> = BTreeMap::new();
     if !plan.downloads.is_empty() {
         let (cache, mut lock) = (Cache::locate()?, Lock::read(run)?);
         let results = Downloader::new(&run.config.fetch, &cache).get_all(&plan.downloads, &lock);
@@ -38,7 +41,7 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
             match result {
                 Ok((path, digests)) => {
                     lock.record(download, &digests);
-                    paths.extend(download.roles.iter().map(|role| (role.name(), path.clone())));
+                    download.roles.iter().for_each(|role| paths.entry(role.name()).or_default().push(path.clone()));
                 }
                 Err(error) => failures.push(error),
             }
@@ -49,9 +52,20 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
             return Err(last);
         }
     }
+    record(run, &paths)?;
+    check::run(run, goal)?;
+    for group in plan.listed {
+        let (role, images) = (group.roles()[2].name(), group.images(run, &run.sources()?)?);
+        paths.insert(role, vec![listed_photos(run, role, images.values().map(|(_, image)| image))?]);
+        record(run, &paths)?;
+    }
+    Ok(())
+}
+
+/// Tells the later stages where each download lies.
+fn record(run: &Run, paths: &BTreeMap<&str, Vec<PathBuf>>) -> Result<()> {
     let fetched = run.out.path(Layout::FETCHED);
-    output::write(&fetched, toml::to_string(&paths).map_err(|cause| Error::writing(&fetched, cause))?)?;
-    check::run(run, goal)
+    output::write(&fetched, toml::to_string(paths).map_err(|cause| Error::writing(&fetched, cause))?)
 }
 
 /// What [`run`] would download and how large it is, for a person to read. It writes nothing.

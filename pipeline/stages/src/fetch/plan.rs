@@ -8,9 +8,17 @@ use mcnoc_schemas::{Error, Result, Role, Run, Sources};
 use super::cache::Cache;
 use super::catalogue::{Catalogue, Entry};
 use crate::corpus;
+use crate::dataset::Group;
 
 /// Read where there is a file, and done without where there is none.
-const OPTIONAL: [Role; 3] = [Role::OpenImagesClasses, Role::OpenImagesHierarchy, Role::DomainText];
+const OPTIONAL: [Role; 6] = [
+    Role::CocoInstances,
+    Role::CocoSplit,
+    Role::WordVectors,
+    Role::OpenImagesClasses,
+    Role::OpenImagesHierarchy,
+    Role::DomainText,
+];
 
 /// What the sources are wanted for.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
@@ -21,17 +29,28 @@ pub enum Goal {
     Manual,
     /// Fitting the parser
     Parser,
+    /// Extracting the features of photos outside a run
+    Extract,
 }
 
 impl Goal {
-    pub(super) fn roles(self, run: &Run) -> BTreeSet<Role> {
-        if self == Self::Parser {
-            return [Role::TreebankTrain, Role::TreebankDev, Role::SceneGraphsTrain, Role::SceneGraphsDev].into();
+    /// Photos are needed only where `sources` has no features.
+    pub(super) fn roles(self, run: &Run, sources: &Sources) -> BTreeSet<Role> {
+        match self {
+            Self::Parser => {
+                return [Role::TreebankTrain, Role::TreebankDev, Role::SceneGraphsTrain, Role::SceneGraphsDev].into();
+            }
+            Self::Extract => return [Role::OpenImagesClasses].into(),
+            Self::All | Self::Manual => {}
         }
-        let mut roles = BTreeSet::from([Role::CocoInstances, Role::OpenImagesClasses, Role::OpenImagesHierarchy]);
+        let mut roles =
+            BTreeSet::from([Role::CocoInstances, Role::CocoSplit, Role::OpenImagesClasses, Role::OpenImagesHierarchy]);
         roles.extend(run.config.corpus.sources.iter().flat_map(|&source| corpus::roles(source)));
         if self == Self::All {
-            roles.extend([Role::CocoCaptions, Role::CocoSplit, Role::CocoFeatures, Role::WordVectors]);
+            roles.insert(Role::WordVectors);
+            for [list, features, photos] in Group::of(run).iter().map(|group| group.roles()) {
+                roles.extend([list, if sources.names(features) { features } else { photos }]);
+            }
         }
         roles
     }
@@ -48,6 +67,8 @@ pub(super) struct Plan {
     local: Sources,
     named: Vec<Role>,
     pub(super) downloads: Vec<Download>,
+    /// The groups whose photos are fetched one by one.
+    pub(super) listed: Vec<Group>,
     /// Needed, but neither named nor to be downloaded.
     missing: Vec<Role>,
 }
@@ -55,28 +76,40 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(run: &Run, goal: Goal) -> Result<Self> {
         let local = run.sources_file.as_deref().map(Sources::read).transpose()?.unwrap_or_default();
-        let mut plan = Self { local, named: Vec::new(), downloads: Vec::new(), missing: Vec::new() };
-        // Real data must never mix into the demo world. Only the parser has no generated sources.
-        let is_synthetic = run.config.dataset.synthetic && goal != Goal::Parser;
+        let mut plan =
+            Self { local, named: Vec::new(), downloads: Vec::new(), listed: Vec::new(), missing: Vec::new() };
+        // Real data must never mix into the demo world. Only the parser and the extractor have no generated sources.
+        let is_synthetic = run.config.dataset.synthetic && matches!(goal, Goal::All | Goal::Manual);
         if is_synthetic && run.generates_sources() {
             return Ok(plan);
         }
         let catalogue = Catalogue::read(&run.config.fetch)?;
-        for role in goal.roles(run) {
+        for role in goal.roles(run, &plan.local) {
             match run.config.downloads.get(role.name()).filter(|&name| name != "none" && !is_synthetic) {
                 _ if plan.local.optional(role)?.is_some() => plan.named.push(role),
-                Some(name) => match plan.downloads.iter_mut().find(|download| download.name == *name) {
-                    Some(download) => download.roles.push(role),
-                    None => {
-                        let entry = catalogue.entry(name, &format!("downloads.{role}"))?.clone();
-                        plan.downloads.push(Download { name: name.clone(), entry, roles: vec![role] });
-                    }
-                },
+                Some(name)
+                    if name == "listed"
+                        && let Some(&group) = Group::of(run).iter().find(|group| group.roles()[2] == role) =>
+                {
+                    plan.listed.push(group);
+                }
+                Some(names) => names.split('+').try_for_each(|name| plan.add(&catalogue, name, role))?,
                 None if OPTIONAL.contains(&role) => {}
                 None => plan.missing.push(role),
             }
         }
         Ok(plan)
+    }
+
+    fn add(&mut self, catalogue: &Catalogue, name: &str, role: Role) -> Result<()> {
+        match self.downloads.iter_mut().find(|download| download.name == name) {
+            Some(download) => download.roles.push(role),
+            None => {
+                let entry = catalogue.entry(name, &format!("downloads.{role}"))?.clone();
+                self.downloads.push(Download { name: name.to_owned(), entry, roles: vec![role] });
+            }
+        }
+        Ok(())
     }
 
     /// Fails before any download if a role will still lack its file after them.
@@ -88,6 +121,11 @@ impl Plan {
         let mut lines = Vec::from_iter(self.named.iter().map(|role| format!("local     {role}")));
         lines.extend(
             self.missing.iter().map(|role| format!("missing   {role}: name {} in SOURCES", role.description())),
+        );
+        lines.extend(
+            self.listed
+                .iter()
+                .map(|group| format!("download  {}: each listed photo that the cache lacks", group.roles()[2])),
         );
         let (mut files, mut total, mut unknown) = (0, 0, 0);
         for download in &self.downloads {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{Layout, Result};
+use mcnoc_schemas::table::ManualEntry;
+use mcnoc_schemas::{Layout, Result, manual_sheet};
 
-use super::{Key, key, sheet};
-use crate::corpus::domain;
+use super::{Key, key};
 
 /// Compares two manuals, each a Parquet, CSV or TSV file, or the `OUT` folder that holds one.
 pub fn diff(old: &Path, new: &Path) -> Result<String> {
@@ -15,13 +14,8 @@ pub fn diff(old: &Path, new: &Path) -> Result<String> {
 }
 
 fn read(path: &Path) -> Result<Vec<ManualEntry>> {
-    if path.is_dir() {
-        table::read(&Layout::new(path).existing(Layout::MANUAL, "manual")?)
-    } else if domain::kind(path) == "parquet" {
-        table::read(path)
-    } else {
-        Ok(sheet::read(path, None, &[])?.into_iter().map(|row| row.entry).collect())
-    }
+    let file = if path.is_dir() { Layout::new(path).existing(Layout::MANUAL, "manual")? } else { path.to_owned() };
+    manual_sheet::read_any(&file, None)
 }
 
 /// A line for each triplet that differs, and one that sums them up. A count of 0 is unknown.

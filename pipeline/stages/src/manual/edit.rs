@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use mcnoc_schemas::config::Control;
 use mcnoc_schemas::table::{ManualEntry, Sentence};
-use mcnoc_schemas::{ClassTable, Counts, Error, Run, Split};
+use mcnoc_schemas::{ClassTable, Counts, Error, Run, manual_sheet as sheet};
 
 use super::edits::{Edit, Edits, USER, completed};
-use super::{Key, diff, key, prepare, select, sheet, whole};
+use super::{Key, diff, key, prepare, select, whole};
 use crate::corpus::domain;
 use crate::parser::ParserFile;
-use crate::{split, triplets};
+use crate::{dataset, triplets};
 
 fn by_key(manual: Vec<ManualEntry>) -> BTreeMap<Key, ManualEntry> {
     manual.into_iter().map(|entry| (key(&entry), entry)).collect()
@@ -135,10 +135,8 @@ fn parse_sentences(run: &Run, classes: &ClassTable, additions: &Additions) -> Re
         })?;
     }
     if sentences.iter().any(|sentence| sentence.image_id.is_some()) {
-        let splits = split::read(run.sources()?.require(mcnoc_schemas::Role::CocoSplit)?)?;
-        let is_evaluated = |sentence: &mut Sentence| {
-            sentence.image_id.and_then(|id| splits.get(&id)).is_some_and(|&split| split != Split::Train)
-        };
+        let evaluated = dataset::evaluated(run, &run.sources()?)?;
+        let is_evaluated = |sentence: &mut Sentence| sentence.image_id.is_some_and(|id| evaluated.contains(&id));
         sentences
             .extract_if(.., is_evaluated)
             .for_each(|left| eprintln!("add: left out {:?}, about a val or test image", left.text));

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use mcnoc_schemas::manual_sheet::{self as sheet, COLUMNS, Delimiter, Written};
 use mcnoc_schemas::table::ManualEntry;
 use mcnoc_schemas::{ClassTable, Counts, Error, Layout, Result, Run, output};
 
-use super::sheet::{self, COLUMNS, Delimiter, Written};
 use super::{Key, key};
 
 /// The source of a triplet that names no other.

@@ -10,9 +10,9 @@ mod count;
 mod diff;
 mod edit;
 mod edits;
+mod export;
 mod sample;
 mod select;
-mod sheet;
 mod show;
 mod stats;
 
@@ -25,7 +25,7 @@ use mcnoc_schemas::{ClassTable, Counts, Layout, Run, Stage};
 
 pub use diff::diff;
 pub use edit::{Additions, add, import};
-pub use sheet::{Delimiter, export};
+pub use export::export;
 pub use show::show;
 pub use stats::{Stats, stats};
 

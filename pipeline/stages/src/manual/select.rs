@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use mcnoc_schemas::config::ManualSettings;
+use mcnoc_schemas::manual_sheet::class_named;
 use mcnoc_schemas::table::{self, ManualEntry, TripletCount};
 use mcnoc_schemas::{ClassTable, Counts, Error, Layout, Run};
 use polars::prelude::*;
 
 use super::count::{Numbering, numbers};
-use super::sheet::class_named;
 use crate::corpus::records;
 
 /// The manual that the corpus gives under `manual.*`, before edits and sampling, in order of name.
@@ -74,17 +74,8 @@ fn listed_objects(settings: &ManualSettings, classes: &ClassTable) -> mcnoc_sche
         return Ok(objects);
     }
     let path = Path::new(&settings.objects_file);
-    for line in records::lines(path)? {
-        let (number, text) = line?;
-        let text = text.map_err(|damage| damage.error("save it as UTF-8"))?;
-        // A spreadsheet may save its one column with quotes and empty cells.
-        let name = text.trim_matches(|c: char| c.is_whitespace() || "\",;".contains(c));
-        if !name.is_empty() && !name.starts_with('#') {
-            objects.insert(class_named(classes, name, path).map_err(|error| error.at(format!("line {number}")))?);
-        }
-    }
-    if objects.is_empty() {
-        return Err(Error::input(path, "it names no object", "write one name on each line"));
+    for (number, name) in records::names(path)? {
+        objects.insert(class_named(classes, &name, path).map_err(|error| error.at(format!("line {number}")))?);
     }
     Ok(objects)
 }

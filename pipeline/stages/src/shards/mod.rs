@@ -1,66 +1,96 @@
 //! Joins captions, boxes, labels and features into the shards of each split.
 
+mod audit;
 mod labels;
 mod vocabulary;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
+use mcnoc_schemas::config::{DatasetKind, MissingFeatures};
 use mcnoc_schemas::table::{self, Annotations, Example, ImageFeatures, PartWriter, Reader};
-use mcnoc_schemas::{ClassTable, Counts, Error, HeldOut, ImageId, Layout, Result, Role, Run, Split, Stage, coco};
+use mcnoc_schemas::{ClassTable, Counts, Error, HeldOut, ImageId, Layout, Result, Role, Run, Sources, Split, Stage};
 
-use crate::features::{self, FeatureKind};
+pub use audit::{Audit, stats, verify};
+
+use crate::dataset::lists::Described;
+use crate::dataset::{Group, Images};
+use crate::features::kind::FeatureKind;
 use crate::instances::{Instances, Objects};
-use crate::{classes, split};
+use crate::{classes, features};
 use vocabulary::WordCounts;
+
+const WITHOUT_FEATURES: &str = "images without features";
+
+/// The splits that a run has shards of.
+fn splits(run: &Run) -> impl Iterator<Item = Split> {
+    let dataset = &run.config.dataset;
+    Split::ALL.into_iter().filter(|&split| split != Split::Test || dataset.test || dataset.kind == DatasetKind::Split)
+}
 
 /// Writes `shards/`. Nothing in `shards/train` names a held-out object.
 pub fn run(run: &Run) -> Result<()> {
-    let (sources, config) = (run.sources()?, &run.config);
-    let (classes, parts) = (classes::read(run)?, features::tables(run)?);
-    let mut stage = Stage::new(run.out.root(), "shards", 1)
+    let (sources, config, classes) = (run.sources()?, &run.config, classes::read(run)?);
+    let mut stage = Stage::new(run.out.root(), "shards", 2)
         .input("classes", &run.out.path(Layout::CLASSES))
         .setting("dataset", &config.dataset)
         .setting("shards", &config.shards)
         .output(Layout::VOCABULARY);
-    for role in [Role::CocoCaptions, Role::CocoInstances, Role::CocoSplit] {
-        stage = stage.input(role, sources.require(role)?);
+    let mut tables = Vec::new();
+    for role in [Role::CocoInstances, Role::CocoSplit] {
+        stage = sources.optional(role)?.iter().fold(stage, |stage, path| stage.input(role, path));
     }
-    stage = (0..).zip(&parts).fold(stage, |stage, (n, part)| stage.input(Layout::part(Layout::FEATURES, n), part));
-    stage = Split::ALL.iter().fold(stage, |stage, &split| stage.output(&Layout::shards(split)));
-    stage.run(|staging, counts| {
+    for &group in Group::of(run) {
+        let (list, parts) = (group.roles()[0], features::tables(run, group)?);
+        stage = stage.input(list, sources.require(list)?);
+        stage = (0..).zip(&parts).fold(stage, |stage, (n, part)| stage.input(Layout::part(group.folder(), n), part));
+        tables.push(parts);
+    }
+    splits(run).fold(stage, |stage, split| stage.output(&Layout::shards(split))).run(|staging, counts| {
         let held_out = HeldOut::new(&config.dataset, &classes)?;
-        let captions = sources.require(Role::CocoCaptions)?;
-        let chosen = choose_captions(captions, sources.require(Role::CocoSplit)?, &held_out, counts)?;
+        let choose = |&group: &Group| choose_captions(run, &sources, group, &held_out, counts);
+        let chosen = Group::of(run).iter().map(choose).collect::<Result<Vec<_>>>()?;
 
         let mut words = WordCounts::new(&classes);
-        let training = chosen.values().filter(|(split, _)| *split == Split::Train);
-        training.flat_map(|(_, captions)| captions).for_each(|caption| words.add(caption));
+        let training = chosen.iter().flat_map(Images::values).filter(|(split, _)| *split == Split::Train);
+        training.flat_map(|(_, image)| &image.captions).for_each(|caption| words.add(caption));
         let words = words.into_rows();
         counts.keep("words", words.len());
         table::write(&staging.join(Layout::VOCABULARY), words)?;
 
-        let objects = Instances::read(sources.require(Role::CocoInstances)?)?.by_image(&classes);
-        let join = Join { run, classes: &classes, held_out: &held_out, objects };
-        join.write(staging, &parts, chosen, counts)
+        let instances = sources.optional(Role::CocoInstances)?.map(Instances::read).transpose()?;
+        let objects = instances.map(|instances| instances.by_image(&classes)).unwrap_or_default();
+        let join = Join { run, sources: &sources, classes: &classes, held_out: &held_out, objects };
+        let (extractor, size) = (FeatureKind::of_all(&tables.concat())?.extractor, config.shards.images_per_shard);
+        let mut writers =
+            Split::ALL.map(|split| PartWriter::new(staging, &Layout::shards(split), size, Some(&extractor)));
+        for ((&group, parts), images) in Group::of(run).iter().zip(&tables).zip(chosen) {
+            join.write(group, parts, images, &mut writers, counts)?;
+        }
+        splits(run).zip(writers).try_for_each(|(split, writer)| {
+            writer.finish().map(|images| counts.keep(&format!("{split} images"), images))
+        })
     })?;
     Ok(())
 }
 
-/// The split and the captions of each image that goes into a shard.
-type Chosen = BTreeMap<ImageId, (Split, Vec<String>)>;
-
-fn choose_captions(captions_path: &Path, split_path: &Path, held_out: &HeldOut, counts: &mut Counts) -> Result<Chosen> {
-    let mut all_captions = coco::read_captions(captions_path)?;
-    let (mut chosen, mut missing) = (Chosen::new(), Vec::new());
-    for (id, split) in split::read(split_path)? {
-        let mut captions = all_captions.remove(&id).unwrap_or_default();
+/// The images of `group` that go into a shard, with the captions that they keep.
+fn choose_captions(
+    run: &Run,
+    sources: &Sources,
+    group: Group,
+    held_out: &HeldOut,
+    counts: &mut Counts,
+) -> Result<Images> {
+    let (mut chosen, mut missing) = (Images::new(), Vec::new());
+    for (id, (split, mut image)) in group.images(run, sources)? {
+        let mut captions = std::mem::take(&mut image.captions);
         let mut discard = |captions: &mut Vec<String>, reason: &str, unfit: &dyn Fn(&str) -> bool| {
             counts.discard(reason, captions.extract_if(.., |caption| unfit(caption)).count());
         };
         discard(&mut captions, "captions without a word", &|caption| tokenise(caption).is_empty());
-        if captions.is_empty() {
+        if captions.is_empty() && group != Group::NocapsTest {
             missing.push(id);
             continue;
         }
@@ -75,17 +105,14 @@ fn choose_captions(captions_path: &Path, split_path: &Path, held_out: &HeldOut, 
                 continue;
             }
         }
-        chosen.insert(id, (split, captions));
+        chosen.insert(id, (split, Described { captions, ..image }));
     }
     if !missing.is_empty() {
         let problem = format!("there is no caption for the images {}", ImageId::list(&missing));
-        return Err(Error::input(
-            captions_path,
-            problem,
-            format!("add them, or take them out of {}", split_path.display()),
-        ));
+        let remedy = "add them, or take those images out of the split";
+        return Err(Error::input(sources.require(group.roles()[0])?, problem, remedy));
     }
-    if !chosen.values().any(|(split, _)| *split == Split::Train) {
+    if group == Group::Coco && !chosen.values().any(|(split, _)| *split == Split::Train) {
         return Err(Error::setting(
             "dataset.held_out",
             "every training image names one of these",
@@ -97,6 +124,7 @@ fn choose_captions(captions_path: &Path, split_path: &Path, held_out: &HeldOut, 
 
 struct Join<'a> {
     run: &'a Run,
+    sources: &'a Sources,
     classes: &'a ClassTable,
     held_out: &'a HeldOut,
     objects: HashMap<ImageId, Objects>,
@@ -104,39 +132,53 @@ struct Join<'a> {
 
 impl Join<'_> {
     /// Streams the features, and writes each chosen image to its split.
-    fn write(&self, staging: &Path, parts: &[PathBuf], mut chosen: Chosen, counts: &mut Counts) -> Result<()> {
-        let extractor = FeatureKind::of_all(parts)?.extractor;
-        let size = self.run.config.shards.images_per_shard;
-        let mut writers =
-            Split::ALL.map(|split| PartWriter::new(staging, &Layout::shards(split), size, Some(&extractor)));
+    fn write(
+        &self,
+        group: Group,
+        parts: &[PathBuf],
+        mut chosen: Images,
+        writers: &mut [PartWriter<Example>],
+        counts: &mut Counts,
+    ) -> Result<()> {
+        let [_, features, photos] = group.roles();
+        let source: &Path = self.sources.require(if self.sources.names(features) { features } else { photos })?;
         let mut seen = HashSet::new();
-        for (part, source) in parts.iter().zip(features::source_tables(self.run)?) {
-            for (row, image) in Reader::<ImageFeatures>::open(part)?.rows().enumerate() {
+        for part in parts {
+            for image in Reader::<ImageFeatures>::open(part)?.rows() {
                 let image = image?;
                 if !seen.insert(image.image_id) {
-                    let problem = format!("image {} has features twice", image.image_id);
-                    return Err(Error::input(&source, problem, "keep one row an image").at(format!("row {row}")));
+                    return Err(Error::input(source, "it has features twice", "keep one row an image")
+                        .at(format!("image {}", image.image_id)));
                 }
-                if let Some((split, captions)) = chosen.remove(&image.image_id) {
-                    writers[split as usize].push(self.example(image, split, captions, counts))?;
+                if let Some((split, described)) = chosen.remove(&image.image_id) {
+                    writers[split as usize].push(self.example(group, image, split, described, counts))?;
                 }
             }
         }
-        if !chosen.is_empty() {
+        if !chosen.is_empty() && self.run.config.dataset.missing_features == MissingFeatures::Fail {
             let problem =
                 format!("there are no features for the images {}", ImageId::list(&Vec::from_iter(chosen.into_keys())));
-            let remedy = "extract them, or take them out of `coco_split`";
-            return Err(Error::input(self.run.sources()?.require(Role::CocoFeatures)?, problem, remedy));
+            return Err(Error::input(
+                source,
+                problem,
+                "bring them, or leave them out with dataset.missing_features=skip",
+            ));
         }
-        for (split, writer) in Split::ALL.into_iter().zip(writers) {
-            counts.keep(&format!("{split} images"), writer.finish()?);
-        }
+        counts.discard(WITHOUT_FEATURES, chosen.len());
         Ok(())
     }
 
-    fn example(&self, mut image: ImageFeatures, split: Split, captions: Vec<String>, counts: &mut Counts) -> Example {
-        let min_iou = self.run.config.shards.min_iou as f32;
-        let mut labels = labels::assign(&image, self.objects.get(&image.image_id), self.classes, min_iou);
+    fn example(
+        &self,
+        group: Group,
+        mut image: ImageFeatures,
+        split: Split,
+        described: Described,
+        counts: &mut Counts,
+    ) -> Example {
+        let (min_iou, is_coco) = (self.run.config.shards.min_iou as f32, group == Group::Coco);
+        let mut labels =
+            labels::assign(&image, self.objects.get(&image.image_id).filter(|_| is_coco), self.classes, min_iou);
         if split == Split::Train {
             let hidden = labels.iter_mut().filter_map(|label| label.take_if(|(class, _)| self.held_out.hides(*class)));
             counts.discard("training labels of a held-out class", hidden.count());
@@ -144,6 +186,7 @@ impl Join<'_> {
         image.features.width = image.image_feature.0.len();
         image.labels = labels.iter().map(|label| label.map(|(class, _)| self.classes[class].name.clone())).collect();
         let label_from_box = labels.iter().map(|label| label.is_some_and(|(_, from_box)| from_box)).collect();
-        Example { image, annotations: Annotations { captions, label_from_box } }
+        let (Described { captions, domain, .. }, dataset) = (described, (!is_coco).then(|| "nocaps".to_owned()));
+        Example { image, annotations: Annotations { captions, label_from_box, dataset, domain } }
     }
 }

@@ -5,10 +5,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use mcnoc_language::{Parser, Triplet};
-use mcnoc_schemas::{Error, Result};
+use mcnoc_schemas::{Error, Result, input};
 use rayon::prelude::*;
 
-use crate::corpus::{conllu, domain, records};
+use crate::corpus::{conllu, records};
 
 /// Lines parsed at once.
 const BATCH: usize = 4096;
@@ -34,7 +34,7 @@ fn json_line(text: &str, triplets: &[Triplet]) -> String {
 /// Writes one line of JSON to `output` for each line of plain text, or each CoNLL-U sentence, in `path`.
 pub fn parse(parser: &Parser, path: &Path, format: Format, mut output: impl Write) -> Result<()> {
     let mut print = |text: &str| output.write_all(text.as_bytes()).map_err(Error::printing);
-    if format == Format::FromConllu || (format == Format::ByName && domain::kind(path).starts_with("conll")) {
+    if format == Format::FromConllu || (format == Format::ByName && input::kind(path).starts_with("conll")) {
         let _ = conllu::read(path, |block| {
             let sentence = block.map_err(|damage| damage.error("mend that line"))?.sentence;
             print(&json_line(&sentence.text.clone(), &parser.read(&parser.complete(sentence))))

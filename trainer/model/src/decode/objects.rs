@@ -65,6 +65,9 @@ impl<'a> Selector<'a> {
     pub(super) fn new(knowledge: &'a Knowledge, settings: &'a ReasonSettings) -> Self {
         let classes = &knowledge.classes;
         let named_as = |class: ClassId| {
+            if !knowledge.wanted.is_empty() {
+                return classes.lineage(class).find(|kind| knowledge.wanted.contains(kind));
+            }
             let held_out = classes.lineage(class).find(|kind| knowledge.held_out.objects().contains(kind));
             let wanted = settings.objects == NovelObjects::Unseen || knowledge.masked.contains(&class);
             held_out.or((wanted && !knowledge.is_known(class)).then_some(class))

@@ -3,13 +3,12 @@
 use std::io;
 use std::path::Path;
 
-use mcnoc_schemas::input::{Row, Sheet};
-use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{ClassTable, Error, Layout, Result, Run, output};
+use crate::input::{Row, Sheet};
+use crate::table::{self, ManualEntry};
+use crate::{ClassTable, Error, Result, input};
 
-use crate::corpus::domain;
-
-pub(super) const COLUMNS: [&str; 5] = ["subject", "relation", "object", "count", "sources"];
+/// The header of an exported manual.
+pub const COLUMNS: [&str; 5] = ["subject", "relation", "object", "count", "sources"];
 const REQUIRED: [&[&str]; 3] = [&["subject"], &["relation", "predicate"], &["object"]];
 /// A spreadsheet runs a cell that starts with one of these, unless an apostrophe stands before it.
 const FORMULA_STARTS: [char; 5] = ['=', '+', '-', '@', '\''];
@@ -23,19 +22,14 @@ pub enum Delimiter {
     Tsv,
 }
 
-/// Writes `manual.parquet` to `path`, or prints it. Without a `delimiter`, the name decides.
-pub fn export(run: &Run, path: Option<&Path>, delimiter: Option<Delimiter>) -> Result<()> {
-    let manual: Vec<ManualEntry> = table::read(&run.out.existing(Layout::MANUAL, "manual")?)?;
-    let by_name = if path.is_some_and(|path| domain::kind(path) == "tsv") { Delimiter::Tsv } else { Delimiter::Csv };
-    let text = to_text(&COLUMNS, manual.iter().map(cells), delimiter.unwrap_or(by_name));
-    path.map_or_else(|| output::print(text.trim_end_matches('\n')), |path| output::write(path, &text))
+/// An entry under [`COLUMNS`].
+pub fn cells(entry: &ManualEntry) -> Vec<String> {
+    let ManualEntry { subject, relation, object, count, sources } = entry.clone();
+    vec![subject, relation, object, count.to_string(), sources.join(" ")]
 }
 
-pub(super) fn cells(entry: &ManualEntry) -> Vec<String> {
-    [&super::key(entry)[..], &[entry.count.to_string(), entry.sources.join(" ")]].concat()
-}
-
-pub(super) fn to_text(header: &[&str], rows: impl Iterator<Item = Vec<String>>, delimiter: Delimiter) -> String {
+/// A sheet in which no cell is a formula. Each row must be as wide as `header`.
+pub fn to_text(header: &[&str], rows: impl Iterator<Item = Vec<String>>, delimiter: Delimiter) -> String {
     let attempt = || -> io::Result<Vec<u8>> {
         let delimiter = if delimiter == Delimiter::Tsv { b'\t' } else { b',' };
         let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
@@ -51,7 +45,7 @@ pub(super) fn to_text(header: &[&str], rows: impl Iterator<Item = Vec<String>>, 
 }
 
 /// The name of the class that `name`, in the file `path`, means.
-pub(super) fn class_named(classes: &ClassTable, name: &str, path: &Path) -> Result<String> {
+pub fn class_named(classes: &ClassTable, name: &str, path: &Path) -> Result<String> {
     classes.require(name, "").map(|class| classes[class].name.clone()).map_err(|error| match error {
         Error::Setting { problem, remedy, .. } => Error::input(path, problem, remedy),
         other => other,
@@ -59,16 +53,17 @@ pub(super) fn class_named(classes: &ClassTable, name: &str, path: &Path) -> Resu
 }
 
 /// A row of a manual that a person wrote.
-pub(super) struct Written {
-    pub(super) line: u64,
+pub struct Written {
+    /// The line that it starts on.
+    pub line: u64,
     /// Its count is 0 if none is given.
-    pub(super) entry: ManualEntry,
+    pub entry: ManualEntry,
     /// Its cells in the other columns that were asked for.
-    pub(super) others: Vec<String>,
+    pub others: Vec<String>,
 }
 
 /// Reads the rows of `path`, with names folded by `classes` if they are given.
-pub(super) fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Result<Vec<Written>> {
+pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Result<Vec<Written>> {
     let sheet = Sheet::open(path, &REQUIRED)?;
     let [subject, relation, object] = REQUIRED.map(|names| sheet.column(names));
     let (count, sources) = (sheet.column(&["count"]), sheet.column(&["sources", "source"]));
@@ -117,7 +112,19 @@ pub(super) fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -
     sheet.map(read_row).collect()
 }
 
-pub(super) fn relation_name(text: &str) -> String {
+/// The entries of a Parquet, CSV or TSV manual, with names folded by `classes` if they are given.
+pub fn read_any(path: &Path, classes: Option<&ClassTable>) -> Result<Vec<ManualEntry>> {
+    if input::kind(path) != "parquet" {
+        return Ok(read(path, classes, &[])?.into_iter().map(|row| row.entry).collect());
+    }
+    let name = |name: String| classes.map_or(Ok(name.clone()), |classes| class_named(classes, &name, path));
+    let fold =
+        |entry: ManualEntry| Ok(ManualEntry { subject: name(entry.subject)?, object: name(entry.object)?, ..entry });
+    table::read(path)?.into_iter().map(fold).collect()
+}
+
+/// A relation as the manual writes it.
+pub fn relation_name(text: &str) -> String {
     text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

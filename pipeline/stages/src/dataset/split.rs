@@ -39,23 +39,30 @@ impl<'de> Deserialize<'de> for Ids {
 /// Reads `{"train": [ids], "val": [ids], "test": [ids]}`. No image may be in two splits.
 ///
 /// The held-out COCO file of Neural Baby Talk has the whole val and test sets under `val_train`
-/// and `test_train`, and only their novel images under `val` and `test`.
+/// and `test_train`, and only their novel images under `val` and `test`. Karpathy's file gives each image a `split`.
 pub(crate) fn read(path: &Path) -> Result<Splits> {
     #[derive(Deserialize)]
     #[serde(expecting = "an object with `train`, `val` and `test`")]
     struct File {
-        train: Ids,
-        val: Ids,
-        test: Ids,
+        train: Option<Ids>,
+        val: Option<Ids>,
+        test: Option<Ids>,
         val_train: Option<Ids>,
         test_train: Option<Ids>,
+        images: Option<IgnoredAny>,
     }
-    let File { train, val, test, val_train, test_train } = json::read(path, Role::CocoSplit.description())?;
+    let File { train, val, test, val_train, test_train, images } = json::read(path, Role::CocoSplit.description())?;
+    let mut lists = [train, val_train.or(val), test_train.or(test)].map(|ids| ids.map_or_else(Vec::new, |ids| ids.0));
+    if images.is_some() {
+        for (id, split) in super::lists::read(path)?.into_iter().filter_map(|(id, image)| Some((id, image.split?))) {
+            lists[split as usize].push(id);
+        }
+    }
     let mut splits = Splits::new();
-    for (split, Ids(ids)) in Split::ALL.into_iter().zip([train, val_train.unwrap_or(val), test_train.unwrap_or(test)]) {
+    for (split, ids) in Split::ALL.into_iter().zip(lists) {
         let refuse = |problem: String, remedy: &str| Err(Error::input(path, problem, remedy).at(format!("`{split}`")));
         if ids.is_empty() {
-            return refuse("the list is empty".to_owned(), "give each split at least one image");
+            return refuse("the list is empty or missing".to_owned(), "give each split at least one image");
         }
         for id in ids {
             if let Some(other) = splits.insert(id, split).filter(|&other| other != split) {

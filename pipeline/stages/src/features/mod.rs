@@ -1,0 +1,87 @@
+//! Region features: checked and stored where the user brings them, and extracted from photos where not.
+
+mod compare;
+mod extract;
+mod import;
+pub(crate) mod kind;
+mod names;
+pub(crate) mod vectors;
+
+use std::path::{Path, PathBuf};
+
+use mcnoc_schemas::table::{ImageFeatures, Reader, Writer};
+use mcnoc_schemas::{Error, Layout, Result, Run, Share, Stage, json, output};
+use mcnoc_vision::Device;
+
+pub use compare::compare;
+pub use extract::extract;
+pub use import::{Import, import};
+pub use names::write_vectors;
+
+use crate::dataset::Group;
+use kind::FeatureKind;
+
+/// Writes `class-vectors.parquet`, and `share` of the feature tables of each group of images.
+pub fn run(run: &Run, share: Share, device: Device) -> anyhow::Result<()> {
+    vectors::run(run, device)?;
+    let sources = run.sources()?;
+    for &group in Group::of(run) {
+        let [_, features, photos] = group.roles();
+        let parts = match sources.optional(features)? {
+            Some(path) => store(run, group, &Layout::tables(path)?, share)?,
+            None => {
+                sources.require(photos)?;
+                let images = group.images(run, &sources)?.into_iter().map(|(id, (_, image))| (id, image)).collect();
+                extract::into_folder(
+                    run,
+                    sources.all(photos)?,
+                    Some(&images),
+                    (run.out.root(), group.folder()),
+                    share,
+                    device,
+                )?
+            }
+        };
+        finish(run.out.root(), group.folder(), parts)?;
+    }
+    Ok(())
+}
+
+fn store(run: &Run, group: Group, parts: &[PathBuf], share: Share) -> Result<usize> {
+    let kind = FeatureKind::of_all(parts)?;
+    for (index, part) in parts.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
+        let output = Layout::part_file(group.folder(), index);
+        let stage = Stage::new(run.out.root(), &Layout::part(group.folder(), index), 2);
+        stage.input(group.roles()[1], part).output(&output).run(|staging, counts| {
+            let mut writer = Writer::new(&staging.join(&output), Some(&kind.extractor));
+            for (row, image) in Reader::<ImageFeatures>::open(part)?.rows().enumerate() {
+                let image = image?;
+                let place = format!("row {row}, image {}", image.image_id);
+                let image = kind
+                    .admit(image)
+                    .map_err(|problem| Error::input(part, problem, "extract this image's features again").at(place))?;
+                counts.keep("images", 1);
+                counts.keep("regions", image.boxes.len());
+                writer.push(image)?;
+            }
+            writer.finish()
+        })?;
+    }
+    Ok(parts.len())
+}
+
+fn count_file(folder: &str) -> String {
+    format!("{folder}/parts.json")
+}
+
+/// Records how many tables `folder` has when every worker has finished, and removes any more.
+fn finish(out: &Path, folder: &str, parts: usize) -> Result<()> {
+    output::write_json(&out.join(count_file(folder)), &parts)?;
+    Stage::retire_parts(out, folder, parts)
+}
+
+/// The feature tables of `group`. Fails if a worker has not finished.
+pub(crate) fn tables(run: &Run, group: Group) -> Result<Vec<PathBuf>> {
+    let parts: usize = json::read(&run.out.existing(&count_file(group.folder()), "features")?, "a number of tables")?;
+    (0..parts).map(|index| run.out.existing(&Layout::part_file(group.folder(), index), "features")).collect()
+}

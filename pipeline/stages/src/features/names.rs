@@ -1,0 +1,74 @@
+//! The names that the extractor looks for, and their vectors from the text tower.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use burn::tensor::backend::AutodiffBackend;
+use mcnoc_schemas::table::{self, Word};
+use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role, Run, output};
+use mcnoc_vision::{Device, Job, ModelFiles, TextTower};
+
+use crate::classes::{self, open_images};
+use crate::corpus::records;
+
+/// `features.classes`, or else the names of COCO and Open Images, in order of name.
+pub(super) fn looked_for(run: &Run) -> Result<Vec<String>> {
+    let names = match &*run.config.features.classes {
+        "" => {
+            let listed = run
+                .sources()?
+                .optional(Role::OpenImagesClasses)?
+                .map(|path| open_images::read(path, None))
+                .transpose()?;
+            classes::coco_names().into_iter().chain(listed.into_iter().flatten().map(|class| class.name)).collect()
+        }
+        file => read_names(file.as_ref())?,
+    };
+    Ok(BTreeSet::from_iter(names.iter().map(|name| ClassTable::normalise(name))).into_iter().collect())
+}
+
+fn read_names(path: &Path) -> Result<Vec<String>> {
+    Ok(records::names(path)?.into_iter().map(|(_, name)| name).collect())
+}
+
+pub(super) fn model(run: &Run) -> Result<ModelFiles> {
+    ModelFiles::find(&run.config.features.model, run.config.fetch.offline)
+}
+
+/// The text tower's vector of each of `names`.
+pub(super) fn encode(files: &ModelFiles, names: &[String], device: Device) -> anyhow::Result<Vec<Vec<f32>>> {
+    struct Encode<'a>(&'a ModelFiles, &'a [String]);
+    impl Job for Encode<'_> {
+        type Output = Result<Vec<Vec<f32>>>;
+
+        fn run<B: AutodiffBackend>(self, device: &B::Device) -> Self::Output {
+            Ok(TextTower::<B::InnerBackend>::load(self.0, device)?.vectors(self.1))
+        }
+    }
+    Ok(device.run(Encode(files, names))??)
+}
+
+/// Writes vectors in GloVe's text format: of the names in `words`, or else of the run's classes and vocabulary.
+pub fn write_vectors(run: &Run, words: Option<&Path>, path: &Path, device: Device) -> anyhow::Result<()> {
+    let mut names = BTreeSet::new();
+    if let Some(words) = words {
+        names.extend(read_names(words)?.iter().map(|name| name.to_lowercase()));
+    } else {
+        names.extend(classes::read(run)?.rows().iter().map(|class| class.name.clone()));
+        let vocabulary = Some(run.out.path(Layout::VOCABULARY)).filter(|path| path.exists());
+        names.extend(
+            vocabulary.map(|path| table::read::<Word>(&path)).transpose()?.into_iter().flatten().map(|row| row.word),
+        );
+    }
+    if path.is_dir() {
+        return Err(Error::input(path, "this is a folder", "name a file for the vectors").into());
+    }
+    let names = Vec::from_iter(names);
+    let line = |(name, vector): (&String, Vec<f32>)| {
+        vector.iter().fold(name.split_whitespace().collect::<Vec<_>>().join("_"), |line, x| line + &format!(" {x:.5}"))
+            + "\n"
+    };
+    output::write(path, names.iter().zip(encode(&model(run)?, &names, device)?).map(line).collect::<String>())?;
+    eprintln!("vectors: {} names in {}", names.len(), path.display());
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! Lists damaged records, and stops a source that has too many.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use mcnoc_schemas::{Error, Result};
+
+use crate::corpus::records::Damage;
+
+/// After this many, a source is judged by its share so far, so that a wrong file is not read to its end.
+const JUDGED_EARLY: usize = 10_000;
+
+pub(crate) struct Rejects {
+    path: PathBuf,
+    file: BufWriter<File>,
+    /// The setting that `limit` comes from.
+    key: &'static str,
+    limit: f64,
+    /// Of the current source.
+    records: usize,
+    damaged: usize,
+    first: Option<Damage>,
+}
+
+impl Rejects {
+    pub(crate) fn create(path: &Path, key: &'static str, limit: f64) -> Result<Self> {
+        let file = BufWriter::new(File::create(path).map_err(|cause| Error::writing(path, cause))?);
+        Ok(Self { path: path.to_owned(), file, key, limit, records: 0, damaged: 0, first: None })
+    }
+
+    /// Lists `damage` without holding it against the source.
+    pub(crate) fn list(&mut self, damage: &Damage) -> Result<()> {
+        writeln!(self.file, "{}", serde_json::json!(damage)).map_err(|cause| Error::writing(&self.path, cause))
+    }
+
+    /// What `record` holds, or nothing after listing it.
+    pub(crate) fn sift<T>(&mut self, record: Result<T, Damage>) -> Result<Option<T>> {
+        self.records += 1;
+        record.map(Some).or_else(|damage| {
+            self.list(&damage)?;
+            self.damaged += 1;
+            self.first.get_or_insert(damage);
+            if self.damaged >= JUDGED_EARLY { self.judge() } else { Ok(()) }.map(|()| None)
+        })
+    }
+
+    fn judge(&self) -> Result<()> {
+        let (damaged, records, key, limit) = (self.damaged, self.records, self.key, self.limit);
+        let Some(first) = self.first.clone().filter(|_| damaged as f64 > limit * records as f64) else { return Ok(()) };
+        let problem =
+            format!("{}. In all, {damaged} of {records} records are damaged, and {key} is {limit}", first.problem);
+        let remedy = format!(
+            "mend the file, or raise that setting to skip them and find them in {}",
+            self.path.file_name().unwrap_or_default().display()
+        );
+        Err(Damage { problem, ..first }.error(remedy))
+    }
+
+    /// The number of damaged records in the source that has ended.
+    pub(crate) fn end_source(&mut self) -> Result<usize> {
+        self.judge()?;
+        (self.records, self.first) = (0, None);
+        Ok(std::mem::take(&mut self.damaged))
+    }
+
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.file.flush().map_err(|cause| Error::writing(&self.path, cause))
+    }
+}

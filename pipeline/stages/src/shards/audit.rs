@@ -1,0 +1,131 @@
+//! `mcnoc-shards stats` and `verify`: what a set of shards holds, and whether it can be trusted.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+
+use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
+use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Manifest, Result, Run, Split};
+use serde::Serialize;
+
+use crate::classes;
+
+/// The counts of each split, and what is wrong.
+#[derive(Debug, Default, Serialize)]
+pub struct Audit {
+    splits: BTreeMap<String, Tally>,
+    extractors: BTreeSet<String>,
+    feature_widths: BTreeSet<usize>,
+    /// The images that have each kind of fault.
+    faults: BTreeMap<String, Vec<ImageId>>,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Tally {
+    shards: usize,
+    images: usize,
+    captions: usize,
+    regions: usize,
+    labelled_regions: usize,
+    /// Those whose captions name a held-out object.
+    novel_images: usize,
+    images_without_regions: usize,
+    domains: BTreeMap<String, usize>,
+}
+
+/// Reads every row of every shard.
+pub fn stats(run: &Run) -> Result<Audit> {
+    let classes = classes::read(run)?;
+    let (held_out, forms) = (HeldOut::new(&run.config.dataset, &classes)?, run.config.dataset.scored_forms());
+    let (mut audit, mut splits_of) = (Audit::default(), HashMap::new());
+    for split in super::splits(run) {
+        let tally = audit.splits.entry(split.to_string()).or_default();
+        for path in Layout::tables(&run.out.existing(&Layout::shards(split), "shards")?)? {
+            let reader = Reader::<Example>::open(&path)?;
+            audit.extractors.insert(reader.metadata(EXTRACTOR_KEY).unwrap_or_default().to_owned());
+            tally.shards += 1;
+            for example in reader.rows() {
+                let Example { image, annotations } = example?;
+                let (captions, labels) = (&annotations.captions, image.labels.iter().flatten());
+                tally.images += 1;
+                tally.captions += captions.len();
+                tally.regions += image.boxes.len();
+                tally.labelled_regions += labels.clone().count();
+                tally.novel_images +=
+                    usize::from(forms.iter().any(|(_, forms)| captions.iter().any(|text| forms.named_in(text))));
+                tally.images_without_regions += usize::from(image.boxes.is_empty());
+                annotations.domain.into_iter().for_each(|domain| *tally.domains.entry(domain).or_default() += 1);
+                audit.feature_widths.insert(image.image_feature.0.len());
+
+                let mut fault = |what: String| audit.faults.entry(what).or_default().push(image.image_id);
+                match splits_of.insert((annotations.dataset, image.image_id), split) {
+                    Some(other) if other == split => fault(format!("twice in {split}")),
+                    Some(other) => fault(format!("in both {other} and {split}")),
+                    None => {}
+                }
+                let is_hidden = |name: &String| classes.find(name).is_some_and(|class| held_out.hides(class));
+                if split == Split::Train
+                    && (captions.iter().any(|text| held_out.is_revealed_by(text)) || labels.clone().any(is_hidden))
+                {
+                    fault("in train with a held-out word or label".to_owned());
+                }
+            }
+        }
+    }
+    Ok(audit)
+}
+
+/// Fails unless the shards are as they were written, complete, of one extractor, and free of leaks.
+pub fn verify(run: &Run) -> Result<String> {
+    let manifest = Manifest::read(&run.out.manifest("shards"))?;
+    let mut problems = Vec::from_iter(
+        manifest.changed_outputs(run.out.root()).iter().map(|name| format!("{name} differs from its checksum")),
+    );
+    match stats(run) {
+        Ok(audit) => {
+            problems
+                .extend(audit.faults.iter().map(|(what, ids)| format!("the images {} are {what}", ImageId::list(ids))));
+            if audit.extractors.len() > 1 || audit.feature_widths.len() > 1 {
+                problems.push(format!(
+                    "features are mixed: {:?}, with the widths {:?}",
+                    audit.extractors, audit.feature_widths
+                ));
+            }
+        }
+        Err(error) => problems.push(error.to_string().lines().next().unwrap_or_default().to_owned()),
+    }
+    problems.extend(
+        manifest
+            .counts
+            .dropped
+            .get(super::WITHOUT_FEATURES)
+            .map(|count| format!("{count} listed images have no features")),
+    );
+    if problems.is_empty() {
+        return Ok(
+            "The shards match their checksums, every image has features, and nothing leaks between splits".to_owned()
+        );
+    }
+    let problem =
+        problems.iter().fold("the shards are not sound".to_owned(), |text, problem| text + "\n    " + problem);
+    Err(Error::input(&run.out.path("shards"), problem, "mend the sources if need be, and run `make shards`"))
+}
+
+impl fmt::Display for Audit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "split  shards   images    novel  captions   regions  labelled")?;
+        for (split, tally) in Split::ALL.iter().filter_map(|split| self.splits.get_key_value(&split.to_string())) {
+            let Tally { shards, images, novel_images, captions, regions, labelled_regions, .. } = tally;
+            write!(
+                f,
+                "\n{split:<5} {shards:>7} {images:>8} {novel_images:>8} {captions:>9} {regions:>9} {labelled_regions:>9}"
+            )?;
+            tally.domains.iter().try_for_each(|(domain, images)| write!(f, "\n  {domain:<11} {images:>8}"))?;
+        }
+        let widths = Vec::from_iter(self.feature_widths.iter().map(usize::to_string)).join(" and ");
+        write!(
+            f,
+            "\n\nFeatures are {widths} wide, from {}",
+            Vec::from_iter(self.extractors.iter().cloned()).join(" and ")
+        )
+    }
+}

@@ -1,0 +1,76 @@
+//! CLIP's transformer, which both towers are made of.
+
+use burn::nn::{LayerNorm, Linear};
+use burn::prelude::*;
+use burn::tensor::activation::sigmoid;
+use burn::tensor::module::attention;
+use burn::tensor::ops::AttentionModuleOptions;
+use mcnoc_schemas::Result;
+
+use crate::weights::Weights;
+
+pub(crate) struct Encoder<B: Backend> {
+    layers: Vec<Layer<B>>,
+    heads: usize,
+    is_causal: bool,
+}
+
+struct Layer<B: Backend> {
+    norms: [LayerNorm<B>; 2],
+    /// Query, key and value.
+    projections: [Linear<B>; 3],
+    output: Linear<B>,
+    widen: Linear<B>,
+    narrow: Linear<B>,
+}
+
+impl<B: Backend> Encoder<B> {
+    pub(crate) fn load(weights: &Weights<B>, tower: &str, width: usize, heads: usize, is_causal: bool) -> Result<Self> {
+        if heads == 0 || !width.is_multiple_of(heads) {
+            return Err(weights.refuse(format!("config.json gives {heads} heads for a width of {width}")));
+        }
+        let names = (0..).map(|layer| format!("{tower}.encoder.layers.{layer}"));
+        let layer = |name: String| {
+            let square = |part: &str| weights.linear(&format!("{name}.self_attn.{part}_proj"), width, width);
+            let norm = |number: u8| weights.norm(&format!("{name}.layer_norm{number}"), width);
+            let widen = weights.linear(&format!("{name}.mlp.fc1"), width, 0)?;
+            Ok(Layer {
+                norms: [norm(1)?, norm(2)?],
+                projections: [square("q")?, square("k")?, square("v")?],
+                output: square("out")?,
+                narrow: weights.linear(&format!("{name}.mlp.fc2"), widen.weight.dims()[1], width)?,
+                widen,
+            })
+        };
+        let layers = names.take_while(|name| weights.has(&format!("{name}.mlp.fc1.weight"))).map(layer);
+        Ok(Self { layers: layers.collect::<Result<_>>()?, heads, is_causal })
+    }
+
+    /// `[sequences × length, width]` to the same.
+    pub(crate) fn forward(&self, mut tokens: Tensor<B, 2>, length: usize) -> Tensor<B, 2> {
+        let [rows, width] = tokens.dims();
+        let by_head = [rows / length, length, self.heads, width / self.heads];
+        for layer in &self.layers {
+            let input = layer.norms[0].forward(tokens.clone());
+            let [query, key, value] = layer
+                .projections
+                .each_ref()
+                .map(|project| project.forward(input.clone()).reshape(by_head).swap_dims(1, 2));
+            let options = AttentionModuleOptions { is_causal: self.is_causal, ..Default::default() };
+            let attended = attention(query, key, value, None, None, options).swap_dims(1, 2).reshape([rows, width]);
+            tokens = tokens + layer.output.forward(attended);
+            let hidden = layer.widen.forward(layer.norms[1].forward(tokens.clone()));
+            tokens = tokens + layer.narrow.forward(quick_gelu(hidden));
+        }
+        tokens
+    }
+}
+
+fn quick_gelu<B: Backend>(input: Tensor<B, 2>) -> Tensor<B, 2> {
+    sigmoid(input.clone() * 1.702) * input
+}
+
+/// Each row at unit length.
+pub(crate) fn unit<B: Backend>(rows: Tensor<B, 2>) -> Tensor<B, 2> {
+    rows.clone() / (rows.square().sum_dim(1).sqrt() + 1e-6)
+}

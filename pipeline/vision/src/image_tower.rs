@@ -1,0 +1,119 @@
+//! The image tower with its box and class heads: a box and a feature for each patch of a photo.
+
+use burn::nn::{LayerNorm, Linear};
+use burn::prelude::*;
+use burn::tensor::activation::{gelu, sigmoid};
+use mcnoc_schemas::{Error, Result};
+
+use crate::encoder::{Encoder, unit};
+use crate::weights::{Weights, tensor, values};
+use crate::{ModelFiles, Photo, positions};
+
+const TOWER: &str = "owlvit.vision_model";
+const DEFAULT_HEADS: usize = 12;
+
+pub(crate) struct ImageTower<B: Backend> {
+    patch: usize,
+    /// Patches along one side.
+    grid: usize,
+    /// `[3 × patch × patch, width]`.
+    embed: Tensor<B, 2>,
+    /// `[1, width]` and `[patches, width]`: the class token with its position, and the patches' positions.
+    class_token: Tensor<B, 2>,
+    positions: Tensor<B, 2>,
+    encoder: Encoder<B>,
+    /// Before the encoder, after it, and after the class token is merged in.
+    norms: [LayerNorm<B>; 3],
+    box_head: [Linear<B>; 3],
+    /// `[patches, 4]`: the logits of each patch's own cell, from which its box departs.
+    box_bias: Tensor<B, 2>,
+    /// The feature, and the shift and scale of its logits.
+    class_head: [Linear<B>; 3],
+}
+
+/// What the tower sees in each patch.
+pub(crate) struct Patches<B: Backend> {
+    /// The centre, width and height of each box, as shares of the photo.
+    pub(crate) boxes: Vec<[f32; 4]>,
+    /// `[patches, feature]`, at unit length.
+    pub(crate) features: Tensor<B, 2>,
+    pub(crate) shifts: Vec<f32>,
+    pub(crate) scales: Vec<f32>,
+}
+
+impl<B: Backend> ImageTower<B> {
+    /// A tower for photos that are stretched to `side` by `side` pixels.
+    pub(crate) fn load(files: &ModelFiles, side: usize, device: &B::Device) -> Result<Self> {
+        let weights = Weights::<B>::open(&files.weights, device)?;
+        let (kernel, [width, _, patch, columns]) =
+            weights.read(&format!("{TOWER}.embeddings.patch_embedding.weight"), [0, 3, 0, 0])?;
+        if !side.is_multiple_of(patch) {
+            return Err(Error::setting(
+                "features.side",
+                format!("{side} is no multiple of the patch size"),
+                format!("choose a multiple of {patch}"),
+            ));
+        }
+        let (trained, [places, _]) =
+            weights.read(&format!("{TOWER}.embeddings.position_embedding.weight"), [0, width])?;
+        let (grid, trained_grid) = (side / patch, (places - 1).isqrt());
+        if columns != patch || trained_grid == 0 || trained_grid * trained_grid + 1 != places {
+            return Err(weights.refuse("its patches or their grid are not square"));
+        }
+        let (first, rest) = trained.split_at(width);
+        let class_token = weights.tensor(&format!("{TOWER}.embeddings.class_embedding"), [width])?.unsqueeze();
+        let logit = |cells: usize| {
+            let share = cells as f32 / grid as f32;
+            (share + 1e-4).ln() - (1e-4 - share).ln_1p()
+        };
+        let box_bias = (0..grid * grid).flat_map(|index| [index % grid + 1, index / grid + 1, 1, 1].map(logit));
+        let heads = files.config.vision_config.num_attention_heads.unwrap_or(DEFAULT_HEADS);
+        let (norm, head) =
+            (|name: &str| weights.norm(name, width), |name: &str, outputs| weights.linear(name, width, outputs));
+        Ok(Self {
+            patch,
+            grid,
+            embed: tensor(kernel, [width, 3 * patch * patch], device).transpose(),
+            class_token: class_token + tensor(first.to_vec(), [1, width], device),
+            positions: tensor(positions::interpolate(rest, trained_grid, grid, width), [grid * grid, width], device),
+            encoder: Encoder::load(&weights, TOWER, width, heads, false)?,
+            norms: [
+                norm(&format!("{TOWER}.pre_layernorm"))?,
+                norm(&format!("{TOWER}.post_layernorm"))?,
+                norm("layer_norm")?,
+            ],
+            box_head: [head("box_head.dense0", width)?, head("box_head.dense1", width)?, head("box_head.dense2", 4)?],
+            box_bias: tensor(box_bias.collect(), [grid * grid, 4], device),
+            class_head: [
+                head("class_head.dense0", 0)?,
+                head("class_head.logit_shift", 1)?,
+                head("class_head.logit_scale", 1)?,
+            ],
+        })
+    }
+
+    pub(crate) fn feature_width(&self) -> usize {
+        self.class_head[0].weight.dims()[1]
+    }
+
+    pub(crate) fn look(&self, photo: &Photo) -> Patches<B> {
+        let count = self.grid * self.grid;
+        let pixels =
+            tensor(photo.patches(self.grid, self.patch), [count, 3 * self.patch * self.patch], &self.embed.device());
+        let tokens =
+            Tensor::cat(vec![self.class_token.clone(), pixels.matmul(self.embed.clone()) + self.positions.clone()], 0);
+        let tokens = self.norms[1].forward(self.encoder.forward(self.norms[0].forward(tokens), count + 1));
+        let merged = self.norms[2].forward(tokens.clone().narrow(0, 1, count) * tokens.narrow(0, 0, 1));
+
+        let [first, second, last] = &self.box_head;
+        let boxes = last.forward(gelu(second.forward(gelu(first.forward(merged.clone())))));
+        let [features, shifts, scales] = self.class_head.each_ref().map(|head| head.forward(merged.clone()));
+        Patches {
+            boxes: values(sigmoid(boxes + self.box_bias.clone())).as_chunks().0.to_vec(),
+            features: unit(features),
+            shifts: values(shifts),
+            // ELU plus one.
+            scales: values(scales).into_iter().map(|x| if x > 0.0 { x + 1.0 } else { x.exp() }).collect(),
+        }
+    }
+}

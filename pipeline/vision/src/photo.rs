@@ -1,0 +1,113 @@
+//! A photo as a person sees it: upright, in colour, and on white where it is transparent.
+
+use std::io::Cursor;
+
+use image::imageops::{self, FilterType};
+use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
+
+/// Above the largest photos that cameras take.
+const MOST_PIXELS: u64 = 250_000_000;
+/// CLIP's normalisation of each colour.
+const MEAN: [f32; 3] = [0.481_454_66, 0.457_827_5, 0.408_210_73];
+const SPREAD: [f32; 3] = [0.268_629_54, 0.261_302_6, 0.275_777_1];
+
+/// Why some bytes are no photo.
+#[derive(Debug, thiserror::Error)]
+pub enum PhotoError {
+    /// Another format, or none.
+    #[error("it is not a JPEG, PNG or WebP photo")]
+    Unknown,
+    /// Its end is missing.
+    #[error("the photo is cut short")]
+    CutShort,
+    /// Its header states an impossible or enormous size.
+    #[error("it has {0} by {1} pixels, and a photo may have from 1 to {MOST_PIXELS}")]
+    Size(u32, u32),
+    /// The decoder gave up.
+    #[error("the photo is damaged ({0})")]
+    Damaged(#[from] ImageError),
+}
+
+/// A decoded photo.
+pub struct Photo(RgbImage);
+
+impl Photo {
+    /// Decodes JPEG, PNG or WebP, and turns the photo as its EXIF data says.
+    pub fn decode(bytes: &[u8]) -> Result<Self, PhotoError> {
+        let format = match image::guess_format(bytes) {
+            Ok(ImageFormat::Jpeg) if !has_its_end(bytes) => return Err(PhotoError::CutShort),
+            Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::WebP)) => format,
+            _ => return Err(PhotoError::Unknown),
+        };
+        let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
+        let (width, height) = decoder.dimensions();
+        if !(1..=MOST_PIXELS).contains(&(u64::from(width) * u64::from(height))) {
+            return Err(PhotoError::Size(width, height));
+        }
+        let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+        let mut image = DynamicImage::from_decoder(decoder)?;
+        image.apply_orientation(orientation);
+        if !image.color().has_alpha() {
+            return Ok(Self(image.into_rgb8()));
+        }
+        let image = image.into_rgba8();
+        Ok(Self(RgbImage::from_fn(image.width(), image.height(), |x, y| {
+            let [red, green, blue, alpha] = image[(x, y)].0.map(u16::from);
+            Rgb([red, green, blue].map(|colour| (255 - (255 - colour) * alpha / 255) as u8))
+        })))
+    }
+
+    /// Its width and height in pixels.
+    pub fn size(&self) -> (u32, u32) {
+        self.0.dimensions()
+    }
+
+    /// Red, green and blue at a place inside it.
+    pub fn pixel(&self, x: u32, y: u32) -> Option<[u8; 3]> {
+        self.0.get_pixel_checked(x, y).map(|pixel| pixel.0)
+    }
+
+    /// The photo as a JPEG with no side longer than `side`, which may differ in size but not in shape.
+    pub fn to_jpeg(&self, side: u32) -> Result<Vec<u8>, PhotoError> {
+        let (width, height) = self.size();
+        let shrunk =
+            |length: u32| (u64::from(length) * u64::from(side) / u64::from(width.max(height).max(side))).max(1) as u32;
+        let mut bytes = Cursor::new(Vec::new());
+        imageops::resize(&self.0, shrunk(width), shrunk(height), FilterType::CatmullRom)
+            .write_to(&mut bytes, ImageFormat::Jpeg)?;
+        Ok(bytes.into_inner())
+    }
+
+    /// Stretched to a square, normalised, and laid out as `[grid × grid, 3, patch, patch]`.
+    /// Catmull-Rom is the kernel of Pillow's bicubic filter.
+    pub(crate) fn patches(&self, grid: usize, patch: usize) -> Vec<f32> {
+        let side = grid * patch;
+        // Pillow resamples across, rounds to bytes, and then resamples down.
+        let across = imageops::resize(&self.0, side as u32, self.0.height(), FilterType::CatmullRom);
+        let square = imageops::resize(&across, side as u32, side as u32, FilterType::CatmullRom);
+        let mut values = vec![0.0; 3 * side * side];
+        for (x, y, pixel) in square.enumerate_pixels() {
+            let (x, y) = (x as usize, y as usize);
+            for colour in 0..3 {
+                let plane = (y / patch * grid + x / patch) * 3 + colour;
+                values[(plane * patch + y % patch) * patch + x % patch] =
+                    (f32::from(pixel[colour]) / 255.0 - MEAN[colour]) / SPREAD[colour];
+            }
+        }
+        values
+    }
+}
+
+/// Whether a JPEG's end marker follows its first scan. The decoder paints a missing part grey and says nothing.
+fn has_its_end(jpeg: &[u8]) -> bool {
+    let mut rest = jpeg.get(2..).unwrap_or_default();
+    // Segments are skipped whole, since a thumbnail inside one has an end of its own.
+    while let &[0xff, marker, high, low, ..] = rest
+        && marker != 0xda
+    {
+        let length = if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    rest.windows(2).any(|pair| pair == [0xff, 0xd9])
+}

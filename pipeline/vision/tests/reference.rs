@@ -1,0 +1,120 @@
+//! A tiny random model against what transformers computes with it. `fixtures/write.py` made both.
+
+use std::path::PathBuf;
+
+use mcnoc_schemas::config::FeatureSettings;
+use mcnoc_schemas::{Config, ImageId, json};
+use mcnoc_vision::{Cpu, Extractor, ModelFiles, Names, Photo, PhotoError, TextTower};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+struct Expected {
+    names: Vec<String>,
+    vectors: Vec<Vec<f32>>,
+    cases: Vec<Case>,
+}
+
+#[derive(Deserialize)]
+struct Case {
+    side: usize,
+    boxes: Vec<f32>,
+    features: Vec<f32>,
+    scores: Vec<f32>,
+    labels: Vec<Option<String>>,
+}
+
+fn fixture(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
+}
+
+fn photo(name: &str) -> Photo {
+    Photo::decode(&std::fs::read(fixture(name)).unwrap()).unwrap()
+}
+
+fn model() -> (ModelFiles, Expected) {
+    (
+        ModelFiles::find(fixture("tiny-owlvit").to_str().unwrap(), true).unwrap(),
+        json::read(&fixture("expected.json"), "").unwrap(),
+    )
+}
+
+#[track_caller]
+fn assert_close(ours: &[f32], theirs: &[f32], tolerance: f32) {
+    let worst = ours.iter().zip(theirs).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+    assert!(ours.len() == theirs.len() && worst < tolerance, "off by {worst}");
+}
+
+#[test]
+fn the_text_tower_matches_transformers() {
+    let (files, expected) = model();
+    let tower = TextTower::<Cpu>::load(&files, &Default::default()).unwrap();
+    assert_close(&tower.vectors(&expected.names).concat(), &expected.vectors.concat(), 1e-4);
+    assert_eq!(tower.vectors(&["a name far longer than the model can read".into()])[0].len(), 12);
+}
+
+#[test]
+fn the_image_tower_and_its_heads_match_transformers_on_smaller_and_larger_grids() {
+    let (files, Expected { names, vectors, cases }) = model();
+    for case in cases {
+        let settings =
+            FeatureSettings { side: case.side, regions: 99, nms_iou: 1.0, ..Config::defaults().unwrap().features };
+        let names = Names { names: names.clone(), vectors: vectors.clone() };
+        let extractor = Extractor::<Cpu>::load(&files, &settings, names, &Default::default()).unwrap();
+        let ours = extractor.regions(ImageId(0), &photo("noise.png"));
+        // At the photo's own size nothing is resampled. Otherwise Pillow rounds between its two passes.
+        let tolerance = if case.side == 24 { 5e-4 } else { 1e-2 };
+        assert_close(&ours.scores, &case.scores, tolerance);
+        for (region, feature) in case.features.chunks(12).enumerate() {
+            let distance =
+                |row: &[half::f16]| row.iter().zip(feature).map(|(a, b)| (a.to_f32() - b).abs()).fold(0.0, f32::max);
+            let (same, row) =
+                ours.features.rows().enumerate().min_by(|a, b| distance(a.1).total_cmp(&distance(b.1))).unwrap();
+            assert!(distance(row) < tolerance, "side {}: off by {}", case.side, distance(row));
+            assert_close(&ours.boxes[same].0, &case.boxes[4 * region..][..4], 24.0 * tolerance);
+            assert_eq!(ours.labels[same], case.labels[region]);
+        }
+    }
+}
+
+#[test]
+fn odd_photos_look_as_they_do_to_a_person() {
+    let (colours, greys) = ([[255, 0, 0], [0, 0, 255]], [[76; 3], [29; 3]]);
+    for (name, size, expected) in [
+        ("turned.jpg", (48, 32), colours),
+        ("cmyk.jpg", (48, 32), colours),
+        ("progressive.jpg", (48, 32), colours),
+        ("palette.png", (48, 32), colours),
+        ("lossy.webp", (48, 32), colours),
+        ("tiny.png", (2, 1), colours),
+        ("grey.jpg", (48, 32), greys),
+        ("grey16.png", (48, 32), greys),
+        ("alpha.png", (48, 32), [[255, 0, 0], [255; 3]]),
+    ] {
+        let photo = photo(&format!("photos/{name}"));
+        let ends = [0, size.0 - 1].map(|x| photo.pixel(x, 0).unwrap());
+        let is_near = ends.concat().into_iter().zip(expected.concat()).all(|(a, b): (u8, u8)| a.abs_diff(b) < 12);
+        assert!(photo.size() == size && is_near, "{name}: {:?}, {ends:?}", photo.size());
+    }
+}
+
+#[test]
+fn a_photo_that_is_cut_short_is_refused_at_every_length() {
+    for name in ["turned.jpg", "palette.png", "lossy.webp"] {
+        let bytes = std::fs::read(fixture(&format!("photos/{name}"))).unwrap();
+        assert!((0..bytes.len() - 30).all(|length| Photo::decode(&bytes[..length]).is_err()), "{name}");
+    }
+    assert!(matches!(Photo::decode(b"GIF89a"), Err(PhotoError::Unknown)));
+}
+
+#[test]
+fn damaged_weights_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["config.json", "vocab.json", "merges.txt", "model.safetensors"] {
+        let bytes = std::fs::read(fixture(&format!("tiny-owlvit/{name}"))).unwrap();
+        std::fs::write(folder.path().join(name), &bytes[..bytes.len() - if name.ends_with("tensors") { 9 } else { 0 }])
+            .unwrap();
+    }
+    let files = ModelFiles::find(folder.path().to_str().unwrap(), true).unwrap();
+    let message = TextTower::<Cpu>::load(&files, &Default::default()).err().unwrap().to_string();
+    assert!(message.contains("model.safetensors") && message.contains("cut short"), "{message}");
+}

@@ -1,0 +1,123 @@
+//! How a photo's caption came about, as text and as JSON.
+
+use std::fmt;
+use std::path::Path;
+
+use mcnoc_model::{Captioned, Knowledge, Reasoned};
+use mcnoc_schemas::Corners;
+use mcnoc_schemas::table::ImageFeatures;
+use serde::Serialize;
+
+/// The regions shown: the surest few, and none that the detector doubts more than this.
+const MOST_REGIONS: usize = 8;
+const LEAST_SCORE: f32 = 0.1;
+
+#[derive(Serialize)]
+pub(super) struct Explanation {
+    file: String,
+    #[serde(flatten)]
+    pub(super) captioned: Captioned,
+    threshold: f32,
+    pub(super) regions: Vec<Region>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Region {
+    pub(super) corners: Corners,
+    /// The detector's.
+    score: f32,
+    pub(super) before: Belief,
+    pub(super) after: Belief,
+}
+
+/// A region's likeliest class.
+#[derive(Serialize)]
+pub(super) struct Belief {
+    pub(super) name: String,
+    pub(super) probability: f32,
+}
+
+impl Explanation {
+    pub(super) fn new(
+        path: &Path,
+        captioned: Captioned,
+        reasoned: &Reasoned,
+        image: &ImageFeatures,
+        knowledge: &Knowledge,
+        threshold: f32,
+    ) -> Self {
+        let likeliest = |beliefs: &[f32]| {
+            let best = knowledge.classes.rows().iter().zip(beliefs).max_by(|a, b| a.1.total_cmp(b.1));
+            best.map(|(class, &probability)| Belief { name: class.name.clone(), probability })
+        };
+        let region = |(index, (&corners, &score)): (usize, _)| {
+            Some(Region {
+                corners,
+                score,
+                before: likeliest(&reasoned.before[index])?,
+                after: likeliest(&reasoned.after[index])?,
+            })
+        };
+        let regions = image.boxes.iter().zip(&image.scores).enumerate().filter_map(region);
+        let regions = regions.filter(|region| region.score >= LEAST_SCORE).take(MOST_REGIONS).collect();
+        Self { file: path.display().to_string(), captioned, threshold, regions }
+    }
+
+    pub(super) fn to_json(&self, with_regions: bool) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct Brief<'a> {
+            file: &'a str,
+            #[serde(flatten)]
+            captioned: &'a Captioned,
+        }
+        if with_regions {
+            serde_json::to_string(self)
+        } else {
+            serde_json::to_string(&Brief { file: &self.file, captioned: &self.captioned })
+        }
+    }
+
+    /// The template, the novel object, its triplets and its position, each under a heading.
+    pub(super) fn steps(&self) -> Vec<(&'static str, String)> {
+        let Captioned { template, object, position, .. } = &self.captioned;
+        let mut steps = vec![("template", template.clone())];
+        if let Some(object) = object {
+            let verdict = if object.score >= self.threshold { "passes" } else { "is below" };
+            steps.push((
+                "object",
+                format!("{}, whose score {:.2} {verdict} the threshold {}", object.name, object.score, self.threshold),
+            ));
+            steps.extend(
+                object
+                    .triplets
+                    .iter()
+                    .map(|support| ("triplet", format!("⟨{}⟩ {:+.2}", support.triplet.join(", "), support.weight))),
+            );
+        }
+        if let Some(position) = position {
+            let word = template.replace('\'', " '").split_whitespace().nth(*position).unwrap_or_default().to_owned();
+            steps.push(("position", format!("word {} of the template, “{word}”", position + 1)));
+        }
+        steps
+    }
+}
+
+impl fmt::Display for Belief {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:.2}", self.name, self.probability)
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.file, self.captioned.caption)?;
+        self.steps().iter().try_for_each(|(heading, text)| write!(f, "\n  {heading:<11} {text}"))?;
+        for Region { corners: Corners([x1, y1, x2, y2]), score, before, after } in &self.regions {
+            write!(
+                f,
+                "\n  region      {before} → {after}, score {score:.2}, from ({x1:.0}, {y1:.0}) to ({x2:.0}, {y2:.0})"
+            )?;
+        }
+        Ok(())
+    }
+}
