@@ -166,6 +166,7 @@ sections! {
     DecodeSettings {
         beam: usize,
         length_penalty: f64,
+        repeat_penalty: f64,
         threshold: Threshold,
         positions: usize,
         position_weight: f64,

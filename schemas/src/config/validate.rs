@@ -38,7 +38,7 @@ impl Config {
         check!(0.0..=LARGEST_COUNT =>
             train.steps, train.template_weight, train.reasoning_weight, train.position_weight,
             train.template.learning_rate, train.template.weight_decay, train.reasoning.learning_rate,
-            train.reasoning.weight_decay, decode.position_weight);
+            train.reasoning.weight_decay, decode.position_weight, decode.repeat_penalty);
         check!(0.001..=LARGEST_COUNT => train.clip_norm);
         check!(0.0..=1.0 => manual.fraction, corpus.max_rejects, features.nms_iou, features.max_rejects);
         check!(0.01..=1.0 => shards.min_iou);

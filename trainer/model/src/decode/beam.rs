@@ -21,6 +21,11 @@ pub(crate) trait Scorer {
     fn forced(&self, log_probabilities: &[f32], word: WordId) -> f32 {
         log_probabilities[word.0]
     }
+
+    /// What it costs, in log-probability, to say `word` a second time.
+    fn repeat_cost(&self, _word: WordId) -> f32 {
+        0.0
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -94,7 +99,10 @@ impl Beam {
             }
             let words = scores.iter().enumerate().skip(WordId::UNKNOWN.0 + 1).filter(|_| length < self.max_words);
             for (word, total) in words.map(|(word, score)| (WordId(word), so_far + score)) {
-                if next.len() < self.width || total > next[self.width - 1].0 {
+                let is_kept = |total: f32| next.len() < self.width || total > next[self.width - 1].0;
+                let is_repeat = is_kept(total) && hypothesis.words.contains(&word);
+                let total = if is_repeat { total - scorer.repeat_cost(word) } else { total };
+                if is_kept(total) {
                     next.insert(next.partition_point(|entry| entry.0 >= total), (total, index, word));
                     next.truncate(self.width);
                 }
@@ -174,6 +182,27 @@ mod tests {
             );
         }
         assert!(greedy_misses > 0, "the cases are too easy to tell search from greed");
+    }
+
+    #[test]
+    fn a_costly_word_is_not_said_twice() {
+        struct Strict(Random);
+        impl Scorer for Strict {
+            fn step(&mut self, rows: &[Row]) -> Vec<f32> {
+                self.0.step(rows)
+            }
+            fn repeat_cost(&self, word: WordId) -> f32 {
+                if word == WordId(2) { 100.0 } else { 0.0 }
+            }
+        }
+        let count = |found: &Found| found.words.iter().filter(|&&word| word == WordId(2)).count();
+        let (prefixes, beam) = ([vec![WordId(2)]], Beam { width: 3, max_words: MAX_WORDS, length_penalty: 1.0 });
+        assert!((0..20).any(|seed| count(&search(seed, 3, 1.0, &prefixes)[0]) > 1));
+        assert!(
+            (0..20).all(|seed| count(
+                &beam.search(&mut Strict(Random { seed, histories: vec![Vec::new()] }), &prefixes)[0]
+            ) == 1)
+        );
     }
 
     #[test]

@@ -27,6 +27,9 @@ use insertion::{Insertions, sentence};
 use objects::Selector;
 use scorer::TemplateScorer;
 
+/// A good caption may need these twice.
+const FUNCTION_WORDS: [&str; 5] = ["a", "an", "the", "of", "and"];
+
 /// A caption, and how it came about.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Captioned {
@@ -49,6 +52,7 @@ pub struct Captioning<'a, B: Backend> {
     settings: &'a DecodeSettings,
     selector: Selector<'a>,
     labels: Labels<B>,
+    repeat_costs: Vec<f32>,
     device: B::Device,
 }
 
@@ -62,7 +66,11 @@ impl<'a, B: Backend> Captioning<'a, B> {
         device: &B::Device,
     ) -> Self {
         let (selector, labels) = (Selector::new(knowledge, reason), Labels::for_inference(knowledge, device));
-        Self { knowledge, model, settings, selector, labels, device: device.clone() }
+        let is_free = |word: usize| FUNCTION_WORDS.contains(&knowledge.vocabulary.word(WordId(word)));
+        let repeat_costs = (0..knowledge.vocabulary.len())
+            .map(|word| if is_free(word) { 0.0 } else { settings.repeat_penalty as f32 })
+            .collect();
+        Self { knowledge, model, settings, selector, labels, repeat_costs, device: device.clone() }
     }
 
     /// Runs the CRF alone.
@@ -149,6 +157,9 @@ impl<'a, B: Backend> Captioning<'a, B> {
     ) -> Vec<Found> {
         let max_words = self.knowledge.config.model.max_words;
         let beam = Beam { width: self.settings.beam, max_words, length_penalty: self.settings.length_penalty as f32 };
-        beam.search(&mut TemplateScorer::new(&self.model.template, encoded, images, donors), prefixes)
+        beam.search(
+            &mut TemplateScorer::new(&self.model.template, encoded, images, donors, &self.repeat_costs),
+            prefixes,
+        )
     }
 }

@@ -14,6 +14,8 @@ pub(super) struct TemplateScorer<'a, B: Backend> {
     images: Vec<usize>,
     /// The known words that each novel word stands for. Novel ids follow the vocabulary's.
     donors: &'a [Vec<WordId>],
+    /// The cost of repeating each known word.
+    repeat_costs: &'a [f32],
     embedding: Tensor<B, 2>,
     state: State<B>,
 }
@@ -24,13 +26,14 @@ impl<'a, B: Backend> TemplateScorer<'a, B> {
         encoded: &'a Encoded<B>,
         images: Vec<usize>,
         donors: &'a [Vec<WordId>],
+        repeat_costs: &'a [f32],
     ) -> Self {
         let known = captioner.embedding.val();
         let mean = |words: &Vec<WordId>| {
             known.clone().select(0, indices(words.iter().map(|word| word.0), &known.device())).mean_dim(0)
         };
         let embedding = Tensor::cat([known.clone()].into_iter().chain(donors.iter().map(mean)).collect(), 0);
-        Self { captioner, encoded, images, donors, embedding, state: captioner.start(1) }
+        Self { captioner, encoded, images, donors, repeat_costs, embedding, state: captioner.start(1) }
     }
 }
 
@@ -42,6 +45,10 @@ impl<B: Backend> Scorer for TemplateScorer<'_, B> {
         let state = self.state.select(indices(rows.iter().map(|row| row.parent), &device));
         self.state = self.captioner.step(&images, self.captioner.read(words), state);
         to_host(self.captioner.predict(self.state.output()))
+    }
+
+    fn repeat_cost(&self, word: WordId) -> f32 {
+        self.repeat_costs[word.0]
     }
 
     /// A novel word fits wherever any of its donors would.
