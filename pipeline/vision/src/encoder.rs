@@ -2,11 +2,9 @@
 
 use burn::nn::{LayerNorm, Linear};
 use burn::prelude::*;
-use burn::tensor::activation::sigmoid;
-use burn::tensor::module::attention;
-use burn::tensor::ops::AttentionModuleOptions;
 use mcnoc_schemas::Result;
 
+use crate::kernels::{attention, quick_gelu};
 use crate::weights::Weights;
 
 pub(crate) struct Encoder<B: Backend> {
@@ -48,26 +46,16 @@ impl<B: Backend> Encoder<B> {
 
     /// `[sequences × length, width]` to the same.
     pub(crate) fn forward(&self, mut tokens: Tensor<B, 2>, length: usize) -> Tensor<B, 2> {
-        let [rows, width] = tokens.dims();
-        let by_head = [rows / length, length, self.heads, width / self.heads];
         for layer in &self.layers {
             let input = layer.norms[0].forward(tokens.clone());
-            let [query, key, value] = layer
-                .projections
-                .each_ref()
-                .map(|project| project.forward(input.clone()).reshape(by_head).swap_dims(1, 2));
-            let options = AttentionModuleOptions { is_causal: self.is_causal, ..Default::default() };
-            let attended = attention(query, key, value, None, None, options).swap_dims(1, 2).reshape([rows, width]);
+            let inputs = layer.projections.each_ref().map(|project| project.forward(input.clone()));
+            let attended = attention(inputs, length, self.heads, self.is_causal);
             tokens = tokens + layer.output.forward(attended);
             let hidden = layer.widen.forward(layer.norms[1].forward(tokens.clone()));
             tokens = tokens + layer.narrow.forward(quick_gelu(hidden));
         }
         tokens
     }
-}
-
-fn quick_gelu<B: Backend>(input: Tensor<B, 2>) -> Tensor<B, 2> {
-    sigmoid(input.clone() * 1.702) * input
 }
 
 /// Each row at unit length.

@@ -20,6 +20,7 @@ mod device;
 mod encoder;
 mod files;
 mod image_tower;
+mod kernels;
 mod photo;
 mod positions;
 mod regions;

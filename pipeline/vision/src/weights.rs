@@ -85,6 +85,8 @@ impl<'a, B: Backend> Weights<'a, B> {
     /// A layer from `inputs` to `outputs`, which may be 0 for any number.
     pub(crate) fn linear(&self, name: &str, inputs: usize, outputs: usize) -> Result<Linear<B>> {
         let weight = self.tensor(&format!("{name}.weight"), [outputs, inputs])?.transpose();
+        // Laid out anew, since a product with a transposed view gathers it again each time.
+        let weight = Tensor::<B, 2>::from_data(weight.into_data(), self.device);
         let (bias, [_, outputs]) = (format!("{name}.bias"), weight.dims());
         let bias = self.has(&bias).then(|| self.tensor(&bias, [outputs])).transpose()?;
         Ok(Linear { weight: Param::from_tensor(weight), bias: bias.map(Param::from_tensor) })
