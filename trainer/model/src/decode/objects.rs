@@ -35,7 +35,8 @@ pub struct NovelObject {
     pub name: String,
     /// Its row in the class table.
     pub class: ClassId,
-    /// The belief in it and its kinds, times the detector's score of the region.
+    /// The belief in it and its kinds, times the detector's score of the region. For an object
+    /// that the user asked for: the detector's score of it, moved by the context.
     pub score: f32,
     /// The box of its region, or of the whole image for the extra node.
     pub corners: Corners,
@@ -93,15 +94,36 @@ impl<'a> Selector<'a> {
             let unary = unary.chunks(labels).take(boxes.len()).collect();
             let crf = Crf { unary, pairwise, stride: nodes, manual: &self.knowledge.manual };
             let mut after = crf.marginals(self.settings.top_classes, self.settings.iterations);
-            let object = self.select(image, boxes, &crf, &after);
-            Reasoned { before: crf.marginals(1, 0).split_off(1), after: after.split_off(1), object }
+            let mut before = crf.marginals(1, 0);
+            let object = self.select(image, boxes, &crf, [&before, &after]);
+            Reasoned { before: before.split_off(1), after: after.split_off(1), object }
         };
         potentials.enumerate().map(reason).collect()
     }
 
-    fn select(&self, image: &ImageFeatures, boxes: &[Corners], crf: &Crf, beliefs: &[Vec<f32>]) -> Option<NovelObject> {
+    fn select(
+        &self,
+        image: &ImageFeatures,
+        boxes: &[Corners],
+        crf: &Crf,
+        [before, beliefs]: [&[Vec<f32>]; 2],
+    ) -> Option<NovelObject> {
+        let facts = &self.knowledge.facts;
+        let asks_the_detector = !self.knowledge.wanted.is_empty()
+            && facts.survey.has_logits
+            && facts.class_vectors[0].len() == image.features.width
+            && !image.logit_scale.is_empty();
         let score_at = |node: usize, kinds: &[ClassId]| {
-            confidence(image, node) * kinds.iter().map(|kind| beliefs[node][kind.0]).sum::<f32>()
+            if !asks_the_detector {
+                return confidence(image, node) * kinds.iter().map(|kind| beliefs[node][kind.0]).sum::<f32>();
+            }
+            // An object that the user asks for need not beat every known class: a jet ski is a boat too.
+            let detected = |kind: &ClassId| {
+                let context =
+                    (beliefs[node][kind.0].max(f32::MIN_POSITIVE) / before[node][kind.0].max(f32::MIN_POSITIVE)).ln();
+                Some(1.0 / (1.0 + (-logit(image, node.checked_sub(1)?, &facts.class_vectors[kind.0])? - context).exp()))
+            };
+            kinds.iter().filter_map(detected).fold(0.0, f32::max)
         };
         let placed =
             self.candidates.iter().flat_map(|(class, kinds)| (0..beliefs.len()).map(move |node| (*class, kinds, node)));
@@ -136,4 +158,10 @@ impl<'a> Selector<'a> {
         triplets.truncate(MOST_TRIPLETS);
         triplets
     }
+}
+
+/// The detector's own logit for a name at a region.
+fn logit(image: &ImageFeatures, region: usize, name: &[f32]) -> Option<f32> {
+    let cosine: f32 = image.features.rows().nth(region)?.iter().zip(name).map(|(a, b)| a.to_f32() * b).sum();
+    Some((cosine + image.logit_shift.get(region)?) * image.logit_scale.get(region)?)
 }
