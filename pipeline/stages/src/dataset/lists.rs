@@ -25,6 +25,16 @@ pub(crate) struct Described {
     pub(crate) in_training_file: bool,
 }
 
+impl Described {
+    /// What a person knows the image by. A hashed id would tell them nothing.
+    pub(crate) fn label(&self, id: ImageId) -> String {
+        self.file_name
+            .clone()
+            .filter(|name| ImageId::hashed(ImageId::stem(name)) == id)
+            .unwrap_or_else(|| id.to_string())
+    }
+}
+
 type List = BTreeMap<ImageId, Described>;
 
 /// In a folder or a zip archive, every `captions*` file is read.

@@ -88,7 +88,7 @@ fn find<'a>(bundle: &'a Bundle, listed: &BTreeMap<ImageId, Described>) -> Vec<Nu
     let (by_id, mut absent) = (bundle.by_id(), Vec::new());
     let found = |(&id, image): (&ImageId, &Described)| {
         let member = by_id.get(&image.file_name.as_deref().map_or(id, ImageId::of_name));
-        absent.extend(member.is_none().then_some(id));
+        absent.extend(member.is_none().then(|| image.label(id)));
         Some((id, *member?))
     };
     let photos: Vec<Numbered> = listed.iter().filter_map(found).collect();

@@ -91,7 +91,7 @@ fn choose_captions(
         };
         discard(&mut captions, "captions without a word", &|caption| tokenise(caption).is_empty());
         if captions.is_empty() && group != Group::NocapsTest {
-            missing.push(id);
+            missing.push(image.label(id));
             continue;
         }
         if split == Split::Train {
@@ -156,8 +156,10 @@ impl Join<'_> {
             }
         }
         if !chosen.is_empty() && self.run.config.dataset.missing_features == MissingFeatures::Fail {
-            let problem =
-                format!("there are no features for the images {}", ImageId::list(&Vec::from_iter(chosen.into_keys())));
+            let problem = format!(
+                "there are no features for the images {}",
+                ImageId::list(&Vec::from_iter(chosen.iter().map(|(&id, (_, image))| image.label(id))))
+            );
             return Err(Error::input(
                 source,
                 problem,
