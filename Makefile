@@ -23,7 +23,7 @@ RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
 CARGO_FLAGS = --release --workspace --locked $(if $(filter 1,$(CUDA)),--features cuda)
 
 STAGES = fetch classes features shards corpus triplets manual
-.PHONY: all build $(STAGES) train evaluate report parser test check-cuda check-extractor help
+.PHONY: all build $(STAGES) train evaluate report parser meteor test check-cuda check-extractor help
 
 all: report
 
@@ -50,6 +50,9 @@ $(STAGES):
 parser: build
 	@"$(BIN)/mcnoc-fetch" $(RUN) --for parser
 	@"$(BIN)/mcnoc-triplets" fit $(RUN)
+
+meteor: build
+	@"$(BIN)/mcnoc-fetch" $(RUN) --for meteor
 
 train evaluate:
 	@"$(BIN)/mcnoc" $@ $(RUN) --device "$$MCNOC_DEVICE"
@@ -85,6 +88,7 @@ help:
 	@echo '  (none)       the whole pipeline'
 	@echo '  STAGE        stop after one of: $(STAGES) train evaluate'
 	@echo '  parser       fit the dependency parser again, into OUT/parser'
+	@echo '  meteor       download the resources that METEOR and SPICE_native need (68 MB)'
 	@echo '  test         formatting, lints and tests'
 	@echo '  check-cuda   type-check the CUDA build, which needs no GPU'
 	@echo '  check-extractor PHOTOS=... FEATURES=... VECTORS=...'

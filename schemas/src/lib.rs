@@ -19,6 +19,8 @@
 //! ```
 
 mod boxes;
+mod cache;
+pub mod captions;
 mod classes;
 pub mod coco;
 pub mod config;
@@ -38,7 +40,8 @@ mod stage;
 pub mod table;
 
 pub use boxes::{CocoBox, Corners};
-pub use classes::ClassTable;
+pub use cache::cache_folder;
+pub use classes::{ClassTable, join};
 pub use config::{Config, Run, RunArgs};
 pub use digest::seeded_rank;
 pub use error::{Error, Result, nearest};

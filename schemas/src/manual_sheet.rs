@@ -1,47 +1,20 @@
 //! A manual as CSV or TSV, for people and spreadsheets.
 
-use std::io;
 use std::path::Path;
 
 use crate::input::{Row, Sheet};
+use crate::output::FORMULA_STARTS;
 use crate::table::{self, ManualEntry};
 use crate::{ClassTable, Error, Result, input};
 
 /// The header of an exported manual.
 pub const COLUMNS: [&str; 5] = ["subject", "relation", "object", "count", "sources"];
 const REQUIRED: [&[&str]; 3] = [&["subject"], &["relation", "predicate"], &["object"]];
-/// A spreadsheet runs a cell that starts with one of these, unless an apostrophe stands before it.
-const FORMULA_STARTS: [char; 5] = ['=', '+', '-', '@', '\''];
-
-/// What stands between cells.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
-pub enum Delimiter {
-    /// Commas
-    Csv,
-    /// Tabs
-    Tsv,
-}
 
 /// An entry under [`COLUMNS`].
 pub fn cells(entry: &ManualEntry) -> Vec<String> {
     let ManualEntry { subject, relation, object, count, sources } = entry.clone();
     vec![subject, relation, object, count.to_string(), sources.join(" ")]
-}
-
-/// A sheet in which no cell is a formula. Each row must be as wide as `header`.
-pub fn to_text(header: &[&str], rows: impl Iterator<Item = Vec<String>>, delimiter: Delimiter) -> String {
-    let attempt = || -> io::Result<Vec<u8>> {
-        let delimiter = if delimiter == Delimiter::Tsv { b'\t' } else { b',' };
-        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
-        writer.write_record(header)?;
-        for row in rows {
-            writer.write_record(
-                row.into_iter().map(|cell| if cell.starts_with(FORMULA_STARTS) { format!("'{cell}") } else { cell }),
-            )?;
-        }
-        writer.into_inner().map_err(csv::IntoInnerError::into_error)
-    };
-    String::from_utf8_lossy(&attempt().expect("rows as wide as their header are written to memory")).into_owned()
 }
 
 /// The name of the class that `name`, in the file `path`, means.
@@ -140,6 +113,7 @@ fn whole_number(text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::output::{Delimiter, sheet};
 
     #[test]
     fn no_cell_is_a_formula_and_every_cell_comes_back() {
@@ -153,7 +127,7 @@ mod tests {
         let manual = ["=1+1", "@", "'s", "on, \"under\""].map(entry);
         for delimiter in [Delimiter::Csv, Delimiter::Tsv] {
             let (file, text) =
-                (tempfile::NamedTempFile::new().unwrap(), to_text(&COLUMNS, manual.iter().map(cells), delimiter));
+                (tempfile::NamedTempFile::new().unwrap(), sheet(&COLUMNS, manual.iter().map(cells), delimiter));
             assert!(text.contains("'=1+1") && text.contains("'@"));
             std::fs::write(&file, text).unwrap();
             assert_eq!(Vec::from_iter(read(file.path(), None, &[]).unwrap().into_iter().map(|row| row.entry)), manual);

@@ -1,12 +1,24 @@
 //! Writes small files whole or not at all.
 
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde::Serialize;
 
 use crate::{Error, Result};
+
+/// A spreadsheet runs a cell that starts with one of these, unless an apostrophe stands before it.
+pub(crate) const FORMULA_STARTS: [char; 5] = ['=', '+', '-', '@', '\''];
+
+/// What stands between cells.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
+pub enum Delimiter {
+    /// Commas
+    Csv,
+    /// Tabs
+    Tsv,
+}
 
 /// Creates the folder that will hold `path`, and returns it.
 pub fn create_parent(path: &Path) -> Result<&Path> {
@@ -19,7 +31,7 @@ pub fn create_parent(path: &Path) -> Result<&Path> {
 /// Writes `bytes` under a temporary name beside `path`, and renames.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let parent = create_parent(path)?;
-    let attempt = || -> std::io::Result<()> {
+    let attempt = || -> io::Result<()> {
         // Made with the usual permissions: a temporary file's own are private to its owner.
         let mut file = tempfile::Builder::new().make_in(parent, |name| fs::File::create_new(name))?;
         file.write_all(bytes.as_ref())?;
@@ -31,7 +43,7 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// Writes `text` and a line break to standard output, where `println!` would panic on a closed pipe.
 pub fn print(text: impl std::fmt::Display) -> Result<()> {
-    writeln!(std::io::stdout().lock(), "{text}").map_err(Error::printing)
+    writeln!(io::stdout().lock(), "{text}").map_err(Error::printing)
 }
 
 /// Writes `value` as indented JSON.
@@ -48,4 +60,20 @@ pub fn write_json_lines<T: Serialize>(path: &Path, values: impl IntoIterator<Ite
         text.push(b'\n');
     }
     write(path, text)
+}
+
+/// A sheet in which no cell is a formula. Each row must be as wide as `header`.
+pub fn sheet(header: &[&str], rows: impl Iterator<Item = Vec<String>>, delimiter: Delimiter) -> String {
+    let attempt = || -> io::Result<Vec<u8>> {
+        let delimiter = if delimiter == Delimiter::Tsv { b'\t' } else { b',' };
+        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
+        writer.write_record(header)?;
+        for row in rows {
+            writer.write_record(row.into_iter().map(|cell| {
+                if cell.starts_with(FORMULA_STARTS) && cell.parse::<f64>().is_err() { format!("'{cell}") } else { cell }
+            }))?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    };
+    String::from_utf8_lossy(&attempt().expect("rows as wide as their header are written to memory")).into_owned()
 }

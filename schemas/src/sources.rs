@@ -57,6 +57,8 @@ roles! {
     TreebankDev "treebank_dev" "a CoNLL-U treebank for measuring",
     SceneGraphsTrain "scene_graphs_train" "FACTUAL's training split",
     SceneGraphsDev "scene_graphs_dev" "FACTUAL's dev split",
+    MeteorJar "meteor_jar" "METEOR's meteor-1.5.jar, for its word lists",
+    MeteorParaphrases "meteor_paraphrases" "METEOR's paraphrase-en.gz",
 }
 
 impl fmt::Display for Role {

@@ -85,7 +85,7 @@ impl Scratch {
         command.current_dir(self.0.path()).env("MCNOC_CACHE", self.path("cache"));
         // No test may download the real extractor.
         command.env("HF_HOME", self.path("hub")).env("HF_ENDPOINT", "not-an-address");
-        for name in ["MAKEFLAGS", "MCNOC_CONTACT", "http_proxy", "all_proxy", "no_proxy"] {
+        for name in ["MAKEFLAGS", "MCNOC_CONTACT", "MCNOC_METEOR_DATA", "http_proxy", "all_proxy", "no_proxy"] {
             command.env_remove(name).env_remove(name.to_uppercase());
         }
         command

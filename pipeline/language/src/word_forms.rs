@@ -18,6 +18,12 @@ impl WordForms {
         self.found_in(&pad(caption, None))
     }
 
+    /// For each of `objects`, whether one of `captions` names it.
+    pub fn named_by<'a>(objects: impl Iterator<Item = &'a Self>, captions: &[String]) -> Vec<bool> {
+        let padded = String::from_iter(captions.iter().map(|caption| pad(caption, None)));
+        objects.map(|forms| forms.found_in(&padded)).collect()
+    }
+
     /// A wider rule, which also finds a form joined to another word, as in "zebra-striped".
     pub fn occur_in(&self, caption: &str) -> bool {
         self.named_in(caption) || self.found_in(&pad(caption, Some(' ')))

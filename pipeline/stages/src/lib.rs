@@ -24,7 +24,6 @@ mod dataset;
 mod demo;
 pub mod features;
 pub mod fetch;
-mod instances;
 pub mod manual;
 pub mod parser;
 mod rejects;

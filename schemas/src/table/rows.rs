@@ -193,6 +193,8 @@ columns! {
         dataset: Option<String> = optional,
         /// In nocaps val: `in-domain`, `near-domain` or `out-domain`.
         domain: Option<String> = optional,
+        /// The classes of its instance boxes, by which a caption's objects are judged. None in training shards.
+        objects: Vec<String> = optional,
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_language::tokenise;
-use mcnoc_metrics::{HeldOutF1, ObjectScore};
+use mcnoc_metrics::ObjectScore;
 use mcnoc_model::{Captioning, Device, Job, checkpoint};
 use mcnoc_schemas::config::{NovelObjects, Threshold};
 use mcnoc_schemas::{Error, Layout, Run, Split, Stage, json, output};
@@ -110,9 +110,8 @@ fn choose(objects: &[Evidence]) -> mcnoc_schemas::Result<Calibration> {
     let mean_f1 = |threshold: f64| {
         let outcome =
             |&(score, is_there): &(Option<f32>, bool)| (score.is_some_and(|score| score >= threshold as f32), is_there);
-        let object =
-            |(index, evidence): (usize, &Evidence)| (index.to_string(), ObjectScore::new(evidence.iter().map(outcome)));
-        objects.iter().enumerate().map(object).collect::<HeldOutF1>().mean
+        let scores = objects.iter().map(|evidence| ObjectScore::new(evidence.iter().map(outcome)).f1);
+        scores.sum::<f64>() / objects.len() as f64
     };
     let curve: Vec<(f64, f64)> =
         (1..STEPS).map(|step| step as f64 / STEPS as f64).map(|at| (at, mean_f1(at))).collect();

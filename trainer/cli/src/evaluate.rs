@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use burn::tensor::backend::AutodiffBackend;
-use mcnoc_metrics::{Item, Scores};
+use mcnoc_metrics::{Item, MeteorData, Objects, Report, Scorer};
 use mcnoc_model::{Captioning, Device, Job, checkpoint};
 use mcnoc_schemas::coco::Caption;
 use mcnoc_schemas::config::DatasetKind;
 use mcnoc_schemas::table::Annotations;
-use mcnoc_schemas::{Counts, Layout, Run, Split, Stage, output};
+use mcnoc_schemas::{Counts, Layout, Role, Run, Split, Stage, output};
 use serde::{Deserialize, Serialize};
 
 use crate::calibrate;
@@ -24,7 +24,7 @@ pub(crate) struct Metrics {
     pub(crate) synthetic: bool,
     pub(crate) threshold: f64,
     #[serde(flatten)]
-    pub(crate) scores: Scores,
+    pub(crate) report: Report,
     pub(crate) region_accuracy: RegionAccuracy,
 }
 
@@ -48,7 +48,8 @@ pub fn run(run: &Run, split: Split, checkpoint: Option<&Path>, device: Device) -
     let checkpoint =
         &checkpoint.map_or_else(|| run.out.existing(Layout::CHECKPOINT, "train"), |path| Ok(path.to_owned()))?;
     let threshold = calibrate::threshold(run, checkpoint, device)?;
-    let stage = Stage::new(run.out.root(), &format!("evaluate-{split}"), 1)
+    let meteor = if run.config.dataset.synthetic { None } else { MeteorData::locate(None)? };
+    let mut stage = Stage::new(run.out.root(), &format!("evaluate-{split}"), 2)
         .input("checkpoint", checkpoint)
         .input("shards", &Shards::folder(&run.out, split)?)
         .setting("reason", &run.config.reason)
@@ -57,7 +58,12 @@ pub fn run(run: &Run, split: Split, checkpoint: Option<&Path>, device: Device) -
         .output(&Layout::predictions(split))
         .output(&if is_submitted(run, split) { Layout::SUBMISSION.to_owned() } else { Layout::metrics(split) })
         .output(&Layout::explanations(split));
-    stage.run(|staging, counts| device.run(Evaluate { run, checkpoint, split, threshold, staging, counts })?)?;
+    if let Some(MeteorData { jar, paraphrases }) = &meteor {
+        stage = stage.input(Role::MeteorJar, jar).input(Role::MeteorParaphrases, paraphrases);
+    }
+    stage.run(|staging, counts| {
+        device.run(Evaluate { run, checkpoint, split, threshold, meteor, staging, counts })?
+    })?;
     Ok(())
 }
 
@@ -66,6 +72,7 @@ struct Evaluate<'a> {
     checkpoint: &'a Path,
     split: Split,
     threshold: f64,
+    meteor: Option<MeteorData>,
     staging: &'a Path,
     counts: &'a mut Counts,
 }
@@ -74,7 +81,8 @@ impl Job for Evaluate<'_> {
     type Output = Result<()>;
 
     fn run<B: AutodiffBackend>(self, device: &B::Device) -> Result<()> {
-        let Self { run: run @ Run { out, config, .. }, checkpoint: path, split, threshold, staging, counts } = self;
+        let Self { run: run @ Run { out, config, .. }, checkpoint: path, split, threshold, meteor, staging, counts } =
+            self;
         let (knowledge, model) = checkpoint::load::<B::InnerBackend>(path, device)?;
         let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
         let shards = Shards::open(out, split)?;
@@ -98,14 +106,21 @@ impl Job for Evaluate<'_> {
         if is_submitted(run, split) {
             output::write_json(&staging.join(Layout::SUBMISSION), &results)?;
         } else {
-            let item = |(ours, said): (&Caption, Annotations)| {
-                (Item { prediction: ours.caption.clone(), references: said.captions }, said.domain)
+            let item = |(ours, Annotations { captions, domain, objects, .. }): (&Caption, Annotations)| Item {
+                prediction: ours.caption.clone(),
+                references: captions,
+                domain,
+                objects,
             };
-            let (items, domains): (Vec<_>, Vec<_>) = results.iter().zip(annotations).map(item).unzip();
-            let dataset = &knowledge.config.dataset;
-            let scores = Scores::new(&items, &dataset.scored_forms()).by_domain(&items, &domains);
+            let items = Vec::from_iter(results.iter().zip(annotations).map(item));
+            let (dataset, training_mentions) =
+                (&knowledge.config.dataset, Some(knowledge.facts.survey.mentions.clone()));
+            let objects = Some(Objects { classes: knowledge.classes.clone(), training_mentions });
+            let scorer =
+                Scorer { held_out: dataset.scored_forms(), by_domain: true, meteor, objects, ..Scorer::default() };
+            let report = Report::new(scorer.measure(&items)?.scores(), &scorer);
             let metrics =
-                Metrics { synthetic: dataset.synthetic, threshold, scores, region_accuracy: regions.accuracy() };
+                Metrics { synthetic: dataset.synthetic, threshold, report, region_accuracy: regions.accuracy() };
             output::write_json(&staging.join(Layout::metrics(split)), &metrics)?;
         }
         counts.keep("images", captions.len());

@@ -21,4 +21,5 @@ pub mod report;
 pub mod score;
 mod shards;
 pub mod stage_binary;
+pub mod tokenise;
 pub mod train;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use mcnoc::evaluate::default_splits;
 use mcnoc_model::Device;
-use mcnoc_schemas::{Config, RunArgs, Split, exit_code, output};
+use mcnoc_schemas::{RunArgs, Split, exit_code, output};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -62,20 +62,14 @@ enum Command {
     )]
     Caption(mcnoc::caption::Request),
     /// Score any system's captions against references
-    #[command(after_help = "Example:\n  mcnoc score --references captions.json --predictions results.json --json")]
-    Score {
-        /// Human captions, in COCO's annotation format
-        #[arg(long, value_name = "FILE")]
-        references: PathBuf,
-        /// The captions to score, in COCO's results format. Only their images are scored
-        #[arg(long, value_name = "FILE")]
-        predictions: PathBuf,
-        /// Other held-out objects than the usual eight, such as "dataset.held_out=[cat,kite]"
-        #[arg(long, value_name = "KEY=VALUE")]
-        set: Vec<String>,
-        /// Print JSON instead of a table
-        #[arg(long)]
-        json: bool,
+    #[command(after_help = "Examples:\n  mcnoc score --references captions.json --predictions results.json --json\n  \
+        mcnoc score --references nocaps.json --predictions ours.json --by-domain --against theirs.json")]
+    Score(Box<mcnoc::score::Request>),
+    /// Print each line's tokens, as training and scoring see them
+    #[command(alias = "tokenize", after_help = "Example:\n  mcnoc tokenise captions.txt")]
+    Tokenise {
+        /// Plain text, one caption a line
+        file: PathBuf,
     },
     #[command(external_subcommand)]
     Stage(Vec<OsString>),
@@ -98,10 +92,8 @@ fn main() -> ExitCode {
             Ok(output::print(mcnoc::report::summary(&run, split.unwrap_or(default_splits(&run)[0]))?)?)
         }
         Command::Caption(request) => mcnoc::caption::run(&request),
-        Command::Score { references, predictions, set, json } => {
-            let scores = mcnoc::score::files(&references, &predictions, &Config::overridden(&set)?.dataset)?;
-            Ok(output::print(if json { serde_json::to_string_pretty(&scores)? } else { scores.to_string() })?)
-        }
+        Command::Score(request) => Ok(mcnoc::score::run(&request)?),
+        Command::Tokenise { file } => Ok(mcnoc::tokenise::run(&file)?),
         Command::Stage(_) => Ok(()),
     })
 }

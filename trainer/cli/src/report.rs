@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use mcnoc_metrics::Format;
 use mcnoc_model::Captioned;
 use mcnoc_schemas::{Layout, Result, Run, Split, input, json};
 
@@ -20,7 +21,9 @@ pub fn summary(run: &Run, split: Split) -> Result<String> {
         sections.push(SYNTHETIC.to_owned());
     } else {
         let regions = &metrics.region_accuracy.all;
-        sections.push(format!("Scores on {split}, at the threshold {}\n{}", metrics.threshold, metrics.scores));
+        sections.push(format!("Scores on {split}, at the threshold {}", metrics.threshold));
+        sections.push(metrics.report.render(Format::Table));
+        sections.extend(metrics.report.notes());
         sections.extend((regions.regions > 0).then(|| {
             format!(
                 "Region accuracy: {:.1} before reasoning and {:.1} after, on {} regions",

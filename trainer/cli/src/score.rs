@@ -1,24 +1,240 @@
-//! Scores a results file against a captions file.
+//! The `score` command: any system's captions against references.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use mcnoc_metrics::{Item, Scores};
-use mcnoc_schemas::config::DatasetSettings;
-use mcnoc_schemas::{Error, ImageId, Result, coco};
+use mcnoc_metrics::{
+    Format, Item, Measured, MeteorData, Objects, Report, Resampling, Row, Scorer, SpiceJar, mention_counts,
+};
+use mcnoc_schemas::coco::{self, Instances};
+use mcnoc_schemas::output::{self, Delimiter};
+use mcnoc_schemas::table::{Example, Reader};
+use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Layout, Result, captions, input};
+use serde::Serialize;
 
-/// Scores the images of `predictions`. Both files are in COCO's formats.
-pub fn files(references: &Path, predictions: &Path, dataset: &DatasetSettings) -> Result<Scores> {
-    let mut captions = coco::read_captions(references)?;
-    let (mut items, mut unknown) = (Vec::new(), Vec::new());
-    for (id, prediction) in coco::read_results(predictions)? {
-        match captions.remove(&id) {
-            Some(references) => items.push(Item { prediction, references }),
-            None => unknown.push(id),
+const RESAMPLES: u32 = 1000;
+
+/// What to score, and how.
+#[derive(Debug, clap::Args)]
+pub struct Request {
+    /// Human captions: COCO's, nocaps' or Karpathy's JSON, CSV or JSON Lines
+    #[arg(long, value_name = "FILE")]
+    references: PathBuf,
+    /// The captions to score, in COCO's results format. Only their images are scored
+    #[arg(long, value_name = "FILE")]
+    predictions: PathBuf,
+    /// Fail if an image of the references has no prediction
+    #[arg(long)]
+    complete: bool,
+    /// Score nocaps' in-, near- and out-domain images apart too
+    #[arg(long)]
+    by_domain: bool,
+    /// Other held-out objects than the usual eight, such as "dataset.held_out=[cat,kite]"
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+
+    /// Take CIDEr's document frequencies from these captions, not from the images scored
+    #[arg(long, value_name = "FILE", help_heading = "Metrics")]
+    cider_corpus: Option<PathBuf>,
+    /// The `meteor` folder of pycocoevalcap [default: $MCNOC_METEOR_DATA, or what `mcnoc fetch --for meteor` got]
+    #[arg(long, value_name = "DIR", help_heading = "Metrics")]
+    meteor_data: Option<PathBuf>,
+    /// Leave out METEOR and SPICE_native, which take most of the time
+    #[arg(long, help_heading = "Metrics")]
+    no_meteor: bool,
+    /// Run the official SPICE too: its spice-1.0.jar
+    #[arg(long, value_name = "FILE", help_heading = "Metrics")]
+    spice_jar: Option<PathBuf>,
+    /// The Java that runs it, of a version from 8 to 14
+    #[arg(long, value_name = "PROGRAM", default_value = "java", help_heading = "Metrics")]
+    java: PathBuf,
+    /// Stop it after this many seconds
+    #[arg(long, value_name = "SECONDS", default_value_t = 3600, help_heading = "Metrics")]
+    spice_timeout: u64,
+
+    /// A run's classes.parquet [default: COCO's 80 classes]
+    #[arg(long, value_name = "FILE", help_heading = "Objects")]
+    classes: Option<PathBuf>,
+    /// What the system was trained on, which tells the out-domain classes: captions, or a run's shards/train
+    #[arg(long, value_name = "PATH", help_heading = "Objects")]
+    training_captions: Option<PathBuf>,
+    /// COCO's instance boxes, so that an object that no reference names is not taken for a hallucination
+    #[arg(long, value_name = "FILE", help_heading = "Objects")]
+    instances: Option<PathBuf>,
+
+    /// Add 95% confidence intervals, from this many resamples of the images [default if bare: 1000]
+    #[arg(long, value_name = "N", num_args = 0..=1, help_heading = "Uncertainty")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    bootstrap: Option<Option<u32>>,
+    /// Another system's captions of the same images, for a paired test
+    #[arg(long, value_name = "FILE", help_heading = "Uncertainty")]
+    against: Option<PathBuf>,
+    /// Seeds the resamples
+    #[arg(long, default_value_t = 0, help_heading = "Uncertainty")]
+    seed: u64,
+
+    /// How to print the scores
+    #[arg(long, default_value = "table", help_heading = "Output")]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format", help_heading = "Output")]
+    json: bool,
+    /// Write each image's scores to this file: CSV or TSV by its ending, or else JSON Lines
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    per_image: Option<PathBuf>,
+}
+
+type Predictions = BTreeMap<ImageId, String>;
+
+/// Prints the scores, and on standard error whatever qualifies them.
+pub fn run(request: &Request) -> Result<()> {
+    let report = report(request)?;
+    report.notes().iter().for_each(|note| eprintln!("{note}"));
+    output::print(report.render(if request.json { Format::Json } else { request.format }))
+}
+
+fn report(request: &Request) -> Result<Report> {
+    let (scorer, predictions) = (request.scorer()?, coco::read_results(&request.predictions)?);
+    let others = request.against.as_deref().map(|path| read_paired(path, &predictions)).transpose()?;
+    let (mut items, warning) = request.items(&predictions, &scorer)?;
+    let measured = scorer.measure(&items)?;
+    let mut report = Report::new(measured.scores(), &scorer);
+    report.warnings.extend(warning);
+    if request.training_captions.is_none() {
+        report.unavailable.insert("out-domain objects".to_owned(), "give --classes and --training-captions".to_owned());
+    }
+    if let Some(path) = &request.per_image {
+        write_per_image(path, &predictions, &measured)?;
+    }
+    if request.bootstrap.is_some() || others.is_some() {
+        let resampling =
+            Resampling::new(items.len(), request.bootstrap.flatten().unwrap_or(RESAMPLES) as usize, request.seed);
+        report.intervals = request.bootstrap.map(|_| measured.intervals(&resampling));
+        if let Some(others) = others {
+            items.iter_mut().zip(others.into_values()).for_each(|(item, other)| item.prediction = other);
+            report.against = Some(measured.against(&scorer.measure(&items)?, &resampling));
         }
     }
-    if !unknown.is_empty() {
-        let problem = format!("{} has no caption for the images {}", references.display(), ImageId::list(&unknown));
-        return Err(Error::input(predictions, problem, "score against the references of the same data set and split"));
+    Ok(report)
+}
+
+impl Request {
+    fn scorer(&self) -> Result<Scorer> {
+        let classes = self.classes.as_deref().map_or_else(ClassTable::coco, ClassTable::read)?;
+        let training = self.training_captions.as_deref().map(read_captions).transpose()?;
+        let training_mentions = training.map(|images| mention_counts(&classes, &images.concat()));
+        let timeout = Duration::from_secs(self.spice_timeout);
+        Ok(Scorer {
+            held_out: Config::overridden(&self.set)?.dataset.scored_forms(),
+            by_domain: self.by_domain,
+            cider_corpus: self.cider_corpus.as_deref().map(read_captions).transpose()?,
+            meteor: if self.no_meteor { None } else { MeteorData::locate(self.meteor_data.as_deref())? },
+            spice: self.spice_jar.clone().map(|jar| SpiceJar { jar, java: self.java.clone(), timeout }),
+            objects: Some(Objects { classes, training_mentions }),
+        })
     }
-    Ok(Scores::new(&items, &dataset.scored_forms()))
+
+    /// The predicted images in order of id, and a warning if the references have others.
+    fn items(&self, predictions: &Predictions, scorer: &Scorer) -> Result<(Vec<Item>, Option<String>)> {
+        let mut images = captions::read(&self.references)?;
+        images.retain(|_, image| !image.captions.is_empty());
+        let unknown = Vec::from_iter(predictions.keys().filter(|id| !images.contains_key(id)));
+        if !unknown.is_empty() {
+            let problem =
+                format!("{} has no caption for the images {}", self.references.display(), ImageId::list(&unknown));
+            return Err(Error::input(
+                &self.predictions,
+                problem,
+                "score against the references of the same data set and split",
+            ));
+        }
+        let missing = Vec::from_iter(images.extract_if(.., |id, _| !predictions.contains_key(id)).map(|(id, _)| id));
+        let problem =
+            (!missing.is_empty()).then(|| format!("there is no prediction for the images {}", ImageId::list(&missing)));
+        if let Some(problem) = problem.as_ref().filter(|_| self.complete) {
+            return Err(Error::input(&self.predictions, problem, "add them, or leave out --complete"));
+        }
+        let has_no_domain = |image: &captions::Described| {
+            !image.domain.as_deref().is_some_and(|name| mcnoc_metrics::DOMAINS.contains(&name))
+        };
+        if let Some((id, _)) = images.iter().find(|(_, image)| self.by_domain && has_no_domain(image)) {
+            let problem = "its `domain` is not in-domain, near-domain or out-domain";
+            let remedy = "use nocaps' own file, or leave out --by-domain";
+            return Err(Error::input(&self.references, problem, remedy).at(format!("image {id}")));
+        }
+        let instances = self.instances.as_deref().map(Instances::read).transpose()?;
+        let boxed = instances
+            .zip(scorer.objects.as_ref())
+            .map(|(boxes, known)| (boxes.by_image(&known.classes), &known.classes));
+        let item = |((id, image), prediction): ((ImageId, captions::Described), &String)| Item {
+            prediction: prediction.clone(),
+            references: image.captions,
+            domain: image.domain,
+            objects: boxed
+                .as_ref()
+                .and_then(|(boxes, classes)| Some(boxes.get(&id)?.names(classes)))
+                .unwrap_or_default(),
+        };
+        let warning = problem.map(|problem| format!("{problem}, so only {} are scored", predictions.len()));
+        Ok((images.into_iter().zip(predictions.values()).map(item).collect(), warning))
+    }
+}
+
+/// Each image's captions, from a list of captions or from shards.
+fn read_captions(path: &Path) -> Result<Vec<Vec<String>>> {
+    let mut images = Vec::new();
+    if input::files(path)?.iter().any(|file| input::kind(file) == "parquet") {
+        for table in Layout::tables(path)? {
+            for example in Reader::<Example>::open(&table)?.rows() {
+                images.push(example?.annotations.captions);
+            }
+        }
+    } else {
+        images.extend(captions::read(path)?.into_values().map(|image| image.captions));
+    }
+    images.retain(|captions| !captions.is_empty());
+    if images.is_empty() {
+        return Err(Error::input(path, "there are no captions", "name a file that has some"));
+    }
+    Ok(images)
+}
+
+fn read_paired(path: &Path, ours: &Predictions) -> Result<Predictions> {
+    let theirs = coco::read_results(path)?;
+    let unpaired =
+        Vec::from_iter(ours.keys().chain(theirs.keys()).filter(|id| ours.contains_key(id) != theirs.contains_key(id)));
+    if !unpaired.is_empty() {
+        let problem = format!("only one of the two systems captions the images {}", ImageId::list(&unpaired));
+        return Err(Error::input(path, problem, "a paired test needs the same images in both files"));
+    }
+    Ok(theirs)
+}
+
+fn write_per_image(path: &Path, predictions: &Predictions, measured: &Measured) -> Result<()> {
+    #[derive(Serialize)]
+    struct Line<'a> {
+        image_id: ImageId,
+        caption: &'a str,
+        #[serde(flatten)]
+        scores: &'a Row,
+    }
+    let rows = measured.by_image();
+    let lines = predictions.iter().zip(&rows).map(|((&image_id, caption), scores)| Line { image_id, caption, scores });
+    let delimiter = match &*input::kind(path) {
+        "csv" => Delimiter::Csv,
+        "tsv" => Delimiter::Tsv,
+        _ => return output::write_json_lines(path, lines),
+    };
+    let metrics = rows.iter().take(1).flat_map(Row::keys).map(|metric| metric.key());
+    let cells = |line: Line| {
+        [line.image_id.to_string(), line.caption.to_owned()]
+            .into_iter()
+            .chain(line.scores.values().map(f64::to_string))
+            .collect()
+    };
+    output::write(
+        path,
+        output::sheet(&Vec::from_iter(["image_id", "caption"].into_iter().chain(metrics)), lines.map(cells), delimiter),
+    )
 }

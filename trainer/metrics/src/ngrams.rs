@@ -1,38 +1,60 @@
-//! Tokenised captions and their n-gram counts.
+//! The n-grams of captions, each numbered once for all the metrics and groups.
 
-use std::collections::{BTreeMap, HashMap};
+use foldhash::HashMap;
 
-use mcnoc_language::tokenise;
-
-use crate::Item;
+use crate::corpus::Lexicon;
 
 pub(crate) const MAX_ORDER: usize = 4;
 
-/// Tokens as numbers, which compare faster than text.
-pub(crate) type Tokens = Vec<u32>;
-
-pub(crate) struct Tokenised {
-    pub(crate) prediction: Tokens,
-    pub(crate) references: Vec<Tokens>,
+/// A caption's n-grams.
+pub(crate) struct Bag {
+    /// In words.
+    pub(crate) length: usize,
+    /// Ordered by number, so that sums over them give the same bits on every run.
+    pub(crate) ngrams: Vec<Counted>,
 }
 
-pub(crate) fn tokenise_all(items: &[Item]) -> Vec<Tokenised> {
-    let mut numbers: HashMap<String, u32> = HashMap::new();
-    let mut number = |token: String| {
-        let next = numbers.len() as u32;
-        *numbers.entry(token).or_insert(next)
-    };
-    let mut tokens = |text: &String| tokenise(text).into_iter().map(&mut number).collect();
-    let tokenised = |item: &Item| Tokenised {
-        prediction: tokens(&item.prediction),
-        references: item.references.iter().map(&mut tokens).collect(),
-    };
-    items.iter().map(tokenised).collect()
+#[derive(Clone, Copy)]
+pub(crate) struct Counted {
+    pub(crate) number: u32,
+    /// One less than its words.
+    pub(crate) order: u8,
+    pub(crate) times: u32,
 }
 
-/// Ordered, so that sums over them give the same bits on every run.
-pub(crate) fn count(tokens: &[u32], order: usize) -> BTreeMap<&[u32], usize> {
-    let mut counts = BTreeMap::new();
-    tokens.windows(order).for_each(|ngram| *counts.entry(ngram).or_default() += 1);
-    counts
+#[derive(Default)]
+pub(crate) struct Ngrams {
+    lexicon: Lexicon,
+    /// From the number of all but the last word, and that word.
+    numbers: HashMap<(u32, u32), u32>,
+}
+
+impl Ngrams {
+    pub(crate) fn len(&self) -> usize {
+        self.numbers.len()
+    }
+
+    pub(crate) fn bag(&mut self, tokens: &[String]) -> Bag {
+        // coco-caption's BLEU and CIDEr split at the no-break space of "1 1/2", and its ROUGE does not.
+        let words = tokens.iter().flat_map(|token| token.split('\u{a0}'));
+        let words: Vec<u32> = words.map(|word| self.lexicon.number(word)).collect();
+        let mut found = Vec::with_capacity(MAX_ORDER * words.len());
+        for start in 0..words.len() {
+            let mut number = u32::MAX;
+            for (order, &word) in words[start..].iter().take(MAX_ORDER).enumerate() {
+                let next = self.numbers.len() as u32;
+                number = *self.numbers.entry((number, word)).or_insert(next);
+                found.push((number, order as u8));
+            }
+        }
+        found.sort_unstable();
+        let counted = |run: &[(u32, u8)]| Counted { number: run[0].0, order: run[0].1, times: run.len() as u32 };
+        Bag { length: words.len(), ngrams: found.chunk_by(PartialEq::eq).map(counted).collect() }
+    }
+}
+
+impl Bag {
+    pub(crate) fn times(&self, number: u32) -> u32 {
+        self.ngrams.binary_search_by_key(&number, |ngram| ngram.number).map_or(0, |index| self.ngrams[index].times)
+    }
 }

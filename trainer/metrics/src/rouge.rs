@@ -1,15 +1,11 @@
 //! ROUGE-L (Lin), with the best precision and the best recall taken apart.
 
-use crate::ngrams::Tokenised;
+use crate::corpus::Tokenised;
 
 const BETA: f64 = 1.2;
 
-/// The mean over `images`, from 0 to 1.
-pub(crate) fn rouge_l(images: &[&Tokenised]) -> f64 {
-    images.iter().map(|image| of_image(image)).sum::<f64>() / images.len().max(1) as f64
-}
-
-fn of_image(Tokenised { prediction, references }: &Tokenised) -> f64 {
+/// One image's score, from 0 to 1.
+pub(crate) fn rouge_l(Tokenised { prediction, references }: &Tokenised) -> f64 {
     let (mut precision, mut recall) = (0f64, 0f64);
     for reference in references {
         let common = longest_common_subsequence(prediction, reference) as f64;
@@ -19,7 +15,7 @@ fn of_image(Tokenised { prediction, references }: &Tokenised) -> f64 {
     if precision == 0.0 { 0.0 } else { (1.0 + BETA * BETA) * precision * recall / (recall + BETA * BETA * precision) }
 }
 
-fn longest_common_subsequence(a: &[u32], b: &[u32]) -> usize {
+fn longest_common_subsequence(a: &[String], b: &[String]) -> usize {
     let mut row = vec![0; b.len() + 1];
     for x in a {
         let mut diagonal = 0;

@@ -1,140 +1,156 @@
-//! Every metric of one set of captions, as data and as a table.
+//! The figures of one system. The same layout holds scores, intervals or comparisons.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
-use mcnoc_language::WordForms;
 use serde::{Deserialize, Serialize};
 
-use crate::ngrams::{Tokenised, tokenise_all};
-use crate::{HeldOutF1, ObjectScore, bleu, cider, rouge};
+use crate::Metric;
+use crate::statistic::{Counts, Statistic, share};
 
-/// One image's predicted caption and human captions, as written.
-#[derive(Clone, Debug)]
-pub struct Item {
-    /// The caption to score.
-    pub prediction: String,
-    /// What people wrote.
-    pub references: Vec<String>,
-}
+/// The metrics of one group of images.
+pub type Row<T = f64> = BTreeMap<Metric, T>;
 
-impl Item {
-    /// Whether a reference names the object.
-    pub fn shows(&self, object: &WordForms) -> bool {
-        self.references.iter().any(|reference| object.named_in(reference))
-    }
-}
-
-/// The caption metrics of a group of images, under coco-caption's names.
+/// Every figure of one set of captions.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[allow(missing_docs, reason = "each field is the metric of its name")]
-pub struct CaptionScores {
-    #[serde(rename = "Bleu_1")]
-    pub bleu_1: f64,
-    #[serde(rename = "Bleu_2")]
-    pub bleu_2: f64,
-    #[serde(rename = "Bleu_3")]
-    pub bleu_3: f64,
-    #[serde(rename = "Bleu_4")]
-    pub bleu_4: f64,
-    #[serde(rename = "ROUGE_L")]
-    pub rouge_l: f64,
-    #[serde(rename = "CIDEr")]
-    pub cider: f64,
-}
-
-const DOMAINS: [&str; 3] = ["in-domain", "near-domain", "out-domain"];
-
-/// Every score of one set of captions.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-pub struct Scores {
+#[serde(bound(deserialize = "T: Deserialize<'de>"))]
+pub struct Scores<T = f64> {
     /// The number of images scored.
     pub images: usize,
     /// The number whose references name a held-out object.
     pub novel_images: usize,
+    /// The number in each nocaps domain.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub domain_images: BTreeMap<String, usize>,
     /// The caption metrics of all the images.
-    pub overall: CaptionScores,
+    pub overall: Row<T>,
     /// Those of the novel images, pooled and scored by themselves, if there are any.
-    pub novel: Option<CaptionScores>,
-    /// How well the held-out objects are named.
-    pub held_out_f1: HeldOutF1,
+    pub novel: Option<Row<T>>,
+    /// Those of each held-out object's images by themselves, averaged over the objects that have any.
+    #[serde(default)]
+    pub novel_by_object: Option<Row<T>>,
     /// For nocaps: those of the images with none but COCO's objects, scored by themselves.
     #[serde(rename = "in-domain", default, skip_serializing_if = "Option::is_none")]
-    pub in_domain: Option<CaptionScores>,
+    pub in_domain: Option<Row<T>>,
     /// Those with COCO's objects and others.
     #[serde(rename = "near-domain", default, skip_serializing_if = "Option::is_none")]
-    pub near_domain: Option<CaptionScores>,
+    pub near_domain: Option<Row<T>>,
     /// Those with none of COCO's objects.
     #[serde(rename = "out-domain", default, skip_serializing_if = "Option::is_none")]
-    pub out_domain: Option<CaptionScores>,
+    pub out_domain: Option<Row<T>>,
+    /// How well the held-out objects are named.
+    pub held_out_f1: HeldOutF1<T>,
+    /// How well all the classes of the class table are named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub objects: Option<NamedObjects<T>>,
+    /// Hallucination, dangling ends and repeated objects.
+    #[serde(default)]
+    pub faults: Row<T>,
 }
 
-impl CaptionScores {
-    fn new(images: &[&Tokenised]) -> Self {
-        let published = |score: f64| (score * 1e6).round() / 1e4;
-        let [bleu_1, bleu_2, bleu_3, bleu_4] = bleu::bleu(images).map(published);
-        let (rouge_l, cider) = (published(rouge::rouge_l(images)), published(cider::cider_d(images)));
-        Self { bleu_1, bleu_2, bleu_3, bleu_4, rouge_l, cider }
+/// Held-out F1 (Hendricks et al., "Deep Compositional Captioning"): whether a caption names an
+/// object when, and only when, one of the image's references does.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct HeldOutF1<T = f64> {
+    /// The mean F1 over all the objects. One that no reference names counts as 0.
+    pub mean: T,
+    /// By the object's name.
+    pub objects: BTreeMap<String, ObjectScore<T>>,
+}
+
+/// The paper's Table 3: counts pooled over images and classes.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct NamedObjects<T = f64> {
+    /// Over every class.
+    pub overall: ObjectScore<T>,
+    /// Over the classes that training captions do not name, if those captions are known.
+    #[serde(rename = "out-domain")]
+    pub out_domain: Option<ObjectScore<T>>,
+}
+
+/// How well one object, or several, are named.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub struct ObjectScore<T = f64> {
+    /// The images whose references name one.
+    pub images: usize,
+    /// Of the captions that name one, the share that should.
+    pub precision: T,
+    /// Of the captions that should name one, the share that do.
+    pub recall: T,
+    /// Their harmonic mean.
+    pub f1: T,
+}
+
+impl ObjectScore {
+    /// From each image's pair: whether it was predicted, and whether it is true.
+    pub fn new(outcomes: impl Iterator<Item = (bool, bool)>) -> Self {
+        ObjectScore::of_outcomes(&Vec::from_iter(outcomes)).map(&mut Statistic::value)
     }
 }
 
-impl Scores {
-    /// Scores `items`. `held_out` has each object's name and the words that name it.
-    pub fn new(items: &[Item], held_out: &[(String, WordForms)]) -> Self {
-        let tokenised = tokenise_all(items);
-        let is_novel = |item: &Item| held_out.iter().any(|(_, forms)| item.shows(forms));
-        let novel: Vec<&Tokenised> =
-            items.iter().zip(&tokenised).filter(|(item, _)| is_novel(item)).map(|(_, tokens)| tokens).collect();
-        let object = |(name, forms): &(String, WordForms)| {
-            (
-                name.clone(),
-                ObjectScore::new(items.iter().map(|item| (forms.named_in(&item.prediction), item.shows(forms)))),
-            )
-        };
+impl ObjectScore<Statistic> {
+    pub(crate) fn of_outcomes(outcomes: &[(bool, bool)]) -> Self {
+        Self::pooled(&Vec::from_iter(0..outcomes.len()), |image| {
+            let (predicted, is_true) = outcomes[image];
+            [predicted && is_true, predicted, is_true].map(usize::from)
+        })
+    }
+
+    /// `count` gives an image's objects that are rightly named, that are named, and that should be.
+    pub(crate) fn pooled(images: &[usize], count: impl Fn(usize) -> [usize; 3]) -> Self {
+        let counts = Counts::new(images, |image| count(image).map(|objects| objects as f64));
         Self {
-            images: items.len(),
-            novel_images: novel.len(),
-            overall: CaptionScores::new(&Vec::from_iter(&tokenised)),
-            novel: (!novel.is_empty()).then(|| CaptionScores::new(&novel)),
-            held_out_f1: held_out.iter().map(object).collect(),
-            in_domain: None,
-            near_domain: None,
-            out_domain: None,
+            images: images.iter().filter(|&&image| count(image)[2] > 0).count(),
+            precision: Statistic::Pooled(counts.clone(), |sums| share(sums[0], sums[1])),
+            recall: Statistic::Pooled(counts.clone(), |sums| share(sums[0], sums[2])),
+            f1: Statistic::Pooled(counts, |sums| share(2.0 * sums[0], sums[1] + sums[2])),
         }
-    }
-
-    /// Adds the scores of each nocaps domain. `domains` has that of each of `items`.
-    #[must_use]
-    pub fn by_domain(self, items: &[Item], domains: &[Option<String>]) -> Self {
-        let tokenised = tokenise_all(items);
-        let [in_domain, near_domain, out_domain] = DOMAINS.map(|name| {
-            let own = tokenised.iter().zip(domains).filter(|(_, domain)| domain.as_deref() == Some(name));
-            Some(Vec::from_iter(own.map(|(tokens, _)| tokens)))
-                .filter(|own| !own.is_empty())
-                .map(|own| CaptionScores::new(&own))
-        });
-        Self { in_domain, near_domain, out_domain, ..self }
     }
 }
 
-impl fmt::Display for Scores {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:<14} {:>7} {:>9} {:>7} {:>7} {:>7}", "", "images", "CIDEr-D", "BLEU-1", "BLEU-4", "ROUGE-L")?;
-        let novel = self.novel.as_ref().map(|scores| ("novel images", self.novel_images.to_string(), scores));
-        let domains = DOMAINS.into_iter().zip([&self.in_domain, &self.near_domain, &self.out_domain]);
-        let domains = domains.filter_map(|(name, scores)| Some((name, String::new(), scores.as_ref()?)));
-        for (group, images, scores) in
-            [("all images", self.images.to_string(), &self.overall)].into_iter().chain(novel).chain(domains)
-        {
-            let CaptionScores { cider, bleu_1, bleu_4, rouge_l, .. } = scores;
-            write!(f, "\n{group:<14} {images:>7} {cider:>9.1} {bleu_1:>7.1} {bleu_4:>7.1} {rouge_l:>7.1}")?;
+impl<T> ObjectScore<T> {
+    fn map<'a, U>(&'a self, convert: &mut impl FnMut(&'a T) -> U) -> ObjectScore<U> {
+        let [precision, recall, f1] = [&self.precision, &self.recall, &self.f1].map(convert);
+        ObjectScore { images: self.images, precision, recall, f1 }
+    }
+}
+
+fn map_row<'a, T, U>(row: &'a Row<T>, convert: &mut impl FnMut(&'a T) -> U) -> Row<U> {
+    row.iter().map(|(&metric, figure)| (metric, convert(figure))).collect()
+}
+
+impl<T> Scores<T> {
+    /// Converts each figure, always in the same order.
+    pub(crate) fn map<'a, U>(&'a self, mut convert: impl FnMut(&'a T) -> U) -> Scores<U> {
+        let convert = &mut convert;
+        let [novel, novel_by_object, in_domain, near_domain, out_domain] =
+            [&self.novel, &self.novel_by_object, &self.in_domain, &self.near_domain, &self.out_domain]
+                .map(|row| row.as_ref().map(|row| map_row(row, convert)));
+        Scores {
+            images: self.images,
+            novel_images: self.novel_images,
+            domain_images: self.domain_images.clone(),
+            overall: map_row(&self.overall, convert),
+            novel,
+            novel_by_object,
+            in_domain,
+            near_domain,
+            out_domain,
+            held_out_f1: HeldOutF1 {
+                mean: convert(&self.held_out_f1.mean),
+                objects: self.held_out_f1.objects.iter().map(|(name, of)| (name.clone(), of.map(convert))).collect(),
+            },
+            objects: self.objects.as_ref().map(|objects| NamedObjects {
+                overall: objects.overall.map(convert),
+                out_domain: objects.out_domain.as_ref().map(|score| score.map(convert)),
+            }),
+            faults: map_row(&self.faults, convert),
         }
-        if self.novel.is_some() {
-            write!(f, "\n\n{:<14} {:>7} {:>9} {:>7} {:>7}", "held out", "images", "precision", "recall", "F1")?;
-            for (name, ObjectScore { images, precision, recall, f1 }) in &self.held_out_f1.objects {
-                write!(f, "\n{name:<14} {images:>7} {precision:>9.1} {recall:>7.1} {f1:>7.1}")?;
-            }
-            write!(f, "\n{:<40} {:>7.1}", "mean", self.held_out_f1.mean)?;
-        }
-        Ok(())
+    }
+
+    /// Each figure, in the order of [`map`](Self::map).
+    pub(crate) fn figures(&self) -> std::vec::IntoIter<&T> {
+        let mut figures = Vec::new();
+        self.map(|figure| figures.push(figure));
+        figures.into_iter()
     }
 }

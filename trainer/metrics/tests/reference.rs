@@ -1,13 +1,19 @@
 //! Scores of a few captions, against what pycocoevalcap 1.2 gives for them.
 
 use mcnoc_language::WordForms;
-use mcnoc_metrics::{CaptionScores, Item, Scores};
+use mcnoc_metrics::{Item, Metric, Objects, Row, Scorer, Scores, mention_counts};
+use mcnoc_schemas::ClassTable;
+
+fn score(scorer: &Scorer, items: &[Item]) -> Scores {
+    scorer.measure(items).unwrap().scores()
+}
+
+fn overall(items: &[Item]) -> Row {
+    score(&Scorer::default(), items).overall
+}
 
 fn items() -> Vec<Item> {
-    let item = |(prediction, references): (&str, &[&str])| Item {
-        prediction: prediction.into(),
-        references: references.iter().map(|&text| text.into()).collect(),
-    };
+    let item = |(prediction, references): (&str, &[&str])| Item::new(prediction, references.iter().copied());
     [
         (
             "a zebra stands in a green field",
@@ -31,34 +37,72 @@ fn items() -> Vec<Item> {
 
 #[test]
 fn caption_metrics_equal_the_reference() {
-    let expected = CaptionScores {
-        bleu_1: 77.1429,
-        bleu_2: 69.8979,
-        bleu_3: 58.0314,
-        bleu_4: 41.378,
-        rouge_l: 71.5719,
-        cider: 250.0,
-    };
-    assert_eq!(Scores::new(&items(), &[]).overall, expected);
+    assert_eq!(Vec::from_iter(overall(&items()).into_values()), [77.1429, 69.8979, 58.0314, 41.378, 71.5719, 250.0]);
 }
 
 #[test]
-fn held_out_f1_counts_images_and_novel_images_are_scored_apart() {
+fn awkward_captions_score_as_in_the_reference() {
+    let items = [
+        Item::new("", ["A cat on a mat.", "a grey cat"]),
+        Item::new("a dog\r\nruns ||| fast", ["A dog runs\nfast.", "the dog ||| runs"]),
+        Item::new("a man’s “big” café", ["A man's \"big\" café.", "a big cafe"]),
+        Item::new("2 1/2 pies on a plate", ["2 1/2 pies on a tray", "pies"]),
+    ];
+    assert_eq!(Vec::from_iter(overall(&items).into_values()), [84.5126, 77.7818, 71.1984, 61.5521, 66.7988, 323.6123]);
+    assert!(Scorer::default().measure(&items).unwrap().by_image()[0].values().all(|&score| score == 0.0));
+}
+
+#[test]
+fn an_outside_corpus_gives_one_image_the_score_that_it_has_among_the_others() {
+    let (all, corpus) = (items(), items().into_iter().map(|item| item.references).collect());
+    let among = Scorer::default().measure(&all).unwrap().by_image()[0][&Metric::Cider];
+    let alone = score(&Scorer { cider_corpus: Some(corpus), ..Scorer::default() }, &all[..1]).overall[&Metric::Cider];
+    assert!(among > 100.0 && alone == among, "{alone} and {among}");
+    assert_eq!(overall(&all[..1])[&Metric::Cider], 0.0);
+}
+
+#[test]
+fn held_out_f1_counts_images_and_each_protocol_scores_its_own_groups() {
     let held_out = [("zebra", ["zebra", "zebras"]), ("couch", ["couch", "sofa"]), ("pizza", ["pizza", "pizzas"])];
-    let scores = Scores::new(&items(), &held_out.map(|(name, forms)| (name.to_owned(), WordForms::new(forms))));
-    let summary = ["zebra", "couch", "pizza"]
-        .map(|name| &scores.held_out_f1.objects[name])
-        .map(|score| (score.precision, score.recall));
-    assert_eq!(summary, [(50.0, 100.0), (100.0, 100.0), (0.0, 0.0)]);
-    assert!((scores.held_out_f1.mean - 500.0 / 9.0).abs() < 1e-9);
+    let held_out = held_out.map(|(name, forms)| (name.to_owned(), WordForms::new(forms))).to_vec();
+    let scores = score(&Scorer { held_out, ..Scorer::default() }, &items());
+    let summary = ["zebra", "couch", "pizza"].map(|name| &scores.held_out_f1.objects[name]);
+    assert_eq!(summary.map(|score| (score.precision, score.recall)), [(50.0, 100.0), (100.0, 100.0), (0.0, 0.0)]);
+    assert_eq!(scores.held_out_f1.mean, 55.5556);
 
     let novel = [0, 3, 4].map(|index| items()[index].clone());
-    assert_eq!((scores.novel_images, scores.novel), (3, Some(Scores::new(&novel, &[]).overall)));
+    assert_eq!((scores.novel_images, scores.novel), (3, Some(overall(&novel))));
+    let apart: f64 = novel.chunks(1).map(|one| overall(one)[&Metric::Bleu2]).sum();
+    assert!((scores.novel_by_object.unwrap()[&Metric::Bleu2] - apart / 3.0).abs() < 1e-3);
 }
 
 #[test]
-fn an_empty_caption_scores_zero() {
-    let silent: Vec<Item> = items().into_iter().map(|item| Item { prediction: String::new(), ..item }).collect();
-    let scores = Scores::new(&silent, &[]).overall;
-    assert_eq!([scores.bleu_1, scores.bleu_4, scores.rouge_l, scores.cider], [0.0; 4]);
+fn each_domain_is_scored_by_itself() {
+    let mut items = items();
+    for (index, item) in items.iter_mut().enumerate() {
+        item.domain = Some(if index < 3 { "in-domain" } else { "out-domain" }.to_owned());
+    }
+    let scores = score(&Scorer { by_domain: true, ..Scorer::default() }, &items);
+    let expected = [Some(overall(&items[..3])), None, Some(overall(&items[3..]))];
+    assert_eq!([scores.in_domain, scores.near_domain, scores.out_domain], expected);
+}
+
+#[test]
+fn objects_hallucinations_and_faults_are_counted() {
+    let classes = ClassTable::coco().unwrap();
+    let training_mentions = Some(mention_counts(&classes, &["A man and two dogs.".into(), "a cat in a chair".into()]));
+    let items = [
+        Item::new("a zebra and a dog and a dog", ["Two zebras.", "a zebra near a bus"]),
+        Item { objects: vec!["chair".into()], ..Item::new("a person in a chair on a", ["A man on a sofa."]) },
+        Item::new("a cat and another cat", ["two kittens"]),
+        Item::new("a man with his hat on", ["a man"]),
+    ];
+    let scores = score(&Scorer { objects: Some(Objects { classes, training_mentions }), ..Scorer::default() }, &items);
+    let objects = scores.objects.unwrap();
+    // Named: zebra, dog, person, chair, cat, man. True: zebra, bus, man, couch, cat, man.
+    assert_eq!((objects.overall.precision, objects.overall.recall), (50.0, 50.0));
+    // No training caption has zebra, bus, couch or "person".
+    assert_eq!(objects.out_domain.map(|score| (score.precision, score.recall)), Some((50.0, 33.3333)));
+    // Of eight mentions, the two dogs are not there. The chair has a box, and a man is a person.
+    assert_eq!(Vec::from_iter(scores.faults.into_values()), [25.0; 4]);
 }

@@ -91,7 +91,7 @@ pub(super) fn antecedent(tree: &Tree, pronoun: usize) -> Option<usize> {
 }
 
 /// The nouns that the phrase at `index` names by itself: none for a personal pronoun.
-pub(super) fn things(tree: &Tree, index: usize) -> Vec<usize> {
+pub(crate) fn things(tree: &Tree, index: usize) -> Vec<usize> {
     if let Some(noun) = antecedent(tree, index).filter(|&noun| tree[noun].tag.is_noun() && noun < index) {
         return things(tree, noun);
     }

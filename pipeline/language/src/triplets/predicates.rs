@@ -7,7 +7,7 @@ use crate::syntax::tree::Tree;
 const SUBJECTS: &[Label] = &[Label::Nsubj, Label::NsubjPass];
 
 /// The things that the verb, adjective or prepositional phrase at `index` is said of.
-pub(super) fn subjects(tree: &Tree, index: usize) -> Vec<usize> {
+pub(crate) fn subjects(tree: &Tree, index: usize) -> Vec<usize> {
     let has = |word: usize, label: Label| tree.child(word, &[label]).is_some();
     for predicate in tree.ancestry(index) {
         if let Some(subject) = tree.labelled(predicate, SUBJECTS).next_back() {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use mcnoc_schemas::manual_sheet::Delimiter;
+use mcnoc_schemas::output::Delimiter;
 use mcnoc_schemas::{RunArgs, exit_code, output};
 use mcnoc_stages::manual::{self, Additions};
 

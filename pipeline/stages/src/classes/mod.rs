@@ -1,20 +1,10 @@
 //! Builds the class table: COCO's and Open Images' lists, joined by `data/classes.toml`.
 
-mod join;
 pub(crate) mod open_images;
 
+use mcnoc_schemas::coco::Instances;
+use mcnoc_schemas::join::{self, BUILT_IN, COCO, Entries, coco_names};
 use mcnoc_schemas::{ClassTable, HeldOut, Layout, Result, Role, Run, Stage, input, table};
-
-use crate::instances::Instances;
-use join::Entries;
-
-const BUILT_IN: &str = include_str!("../../../../data/classes.toml");
-const COCO: &str = include_str!("../../../../data/coco-classes.txt");
-
-/// COCO's 80 classes, which stand in where a run has no instance boxes.
-pub(crate) fn coco_names() -> Vec<String> {
-    COCO.lines().map(str::to_owned).collect()
-}
 
 /// Writes `classes.parquet`.
 pub fn run(run: &Run) -> Result<()> {
@@ -24,7 +14,7 @@ pub fn run(run: &Run) -> Result<()> {
     let hierarchy = sources.optional(Role::OpenImagesHierarchy)?;
     let extra = sources.optional(Role::ExtraClasses)?;
 
-    let built_in = Entries::parse("classes.toml".as_ref(), BUILT_IN)?;
+    let built_in = Entries::built_in()?;
     let mut stage = Stage::new(run.out.root(), "classes", 1).built_in("coco-classes.txt", COCO);
     for (role, path) in [
         (Role::CocoInstances, instances),

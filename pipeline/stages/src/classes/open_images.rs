@@ -3,14 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use mcnoc_schemas::join::Listed;
 use mcnoc_schemas::{Error, Result, Role, input, json};
 use serde::Deserialize;
-
-/// A listed class, and the name of the one that it is a kind of.
-pub(crate) struct Listed {
-    pub(crate) name: String,
-    pub(crate) parent: Option<String>,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase", expecting = "an object with `LabelName`")]

@@ -1,6 +1,5 @@
 //! Which images a run has, with their captions and their splits.
 
-pub(crate) mod lists;
 pub(crate) mod split;
 
 use std::collections::{BTreeMap, HashSet};
@@ -8,7 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use mcnoc_schemas::config::{DatasetKind, TrainingImages};
 use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Run, Sources, Split};
 
-use lists::Described;
+use mcnoc_schemas::captions::{self, Described};
 
 /// Of images that nothing divides, one in this many goes to val and one to test.
 const ONE_IN: i64 = 10;
@@ -55,7 +54,7 @@ impl Group {
     /// Its images that the run uses.
     pub(crate) fn images(self, run: &Run, sources: &Sources) -> Result<Images> {
         let path = sources.require(self.roles()[0])?;
-        let described = lists::read(path)?;
+        let described = captions::read(path)?;
         if self != Self::NocapsTest && described.values().all(|image| image.captions.is_empty()) {
             return Err(Error::input(path, "there are no captions", "name a file that has some"));
         }

@@ -54,7 +54,9 @@ pub(crate) fn read(path: &Path) -> Result<Splits> {
     let File { train, val, test, val_train, test_train, images } = json::read(path, Role::CocoSplit.description())?;
     let mut lists = [train, val_train.or(val), test_train.or(test)].map(|ids| ids.map_or_else(Vec::new, |ids| ids.0));
     if images.is_some() {
-        for (id, split) in super::lists::read(path)?.into_iter().filter_map(|(id, image)| Some((id, image.split?))) {
+        for (id, split) in
+            mcnoc_schemas::captions::read(path)?.into_iter().filter_map(|(id, image)| Some((id, image.split?)))
+        {
             lists[split as usize].push(id);
         }
     }

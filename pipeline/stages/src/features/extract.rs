@@ -15,8 +15,8 @@ use rayon::prelude::*;
 use super::names;
 use crate::bundle::{Bundle, Member};
 use crate::corpus::records::Damage;
-use crate::dataset::lists::{self, Described};
 use crate::fetch::{self, Goal};
+use mcnoc_schemas::captions::{self, Described};
 
 const ENDINGS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
 
@@ -27,7 +27,7 @@ pub fn extract(run: &Run, inputs: &[PathBuf], output: &Path, share: Share, devic
         inputs.iter().cloned().partition(|path| path.is_file() && input::kind(path) == "json");
     let mut listed = BTreeMap::new();
     for list in &lists {
-        listed.extend(lists::read(list)?);
+        listed.extend(captions::read(list)?);
     }
     if run.config.features.classes.is_empty() {
         fetch::run(run, Goal::Extract)?;

@@ -20,7 +20,10 @@ pub(super) fn looked_for(run: &Run) -> Result<Vec<String>> {
                 .optional(Role::OpenImagesClasses)?
                 .map(|path| open_images::read(path, None))
                 .transpose()?;
-            classes::coco_names().into_iter().chain(listed.into_iter().flatten().map(|class| class.name)).collect()
+            mcnoc_schemas::join::coco_names()
+                .into_iter()
+                .chain(listed.into_iter().flatten().map(|class| class.name))
+                .collect()
         }
         file => read_names(file.as_ref())?,
     };

@@ -1,12 +1,11 @@
 //! The download cache: a folder for each entry of the catalogue, shared by all profiles.
 
-use std::env;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mcnoc_schemas::{Error, Result, json, output};
+use mcnoc_schemas::{Error, Result, cache_folder, json, output};
 use md5::Md5;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -30,15 +29,8 @@ pub(super) fn beside(path: &Path, ending: &str) -> PathBuf {
 }
 
 impl Cache {
-    /// `$MCNOC_CACHE`, or else `mcnoc` in the user's cache folder.
     pub(super) fn locate() -> Result<Self> {
-        let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let usual =
-            || Some(variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")))?.join("mcnoc"));
-        let folder = variable("MCNOC_CACHE").or_else(usual).and_then(|folder| std::path::absolute(folder).ok());
-        folder
-            .map(Self)
-            .ok_or_else(|| Error::setting("MCNOC_CACHE", "there is no home folder", "set it to a folder for downloads"))
+        cache_folder().map(Self)
     }
 
     pub(super) fn folder(&self) -> &Path {

@@ -8,14 +8,14 @@ use crate::corpus;
 use crate::dataset::{Group, split};
 use crate::features::kind::FeatureKind;
 use crate::features::vectors;
-use crate::instances::Instances;
+use mcnoc_schemas::coco::Instances;
 
 /// How much of a long source is read ahead. The stage that streams it checks the rest.
 const RECORDS_SAMPLED: usize = 100;
 
 pub(super) fn run(run: &Run, goal: Goal) -> Result<()> {
     // These read their sources whole before they start.
-    if matches!(goal, Goal::Parser | Goal::Extract) {
+    if !matches!(goal, Goal::All | Goal::Manual) {
         return Ok(());
     }
     let sources = run.sources()?;

@@ -12,7 +12,7 @@ use super::cache::Cache;
 use super::catalogue::Entry;
 use super::mirrors::Downloader;
 use super::plan::Download;
-use crate::dataset::lists::Described;
+use mcnoc_schemas::captions::Described;
 
 /// If this many photos fail before one arrives, the host is taken to be out of reach.
 const HOPELESS: usize = 5;

@@ -31,6 +31,8 @@ pub enum Goal {
     Parser,
     /// Extracting the features of photos outside a run
     Extract,
+    /// Scoring with METEOR and SPICE_native
+    Meteor,
 }
 
 impl Goal {
@@ -41,6 +43,7 @@ impl Goal {
                 return [Role::TreebankTrain, Role::TreebankDev, Role::SceneGraphsTrain, Role::SceneGraphsDev].into();
             }
             Self::Extract => return [Role::OpenImagesClasses].into(),
+            Self::Meteor => return [Role::MeteorJar, Role::MeteorParaphrases].into(),
             Self::All | Self::Manual => {}
         }
         let mut roles =
@@ -78,7 +81,7 @@ impl Plan {
         let local = run.sources_file.as_deref().map(Sources::read).transpose()?.unwrap_or_default();
         let mut plan =
             Self { local, named: Vec::new(), downloads: Vec::new(), listed: Vec::new(), missing: Vec::new() };
-        // Real data must never mix into the demo world. Only the parser and the extractor have no generated sources.
+        // Real data must never mix into the demo world. Work outside the pipeline has no generated sources.
         let is_synthetic = run.config.dataset.synthetic && matches!(goal, Goal::All | Goal::Manual);
         if is_synthetic && run.generates_sources() {
             return Ok(plan);

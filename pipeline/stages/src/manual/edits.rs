@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mcnoc_schemas::manual_sheet::{self as sheet, COLUMNS, Delimiter, Written};
+use mcnoc_schemas::manual_sheet::{self as sheet, COLUMNS, Written};
+use mcnoc_schemas::output::Delimiter;
 use mcnoc_schemas::table::ManualEntry;
 use mcnoc_schemas::{ClassTable, Counts, Error, Layout, Result, Run, output};
 
@@ -84,7 +85,7 @@ impl Edits {
         };
         output::write(
             &path,
-            sheet::to_text(&[&COLUMNS[..], &OTHER_COLUMNS].concat(), self.0.values().map(row), Delimiter::Csv),
+            output::sheet(&[&COLUMNS[..], &OTHER_COLUMNS].concat(), self.0.values().map(row), Delimiter::Csv),
         )
     }
 

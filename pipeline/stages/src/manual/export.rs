@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use mcnoc_schemas::manual_sheet::{COLUMNS, Delimiter, cells, to_text};
+use mcnoc_schemas::manual_sheet::{COLUMNS, cells};
+use mcnoc_schemas::output::Delimiter;
 use mcnoc_schemas::table::{self, ManualEntry};
 use mcnoc_schemas::{Layout, Result, Run, input, output};
 
@@ -10,6 +11,6 @@ use mcnoc_schemas::{Layout, Result, Run, input, output};
 pub fn export(run: &Run, path: Option<&Path>, delimiter: Option<Delimiter>) -> Result<()> {
     let manual: Vec<ManualEntry> = table::read(&run.out.existing(Layout::MANUAL, "manual")?)?;
     let by_name = if path.is_some_and(|path| input::kind(path) == "tsv") { Delimiter::Tsv } else { Delimiter::Csv };
-    let text = to_text(&COLUMNS, manual.iter().map(cells), delimiter.unwrap_or(by_name));
+    let text = output::sheet(&COLUMNS, manual.iter().map(cells), delimiter.unwrap_or(by_name));
     path.map_or_else(|| output::print(text.trim_end_matches('\n')), |path| output::write(path, &text))
 }

@@ -14,11 +14,11 @@ use mcnoc_schemas::{ClassTable, Counts, Error, HeldOut, ImageId, Layout, Result,
 
 pub use audit::{Audit, stats, verify};
 
-use crate::dataset::lists::Described;
 use crate::dataset::{Group, Images};
 use crate::features::kind::FeatureKind;
-use crate::instances::{Instances, Objects};
 use crate::{classes, features};
+use mcnoc_schemas::captions::Described;
+use mcnoc_schemas::coco::{Instances, Objects};
 use vocabulary::WordCounts;
 
 const WITHOUT_FEATURES: &str = "images without features";
@@ -32,7 +32,7 @@ fn splits(run: &Run) -> impl Iterator<Item = Split> {
 /// Writes `shards/`. Nothing in `shards/train` names a held-out object.
 pub fn run(run: &Run) -> Result<()> {
     let (sources, config, classes) = (run.sources()?, &run.config, classes::read(run)?);
-    let mut stage = Stage::new(run.out.root(), "shards", 2)
+    let mut stage = Stage::new(run.out.root(), "shards", 3)
         .input("classes", &run.out.path(Layout::CLASSES))
         .setting("dataset", &config.dataset)
         .setting("shards", &config.shards)
@@ -179,8 +179,9 @@ impl Join<'_> {
         counts: &mut Counts,
     ) -> Example {
         let (min_iou, is_coco) = (self.run.config.shards.min_iou as f32, group == Group::Coco);
-        let mut labels =
-            labels::assign(&image, self.objects.get(&image.image_id).filter(|_| is_coco), self.classes, min_iou);
+        let drawn = self.objects.get(&image.image_id).filter(|_| is_coco);
+        let objects = drawn.filter(|_| split != Split::Train).map_or_else(Vec::new, |drawn| drawn.names(self.classes));
+        let mut labels = labels::assign(&image, drawn, self.classes, min_iou);
         if split == Split::Train {
             let hidden = labels.iter_mut().filter_map(|label| label.take_if(|(class, _)| self.held_out.hides(*class)));
             counts.discard("training labels of a held-out class", hidden.count());
@@ -189,6 +190,6 @@ impl Join<'_> {
         image.labels = labels.iter().map(|label| label.map(|(class, _)| self.classes[class].name.clone())).collect();
         let label_from_box = labels.iter().map(|label| label.is_some_and(|(_, from_box)| from_box)).collect();
         let (Described { captions, domain, .. }, dataset) = (described, (!is_coco).then(|| "nocaps".to_owned()));
-        Example { image, annotations: Annotations { captions, label_from_box, dataset, domain } }
+        Example { image, annotations: Annotations { captions, label_from_box, dataset, domain, objects } }
     }
 }

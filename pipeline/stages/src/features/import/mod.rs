@@ -15,9 +15,9 @@ use mcnoc_schemas::{Corners, Counts, Error, ImageId, Layout, Result, Run, Stage,
 
 use super::kind::FeatureKind;
 use crate::corpus::records::Damage;
-use crate::dataset::lists::{self, Described};
 use crate::rejects::Rejects;
 use detections::Detections;
+use mcnoc_schemas::captions::{self, Described};
 
 const REJECTS: &str = "import-rejects.jsonl";
 /// Rows reported on standard error. The rejects file has them all.
@@ -109,7 +109,7 @@ pub fn import(run: &Run, job: &Import) -> Result<()> {
         let mut rows = Rows {
             writer: PartWriter::new(staging, Layout::FEATURES, settings.images_per_part, Some(&extractor)),
             rejects: Rejects::create(&staging.join(REJECTS), "features.max_rejects", settings.max_rejects)?,
-            listed: job.images.as_deref().map(lists::read).transpose()?.unwrap_or_default(),
+            listed: job.images.as_deref().map(captions::read).transpose()?.unwrap_or_default(),
             detections: job.labels.as_deref().map(Detections::read).transpose()?.unwrap_or_default(),
             extractor,
             is_in_shares: job.format == Format::Oscar,

@@ -1,25 +1,28 @@
 //! COCO's instance annotations: the class list, and the boxes that people drew.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use mcnoc_schemas::{ClassId, ClassTable, CocoBox, Corners, Error, ImageId, Result, Role, input, json};
+use crate::{ClassId, ClassTable, CocoBox, Corners, Error, ImageId, Result, Role, input, json};
 use serde::Deserialize;
 
 /// The parts of an instances file that the pipeline uses.
 #[derive(Default, Deserialize)]
 #[serde(expecting = "an object with `categories` and `annotations`")]
-pub(crate) struct Instances {
-    pub(crate) categories: Vec<Category>,
+pub struct Instances {
+    /// The classes that have boxes.
+    pub categories: Vec<Category>,
     #[serde(default)]
     images: Vec<Image>,
     annotations: Vec<Annotation>,
 }
 
+/// A class that has boxes.
 #[derive(Deserialize, PartialEq)]
-pub(crate) struct Category {
+pub struct Category {
     id: i64,
-    pub(crate) name: String,
+    /// As the file writes it.
+    pub name: String,
 }
 
 #[derive(Deserialize)]
@@ -40,15 +43,23 @@ struct Annotation {
 
 /// The objects of one image.
 #[derive(Default)]
-pub(crate) struct Objects {
+pub struct Objects {
     /// The width and height that the boxes were drawn at, if the file says.
-    pub(crate) size: Option<(f32, f32)>,
-    pub(crate) boxes: Vec<(ClassId, Corners)>,
+    pub size: Option<(f32, f32)>,
+    /// Each one's class and box.
+    pub boxes: Vec<(ClassId, Corners)>,
+}
+
+impl Objects {
+    /// The classes that have a box here, each once and in order.
+    pub fn names(&self, classes: &ClassTable) -> Vec<String> {
+        Vec::from_iter(BTreeSet::from_iter(self.boxes.iter().map(|&(class, _)| classes[class].name.clone())))
+    }
 }
 
 impl Instances {
     /// In a folder or a zip archive, every `instances*` file is read. They share their categories.
-    pub(crate) fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let mut all = Self::default();
         for member in input::members(path, "instances")? {
             let Self { categories, images, annotations } = Self::read_file(&member)?;
@@ -74,7 +85,7 @@ impl Instances {
     }
 
     /// Each image's objects. A crowd's box is no object.
-    pub(crate) fn by_image(&self, classes: &ClassTable) -> HashMap<ImageId, Objects> {
+    pub fn by_image(&self, classes: &ClassTable) -> HashMap<ImageId, Objects> {
         let class_of: HashMap<i64, ClassId> =
             self.categories.iter().filter_map(|category| Some((category.id, classes.find(&category.name)?))).collect();
         let mut images: HashMap<ImageId, Objects> = HashMap::new();

@@ -1,5 +1,7 @@
 //! The class table in memory: looks names up, finds them in text, and follows parents.
 
+pub mod join;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
@@ -40,6 +42,13 @@ impl ClassTable {
     /// Reads `classes.parquet`.
     pub fn read(path: &Path) -> Result<Self> {
         table::read(path).map(Self::new)
+    }
+
+    /// COCO's 80 classes, with their synonyms and the kinds of person.
+    pub fn coco() -> Result<Self> {
+        let person = |name: &str| join::Listed { name: name.to_owned(), parent: Some("person".to_owned()) };
+        join::join(&join::coco_names(), &["man", "woman", "boy", "girl"].map(person), join::Entries::built_in()?, None)
+            .map(Self::new)
     }
 
     /// The rows, in the order of their ids.

@@ -1,11 +1,15 @@
-//! COCO's caption and result files, which both the pipeline and the scorer read.
+//! COCO's result and instance files.
+
+mod instances;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ImageId, Result, input, json};
+pub use instances::{Category, Instances, Objects};
+
+use crate::{Error, ImageId, Result, json};
 
 /// One caption of one image: an annotation, or an entry of a results file.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -14,27 +18,6 @@ pub struct Caption {
     pub image_id: ImageId,
     /// The text as written.
     pub caption: String,
-}
-
-/// Each image's captions, in the file's order. In a folder or a zip archive, every `captions*` file is read.
-pub fn read_captions(path: &Path) -> Result<BTreeMap<ImageId, Vec<String>>> {
-    #[derive(Deserialize)]
-    #[serde(expecting = "an object with `annotations`")]
-    struct File {
-        annotations: Vec<Caption>,
-    }
-    let mut annotations = Vec::new();
-    for file in input::members(path, "captions")? {
-        annotations.extend(json::read::<File>(&file, "a COCO captions file")?.annotations);
-    }
-    if annotations.is_empty() {
-        return Err(Error::input(path, "there are no captions", "name a file that has some").at("`annotations`"));
-    }
-    let mut captions: BTreeMap<ImageId, Vec<String>> = BTreeMap::new();
-    for Caption { image_id, caption } in annotations {
-        captions.entry(image_id).or_default().push(caption);
-    }
-    Ok(captions)
 }
 
 /// A results file: one caption an image.

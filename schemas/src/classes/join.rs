@@ -3,16 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use crate::config::parse_toml;
+use crate::table::Class;
+use crate::{ClassTable, Error, Result};
 use mcnoc_language::inflect;
-use mcnoc_schemas::config::parse_toml;
-use mcnoc_schemas::table::Class;
-use mcnoc_schemas::{ClassTable, Error, Result};
 use serde::Deserialize;
 
-use super::open_images::Listed;
+/// How the two public lists join.
+pub const BUILT_IN: &str = include_str!("../../../data/classes.toml");
+/// COCO's 80 classes, one a line, which stand in where a run has no instance boxes.
+pub const COCO: &str = include_str!("../../../data/coco-classes.txt");
+
+/// The names in [`COCO`].
+pub fn coco_names() -> Vec<String> {
+    COCO.lines().map(str::to_owned).collect()
+}
+
+/// A class of a list that has no boxes.
+pub struct Listed {
+    /// As the list writes it.
+    pub name: String,
+    /// The name of the class that it is a kind of.
+    pub parent: Option<String>,
+}
 
 /// A file in the layout of `data/classes.toml`.
-pub(super) struct Entries {
+pub struct Entries {
     path: PathBuf,
     by_name: BTreeMap<String, Entry>,
 }
@@ -27,7 +43,13 @@ struct Entry {
 }
 
 impl Entries {
-    pub(super) fn parse(path: &Path, text: &str) -> Result<Self> {
+    /// Those of `data/classes.toml`.
+    pub fn built_in() -> Result<Self> {
+        Self::parse("classes.toml".as_ref(), BUILT_IN)
+    }
+
+    /// Reads `text`, the content of `path`.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
         let mut by_name = BTreeMap::new();
         for (name, mut entry) in parse_toml::<BTreeMap<String, Entry>>(path, text)? {
             let mut key = name.clone();
@@ -54,12 +76,7 @@ impl Entries {
 }
 
 /// The classes in order of name. `boxed` are the categories of the instance annotations.
-pub(super) fn join(
-    boxed: &[String],
-    listed: &[Listed],
-    mut entries: Entries,
-    extra: Option<Entries>,
-) -> Result<Vec<Class>> {
+pub fn join(boxed: &[String], listed: &[Listed], mut entries: Entries, extra: Option<Entries>) -> Result<Vec<Class>> {
     let mut names = BTreeSet::new();
     for (name, addition) in extra.iter().flat_map(|extra| extra.by_name.clone()) {
         let name = entries.canonical(&name);
@@ -108,7 +125,6 @@ pub(super) fn join(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::classes::BUILT_IN;
 
     fn joined(extra: &str) -> Result<ClassTable> {
         let parse = |text| Entries::parse(Path::new("extra.toml"), text);

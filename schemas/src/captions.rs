@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mcnoc_schemas::coco::Caption;
-use mcnoc_schemas::input::{self, Row, Sheet};
-use mcnoc_schemas::{Error, ImageId, Result, Split, json};
+use crate::coco::Caption;
+use crate::input::{self, Row, Sheet};
+use crate::{Error, ImageId, Result, Split, json};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,20 +14,26 @@ const CAPTION_KEYS: &[&str] = &["caption", "captions", "text"];
 
 /// What a list says of one image.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Described {
-    pub(crate) file_name: Option<String>,
-    pub(crate) url: Option<String>,
-    pub(crate) size: Option<(i32, i32)>,
-    pub(crate) split: Option<Split>,
-    pub(crate) domain: Option<String>,
-    pub(crate) captions: Vec<String>,
+pub struct Described {
+    /// Its photo.
+    pub file_name: Option<String>,
+    /// Where the photo can be downloaded.
+    pub url: Option<String>,
+    /// Its width and height in pixels.
+    pub size: Option<(i32, i32)>,
+    /// The split that the list puts it in.
+    pub split: Option<Split>,
+    /// In nocaps: `in-domain`, `near-domain` or `out-domain`.
+    pub domain: Option<String>,
+    /// As written, in the list's order.
+    pub captions: Vec<String>,
     /// Whether the list's own name says "train".
-    pub(crate) in_training_file: bool,
+    pub in_training_file: bool,
 }
 
 impl Described {
     /// What a person knows the image by. A hashed id would tell them nothing.
-    pub(crate) fn label(&self, id: ImageId) -> String {
+    pub fn label(&self, id: ImageId) -> String {
         self.file_name
             .clone()
             .filter(|name| ImageId::hashed(ImageId::stem(name)) == id)
@@ -35,10 +41,11 @@ impl Described {
     }
 }
 
-type List = BTreeMap<ImageId, Described>;
+/// Every image of a list.
+pub type List = BTreeMap<ImageId, Described>;
 
 /// In a folder or a zip archive, every `captions*` file is read.
-pub(crate) fn read(path: &Path) -> Result<List> {
+pub fn read(path: &Path) -> Result<List> {
     let mut all = List::new();
     for file in input::members(path, "captions")? {
         let list = match &*input::kind(&file) {

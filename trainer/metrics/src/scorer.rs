@@ -1,0 +1,208 @@
+//! Counts every metric of every group of images.
+
+use std::collections::BTreeMap;
+
+use mcnoc_language::{WordForms, tokenise};
+use mcnoc_schemas::Result;
+use rayon::prelude::*;
+
+use crate::cider::Rarity;
+use crate::corpus::{Captions, Tokenised, tokenise_all};
+use crate::ngrams::{Bag, Ngrams};
+use crate::statistic::{Counts, Statistic};
+use crate::{
+    Comparison, HeldOutF1, Interval, MeteorData, Metric, ObjectScore, Objects, Resampling, Row, Scores, SpiceJar, bleu,
+    faults, meteor, rouge, spice,
+};
+
+/// The domains of nocaps.
+pub const DOMAINS: [&str; 3] = ["in-domain", "near-domain", "out-domain"];
+
+/// One image's predicted caption and human captions, as written.
+#[derive(Clone, Debug, Default)]
+pub struct Item {
+    /// The caption to score.
+    pub prediction: String,
+    /// What people wrote.
+    pub references: Vec<String>,
+    /// Its nocaps domain.
+    pub domain: Option<String>,
+    /// The classes of its instance boxes.
+    pub objects: Vec<String>,
+}
+
+impl Item {
+    /// An image without a domain or boxes.
+    pub fn new(prediction: &str, references: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            prediction: prediction.into(),
+            references: references.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// What to score by. The default gives BLEU, ROUGE-L and CIDEr-D.
+#[derive(Clone, Debug, Default)]
+pub struct Scorer {
+    /// Each held-out object's name, and the words that name it.
+    pub held_out: Vec<(String, WordForms)>,
+    /// Whether to score each nocaps domain by itself too.
+    pub by_domain: bool,
+    /// The captions of other images, to take CIDEr's document frequencies from.
+    pub cider_corpus: Option<Vec<Vec<String>>>,
+    /// For METEOR and `SPICE_native`.
+    pub meteor: Option<MeteorData>,
+    /// For the official SPICE.
+    pub spice: Option<SpiceJar>,
+    /// For the object scores and hallucination.
+    pub objects: Option<Objects>,
+}
+
+/// The counts behind each figure of one system.
+pub struct Measured(Scores<Statistic>);
+
+/// What is counted once for each image, whatever its groups.
+struct Counted {
+    bags: Vec<Captions<Bag>>,
+    ngrams: usize,
+    outside: Option<Rarity>,
+    bleu: Vec<bleu::Counts>,
+    meteor: Option<Vec<meteor::Counts>>,
+    /// The metrics that are a mean over images.
+    means: Vec<(Metric, Vec<f64>)>,
+}
+
+impl Scorer {
+    /// Fails only if METEOR's files cannot be read, or the official SPICE fails.
+    pub fn measure(&self, items: &[Item]) -> Result<Measured> {
+        let (images, all) = (tokenise_all(items), Vec::from_iter(0..items.len()));
+        let counted = self.count(&images)?;
+        let group = |belongs: &dyn Fn(usize) -> bool| Vec::from_iter(all.iter().copied().filter(|&i| belongs(i)));
+        let row = |group: &Vec<usize>| (!group.is_empty()).then(|| counted.row(group));
+
+        let outcome = |item: &Item| {
+            let named =
+                |captions: &[String]| WordForms::named_by(self.held_out.iter().map(|(_, forms)| forms), captions);
+            named(std::slice::from_ref(&item.prediction)).into_iter().zip(named(&item.references)).collect()
+        };
+        let outcomes: Vec<Vec<(bool, bool)>> = items.par_iter().map(outcome).collect();
+        let score = |object: usize| ObjectScore::of_outcomes(&Vec::from_iter(outcomes.iter().map(|all| all[object])));
+        let objects =
+            BTreeMap::from_iter(self.held_out.iter().enumerate().map(|(i, (name, _))| (name.clone(), score(i))));
+        let novel = group(&|image| outcomes[image].iter().any(|&(_, is_there)| is_there));
+        let apart =
+            Vec::from_iter((0..self.held_out.len()).filter_map(|object| row(&group(&|i| outcomes[i][object].1))));
+        let mean = |&metric: &Metric| (metric, Statistic::Mean(apart.iter().map(|row| row[&metric].clone()).collect()));
+
+        let domains = DOMAINS.map(|name| group(&|i| self.by_domain && items[i].domain.as_deref() == Some(name)));
+        let [in_domain, near_domain, out_domain] = domains.each_ref().map(row);
+        let sizes = DOMAINS.iter().zip(&domains).filter(|(_, own)| !own.is_empty());
+        let (named, faults) = self.objects.as_ref().map(|objects| objects.measure(items, &images)).unzip();
+        let dangling = Statistic::ratio(&all, |image| [faults::dangles(&images[image].prediction).into(), 1.0]);
+        Ok(Measured(Scores {
+            images: items.len(),
+            novel_images: novel.len(),
+            domain_images: sizes.map(|(&name, own)| (name.to_owned(), own.len())).collect(),
+            overall: counted.row(&all),
+            novel: row(&novel),
+            novel_by_object: apart.first().map(|row| row.keys().map(mean).collect()),
+            in_domain,
+            near_domain,
+            out_domain,
+            held_out_f1: HeldOutF1 {
+                mean: Statistic::Mean(objects.values().map(|of| of.f1.clone()).collect()),
+                objects,
+            },
+            objects: named,
+            faults: faults.into_iter().flatten().chain([(Metric::DanglingEnd, dangling)]).collect(),
+        }))
+    }
+
+    fn count(&self, images: &[Tokenised]) -> Result<Counted> {
+        let mut means = vec![(Metric::RougeL, images.par_iter().map(rouge::rouge_l).collect())];
+        if let Some(jar) = &self.spice {
+            means.push((Metric::Spice, jar.f_scores(images)?));
+        }
+        let mut meteor = None;
+        if let Some(data) = &self.meteor {
+            let lists = data.word_lists()?;
+            let wordnet = lists.wordnet();
+            // Reading the paraphrases keeps only one core busy.
+            let (counts, f_scores) = rayon::join(
+                || meteor::count(images, data, &lists, &wordnet),
+                || spice::native::f_scores(images, &wordnet),
+            );
+            meteor = Some(counts?);
+            means.push((Metric::SpiceNative, f_scores));
+        }
+        let mut ngrams = Ngrams::default();
+        let bags = Vec::from_iter(images.iter().map(|image| image.map(|tokens| ngrams.bag(tokens))));
+        let outside = self.cider_corpus.as_ref().map(|corpus| {
+            let of_image = |captions: &Vec<String>| captions.iter().map(|text| ngrams.bag(&tokenise(text))).collect();
+            let corpus: Vec<Vec<Bag>> = corpus.iter().map(of_image).collect();
+            Rarity::new(ngrams.len(), corpus.iter().map(Vec::as_slice))
+        });
+        let bleu = bags.par_iter().map(bleu::count).collect();
+        Ok(Counted { bags, ngrams: ngrams.len(), outside, bleu, meteor, means })
+    }
+}
+
+impl Counted {
+    fn row(&self, group: &[usize]) -> Row<Statistic> {
+        let counts = Counts::new(group, |image| self.bleu[image]);
+        let mut row = Row::from(bleu::FORMULAS.map(|(metric, bleu)| (metric, Statistic::Pooled(counts.clone(), bleu))));
+        if let Some(counts) = &self.meteor {
+            row.insert(Metric::Meteor, Statistic::Pooled(Counts::new(group, |image| counts[image]), meteor::meteor));
+        }
+        let references = group.iter().map(|&image| &self.bags[image].references[..]);
+        let own = self.outside.is_none().then(|| Rarity::new(self.ngrams, references));
+        for rarity in self.outside.iter().chain(&own) {
+            let cider = |image: usize| rarity.cider_d(&self.bags[image].prediction, &self.bags[image].references);
+            row.insert(Metric::Cider, Statistic::ratio(group, |image| [cider(image), 1.0]));
+        }
+        for (metric, scores) in &self.means {
+            row.insert(*metric, Statistic::ratio(group, |image| [scores[image], 1.0]));
+        }
+        row
+    }
+}
+
+impl Measured {
+    /// The scores.
+    pub fn scores(&self) -> Scores {
+        self.0.map(Statistic::value)
+    }
+
+    /// Each image's caption metrics and faults, in the order of the items.
+    pub fn by_image(&self) -> Vec<Row> {
+        let mut rows = vec![Row::new(); self.0.images];
+        for (&metric, statistic) in self.0.overall.iter().chain(&self.0.faults) {
+            for (image, score) in statistic.by_image() {
+                rows[image].insert(metric, score);
+            }
+        }
+        rows
+    }
+
+    /// The interval of each score. `resampling` must be of this many images.
+    pub fn intervals(&self, resampling: &Resampling) -> Scores<Interval> {
+        self.0.map(|statistic| resampling.interval(statistic))
+    }
+
+    /// Each score beside that of `other`, which the same scorer must have measured on the same references.
+    pub fn against(&self, other: &Self, resampling: &Resampling) -> Scores<Comparison> {
+        let mut theirs = other.0.figures();
+        self.0.map(|ours| resampling.compare(ours, theirs.next().unwrap_or(ours)))
+    }
+
+    /// The mean of several runs' figures, each measured like this one.
+    pub fn mean_with(&self, others: &[Self]) -> Self {
+        let mut others = Vec::from_iter(others.iter().map(|other| other.0.figures()));
+        Self(
+            self.0.map(|own| {
+                Statistic::Mean(others.iter_mut().filter_map(Iterator::next).chain([own]).cloned().collect())
+            }),
+        )
+    }
+}
