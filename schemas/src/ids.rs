@@ -39,6 +39,11 @@ impl<'de> Deserialize<'de> for ImageId {
                 let invalid = |_| E::invalid_value(de::Unexpected::Unsigned(id), &self);
                 id.try_into().map(ImageId).map_err(invalid)
             }
+            /// Data frames write 42 as 42.0.
+            fn visit_f64<E: de::Error>(self, id: f64) -> Result<ImageId, E> {
+                let is_exact = id.fract() == 0.0 && id.abs() < 2_f64.powi(53);
+                is_exact.then_some(ImageId(id as i64)).ok_or_else(|| E::invalid_value(de::Unexpected::Float(id), &self))
+            }
             fn visit_str<E: de::Error>(self, id: &str) -> Result<ImageId, E> {
                 let invalid = |_| E::invalid_value(de::Unexpected::Str(id), &self);
                 id.trim().parse().map(ImageId).map_err(invalid)
