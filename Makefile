@@ -6,7 +6,10 @@ SOURCES ?=
 SET ?=
 OUT ?=
 DEVICE ?= auto
-CUDA ?= 0
+# On where the NVIDIA driver lists a GPU.
+CUDA ?= $(shell nvidia-smi -L 2>/dev/null | grep -q "^GPU" && echo 1)
+WGPU ?= 0
+PYTHON ?= python3
 CARGO ?= cargo
 BIN ?= $(or $(CARGO_TARGET_DIR),target)/release
 
@@ -20,10 +23,11 @@ RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
 	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT")
 
 # One set of flags for building, linting and testing, so that they share their dependencies.
-CARGO_FLAGS = --release --workspace --locked $(if $(filter 1,$(CUDA)),--features cuda)
+FEATURE_FLAGS := $(if $(filter 1,$(CUDA)),--features cuda) $(if $(filter 1,$(WGPU)),--features wgpu)
+CARGO_FLAGS = --release --workspace --locked $(FEATURE_FLAGS)
 
 STAGES = fetch classes features shards corpus triplets manual
-.PHONY: all build $(STAGES) train evaluate report parser meteor test check-cuda check-extractor help
+.PHONY: all build $(STAGES) train evaluate report parser meteor test test-gpu bench check-cuda check-extractor help
 
 all: report
 
@@ -65,8 +69,17 @@ test: build
 	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(CARGO) test $(CARGO_FLAGS)
 
+test-gpu:
+	MCNOC_DEVICE=$(if $(filter auto,$(DEVICE)),$(if $(filter 1,$(WGPU)),wgpu,cuda:0),"$$MCNOC_DEVICE") \
+		$(CARGO) test $(or $(GPU_PROFILE),--release) --locked -p mcnoc-model --lib $(FEATURE_FLAGS) -- --ignored --nocapture
+
+export MCNOC_BENCH := $(BENCH)
+
+bench: build
+	@$(PYTHON) "$(dir $(lastword $(MAKEFILE_LIST)))bench/compare.py" --bin "$(BIN)" --device "$$MCNOC_DEVICE" $$MCNOC_BENCH
+
 check-cuda:
-	$(CARGO) clippy --release --locked -p mcnoc -p mcnoc-stages --features cuda -- -D warnings
+	$(CARGO) clippy --release --locked -p mcnoc -p mcnoc-stages --features cuda,wgpu -- -D warnings
 
 # With the real weights: PHOTOS must give the tables FEATURES, and COCO's class names those in VECTORS.
 export MCNOC_PHOTOS := $(PHOTOS)
@@ -90,7 +103,9 @@ help:
 	@echo '  parser       fit the dependency parser again, into OUT/parser'
 	@echo '  meteor       download the resources that METEOR and SPICE_native need (68 MB)'
 	@echo '  test         formatting, lints and tests'
-	@echo '  check-cuda   type-check the CUDA build, which needs no GPU'
+	@echo '  test-gpu     compare losses, gradients and captions on a GPU with those on the CPU'
+	@echo '  bench        time each kind of work beside its peer; BENCH=--help lists the options'
+	@echo '  check-cuda   type-check the GPU builds, which needs no GPU'
 	@echo '  check-extractor PHOTOS=... FEATURES=... VECTORS=...'
 	@echo '               compare the real extractor with features made elsewhere'
 	@echo
@@ -99,5 +114,6 @@ help:
 	@echo '  SOURCES      a TOML file that names local files, by role, in place of downloads'
 	@echo '  SET          overrides, such as "manual.fraction=0.5 train.seed=1"'
 	@echo '  OUT          the output folder (default out/PROFILE)'
-	@echo '  CUDA         1 to build with CUDA'
-	@echo '  DEVICE       auto (default), cpu or cuda:N'
+	@echo '  CUDA         1 to build with CUDA (the default where there is an NVIDIA GPU), or 0'
+	@echo '  WGPU         1 to build for other GPUs, through Vulkan, Metal or DirectX'
+	@echo '  DEVICE       auto (default), cpu, cuda:N or wgpu'

@@ -8,22 +8,24 @@ use burn::tensor::backend::AutodiffBackend;
 /// The CPU backend.
 pub type Cpu = Flex;
 
-/// Where to compute: `auto`, `cpu` or `cuda:N`.
+/// Where to compute: `auto`, `cpu`, `cuda:N` or `wgpu`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Device {
-    /// The first GPU if this build can use one, and else the CPU.
+    /// The first CUDA GPU if this build can use one, and else the CPU.
     Auto,
     /// The CPU.
     Cpu,
     /// The GPU of that index.
     Cuda(usize),
+    /// The best GPU that Vulkan, Metal or DirectX offers.
+    Wgpu,
 }
 
 /// The GPU asked for cannot be used.
 #[derive(Debug, thiserror::Error)]
-#[error("--device cuda:{index}: {problem}\n  remedy: {remedy}, or pass --device cpu")]
+#[error("--device {device}: {problem}\n  remedy: {remedy}, or pass --device cpu")]
 pub struct DeviceError {
-    index: usize,
+    device: String,
     problem: String,
     remedy: &'static str,
 }
@@ -44,8 +46,9 @@ impl FromStr for Device {
         match text {
             "auto" => Ok(Self::Auto),
             "cpu" => Ok(Self::Cpu),
+            "wgpu" => Ok(Self::Wgpu),
             "cuda" => Ok(Self::Cuda(0)),
-            _ => index().map(Self::Cuda).ok_or_else(|| "choose auto, cpu or cuda:N".to_owned()),
+            _ => index().map(Self::Cuda).ok_or_else(|| "choose auto, cpu, cuda:N or wgpu".to_owned()),
         }
     }
 }
@@ -56,6 +59,7 @@ impl Device {
         match self {
             Self::Auto if cuda::probe(0).is_ok() => cuda::run(0, job),
             Self::Cuda(index) => cuda::run(index, job),
+            Self::Wgpu => portable::run(job),
             Self::Auto | Self::Cpu => Ok(job.run::<Autodiff<Cpu>>(&Default::default())),
         }
     }
@@ -70,7 +74,7 @@ mod cuda {
 
     /// cudarc panics on a worker thread when a library is missing, so this looks first.
     pub(super) fn probe(index: usize) -> Result<(), DeviceError> {
-        let failure = |problem: String, remedy| DeviceError { index, problem, remedy };
+        let failure = |problem: String, remedy| DeviceError { device: format!("cuda:{index}"), problem, remedy };
         // SAFETY: both calls only try to load NVIDIA's libraries by name, as burn is about to.
         #[allow(unsafe_code)]
         let present = unsafe { cudarc::driver::sys::is_culib_present() && cudarc::nvrtc::sys::is_culib_present() };
@@ -94,7 +98,11 @@ mod cuda {
     use super::{DeviceError, Job};
 
     fn unsupported(index: usize) -> DeviceError {
-        DeviceError { index, problem: "this build has no CUDA support".into(), remedy: "build with `make CUDA=1`" }
+        DeviceError {
+            device: format!("cuda:{index}"),
+            problem: "this build has no CUDA support".into(),
+            remedy: "build with `make CUDA=1`",
+        }
     }
 
     pub(super) fn probe(index: usize) -> Result<(), DeviceError> {
@@ -103,5 +111,32 @@ mod cuda {
 
     pub(super) fn run<J: Job>(index: usize, _: J) -> Result<J::Output, DeviceError> {
         Err(unsupported(index))
+    }
+}
+
+#[cfg(feature = "wgpu")]
+mod portable {
+    use burn::backend::{Autodiff, Wgpu};
+
+    use super::{DeviceError, Job};
+
+    /// burn panics where there is no adapter, so this looks first.
+    pub(super) fn run<J: Job>(job: J) -> Result<J::Output, DeviceError> {
+        let adapters = wgpu::Instance::default().enumerate_adapters(wgpu::Backends::PRIMARY);
+        if burn::tensor::try_read_sync(adapters).is_none_or(|adapters| adapters.is_empty()) {
+            let problem = "Vulkan, Metal and DirectX offer no GPU".into();
+            return Err(DeviceError { device: "wgpu".into(), problem, remedy: "install your GPU's driver" });
+        }
+        Ok(job.run::<Autodiff<Wgpu>>(&Default::default()))
+    }
+}
+
+#[cfg(not(feature = "wgpu"))]
+mod portable {
+    use super::{DeviceError, Job};
+
+    pub(super) fn run<J: Job>(_: J) -> Result<J::Output, DeviceError> {
+        let problem = "this build has no wgpu support".into();
+        Err(DeviceError { device: "wgpu".into(), problem, remedy: "build with `make WGPU=1`" })
     }
 }

@@ -1,10 +1,11 @@
 //! CLIP's transformer, which both towers are made of.
 
-use burn::nn::{LayerNorm, Linear};
+use burn::nn::LayerNorm;
 use burn::prelude::*;
 use mcnoc_schemas::Result;
 
 use crate::kernels::{attention, quick_gelu};
+use crate::linear::Linear;
 use crate::weights::Weights;
 
 pub(crate) struct Encoder<B: Backend> {
@@ -36,7 +37,7 @@ impl<B: Backend> Encoder<B> {
                 norms: [norm(1)?, norm(2)?],
                 projections: [square("q")?, square("k")?, square("v")?],
                 output: square("out")?,
-                narrow: weights.linear(&format!("{name}.mlp.fc2"), widen.weight.dims()[1], width)?,
+                narrow: weights.linear(&format!("{name}.mlp.fc2"), widen.outputs(), width)?,
                 widen,
             })
         };

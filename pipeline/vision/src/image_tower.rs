@@ -1,12 +1,14 @@
 //! The image tower with its box and class heads: a box and a feature for each patch of a photo.
 
-use burn::nn::{LayerNorm, Linear};
+use burn::nn::LayerNorm;
 use burn::prelude::*;
 use burn::tensor::activation::{gelu, sigmoid};
 use mcnoc_schemas::{Error, Result};
 
 use crate::encoder::{Encoder, unit};
-use crate::weights::{Weights, tensor, values};
+use crate::host::{floats, to_host};
+use crate::linear::Linear;
+use crate::weights::Weights;
 use crate::{ModelFiles, Photo, positions};
 
 const TOWER: &str = "owlvit.vision_model";
@@ -16,8 +18,8 @@ pub(crate) struct ImageTower<B: Backend> {
     patch: usize,
     /// Patches along one side.
     grid: usize,
-    /// `[3 × patch × patch, width]`.
-    embed: Tensor<B, 2>,
+    /// From a patch's `3 × patch × patch` values.
+    embed: Linear<B>,
     /// `[1, width]` and `[patches, width]`: the class token with its position, and the patches' positions.
     class_token: Tensor<B, 2>,
     positions: Tensor<B, 2>,
@@ -73,9 +75,9 @@ impl<B: Backend> ImageTower<B> {
         Ok(Self {
             patch,
             grid,
-            embed: tensor(kernel, [width, 3 * patch * patch], device).transpose(),
-            class_token: class_token + tensor(first.to_vec(), [1, width], device),
-            positions: tensor(positions::interpolate(rest, trained_grid, grid, width), [grid * grid, width], device),
+            embed: Linear::new(kernel, vec![0.0; width], device),
+            class_token: class_token + floats(first.to_vec(), [1, width], device),
+            positions: floats(positions::interpolate(rest, trained_grid, grid, width), [grid * grid, width], device),
             encoder: Encoder::load(&weights, TOWER, width, heads, false)?,
             norms: [
                 norm(&format!("{TOWER}.pre_layernorm"))?,
@@ -83,7 +85,7 @@ impl<B: Backend> ImageTower<B> {
                 norm("layer_norm")?,
             ],
             box_head: [head("box_head.dense0", width)?, head("box_head.dense1", width)?, head("box_head.dense2", 4)?],
-            box_bias: tensor(box_bias.collect(), [grid * grid, 4], device),
+            box_bias: floats(box_bias.collect(), [grid * grid, 4], device),
             class_head: [
                 head("class_head.dense0", 0)?,
                 head("class_head.logit_shift", 1)?,
@@ -93,15 +95,18 @@ impl<B: Backend> ImageTower<B> {
     }
 
     pub(crate) fn feature_width(&self) -> usize {
-        self.class_head[0].weight.dims()[1]
+        self.class_head[0].outputs()
     }
 
     pub(crate) fn look(&self, photo: &Photo) -> Patches<B> {
         let count = self.grid * self.grid;
-        let pixels =
-            tensor(photo.patches(self.grid, self.patch), [count, 3 * self.patch * self.patch], &self.embed.device());
+        let pixels = floats(
+            photo.patches(self.grid, self.patch),
+            [count, 3 * self.patch * self.patch],
+            &self.positions.device(),
+        );
         let tokens =
-            Tensor::cat(vec![self.class_token.clone(), pixels.matmul(self.embed.clone()) + self.positions.clone()], 0);
+            Tensor::cat(vec![self.class_token.clone(), self.embed.forward(pixels) + self.positions.clone()], 0);
         let tokens = self.norms[1].forward(self.encoder.forward(self.norms[0].forward(tokens), count + 1));
         let merged = self.norms[2].forward(tokens.clone().narrow(0, 1, count) * tokens.narrow(0, 0, 1));
 
@@ -109,11 +114,11 @@ impl<B: Backend> ImageTower<B> {
         let boxes = last.forward(gelu(second.forward(gelu(first.forward(merged.clone())))));
         let [features, shifts, scales] = self.class_head.each_ref().map(|head| head.forward(merged.clone()));
         Patches {
-            boxes: values(sigmoid(boxes + self.box_bias.clone())).as_chunks().0.to_vec(),
+            boxes: to_host(sigmoid(boxes + self.box_bias.clone())).as_chunks().0.to_vec(),
             features: unit(features),
-            shifts: values(shifts),
+            shifts: to_host(shifts),
             // ELU plus one.
-            scales: values(scales).into_iter().map(|x| if x > 0.0 { x + 1.0 } else { x.exp() }).collect(),
+            scales: to_host(scales).into_iter().map(|x| if x > 0.0 { x + 1.0 } else { x.exp() }).collect(),
         }
     }
 }

@@ -3,22 +3,19 @@
 //! The CPU backend calls libm for every exponential, and copies heads apart one value at a time.
 //! Together those take as long as all the matrix products.
 
-use std::any::TypeId;
-
 use burn::prelude::*;
 use burn::tensor::activation::sigmoid;
 use burn::tensor::module;
 use burn::tensor::ops::AttentionModuleOptions;
+use rayon::prelude::*;
 
-use crate::Cpu;
+use crate::host::floats;
+use crate::tuned::{Matrix, View, in_place, is_cpu, lanes, product};
+use crate::vectorised;
 
 const GELU_SLOPE: f32 = 1.702;
-/// Sums are kept this many at a time, so that the compiler can use vector instructions.
-const LANES: usize = 16;
-
-fn is_cpu<B: Backend>() -> bool {
-    TypeId::of::<B>() == TypeId::of::<Cpu>()
-}
+/// The values that one thread takes at a time.
+const CHUNK: usize = 1 << 14;
 
 /// Query, key and value are each `[sequences × length, width]`, and so is the result.
 pub(crate) fn attention<B: Backend>(
@@ -57,73 +54,50 @@ fn plain_quick_gelu<B: Backend>(input: Tensor<B, 2>) -> Tensor<B, 2> {
 
 /// For one sequence. A product of two matrices reads a head where it lies.
 fn tuned_attention<B: Backend>(inputs: [Tensor<B, 2>; 3], heads: usize) -> Tensor<B, 2> {
-    let [length, width] = inputs[0].dims();
-    let size = width / heads;
-    let scale = (size as f32).sqrt().recip();
-    let mut joined = vec![0.0; length * width];
-    for start in (0..width).step_by(size) {
-        let [query, key, value] = inputs.clone().map(|input| input.narrow(1, start, size));
-        let weights = in_place(query.matmul(key.transpose()), |scores| {
-            scores.chunks_exact_mut(length).for_each(|row| softmax(row, scale))
-        });
-        in_place(weights.matmul(value), |head| {
-            for (row, part) in joined.chunks_exact_mut(width).zip(head.chunks_exact(size)) {
-                row[start..start + size].copy_from_slice(part);
+    let ([length, width], device) = (inputs[0].dims(), inputs[0].device());
+    let (size, inputs) = (width / heads, inputs.map(Matrix::of));
+    let attend = |head: usize| {
+        let [query, key, value] = inputs.each_ref().map(|input| input.view().columns(head * size..(head + 1) * size));
+        let mut weights = product(query, key.transposed());
+        vectorised! {
+            for row in weights.chunks_exact_mut(length) {
+                lanes::softmax(row, (size as f32).sqrt().recip(), 1.0);
             }
-        });
-    }
-    Tensor::from_data(TensorData::new(joined, [length, width]), &inputs[0].device())
+        }
+        product(View::new(&weights, length), value)
+    };
+    let heads: Vec<Vec<f32>> = (0..heads).into_par_iter().map(attend).collect();
+    let parts = (0..length).flat_map(|row| heads.iter().map(move |head| &head[row * size..][..size]));
+    floats(Vec::from_iter(parts).concat(), [length, width], &device)
 }
 
 fn tuned_quick_gelu<B: Backend>(input: Tensor<B, 2>) -> Tensor<B, 2> {
-    in_place(input, |values| values.iter_mut().for_each(|x| *x /= 1.0 + exp(-GELU_SLOPE * *x)))
-}
-
-fn in_place<B: Backend>(tensor: Tensor<B, 2>, change: impl FnOnce(&mut [f32])) -> Tensor<B, 2> {
-    let (device, mut data) = (tensor.device(), tensor.into_data());
-    change(data.as_mut_slice().expect("the CPU backend computes in float32"));
-    Tensor::from_data(data, &device)
-}
-
-fn fold(values: &[f32], start: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
-    let (chunks, rest) = values.as_chunks::<LANES>();
-    let lanes = chunks.iter().fold([start; LANES], |lanes, chunk| std::array::from_fn(|n| combine(lanes[n], chunk[n])));
-    lanes.iter().chain(rest).copied().fold(start, combine)
-}
-
-fn softmax(row: &mut [f32], scale: f32) {
-    let highest = fold(row, f32::MIN, |a, b| if a > b { a } else { b });
-    row.iter_mut().for_each(|x| *x = exp((*x - highest) * scale));
-    let share = fold(row, 0.0, |a, b| a + b).recip();
-    row.iter_mut().for_each(|x| *x *= share);
-}
-
-/// e to the `x`, without a branch, to about six digits. Far from 0 it levels off, well before
-/// the subnormal numbers that would slow a product down.
-#[inline]
-fn exp(x: f32) -> f32 {
-    // Adding this leaves the nearest whole number in the lowest bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    let twos = x.clamp(-40.0, 40.0) * std::f32::consts::LOG2_E;
-    let rounded = twos + ROUNDER;
-    let rest = (twos - (rounded - ROUNDER)) * std::f32::consts::LN_2;
-    let series =
-        [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].iter().fold(1.0 / 720.0f32, |sum, term| sum * rest + term);
-    f32::from_bits(series.to_bits().wrapping_add(rounded.to_bits() << 23))
+    let activate = |values: &mut [f32]| {
+        vectorised! {
+            for x in values {
+                *x *= lanes::sigmoid(GELU_SLOPE * *x);
+            }
+        }
+    };
+    in_place(input, |values| values.par_chunks_mut(CHUNK).for_each(activate))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::weights::{tensor, values};
+    use crate::Cpu;
+    use crate::host::to_host;
 
     fn waves(step: f32, height: f32) -> Tensor<Cpu, 2> {
-        tensor((0..37 * 12).map(|n| height * (n as f32 * step).sin()).collect(), [37, 12], &Default::default())
+        floats((0..37 * 12).map(|n| height * (n as f32 * step).sin()).collect(), [37, 12], &Default::default())
     }
 
     fn assert_agree(tuned: Tensor<Cpu, 2>, plain: Tensor<Cpu, 2>) {
-        let worst =
-            values(tuned).iter().zip(values(plain)).map(|(a, b)| (a - b).abs() / b.abs().max(1.0)).fold(0.0, f32::max);
+        let worst = to_host(tuned)
+            .iter()
+            .zip(to_host(plain))
+            .map(|(a, b)| (a - b).abs() / b.abs().max(1.0))
+            .fold(0.0, f32::max);
         assert!(worst < 1e-4, "off by {worst}");
     }
 

@@ -19,13 +19,17 @@
 mod device;
 mod encoder;
 mod files;
+pub mod host;
 mod image_tower;
 mod kernels;
+mod linear;
 mod photo;
 mod positions;
 mod regions;
+mod resample;
 mod text_tower;
 mod tokens;
+pub mod tuned;
 mod weights;
 
 pub use device::{Cpu, Device, DeviceError, Job};

@@ -83,16 +83,13 @@ impl Photo {
     /// Catmull-Rom is the kernel of Pillow's bicubic filter.
     pub(crate) fn patches(&self, grid: usize, patch: usize) -> Vec<f32> {
         let side = grid * patch;
-        // Pillow resamples across, rounds to bytes, and then resamples down.
-        let across = imageops::resize(&self.0, side as u32, self.0.height(), FilterType::CatmullRom);
-        let square = imageops::resize(&across, side as u32, side as u32, FilterType::CatmullRom);
-        let mut values = vec![0.0; 3 * side * side];
-        for (x, y, pixel) in square.enumerate_pixels() {
-            let (x, y) = (x as usize, y as usize);
-            for colour in 0..3 {
-                let plane = (y / patch * grid + x / patch) * 3 + colour;
-                values[(plane * patch + y % patch) * patch + x % patch] =
-                    (f32::from(pixel[colour]) / 255.0 - MEAN[colour]) / SPREAD[colour];
+        let (square, mut values) = (crate::resample::square(&self.0, side), vec![0.0; 3 * side * side]);
+        for (index, plane) in values.chunks_mut(patch * patch).enumerate() {
+            let (top, left, colour) = (index / 3 / grid * patch, index / 3 % grid * patch, index % 3);
+            for (y, row) in plane.chunks_mut(patch).enumerate() {
+                for (value, pixel) in row.iter_mut().zip(square[3 * ((top + y) * side + left)..].as_chunks::<3>().0) {
+                    *value = (f32::from(pixel[colour]) / 255.0 - MEAN[colour]) / SPREAD[colour];
+                }
             }
         }
         values

@@ -10,8 +10,9 @@ use mcnoc_schemas::{Corners, Error, ImageId, Result};
 use serde::Deserialize;
 
 use crate::encoder::unit;
+use crate::host::{floats, to_host};
 use crate::image_tower::{ImageTower, Patches};
-use crate::weights::{tensor, values};
+use crate::tuned::is_cpu;
 use crate::{ModelFiles, Photo};
 
 /// The names that regions are scored and labelled by.
@@ -90,15 +91,16 @@ impl<B: Backend> Extractor<B> {
             let problem = format!("each name needs a vector as wide as the features, which is {width}");
             return Err(Error::setting("features.classes", problem, "make the vectors with this model's text tower"));
         }
-        let vectors = tensor(vectors.concat(), [names.len(), width], device).transpose();
+        let vectors = floats(vectors.concat(), [names.len(), width], device).transpose();
         Ok(Self { tower, identity: Identity::new(files, settings), names, vectors })
     }
 
     /// The best-scoring patches that overlap no better one by much, the best first. A patch's score
     /// is the highest sigmoid of `(feature · vector + shift) × scale` over the names.
     pub fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
-        let Patches { boxes, features, shifts, scales } = self.tower.look(photo);
-        let cosines = values(features.clone().matmul(self.vectors.clone()));
+        let Patches { boxes, features, shifts, scales } =
+            if is_cpu::<B>() { rayon::scope(|_| self.tower.look(photo)) } else { self.tower.look(photo) };
+        let cosines = to_host(features.clone().matmul(self.vectors.clone()));
         let best_name = |(patch, cosines): (usize, &[f32])| {
             let name = (0..cosines.len()).rev().max_by(|&a, &b| cosines[a].total_cmp(&cosines[b])).unwrap_or_default();
             (name, 1.0 / (1.0 + (-(cosines[name] + shifts[patch]) * scales[patch]).exp()))
@@ -115,8 +117,8 @@ impl<B: Backend> Extractor<B> {
         let kept = suppress(&boxes, &scores, self.identity.nms_iou as f32, self.identity.regions);
 
         let halves = |values: &[f32]| values.iter().copied().map(f16::from_f32).collect::<Vec<_>>();
-        let (whole, feature) = (values(unit(features.clone().mean_dim(0))), self.tower.feature_width());
-        let features = values(features);
+        let (whole, feature) = (to_host(unit(features.clone().mean_dim(0))), self.tower.feature_width());
+        let features = to_host(features);
         let of_kept = |values: &[f32]| kept.iter().map(|&patch| values[patch]).collect();
         ImageFeatures {
             image_id,

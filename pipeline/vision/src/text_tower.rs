@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use burn::nn::{LayerNorm, Linear};
+use burn::nn::LayerNorm;
 use burn::prelude::*;
 use mcnoc_schemas::Result;
 
 use crate::ModelFiles;
 use crate::encoder::{Encoder, unit};
+use crate::host::to_host;
+use crate::linear::Linear;
 use crate::tokens::Tokens;
-use crate::weights::{Weights, values};
+use crate::weights::Weights;
 
 const TOWER: &str = "owlvit.text_model";
 const DEFAULT_HEADS: usize = 8;
@@ -76,6 +78,6 @@ impl<B: Backend> TextTower<B> {
             + self.positions.clone().narrow(0, 0, length).unsqueeze();
         let tokens = self.encoder.forward(tokens.reshape([rows, width]), length);
         let ends = tokens.reshape(by_text).narrow(1, length - 1, 1).squeeze_dim(1);
-        values(unit(self.projection.forward(self.norm.forward(ends))))
+        to_host(unit(self.projection.forward(self.norm.forward(ends))))
     }
 }

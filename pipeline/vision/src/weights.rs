@@ -7,11 +7,14 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use burn::module::Param;
-use burn::nn::{LayerNorm, LayerNormConfig, Linear};
+use burn::nn::{LayerNorm, LayerNormConfig};
 use burn::prelude::*;
 use mcnoc_schemas::{Error, Result};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
+
+use crate::host::floats;
+use crate::linear::Linear;
 
 /// The limit that the format itself sets on its header.
 const LONGEST_HEADER: u64 = 100_000_000;
@@ -22,18 +25,6 @@ pub(crate) struct Weights<'a, B: Backend> {
     start: u64,
     tensors: HashMap<String, TensorInfo>,
     device: &'a B::Device,
-}
-
-pub(crate) fn tensor<B: Backend, const D: usize>(
-    values: Vec<f32>,
-    shape: [usize; D],
-    device: &B::Device,
-) -> Tensor<B, D> {
-    Tensor::from_data(TensorData::new(values, shape), device)
-}
-
-pub(crate) fn values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f32> {
-    tensor.into_data().iter().collect()
 }
 
 impl<'a, B: Backend> Weights<'a, B> {
@@ -79,17 +70,15 @@ impl<'a, B: Backend> Weights<'a, B> {
     }
 
     pub(crate) fn tensor<const D: usize>(&self, name: &str, expected: [usize; D]) -> Result<Tensor<B, D>> {
-        self.read(name, expected).map(|(values, shape)| tensor(values, shape, self.device))
+        self.read(name, expected).map(|(values, shape)| floats(values, shape, self.device))
     }
 
     /// A layer from `inputs` to `outputs`, which may be 0 for any number.
     pub(crate) fn linear(&self, name: &str, inputs: usize, outputs: usize) -> Result<Linear<B>> {
-        let weight = self.tensor(&format!("{name}.weight"), [outputs, inputs])?.transpose();
-        // Laid out anew, since a product with a transposed view gathers it again each time.
-        let weight = Tensor::<B, 2>::from_data(weight.into_data(), self.device);
-        let (bias, [_, outputs]) = (format!("{name}.bias"), weight.dims());
-        let bias = self.has(&bias).then(|| self.tensor(&bias, [outputs])).transpose()?;
-        Ok(Linear { weight: Param::from_tensor(weight), bias: bias.map(Param::from_tensor) })
+        let ((weight, [outputs, _]), bias) =
+            (self.read(&format!("{name}.weight"), [outputs, inputs])?, format!("{name}.bias"));
+        let bias = if self.has(&bias) { self.read(&bias, [outputs])?.0 } else { vec![0.0; outputs] };
+        Ok(Linear::new(weight, bias, self.device))
     }
 
     pub(crate) fn norm(&self, name: &str, width: usize) -> Result<LayerNorm<B>> {

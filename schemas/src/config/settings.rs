@@ -140,6 +140,7 @@ sections! {
         batch_images: usize,
         shuffle_buffer: usize,
         dropout: f64,
+        precision: Precision,
         clip_norm: f64,
         template_weight: f64,
         reasoning_weight: f64,
@@ -188,6 +189,8 @@ choices! {
     Control { None, Empty, Shuffled }
     /// What the template generator is taught in place of a masked class's name.
     MaskedWords { Seen, StandIn }
+    /// The numbers that large products are computed in.
+    Precision { F32, Bf16 }
     /// An update rule.
     OptimiserKind { Adamw, Sgd }
     /// The classes that reconstruction may put into a caption.

@@ -11,6 +11,7 @@
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
+pub mod bench;
 mod calibrate;
 pub mod caption;
 pub mod evaluate;

@@ -1,14 +1,56 @@
-//! Streams the training shards in a seeded order, through a bounded shuffle buffer.
+//! Streams the training shards in a seeded order, through a bounded shuffle buffer, on a thread of its own.
+
+use std::ops::Range;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use mcnoc_schemas::Result;
+use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::table::{Example, Reader};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+/// Batches that are ready before they are needed.
+const AHEAD: usize = 4;
+
+/// Calls `consume` on what `make` made of each step's images, and returns how long it had to wait for them.
+/// A step's images do not depend on where `steps` start.
+pub(crate) fn feed<T: Send>(
+    shards: &[Reader<Example>],
+    settings: &TrainSettings,
+    steps: Range<usize>,
+    make: impl Fn(&[Example], usize) -> T + Send,
+    mut consume: impl FnMut(usize, T) -> Result<()>,
+) -> Result<Duration> {
+    let steps_an_epoch = shards.iter().map(Reader::row_count).sum::<usize>().div_ceil(settings.batch_images);
+    std::thread::scope(|scope| {
+        let (sender, receiver) = mpsc::sync_channel(AHEAD);
+        let maker = scope.spawn(move || {
+            for epoch in steps.start / steps_an_epoch..steps.end.div_ceil(steps_an_epoch) {
+                let mut images = Epoch::new(shards, settings.shuffle_buffer, settings.seed, epoch as u64);
+                for step in epoch * steps_an_epoch..steps.end.min((epoch + 1) * steps_an_epoch) {
+                    let examples = images.next_batch(settings.batch_images)?;
+                    if step >= steps.start && sender.send((step, make(&examples, step))).is_err() {
+                        return Ok(());
+                    }
+                }
+            }
+            Ok(())
+        });
+        let (mut waited, mut since) = (Duration::ZERO, Instant::now());
+        for (step, batch) in receiver {
+            waited += since.elapsed();
+            consume(step, batch)?;
+            since = Instant::now();
+        }
+        maker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| waited)
+    })
+}
+
 /// One pass over the shards. It shuffles the row groups of all shards, and then draws images at
 /// random from a buffer that those groups refill.
-pub(crate) struct Epoch<'a> {
+struct Epoch<'a> {
     groups: Vec<(&'a Reader<Example>, usize)>,
     buffer: Vec<Example>,
     capacity: usize,
@@ -17,7 +59,7 @@ pub(crate) struct Epoch<'a> {
 
 impl<'a> Epoch<'a> {
     /// The buffer holds at most `capacity` images and one row group.
-    pub(crate) fn new(shards: &'a [Reader<Example>], capacity: usize, seed: u64, epoch: u64) -> Self {
+    fn new(shards: &'a [Reader<Example>], capacity: usize, seed: u64, epoch: u64) -> Self {
         // The trainer counts its streams up from 0, so these count down.
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         rng.set_stream(u64::MAX - epoch);
@@ -28,7 +70,7 @@ impl<'a> Epoch<'a> {
     }
 
     /// The next `size` images, fewer at the end of the pass, and none after it.
-    pub(crate) fn next_batch(&mut self, size: usize) -> Result<Vec<Example>> {
+    fn next_batch(&mut self, size: usize) -> Result<Vec<Example>> {
         let mut batch = Vec::new();
         while batch.len() < size {
             while self.buffer.len() < self.capacity

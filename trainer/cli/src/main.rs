@@ -28,7 +28,7 @@ enum Command {
     Train {
         #[command(flatten)]
         run: RunArgs,
-        /// auto, cpu or cuda:N
+        /// auto, cpu, cuda:N or wgpu
         #[arg(long, default_value = "auto")]
         device: Device,
     },
@@ -43,7 +43,7 @@ enum Command {
         /// Another run's checkpoint, in place of this one's
         #[arg(long, value_name = "FILE")]
         checkpoint: Option<PathBuf>,
-        /// auto, cpu or cuda:N
+        /// auto, cpu, cuda:N or wgpu
         #[arg(long, default_value = "auto")]
         device: Device,
     },
@@ -71,6 +71,9 @@ enum Command {
         /// Plain text, one caption a line
         file: PathBuf,
     },
+    /// Time one kind of work. The last line is its seconds
+    #[command(after_help = "Examples:\n  mcnoc bench step small\n  mcnoc bench step paper --reasoning --device cuda:0")]
+    Bench(mcnoc::bench::Request),
     #[command(external_subcommand)]
     Stage(Vec<OsString>),
 }
@@ -94,6 +97,7 @@ fn main() -> ExitCode {
         Command::Caption(request) => mcnoc::caption::run(&request),
         Command::Score(request) => Ok(mcnoc::score::run(&request)?),
         Command::Tokenise { file } => Ok(mcnoc::tokenise::run(&file)?),
+        Command::Bench(request) => mcnoc::bench::run(&request),
         Command::Stage(_) => Ok(()),
     })
 }

@@ -1,25 +1,26 @@
 //! The `train` stage: from shards and a manual to a checkpoint.
 
 use std::path::Path;
+use std::time::Instant;
 
 use anyhow::Result;
 use burn::tensor::backend::AutodiffBackend;
-use mcnoc_model::{Device, Facts, Job, Knowledge, Losses, Surveyor, Trainer, checkpoint};
-use mcnoc_schemas::table::{self, ClassVector};
+use mcnoc_model::{Batch, Device, Facts, Job, Knowledge, Losses, Surveyor, Trainer, checkpoint};
+use mcnoc_schemas::table::{self, ClassVector, Example};
 use mcnoc_schemas::{ClassTable, Config, Counts, Error, HeldOut, Layout, Run, Split, Stage, output};
 use serde::Serialize;
 
-use crate::loader::Epoch;
+use crate::loader;
 use crate::progress::Progress;
 use crate::shards::Shards;
 
-/// The progress bar shows the mean losses of this many steps.
+/// Losses are read from the device, and their means shown, after this many steps.
 const STEPS_SHOWN: usize = 50;
 
 /// Writes `run/checkpoint.safetensors` and `run/losses.jsonl`.
 pub fn run(run: &Run, device: Device) -> Result<()> {
     let (out, config) = (&run.out, &run.config);
-    let stage = Stage::new(out.root(), "train", 1)
+    let stage = Stage::new(out.root(), "train", 2)
         .input("shards", &Shards::folder(out, Split::Train)?)
         .input("vocabulary", &out.existing(Layout::VOCABULARY, "shards")?)
         .input("classes", &out.existing(Layout::CLASSES, "classes")?)
@@ -44,7 +45,7 @@ struct Fit<'a> {
 #[derive(Serialize)]
 struct Logged {
     step: usize,
-    epoch: u64,
+    epoch: usize,
     #[serde(flatten)]
     losses: Losses,
 }
@@ -59,30 +60,44 @@ impl Job for Fit<'_> {
         eprintln!("train: on {device:?}, with the masked classes {}", masked.join(", "));
 
         let settings = &knowledge.config.train;
+        let steps_an_epoch = shards.images().div_ceil(settings.batch_images);
         let steps = match settings.steps {
-            0 => settings.epochs * shards.images().div_ceil(settings.batch_images),
+            0 => settings.epochs * steps_an_epoch,
             steps => steps,
         };
         let mut trainer = Trainer::<B>::new(&knowledge, steps, device);
         let (progress, mut log) = (Progress::new("train", steps), Vec::new());
-        let mut epoch = 0;
-        while log.len() < steps {
-            let mut images = Epoch::new(&shards.readers, settings.shuffle_buffer, settings.seed, epoch);
-            while log.len() < steps
-                && let batch @ [_, ..] = &images.next_batch(settings.batch_images)?[..]
-            {
-                let losses = trainer.step(batch);
-                if !(losses.template + losses.reasoning + losses.position.unwrap_or(0.0)).is_finite() {
-                    let problem = format!("the loss was not a number at step {}", log.len());
-                    return Err(
-                        Error::setting("train.template.learning_rate", problem, "lower both learning rates").into()
-                    );
+        let (start, make) =
+            (Instant::now(), |examples: &[Example], step| Batch::new(examples, &knowledge, step, device));
+        let waited = loader::feed(&shards.readers, settings, 0..steps, make, |step, batch| {
+            trainer.step(&batch);
+            if (step + 1).is_multiple_of(STEPS_SHOWN) || step + 1 == steps {
+                let recent = trainer.losses();
+                progress.advance(recent.len(), mean_losses(&recent));
+                for losses in recent {
+                    if [losses.template, losses.reasoning, losses.position]
+                        .iter()
+                        .flatten()
+                        .any(|loss| !loss.is_finite())
+                    {
+                        let problem = format!("the loss was not a number at step {}", log.len());
+                        return Err(Error::setting(
+                            "train.template.learning_rate",
+                            problem,
+                            "lower both learning rates",
+                        ));
+                    }
+                    log.push(Logged { step: log.len(), epoch: log.len() / steps_an_epoch, losses });
                 }
-                log.push(Logged { step: log.len(), epoch, losses });
-                progress.advance(1, recent_losses(&log));
             }
-            epoch += 1;
-        }
+            Ok(())
+        })?;
+        let seconds = start.elapsed().as_secs_f64();
+        eprintln!(
+            "train: {:.3} s a step, {:.1}% of it waiting for data",
+            seconds / steps as f64,
+            100.0 * waited.as_secs_f64() / seconds
+        );
 
         self.counts.keep("images", shards.images());
         self.counts.keep("steps", steps);
@@ -123,11 +138,11 @@ fn gather(run: &Run, shards: &Shards) -> mcnoc_schemas::Result<Knowledge> {
     Knowledge::new(Config { dataset, model, train, ..Config::defaults()? }, facts)
 }
 
-fn recent_losses(log: &[Logged]) -> String {
+fn mean_losses(recent: &[Losses]) -> String {
     let mean = |loss: fn(&Losses) -> Option<f32>| {
-        let values: Vec<f32> = log.iter().rev().take(STEPS_SHOWN).filter_map(|entry| loss(&entry.losses)).collect();
+        let values: Vec<f32> = recent.iter().filter_map(loss).collect();
         values.iter().fold(0.0, |sum, value| sum + value) / values.len().max(1) as f32
     };
-    let (template, reasoning) = (mean(|losses| Some(losses.template)), mean(|losses| Some(losses.reasoning)));
+    let (template, reasoning) = (mean(|losses| losses.template), mean(|losses| losses.reasoning));
     format!("template {template:.2}, reasoning {reasoning:.2}, position {:.2}", mean(|losses| losses.position))
 }

@@ -1,11 +1,17 @@
 //! Captions as word ids, packed so that no step computes on padding.
 
+use std::ops::Range;
+
 use mcnoc_language::{inflect, tokenise};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::MaskedWords;
 
 use crate::Knowledge;
 use crate::vocabulary::WordId;
+
+/// Padded captions run in groups of this many, for a multiple of this many steps.
+const PADDED_ROWS: usize = 64;
+const PADDED_STEPS: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Caption {
@@ -51,6 +57,23 @@ impl Packed {
         Self { captions, running }
     }
 
+    /// With finished and empty captions running on at no weight, since a GPU tunes its kernels for each shape.
+    pub(crate) fn padded(mut self) -> Self {
+        self.running.resize(self.running.len().next_multiple_of(PADDED_STEPS), 1);
+        self.running.iter_mut().for_each(|rows| *rows = rows.next_multiple_of(PADDED_ROWS));
+        self
+    }
+
+    /// The image of each row of the first step.
+    pub(crate) fn images(&self) -> impl Iterator<Item = usize> {
+        (0..self.running[0]).map(|row| self.captions.get(row).map_or(0, |caption| caption.image))
+    }
+
+    /// The rows of each step in a packed tensor.
+    pub(crate) fn steps(&self) -> Vec<Range<usize>> {
+        self.running.iter().scan(0, |end, &rows| Some(std::mem::replace(end, *end + rows)..*end)).collect()
+    }
+
     /// Where step `step` of caption `row` lies in a packed tensor.
     pub(crate) fn index(&self, row: usize, step: usize) -> usize {
         self.running[..step].iter().sum::<usize>() + row
@@ -58,18 +81,24 @@ impl Packed {
 
     /// The word that each packed step reads.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = usize> {
-        self.words_at(|step| step.checked_sub(1))
+        let word = |(step, caption): (usize, Option<&Caption>)| caption?.words.get(step.checked_sub(1)?).copied();
+        self.cells().map(move |cell| word(cell).unwrap_or(WordId::BOUNDARY).0)
     }
 
-    /// The word that each packed step should predict.
-    pub(crate) fn targets(&self) -> impl Iterator<Item = usize> {
-        self.words_at(Some)
+    /// The word that each packed step should predict, and its weight in the mean over captions.
+    pub(crate) fn targets(&self) -> (Vec<usize>, Vec<f32>) {
+        let target =
+            |(step, caption): (usize, Option<&Caption>)| match caption.filter(|caption| step <= caption.words.len()) {
+                Some(caption) => {
+                    (caption.words.get(step).unwrap_or(&WordId::BOUNDARY).0, (self.captions.len() as f32).recip())
+                }
+                None => (0, 0.0),
+            };
+        self.cells().map(target).unzip()
     }
 
-    fn words_at(&self, position: fn(usize) -> Option<usize>) -> impl Iterator<Item = usize> {
-        self.running.iter().enumerate().flat_map(move |(step, &rows)| {
-            let word = move |caption: &Caption| position(step).and_then(|at| caption.words.get(at).copied());
-            self.captions[..rows].iter().map(move |caption| word(caption).unwrap_or(WordId::BOUNDARY).0)
-        })
+    fn cells(&self) -> impl Iterator<Item = (usize, Option<&Caption>)> {
+        let steps = self.running.iter().enumerate();
+        steps.flat_map(move |(step, &rows)| (0..rows).map(move |row| (step, self.captions.get(row))))
     }
 }

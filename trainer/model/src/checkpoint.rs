@@ -10,11 +10,11 @@ use std::path::Path;
 use burn::module::{ModuleMapper, ModuleVisitor, Param};
 use burn::prelude::*;
 use mcnoc_schemas::{ClassTable, Config, Error, Result, output};
+use mcnoc_vision::host::{floats, to_host};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use crate::layers::{floats, to_host};
 use crate::{Facts, Knowledge, McNoc};
 
 const FORMAT_VERSION: u32 = 1;

@@ -1,10 +1,9 @@
 //! Dropout whose masks depend on the seed and the step alone.
 
 use burn::prelude::*;
+use mcnoc_vision::host::floats;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
-
-use crate::layers::floats;
 
 pub(crate) struct Dropout {
     active: Option<(f32, ChaCha8Rng)>,
@@ -20,7 +19,9 @@ impl Dropout {
     pub(crate) fn apply<B: Backend, const D: usize>(&mut self, input: Tensor<B, D>) -> Tensor<B, D> {
         let Some((rate, rng)) = &mut self.active else { return input };
         let (shape, kept) = (input.dims(), (1.0 - *rate).recip());
-        let mask = (0..shape.iter().product()).map(|_| if rng.random::<f32>() < *rate { 0.0 } else { kept });
+        let (mut draws, limit) = (vec![0_u16; shape.iter().product()], (*rate * 65_536.0) as u16);
+        rng.fill(&mut draws[..]);
+        let mask = draws.into_iter().map(|draw| if draw < limit { 0.0 } else { kept });
         let mask = floats(mask.collect(), shape, &input.device());
         input * mask
     }

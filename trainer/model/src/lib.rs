@@ -19,6 +19,7 @@
 //! # Ok::<(), mcnoc_schemas::Error>(())
 //! ```
 
+mod batch;
 mod captioner;
 mod captions;
 pub mod checkpoint;
@@ -37,6 +38,7 @@ mod teaching;
 mod trainer;
 mod vocabulary;
 
+pub use batch::Batch;
 pub use decode::{Captioned, Captioning, NovelObject, Reasoned, Support};
 pub use knowledge::{Facts, Knowledge};
 pub use mcnoc_vision::{Cpu, Device, DeviceError, Job};

@@ -3,22 +3,20 @@
 use burn::prelude::*;
 use mcnoc_schemas::Corners;
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_vision::host::floats;
 
 use crate::Survey;
-use crate::layers::{IMPOSSIBLE, floats};
+use crate::layers::IMPOSSIBLE;
 
 /// The numbers appended to a standardised feature: the box, its area and the detector's score.
 pub(crate) const EXTRA_INPUTS: usize = 6;
 
 pub(crate) struct Nodes<B: Backend> {
-    /// `[images, nodes, feature]`, as the extractor gave them.
-    pub(crate) features: Tensor<B, 3>,
+    /// `[images, nodes, feature + 1]`: the extractor's feature and its logit shift, both times its logit
+    /// scale. The product with a name's vector and a 1 is the detector's logit, or 0 where it has none.
+    pub(crate) detected: Tensor<B, 3>,
     /// `[images, nodes, feature + EXTRA_INPUTS]`, standardised.
     pub(crate) inputs: Tensor<B, 3>,
-    /// `[images, nodes, 1]`.
-    pub(crate) logit_shift: Tensor<B, 3>,
-    /// `[images, nodes, 1]`, and 0 where the extractor has no logits.
-    pub(crate) logit_scale: Tensor<B, 3>,
     /// `[images, nodes]`: 1 for a real node, and 0 for padding.
     pub(crate) real: Tensor<B, 2>,
     /// The boxes of each image's real nodes.
@@ -30,9 +28,8 @@ impl<B: Backend> Nodes<B> {
     pub(crate) fn new(images: &[&ImageFeatures], survey: &Survey, device: &B::Device) -> Self {
         let nodes = 1 + images.iter().map(|image| image.boxes.len()).max().unwrap_or(0);
         let (slots, width) = (images.len() * nodes, survey.feature_mean.len());
-        let (mut features, mut inputs) = (vec![0.0; slots * width], vec![0.0; slots * (width + EXTRA_INPUTS)]);
-        let (mut shift, mut scale, mut real) = (vec![0.0; slots], vec![0.0; slots], vec![0.0; slots]);
-        let mut boxes = Vec::new();
+        let (mut detected, mut inputs) = (vec![0.0; slots * (width + 1)], vec![0.0; slots * (width + EXTRA_INPUTS)]);
+        let (mut real, mut boxes) = (vec![0.0; slots], Vec::new());
         for (index, image) in images.iter().enumerate() {
             let (w, h) = (image.width as f32, image.height as f32);
             let corners: Vec<Corners> =
@@ -40,26 +37,27 @@ impl<B: Backend> Nodes<B> {
             let rows = [image.image_feature.0.as_slice()].into_iter().chain(image.features.rows());
             for (node, (row, corners)) in rows.zip(&corners).enumerate() {
                 let slot = index * nodes + node;
-                let feature = &mut features[slot * width..][..width];
-                half::slice::HalfFloatSliceExt::convert_to_f32_slice(row, feature);
+                let feature = &mut detected[slot * (width + 1)..][..=width];
+                half::slice::HalfFloatSliceExt::convert_to_f32_slice(row, &mut feature[..width]);
                 let input = &mut inputs[slot * (width + EXTRA_INPUTS)..][..width + EXTRA_INPUTS];
-                for (n, value) in feature.iter().enumerate() {
-                    input[n] = (value - survey.feature_mean[n]) / survey.feature_spread[n];
+                let moments = survey.feature_mean.iter().zip(&survey.feature_spread);
+                for ((input, value), (mean, spread)) in input.iter_mut().zip(&*feature).zip(moments) {
+                    *input = (value - mean) / spread;
                 }
                 let [x1, y1, x2, y2] = corners.0;
                 let extra = [x1 / w, y1 / h, x2 / w, y2 / h, corners.area() / (w * h), confidence(image, node)];
                 input[width..].copy_from_slice(&extra);
-                (shift[slot], scale[slot]) = (of_node(&image.logit_shift, node), of_node(&image.logit_scale, node));
+                feature[width] = of_node(&image.logit_shift, node);
+                let scale = of_node(&image.logit_scale, node);
+                feature.iter_mut().for_each(|value| *value *= scale);
                 real[slot] = 1.0;
             }
             boxes.push(corners);
         }
         let count = images.len();
         Self {
-            features: floats(features, [count, nodes, width], device),
+            detected: floats(detected, [count, nodes, width + 1], device),
             inputs: floats(inputs, [count, nodes, width + EXTRA_INPUTS], device),
-            logit_shift: floats(shift, [count, nodes, 1], device),
-            logit_scale: floats(scale, [count, nodes, 1], device),
             real: floats(real, [count, nodes], device),
             boxes,
         }

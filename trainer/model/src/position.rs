@@ -2,14 +2,14 @@
 //! object belongs.
 
 use burn::module::Param;
-use burn::nn::Linear;
 use burn::prelude::*;
 use burn::tensor::activation::softmax;
 use mcnoc_schemas::config::ModelSettings;
+use mcnoc_vision::host::{floats, indices};
 
 use crate::captioner::Encoded;
 use crate::captions::Packed;
-use crate::layers::{IMPOSSIBLE, Init, floats, indices};
+use crate::layers::{IMPOSSIBLE, Init, Linear};
 
 /// Eq. 9's scores lie in [0, 1], where a softmax could not single out a word.
 const INITIAL_SCALE: f32 = 8.0;

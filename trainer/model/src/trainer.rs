@@ -1,28 +1,26 @@
 //! Fits the three modules jointly (Eq. 12 and 13), a batch at a time.
 
+use std::sync::Arc;
+
 use burn::module::AutodiffModule;
 use burn::prelude::*;
 use burn::tensor::backend::AutodiffBackend;
-use mcnoc_schemas::table::Example;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
-use serde::Serialize;
+use mcnoc_vision::host::to_host;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use serde::{Deserialize, Serialize};
 
-use crate::captioner::Captioner;
-use crate::dropout::Dropout;
-use crate::layers::to_host;
-use crate::model::{Batch, Reasoning};
-use crate::optimiser::{Group, clip_global_norm};
+use crate::layers::Kernels;
+use crate::optimiser::{Group, clipping};
 use crate::reasoner::Labels;
-use crate::{Knowledge, McNoc};
+use crate::{Batch, Knowledge, McNoc};
 
-/// The three terms of Eq. 12 on one batch, before their weights.
-#[derive(Clone, Copy, Debug, Serialize)]
+/// The three terms of Eq. 12 on one batch, before their weights. One whose weight is 0 is left out.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Losses {
     /// L_tg, a caption.
-    pub template: f32,
+    pub template: Option<f32>,
     /// L_nor, an image.
-    pub reasoning: f32,
+    pub reasoning: Option<f32>,
     /// L_cr, a caption that names a masked class, if any does.
     pub position: Option<f32>,
 }
@@ -30,59 +28,83 @@ pub struct Losses {
 /// A model in training.
 pub struct Trainer<'a, B: AutodiffBackend> {
     knowledge: &'a Knowledge,
-    device: B::Device,
     labels: Labels<B>,
-    model: McNoc<B>,
-    template: Group<B, Captioner<B>>,
-    reasoning: Group<B, Reasoning<B>>,
+    kernels: Kernels,
+    /// Tuned kernels share many small tasks, which is quickest from inside a pool. It is this trainer's own: a
+    /// thread that took up another trainer's step while it held burn's lock on a graph would wait for itself.
+    pool: Option<Arc<ThreadPool>>,
+    /// Taken during an update, so that its tensors have one owner and can change in place.
+    model: Option<McNoc<B>>,
+    template: Group<B>,
+    reasoning: Group<B>,
+    unread: Vec<[Option<Tensor<B::InnerBackend, 1>>; 3]>,
     steps_done: usize,
     steps: usize,
 }
 
+const WHOLE: &str = "every update puts the model back";
+
 impl<'a, B: AutodiffBackend> Trainer<'a, B> {
     /// A fresh model, whose learning rates reach 0 after `steps`.
     pub fn new(knowledge: &'a Knowledge, steps: usize, device: &B::Device) -> Self {
+        let settings = &knowledge.config.train;
+        let kernels = Kernels::of::<B>(settings.precision);
         Self {
             knowledge,
-            device: device.clone(),
             labels: Labels::for_training(knowledge, device),
-            model: McNoc::new(knowledge, device),
-            template: Group::new(&knowledge.config.train.template),
-            reasoning: Group::new(&knowledge.config.train.reasoning),
+            kernels,
+            pool: (kernels == Kernels::Tuned).then(|| ThreadPoolBuilder::new().build().ok().map(Arc::new)).flatten(),
+            model: Some(McNoc::with_kernels(knowledge, kernels, device)),
+            template: Group::new(&settings.template, kernels),
+            reasoning: Group::new(&settings.reasoning, kernels),
+            unread: Vec::new(),
             steps_done: 0,
             steps,
         }
     }
 
-    /// One update from `examples`: at least one, each of which a [`Surveyor`](crate::Surveyor) took.
-    pub fn step(&mut self, examples: &[Example]) -> Losses {
-        let settings = &self.knowledge.config.train;
-        // Stream 0 drew the weights. Each step has its own, so no step depends on another's draws.
-        let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
-        rng.set_stream(1 + self.steps_done as u64);
-        let batch = Batch::new(examples, self.knowledge, |count| rng.random_range(0..count), &self.device);
-        let dropout = &mut Dropout::new(settings.dropout as f32, rng);
-
-        let (template, reasoning, position) = self.model.losses(&batch, self.knowledge, &self.labels, dropout);
-        let mut total = template.clone() * settings.template_weight + reasoning.clone() * settings.reasoning_weight;
-        if let Some(position) = &position {
-            total = total + position.clone() * settings.position_weight;
+    /// One update. It reads nothing back from the device.
+    pub fn step(&mut self, batch: &Batch<B>) {
+        match self.pool.clone() {
+            Some(pool) => pool.install(|| self.update(batch)),
+            None => self.update(batch),
         }
-        let mut gradients = total.backward();
-        clip_global_norm(&self.model, &mut gradients, settings.clip_norm);
-
-        let share = (1.0 - self.steps_done as f64 / self.steps as f64).max(0.0);
-        self.model = McNoc {
-            template: self.template.step(self.model.template.clone(), &mut gradients, share),
-            reasoning: self.reasoning.step(self.model.reasoning.clone(), &mut gradients, share),
-        };
         self.steps_done += 1;
-        let value = |loss: Tensor<B, 1>| to_host(loss)[0];
-        Losses { template: value(template), reasoning: value(reasoning), position: position.map(value) }
+    }
+
+    fn update(&mut self, batch: &Batch<B>) {
+        let (settings, mut model) = (&self.knowledge.config.train, self.model.take().expect(WHOLE));
+        let losses = model.losses(batch, self.knowledge, &self.labels);
+        self.unread.push(losses.clone().map(|loss| loss.map(Tensor::inner)));
+        let weights = [settings.template_weight, settings.reasoning_weight, settings.position_weight];
+        if let Some(total) =
+            losses.into_iter().zip(weights).filter_map(|(loss, weight)| Some(loss? * weight)).reduce(Tensor::add)
+        {
+            let mut gradients = total.backward();
+            drop(total);
+            let factor = clipping(&model, &gradients, settings.clip_norm, self.kernels);
+            let share = (1.0 - self.steps_done as f64 / self.steps as f64).max(0.0);
+            model = McNoc {
+                template: self.template.step(model.template, &mut gradients, &factor, share),
+                reasoning: self.reasoning.step(model.reasoning, &mut gradients, &factor, share),
+            };
+        }
+        self.model = Some(model);
+    }
+
+    /// The losses of each step since the last call. It waits for the device.
+    pub fn losses(&mut self) -> Vec<Losses> {
+        let tensors = Vec::from_iter(self.unread.iter().flatten().flatten().cloned());
+        let mut values = if tensors.is_empty() { Vec::new() } else { to_host(Tensor::cat(tensors, 0)) }.into_iter();
+        let read = |step: [Option<_>; 3]| {
+            let [template, reasoning, position] = step.map(|loss| loss.and_then(|_| values.next()));
+            Losses { template, reasoning, position }
+        };
+        self.unread.drain(..).map(read).collect()
     }
 
     /// The weights as they stand, for inference or a checkpoint.
     pub fn model(&self) -> McNoc<B::InnerBackend> {
-        self.model.valid()
+        self.model.as_ref().expect(WHOLE).valid()
     }
 }

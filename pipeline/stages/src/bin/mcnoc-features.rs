@@ -28,7 +28,7 @@ struct Cli {
     /// Do only this share of the tables, with I from 0 to N-1
     #[arg(long, global = true, value_name = "I/N", default_value = "0/1")]
     shard: Share,
-    /// auto, cpu or cuda:N
+    /// auto, cpu, cuda:N or wgpu
     #[arg(long, global = true, default_value = "auto")]
     device: Device,
 }

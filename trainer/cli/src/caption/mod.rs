@@ -42,7 +42,7 @@ pub struct Request {
     /// Overrides, such as "decode.threshold=0.3 features.model=FOLDER"
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
-    /// auto, cpu or cuda:N
+    /// auto, cpu, cuda:N or wgpu
     #[arg(long, default_value = "auto")]
     pub device: Device,
 }

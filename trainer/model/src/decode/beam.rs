@@ -1,16 +1,7 @@
 //! Beam search, for many captions at once, each after a forced prefix.
 
+use crate::captioner::Row;
 use crate::vocabulary::WordId;
-
-/// A hypothesis to advance by one word.
-pub(crate) struct Row {
-    /// The index of its prefix.
-    pub(crate) search: usize,
-    /// Its row at the step before, and 0 at the first step.
-    pub(crate) parent: usize,
-    /// The word that it reads.
-    pub(crate) word: WordId,
-}
 
 /// A language model that keeps one state a row.
 pub(crate) trait Scorer {

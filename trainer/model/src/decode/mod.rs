@@ -10,6 +10,7 @@ use burn::prelude::*;
 use mcnoc_schemas::ImageId;
 use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_vision::host::to_host;
 use serde::{Deserialize, Serialize};
 
 pub use objects::{NovelObject, Reasoned, Support};
@@ -17,9 +18,9 @@ pub use objects::{NovelObject, Reasoned, Support};
 use crate::captioner::Encoded;
 use crate::captions::{Caption, Packed};
 use crate::dropout::Dropout;
-use crate::layers::to_host;
 use crate::nodes::Nodes;
 use crate::reasoner::Labels;
+use crate::reasoner::geometry::Pairs;
 use crate::vocabulary::WordId;
 use crate::{Knowledge, McNoc};
 use beam::{Beam, Found};
@@ -118,7 +119,10 @@ impl<'a, B: Backend> Captioning<'a, B> {
     fn reason_about(&self, images: &[&ImageFeatures], nodes: &Nodes<B>) -> (Vec<Reasoned>, Tensor<B, 2>) {
         let crf = &self.model.reasoning.crf;
         let unary = crf.unary(nodes, &self.labels);
-        (self.selector.reason(images, &nodes.boxes, unary.clone(), crf.pairwise(nodes)), self.labels.novelty(unary))
+        (
+            self.selector.reason(images, &nodes.boxes, unary.clone(), crf.pairwise(&Pairs::new(nodes))),
+            self.labels.novelty(unary, self.model.template.kernels()),
+        )
     }
 
     /// Keeps each template up to a likely position, forces the name, and searches for the rest.

@@ -4,10 +4,10 @@ use burn::prelude::*;
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, Corners};
+use mcnoc_vision::host::to_host;
 use serde::{Deserialize, Serialize};
 
 use crate::Knowledge;
-use crate::layers::to_host;
 use crate::nodes::confidence;
 use crate::reasoner::mean_field::Crf;
 

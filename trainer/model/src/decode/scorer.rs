@@ -1,23 +1,18 @@
 //! The template generator as a language model for beam search, with novel words added.
 
 use burn::prelude::*;
+use mcnoc_vision::host::indices;
 
-use super::beam::{Row, Scorer};
-use crate::captioner::{Captioner, Encoded, State};
-use crate::layers::{indices, to_host};
+use super::beam::Scorer;
+use crate::captioner::{Captioner, Encoded, Row, Stepper};
 use crate::vocabulary::WordId;
 
 pub(super) struct TemplateScorer<'a, B: Backend> {
-    captioner: &'a Captioner<B>,
-    encoded: &'a Encoded<B>,
-    /// The image of each search.
-    images: Vec<usize>,
+    stepper: Stepper<'a, B>,
     /// The known words that each novel word stands for. Novel ids follow the vocabulary's.
     donors: &'a [Vec<WordId>],
     /// The cost of repeating each known word.
     repeat_costs: &'a [f32],
-    embedding: Tensor<B, 2>,
-    state: State<B>,
 }
 
 impl<'a, B: Backend> TemplateScorer<'a, B> {
@@ -33,18 +28,13 @@ impl<'a, B: Backend> TemplateScorer<'a, B> {
             known.clone().select(0, indices(words.iter().map(|word| word.0), &known.device())).mean_dim(0)
         };
         let embedding = Tensor::cat([known.clone()].into_iter().chain(donors.iter().map(mean)).collect(), 0);
-        Self { captioner, encoded, images, donors, repeat_costs, embedding, state: captioner.start(1) }
+        Self { stepper: Stepper::new(captioner, encoded, images, embedding), donors, repeat_costs }
     }
 }
 
 impl<B: Backend> Scorer for TemplateScorer<'_, B> {
     fn step(&mut self, rows: &[Row]) -> Vec<f32> {
-        let device = self.embedding.device();
-        let images = self.encoded.select(indices(rows.iter().map(|row| self.images[row.search]), &device));
-        let words = self.embedding.clone().select(0, indices(rows.iter().map(|row| row.word.0), &device));
-        let state = self.state.select(indices(rows.iter().map(|row| row.parent), &device));
-        self.state = self.captioner.step(&images, self.captioner.read(words), state);
-        to_host(self.captioner.predict(self.state.output()))
+        self.stepper.step(rows)
     }
 
     fn repeat_cost(&self, word: WordId) -> f32 {

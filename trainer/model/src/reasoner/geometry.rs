@@ -1,28 +1,60 @@
 //! t_η of Eq. 4: the sinusoidal box embedding of Hu et al., "Relation Networks for Object
 //! Detection", with signed offsets so that above differs from below.
 
+use burn::prelude::*;
 use mcnoc_schemas::Corners;
+use mcnoc_vision::host::floats;
 
-/// In radians a unit of log-offset or log-ratio.
-const FREQUENCIES: [f32; 8] = [8.0, 4.0, 2.0, 1.0, 0.5, 0.25, 0.125, 0.0625];
+use crate::nodes::Nodes;
+
+/// In radians a unit of log-offset or log-ratio. Each further frequency is twice the last.
+const LOWEST_FREQUENCY: f32 = 0.0625;
+const FREQUENCIES: usize = 8;
 /// A sine and a cosine of four quantities at each frequency, then whether either node is the extra one.
-pub(super) const WIDTH: usize = 4 * 2 * FREQUENCIES.len() + 2;
+pub(super) const WIDTH: usize = 4 * 2 * FREQUENCIES + 2;
+/// A region's score sums L over many neighbours and relations, so L moves in small steps.
+const GAIN: f32 = 0.1;
 
-/// `[images, nodes, nodes, WIDTH]`, flat, and 0 for padding.
-pub(super) fn embed_pairs(images: &[Vec<Corners>], nodes: usize) -> Vec<f32> {
-    let mut embedded = vec![0.0; images.len() * nodes * nodes * WIDTH];
-    for (boxes, image) in images.iter().zip(embedded.chunks_exact_mut(nodes * nodes * WIDTH)) {
-        for (i, &subject) in boxes.iter().enumerate() {
-            for (j, &object) in boxes.iter().enumerate() {
-                let angles =
-                    relative(subject, object).into_iter().flat_map(|x| FREQUENCIES.map(|frequency| x * frequency));
-                let waves = angles.flat_map(|angle| <[f32; 2]>::from(angle.sin_cos()));
-                let values = waves.chain([f32::from(i == 0), f32::from(j == 0)]);
-                image[(i * nodes + j) * WIDTH..].iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+/// Every ordered pair of nodes of each image.
+pub(crate) struct Pairs<B: Backend> {
+    /// `[images, nodes, nodes, WIDTH]`, and 0 for padding.
+    pub(super) embedded: Tensor<B, 4>,
+    /// `[images, nodes, nodes, 1]`, and 0 from a node to itself.
+    pub(super) gain: Tensor<B, 4>,
+}
+
+impl<B: Backend> Pairs<B> {
+    pub(crate) fn new(nodes: &Nodes<B>) -> Self {
+        let ([images, count], device) = (nodes.real.dims(), nodes.real.device());
+        let mut embedded = vec![0.0; images * count * count * WIDTH];
+        for (boxes, image) in nodes.boxes.iter().zip(embedded.chunks_exact_mut(count * count * WIDTH)) {
+            for (i, &subject) in boxes.iter().enumerate() {
+                for (j, &object) in boxes.iter().enumerate() {
+                    let (waves, flags) = image[(i * count + j) * WIDTH..][..WIDTH].split_at_mut(WIDTH - 2);
+                    waves
+                        .chunks_mut(2 * FREQUENCIES)
+                        .zip(relative(subject, object))
+                        .for_each(|(waves, x)| embed(x, waves));
+                    flags.copy_from_slice(&[f32::from(i == 0), f32::from(j == 0)]);
+                }
             }
         }
+        let gain =
+            (0..images * count * count).map(|pair| if pair % count == pair / count % count { 0.0 } else { GAIN });
+        Self {
+            embedded: floats(embedded, [images, count, count, WIDTH], &device),
+            gain: floats(gain.collect(), [images, count, count, 1], &device),
+        }
     }
-    embedded
+}
+
+/// A sine and a cosine at each frequency, the highest first. All but the last come from doubling an angle.
+fn embed(x: f32, waves: &mut [f32]) {
+    let (mut sine, mut cosine) = (x * LOWEST_FREQUENCY).sin_cos();
+    for wave in waves.as_chunks_mut().0.iter_mut().rev() {
+        *wave = [sine, cosine];
+        (sine, cosine) = (2.0 * sine * cosine, 1.0 - 2.0 * sine * sine);
+    }
 }
 
 /// g_ij: where `object` lies, and how large it is, in units of `subject`.
@@ -38,6 +70,16 @@ fn relative(subject: Corners, object: Corners) -> [f32; 4] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn doubled_angles_give_the_plain_waves() {
+        let mut waves = [0.0; 2 * FREQUENCIES];
+        embed(-3.7, &mut waves);
+        for (wave, frequency) in waves.chunks(2).zip([8.0_f32, 4.0, 2.0, 1.0, 0.5, 0.25, 0.125, 0.0625]) {
+            let (sine, cosine) = (-3.7 * frequency).sin_cos();
+            assert!((wave[0] - sine).abs() + (wave[1] - cosine).abs() < 1e-3, "{waves:?}");
+        }
+    }
 
     #[test]
     fn above_differs_from_below_and_scale_does_not_matter() {

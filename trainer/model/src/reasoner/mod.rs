@@ -3,22 +3,24 @@
 //!
 //! Scores run over the classes and then one more label, "none", which only the extra node takes.
 
-mod geometry;
+pub(crate) mod geometry;
 pub(crate) mod mean_field;
 pub(crate) mod pseudo_likelihood;
+mod tuned;
 
 use burn::module::Param;
-use burn::nn::Linear;
 use burn::prelude::*;
 use burn::tensor::activation::{relu, softmax};
 use mcnoc_schemas::ClassId;
+use mcnoc_vision::host::{floats, to_host};
+use mcnoc_vision::tuned::{in_place, lanes};
+use mcnoc_vision::vectorised;
 
 use crate::Knowledge;
-use crate::layers::{IMPOSSIBLE, Init, floats};
+use crate::layers::{IMPOSSIBLE, Init, Kernels, Linear};
 use crate::nodes::{EXTRA_INPUTS, Nodes};
+use geometry::Pairs;
 
-/// A region's score sums L over many neighbours and relations, so L moves in small steps.
-const PAIRWISE_GAIN: f32 = 0.1;
 /// Most images hold no novel object, so the extra node starts out saying so.
 const INITIAL_EXTRA_BIAS: f32 = -3.0;
 
@@ -36,15 +38,17 @@ pub(crate) struct Reasoner<B: Backend> {
 
 /// The frozen side of the CRF, for training or for inference.
 pub(crate) struct Labels<B: Backend> {
-    /// `[name, classes]`, if names and features share a space.
+    /// `[name + 1, classes + 1]`, if names and features share a space: each name's vector and a 1, and zeros for "none".
     detector: Option<Tensor<B, 2>>,
-    /// `[classes, name]`, centred and at unit length.
+    /// `[classes + 1, name]`, centred and at unit length, and zeros for "none".
     names: Tensor<B, 2>,
     /// Each `[1, 1, classes + 1]`, and 0 for the labels that such a node may take.
     region_domain: Tensor<B, 3>,
     extra_domain: Tensor<B, 3>,
-    /// `[1, 1, classes + 1]`: 1 for a class that counts as novel.
-    novel: Tensor<B, 3>,
+    /// `[1, 1, classes + 1]`: 1 for every label but "none".
+    is_class: Tensor<B, 3>,
+    /// `[classes + 1, 1]`: 1 for a class that counts as novel.
+    novel: Tensor<B, 2>,
 }
 
 impl<B: Backend> Labels<B> {
@@ -72,19 +76,32 @@ impl<B: Backend> Labels<B> {
             floats(knowledge.classes.ids().map(value).chain([none]).collect(), [1, 1, shape[0] + 1], device)
         };
         let allow = |allowed: bool| if allowed { 0.0 } else { IMPOSSIBLE };
+        let with_none = |rows: Tensor<B, 2>| rows.pad((0, 0, 0, 1), 0.0);
+        let by_name = with_none(vectors.pad((0, 1, 0, 0), 1.0)).transpose();
+        let shares_a_space = survey.has_logits && survey.feature_mean.len() == shape[1];
         Self {
-            detector: (survey.has_logits && survey.feature_mean.len() == shape[1]).then(|| vectors.transpose()),
-            names: centred.clone() / (centred.square().sum_dim(1).sqrt() + 1e-6),
+            // Laid out anew, since a transposed view would be gathered again for each product.
+            detector: shares_a_space.then(|| floats(to_host(by_name), [shape[1] + 1, shape[0] + 1], device)),
+            names: with_none(centred.clone() / (centred.square().sum_dim(1).sqrt() + 1e-6)),
             region_domain: per_label(&|class| allow(possible(class)), IMPOSSIBLE),
             extra_domain: per_label(&|class| allow(possible(class) && novel(class)), 0.0),
-            novel: per_label(&|class| f32::from(novel(class)), 0.0),
+            is_class: per_label(&|_| 1.0, 0.0),
+            novel: per_label(&|class| f32::from(novel(class)), 0.0).reshape([shape[0] + 1, 1]),
         }
     }
 
     /// 1 − s_c of Eq. 9, `[images, nodes]`: the probability that Eq. 2 puts on novel classes.
     /// The extra node has 0, which gives the words that name nothing somewhere to look.
-    pub(crate) fn novelty(&self, unary: Tensor<B, 3>) -> Tensor<B, 2> {
-        let novelty = (softmax(unary.detach(), 2) * self.novel.clone()).sum_dim(2).squeeze_dim::<2>(2);
+    pub(crate) fn novelty(&self, unary: Tensor<B, 3>, kernels: Kernels) -> Tensor<B, 2> {
+        let ([images, nodes, labels], unary) = (unary.dims(), unary.detach().flatten::<2>(0, 1));
+        let beliefs = if kernels == Kernels::Tuned {
+            in_place(unary, |rows| {
+                rows.chunks_mut(labels).for_each(|row| _ = vectorised!(lanes::softmax(row, 1.0, 1.0)))
+            })
+        } else {
+            softmax(unary, 1)
+        };
+        let novelty = beliefs.matmul(self.novel.clone()).reshape([images, nodes]);
         novelty.slice_fill(s![.., 0..1], 0.0)
     }
 }
@@ -105,40 +122,24 @@ impl<B: Backend> Reasoner<B> {
 
     /// θ of Eq. 3, up to a constant for each node: `[images, nodes, classes + 1]`.
     pub(crate) fn unary(&self, nodes: &Nodes<B>, labels: &Labels<B>) -> Tensor<B, 3> {
-        let [images, count] = nodes.real.dims();
-        let (classes, device) = (labels.names.dims()[0], nodes.real.device());
-        let rows = self.from_name.forward(labels.names.clone()).transpose(); // [rank, classes]
-        let mut logits = self
-            .from_feature
-            .forward(nodes.inputs.clone())
-            .flatten::<2>(0, 1)
-            .matmul(rows)
-            .reshape([images, count, classes]);
-        if let Some(names) = &labels.detector {
-            let cosines =
-                nodes.features.clone().flatten::<2>(0, 1).matmul(names.clone()).reshape([images, count, classes]);
-            logits =
-                logits + (cosines + nodes.logit_shift.clone()) * nodes.logit_scale.clone() * self.detector_gain.val();
-        }
-        let with_none = |logits: Tensor<B, 3>| {
-            let none = Tensor::zeros([images, logits.dims()[1], 1], &device);
-            Tensor::cat(vec![logits, none], 2)
+        let ([images, count], kernels) = (nodes.real.dims(), self.from_name.kernels);
+        let by_label = |inputs: Tensor<B, 3>, rows| {
+            kernels.affine(inputs.flatten(0, 1), rows, None).reshape([images as i32, count as i32, -1])
         };
-        let extra = logits.clone().narrow(1, 0, 1) * self.extra_gain.val() + self.extra_bias.val();
-        let mut parts = vec![with_none(extra) + labels.extra_domain.clone()];
-        parts.extend((count > 1).then(|| with_none(logits.narrow(1, 1, count - 1)) + labels.region_domain.clone()));
-        Tensor::cat(parts, 1)
+        let rows = self.from_name.forward(labels.names.clone()).transpose(); // [rank, classes + 1]
+        let mut logits: Tensor<B, 3> = by_label(self.from_feature.forward(nodes.inputs.clone()), rows);
+        if let Some(names) = &labels.detector {
+            logits = logits + by_label(nodes.detected.clone(), names.clone()) * self.detector_gain.val();
+        }
+        let extra =
+            logits.clone().narrow(1, 0, 1) * self.extra_gain.val() + labels.is_class.clone() * self.extra_bias.val();
+        (logits + labels.region_domain.clone()).slice_assign(s![.., 0..1, ..], extra + labels.extra_domain.clone())
     }
 
     /// L of Eq. 4: `[images, subject node, object node, relations]`, and 0 from a node to itself.
-    pub(crate) fn pairwise(&self, nodes: &Nodes<B>) -> Tensor<B, 4> {
-        let ([images, count], device) = (nodes.real.dims(), nodes.real.device());
-        let pairs = images * count * count;
-        let embedded = floats(geometry::embed_pairs(&nodes.boxes, count), [pairs, geometry::WIDTH], &device);
-        let gain = (0..pairs).map(|pair| if pair % count == pair / count % count { 0.0 } else { PAIRWISE_GAIN });
-        let relations = self.geometry_output.forward(relu(self.geometry_hidden.forward(embedded)));
-        let kinds = relations.dims()[1];
-        (relations * floats(gain.collect(), [pairs, 1], &device)).reshape([images, count, count, kinds])
+    pub(crate) fn pairwise(&self, pairs: &Pairs<B>) -> Tensor<B, 4> {
+        let relations = self.geometry_output.forward(relu(self.geometry_hidden.forward(pairs.embedded.clone())));
+        relations * pairs.gain.clone()
     }
 }
 

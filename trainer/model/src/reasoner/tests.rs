@@ -2,13 +2,14 @@
 
 use mcnoc_schemas::table::{Class, ManualEntry};
 use mcnoc_schemas::{ClassId, ClassTable};
+use mcnoc_vision::host::{floats, to_host};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::mean_field::Crf;
-use super::pseudo_likelihood::pseudo_likelihood;
+use super::pseudo_likelihood::{Label, pseudo_likelihood};
 use crate::Cpu;
-use crate::layers::{floats, to_host};
+use crate::layers::Kernels;
 use crate::manual::Manual;
 
 const NODES: usize = 4;
@@ -100,9 +101,12 @@ fn pseudo_likelihood_matches_conditionals_of_the_joint() {
         let device = Default::default();
         let unary = floats::<Cpu, 3>(graph.unary.repeat(2), [2, NODES, CLASSES], &device);
         let pairwise = floats(graph.pairwise.repeat(2), [2, NODES, NODES, RELATIONS], &device);
-        let truths = truths.map(|truth| truth.map(|class| class.map(ClassId)).to_vec());
-        let loss = to_host(pseudo_likelihood(unary, pairwise, &graph.manual, &truths))[0];
-        assert!((f64::from(loss) - expected).abs() < 1e-4, "seed {seed}: {loss} against {expected}");
+        let label = |(node, class): (usize, Option<usize>)| Some(Label { node, class: ClassId(class?), weight: 1.0 });
+        let truths = truths.map(|truth| truth.into_iter().enumerate().filter_map(label).collect());
+        for kernels in [Kernels::Plain, Kernels::Tuned] {
+            let loss = to_host(pseudo_likelihood(unary.clone(), pairwise.clone(), &graph.manual, &truths, kernels))[0];
+            assert!((f64::from(loss) - expected).abs() < 1e-4, "seed {seed}: {loss} against {expected}");
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The whole model on a world of six objects, of which the zebra is held out.
 
+mod backends;
+
 use std::collections::BTreeMap;
 
 use burn::backend::Autodiff;
@@ -7,11 +9,9 @@ use half::f16;
 use mcnoc_language::tokenise;
 use mcnoc_schemas::table::{Annotations, Class, Embedding, Example, FeatureMatrix, ImageFeatures, ManualEntry, Word};
 use mcnoc_schemas::{ClassTable, Config, Corners, ImageId};
+use mcnoc_vision::host::to_host;
 
 use crate::captions::Caption;
-use crate::dropout::Dropout;
-use crate::layers::to_host;
-use crate::model::Batch;
 use crate::reasoner::Labels;
 use crate::*;
 
@@ -93,8 +93,8 @@ fn knowledge(overrides: &str) -> Knowledge {
 
 fn fit(knowledge: &Knowledge, steps: usize) -> (McNoc<Cpu>, Vec<Losses>) {
     let mut trainer = Trainer::<Autodiff<Cpu>>::new(knowledge, steps, &Default::default());
-    let losses = (0..steps).map(|_| trainer.step(&training())).collect();
-    (trainer.model(), losses)
+    (0..steps).for_each(|step| trainer.step(&Batch::new(&training(), knowledge, step, &Default::default())));
+    (trainer.model(), trainer.losses())
 }
 
 fn caption(
@@ -115,7 +115,7 @@ fn each_module_overfits_one_batch_by_itself() {
         let others = (0..3).filter(|&other| other != module).map(|other| format!("{}=0 ", weights[other]));
         let (_, losses) = fit(&knowledge(&String::from_iter(others)), 400);
         let [first, last] =
-            [losses[0], losses[399]].map(|loss| [loss.template, loss.reasoning, loss.position.unwrap()][module]);
+            [losses[0], losses[399]].map(|loss| [loss.template, loss.reasoning, loss.position][module].unwrap());
         assert!(first > 0.5 && last < 0.05, "{}: from {first} to {last}", weights[module]);
     }
 }
@@ -123,7 +123,7 @@ fn each_module_overfits_one_batch_by_itself() {
 #[test]
 fn sgd_lowers_the_loss_too() {
     let (_, losses) = fit(&knowledge("train.template.optimiser=sgd train.template.learning_rate=0.05"), 200);
-    assert!(losses[199].template < losses[0].template / 2.0, "{losses:?}");
+    assert!(losses[199].template.unwrap() < losses[0].template.unwrap() / 2.0, "{losses:?}");
 }
 
 #[test]
@@ -147,9 +147,8 @@ fn losses_do_not_change_with_padding_or_batch_size() {
     let (model, _) = fit(&knowledge, 10);
     let labels = Labels::for_training(&knowledge, &device);
     let losses = |examples: &[Example]| {
-        let batch = Batch::new(examples, &knowledge, |_| 0, &device);
-        let (template, reasoning, position) = model.losses(&batch, &knowledge, &labels, &mut { Dropout::OFF });
-        [Some(template), Some(reasoning), position].map(|loss| loss.map(|loss| to_host(loss)[0]))
+        let batch = Batch::new(examples, &knowledge, 0, &device);
+        model.losses(&batch, &knowledge, &labels).map(|loss| loss.map(|loss| to_host(loss)[0]))
     };
     let alone: Vec<_> = training().chunks(1).map(losses).collect();
     for (module, together) in losses(&training()).into_iter().enumerate() {

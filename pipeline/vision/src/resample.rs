@@ -1,0 +1,64 @@
+//! Pillow's bicubic resampling, on all threads. The `image` crate's takes a tenth of a photo's whole extraction.
+
+use image::RgbImage;
+use rayon::prelude::*;
+
+/// For each new pixel along one axis: the first old pixel that it is made of, and the weights from there on.
+fn filters(old: usize, new: usize) -> Vec<(usize, Vec<f32>)> {
+    let scale = old as f64 / new as f64;
+    let (reach, stretch) = (2.0 * scale.max(1.0), scale.max(1.0));
+    let cubic = |x: f64| match x.abs() {
+        x if x < 1.0 => (1.5 * x - 2.5) * x * x + 1.0,
+        x if x < 2.0 => ((2.5 - 0.5 * x) * x - 4.0) * x + 2.0,
+        _ => 0.0,
+    };
+    let filter = |pixel: usize| {
+        let centre = (pixel as f64 + 0.5) * scale;
+        let span = (centre - reach + 0.5) as usize..old.min((centre + reach + 0.5) as usize);
+        let weights = Vec::from_iter(span.clone().map(|at| cubic((at as f64 + 0.5 - centre) / stretch)));
+        let total: f64 = weights.iter().sum();
+        (span.start, weights.iter().map(|weight| (weight / total) as f32).collect())
+    };
+    (0..new).map(filter).collect()
+}
+
+/// `photo` as `side` by `side` pixels of three bytes. It goes across, rounds to bytes, and then goes down.
+pub(crate) fn square(photo: &RgbImage, side: usize) -> Vec<u8> {
+    let (width, height, byte) = (photo.width() as usize, photo.height() as usize, |value: f32| (value + 0.5) as u8);
+    let (across, mut narrow) = (filters(width, side), vec![0; 3 * side * height]);
+    narrow.par_chunks_mut(3 * side).zip(photo.par_chunks(3 * width)).for_each(|(new, old)| {
+        for (pixel, (first, weights)) in new.as_chunks_mut().0.iter_mut().zip(&across) {
+            let terms = old[3 * first..].as_chunks::<3>().0.iter().zip(weights);
+            *pixel = terms
+                .fold([0.0; 3], |sums, (old, weight)| [0, 1, 2].map(|n| sums[n] + weight * f32::from(old[n])))
+                .map(byte);
+        }
+    });
+    let mut square = vec![0; 3 * side * side];
+    square.par_chunks_mut(3 * side).zip(filters(height, side)).for_each(|(new, (first, weights))| {
+        let mut sums = vec![0.0; new.len()];
+        for (old, weight) in narrow.chunks(3 * side).skip(first).zip(weights) {
+            sums.iter_mut().zip(old).for_each(|(sum, &old)| *sum += weight * f32::from(old));
+        }
+        new.iter_mut().zip(sums).for_each(|(new, sum)| *new = byte(sum));
+    });
+    square
+}
+
+#[cfg(test)]
+mod tests {
+    use image::imageops::{FilterType, resize};
+
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_the_plain_resampler_when_it_shrinks_and_when_it_stretches() {
+        for (width, height) in [(90, 7), (1, 50), (24, 24)] {
+            let photo = RgbImage::from_fn(width, height, |x, y| {
+                image::Rgb([x * x * 7, y * 40, x * y].map(|value| value as u8))
+            });
+            let plain = resize(&resize(&photo, 24, height, FilterType::CatmullRom), 24, 24, FilterType::CatmullRom);
+            assert!(square(&photo, 24).iter().zip(plain.iter()).all(|(ours, plain)| ours.abs_diff(*plain) <= 1));
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The `bench` command: times the real code on one kind of work.
+
+mod world;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use burn::tensor::backend::AutodiffBackend;
+use mcnoc_model::{Batch, Captioning, Device, Job, McNoc, Trainer};
+use mcnoc_schemas::table::{Example, Reader};
+use mcnoc_schemas::{Config, Error, ImageId, Layout, output};
+use mcnoc_vision::tuned::{Packed, View, add_product};
+use mcnoc_vision::{Extractor, ModelFiles, Names, Photo, TextTower};
+
+use world::{Shape, World};
+
+/// What to time, and where.
+#[derive(Debug, clap::Args)]
+pub struct Request {
+    #[command(subcommand)]
+    work: Work,
+    /// auto, cpu, cuda:N or wgpu
+    #[arg(long, global = true, default_value = "auto")]
+    device: Device,
+    /// Overrides, such as "train.precision=bf16"
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Work {
+    /// One training step of the UpDown captioner, on 50 captions of 10 images
+    Step {
+        shape: Shape,
+        /// Train the CRF, with 600 classes, and the position attention too
+        #[arg(long)]
+        reasoning: bool,
+        /// How many steps to take the median of [default: 30 small ones or 6 of the paper's]
+        #[arg(long, value_parser = clap::value_parser!(u32).range(2..))]
+        steps: Option<u32>,
+    },
+    /// Beam search for one image, to the full 20 words, in a batch of 32
+    Decode { shape: Shape },
+    /// The regions of one photo
+    Extract {
+        #[arg(required = true, num_args = 2..)]
+        photos: Vec<PathBuf>,
+    },
+    /// Reading every row of a folder of shards
+    Shards { folder: PathBuf },
+    /// A billion operations of a large matrix product on the CPU
+    Product,
+}
+
+/// Prints the median seconds, leaving out the first run.
+pub fn run(request: &Request) -> Result<()> {
+    Ok(output::print(format!("{:.5}", request.device.run(request)??))?)
+}
+
+fn median(runs: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64> {
+    let timed = |run: usize| {
+        let start = Instant::now();
+        work(run).map(|()| start.elapsed().as_secs_f64())
+    };
+    let mut seconds = (0..runs).map(timed).collect::<Result<Vec<f64>>>()?.split_off(1);
+    seconds.sort_by(f64::total_cmp);
+    Ok(seconds[seconds.len() / 2])
+}
+
+impl Job for &Request {
+    type Output = Result<f64>;
+
+    fn run<B: AutodiffBackend>(self, device: &B::Device) -> Result<f64> {
+        match &self.work {
+            Work::Step { shape, reasoning, steps } => {
+                let weights = if *reasoning { "" } else { "train.reasoning_weight=0 train.position_weight=0" };
+                let World { knowledge, examples } =
+                    World::new(*shape, 10, &[&[weights.to_owned()], &self.set[..]].concat())?;
+                let steps = steps.unwrap_or(if matches!(shape, Shape::Small) { 30 } else { 6 }) as usize;
+                let mut trainer = Trainer::<B>::new(&knowledge, steps, device);
+                median(steps, |step| {
+                    trainer.step(&Batch::new(&examples, &knowledge, step, device));
+                    trainer.losses();
+                    Ok(())
+                })
+            }
+            Work::Decode { shape } => {
+                let World { knowledge, examples } = World::new(*shape, 32, &self.set)?;
+                let (model, config) = (McNoc::<B::InnerBackend>::new(&knowledge, device), &knowledge.config);
+                let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
+                let images = Vec::from_iter(examples.iter().map(|example| &example.image));
+                let seconds = median(4, |_| {
+                    captioning.caption(&images, f32::INFINITY);
+                    Ok(())
+                });
+                Ok(seconds? / images.len() as f64)
+            }
+            Work::Extract { photos } => {
+                let Config { features, fetch, .. } = Config::overridden(&self.set)?;
+                let (files, names) = (ModelFiles::find(&features.model, fetch.offline)?, vec!["thing".to_owned()]);
+                let names =
+                    Names { vectors: TextTower::<B::InnerBackend>::load(&files, device)?.vectors(&names), names };
+                let extractor = Extractor::<B::InnerBackend>::load(&files, &features, names, device)?;
+                median(photos.len(), |index| {
+                    let bytes =
+                        std::fs::read(&photos[index]).map_err(|cause| Error::reading(&photos[index], &cause))?;
+                    extractor.regions(
+                        ImageId(0),
+                        &Photo::decode(&bytes).with_context(|| photos[index].display().to_string())?,
+                    );
+                    Ok(())
+                })
+            }
+            Work::Shards { folder } => median(4, |_| {
+                let read = |table: &PathBuf| Reader::<Example>::open(table)?.rows().try_for_each(|row| row.map(drop));
+                Ok(Layout::tables(folder)?.iter().try_for_each(read)?)
+            }),
+            Work::Product => {
+                const SIDE: usize = 2048;
+                let (values, mut sums) = (vec![0.5; SIDE * SIDE], vec![0.0; SIDE * SIDE]);
+                let packed = Packed::new(View::new(&values, SIDE));
+                let seconds = median(8, |_| {
+                    add_product(View::new(&values, SIDE), &packed, &mut sums);
+                    Ok(())
+                });
+                Ok(seconds? * 1e9 / (2 * SIDE.pow(3)) as f64)
+            }
+        }
+    }
+}
