@@ -27,7 +27,7 @@ FEATURE_FLAGS := $(if $(filter 1,$(CUDA)),--features cuda) $(if $(filter 1,$(WGP
 CARGO_FLAGS = --release --workspace --locked $(FEATURE_FLAGS)
 
 STAGES = fetch classes features shards corpus triplets manual
-.PHONY: all build $(STAGES) train evaluate report parser meteor test test-gpu bench check-cuda check-extractor help
+.PHONY: all build $(STAGES) train evaluate report sweep parser meteor test test-gpu bench check-cuda check-extractor help
 
 all: report
 
@@ -63,6 +63,16 @@ train evaluate:
 
 report:
 	@"$(BIN)/mcnoc" $@ $(RUN)
+
+export MCNOC_SWEEP := $(SWEEP)
+export MCNOC_SLURM := $(SLURM)
+# The number after make's own -j, or 0 if it has none.
+JOBS = $(foreach flag,$(filter -j%,$(MAKEFLAGS)),$(or $(flag:-j%=%),0))
+
+sweep: build
+	@"$(BIN)/mcnoc" sweep $(RUN) --device "$$MCNOC_DEVICE" --slurm "$$MCNOC_SLURM" $(JOBS:%=--jobs %) \
+		$(EXECUTOR:%=--executor %) $(SEEDS:%=--seeds %) $(SPLIT:%=--split %) $(FEATURE_JOBS:%=--feature-jobs %) \
+		$(if $(filter 1,$(DETACH)),--detach) -- "$$MCNOC_SWEEP"
 
 test: build
 	$(CARGO) fmt --all --check

@@ -29,6 +29,11 @@ pub(crate) struct Hashes {
 }
 
 impl Hashes {
+    /// Remembered in the state of the run or store at `root`.
+    pub(crate) fn under(root: &Path) -> Self {
+        Self { cache: Some(root.join(crate::Layout::STATE).join("hashes")) }
+    }
+
     /// A file's SHA-256, or that of a folder's names and their hashes.
     pub(crate) fn of_path(&self, path: &Path) -> Result<String> {
         if !path.is_dir() {

@@ -32,6 +32,12 @@ pub enum Error {
         /// What the user can do.
         remedy: String,
     },
+    /// Ctrl-C or SIGTERM came, and the work has been saved.
+    #[error("stopped by a signal, after saving the state\n  remedy: run the same command to go on")]
+    Interrupted {
+        /// Its number.
+        signal: u8,
+    },
     /// Whoever read standard output has stopped.
     #[error("standard output was closed")]
     PipeClosed,

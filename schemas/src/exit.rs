@@ -4,14 +4,19 @@ use std::process::ExitCode;
 
 use crate::Error;
 
-/// Runs `main`, and prints its error with each cause. A reader that closes the pipe early,
-/// as `head` does, is no failure.
+/// As for a mistake on the command line.
+const BAD_SETTING: u8 = 2;
+
+/// Runs `main`, and prints its error with each cause. The code is 2 for a bad setting, 128 and the
+/// number after a signal, and else 1. A reader that closes the pipe early, as `head` does, is no failure.
 pub fn exit_code(main: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
-    match main() {
-        Err(error) if !matches!(error.downcast_ref(), Some(Error::PipeClosed)) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
-    }
+    let Err(error) = main() else { return ExitCode::SUCCESS };
+    let code = match error.downcast_ref() {
+        Some(Error::PipeClosed) => return ExitCode::SUCCESS,
+        Some(Error::Setting { .. }) => BAD_SETTING,
+        Some(Error::Interrupted { signal }) => 128 + signal,
+        _ => 1,
+    };
+    eprintln!("error: {error:#}");
+    ExitCode::from(code)
 }

@@ -66,7 +66,7 @@ impl ImageId {
     pub fn stem(name: &str) -> &str {
         let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
         let is_known = |ending: &str| {
-            ["jpg", "jpeg", "png", "webp", "npz", "npy"].iter().any(|known| known.eq_ignore_ascii_case(ending))
+            crate::input::PHOTO_ENDINGS.iter().chain(&["npz", "npy"]).any(|known| known.eq_ignore_ascii_case(ending))
         };
         file.rsplit_once('.').filter(|(_, ending)| is_known(ending)).map_or(file, |(stem, _)| stem)
     }

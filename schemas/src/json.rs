@@ -19,6 +19,12 @@ pub fn parse_line<T: DeserializeOwned>(path: &Path, number: usize, line: &str, l
     serde_json::from_str(line).map_err(|cause| malformed(path, &cause, number - 1, layout))
 }
 
+/// Reads every line of a JSON Lines file.
+pub fn read_lines<T: DeserializeOwned>(path: &Path, layout: &str) -> Result<Vec<T>> {
+    let parse = |line: Result<(usize, String)>| line.and_then(|(number, line)| parse_line(path, number, &line, layout));
+    input::lines(path, input::open_or_empty(path)?).map(parse).collect()
+}
+
 /// Calls `visit` on each element of a top-level array, until it breaks or fails.
 pub fn for_each<T: DeserializeOwned>(
     path: &Path,

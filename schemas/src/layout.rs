@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use crate::{Error, Result, input};
 
 /// A part of a data set.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd, clap::ValueEnum, serde::Deserialize, serde::Serialize,
+)]
+#[serde(rename_all = "lowercase")]
 pub enum Split {
     /// Fits the weights.
     Train,
@@ -70,6 +73,12 @@ impl Layout {
     pub const FEATURES: &str = "features";
     /// The vocabulary.
     pub const VOCABULARY: &str = "shards/vocabulary.parquet";
+    /// The trained template generator, which does not depend on the manual.
+    pub const TEMPLATE: &str = "run/template.safetensors";
+    /// Its losses.
+    pub const TEMPLATE_LOSSES: &str = "run/template-losses.jsonl";
+    /// The page about a run or a sweep.
+    pub const REPORT: &str = "report.html";
     /// The trained model.
     pub const CHECKPOINT: &str = "run/checkpoint.safetensors";
     /// The three losses at each step.
@@ -142,6 +151,11 @@ impl Layout {
     /// A split's scores.
     pub fn metrics(split: Split) -> String {
         format!("run/metrics-{split}.json")
+    }
+
+    /// For each of a split's images, how many of its regions were named rightly.
+    pub fn regions(split: Split) -> String {
+        format!("run/regions-{split}.jsonl")
     }
 
     /// The template, object and triplets behind each of a split's captions.

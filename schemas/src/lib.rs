@@ -37,6 +37,7 @@ pub mod manual_sheet;
 pub mod output;
 mod sources;
 mod stage;
+mod store;
 pub mod table;
 
 pub use boxes::{CocoBox, Corners};
@@ -52,3 +53,4 @@ pub use layout::{Layout, Split};
 pub use manifest::{Counts, Manifest};
 pub use sources::{Role, Sources};
 pub use stage::{Outcome, Share, Stage};
+pub use store::{STORE_VARIABLE, Store};

@@ -34,6 +34,8 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    pub(crate) const IN_STORE: &str = "manifest.json";
+
     /// Reads a manifest, and refuses one from a newer release.
     pub fn read(path: &Path) -> Result<Self> {
         let manifest: Self = json::read(path, "a manifest")?;
@@ -42,6 +44,16 @@ impl Manifest {
             return Err(Error::input(path, problem, "upgrade mcnoc"));
         }
         Ok(manifest)
+    }
+
+    /// The same for any two runs of a stage that must give the same outputs.
+    pub(crate) fn fingerprint(&self) -> String {
+        let identity = serde_json::json!([self.revision, self.inputs, self.settings_hash]).to_string();
+        format!("{}-{}", self.stage.replace('/', "-"), &crate::digest::of_bytes(identity)[..20])
+    }
+
+    pub(crate) fn is_intact(&self, out: &Path, hashes: &Hashes) -> bool {
+        self.outputs.iter().all(|(name, hash)| hashes.of_path(&out.join(name)).is_ok_and(|now| now == *hash))
     }
 
     /// The outputs under `out` that are gone or differ from their hashes. Every byte is read anew.

@@ -41,6 +41,18 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     attempt().map_err(|cause| Error::writing(path, cause))
 }
 
+/// Locks the file at `path` until the result is dropped. It calls `waiting` first if another process has the lock.
+/// Some network file systems have no locks, and there it guards nothing.
+pub fn lock(path: &Path, waiting: impl FnOnce()) -> Result<fs::File> {
+    create_parent(path)?;
+    let file = fs::File::create(path).map_err(|cause| Error::writing(path, cause))?;
+    if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+        waiting();
+        file.lock().map_err(|cause| Error::writing(path, cause))?;
+    }
+    Ok(file)
+}
+
 /// Writes `text` and a line break to standard output, where `println!` would panic on a closed pipe.
 pub fn print(text: impl std::fmt::Display) -> Result<()> {
     writeln!(io::stdout().lock(), "{text}").map_err(Error::printing)

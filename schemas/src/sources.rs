@@ -114,6 +114,11 @@ impl Sources {
         Self { paths: downloaded.paths, ..self }
     }
 
+    /// Each role's files.
+    pub fn listed(&self) -> impl Iterator<Item = (Role, &Path)> {
+        self.paths.iter().flat_map(|(&role, paths)| paths.iter().map(move |path| (role, path.as_path())))
+    }
+
     /// Whether `role` has a file.
     pub fn names(&self, role: Role) -> bool {
         self.paths.contains_key(&role)

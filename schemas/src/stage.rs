@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::digest::{self, Hashes};
 use crate::manifest::FORMAT_VERSION;
-use crate::{Counts, Error, Layout, Manifest, Result, input, output};
+use crate::{Counts, Error, Layout, Manifest, Result, Store, input, output, store};
 
 /// A piece of work, with everything that its outputs depend on.
 #[must_use]
@@ -70,41 +70,80 @@ impl Stage {
     /// Runs `work` unless the outputs are up to date. `work` writes each output under the
     /// folder that it is given, and they move into place only if it succeeds.
     pub fn run<E: From<Error>>(&self, work: impl FnOnce(&Path, &mut Counts) -> Result<(), E>) -> Result<Outcome, E> {
-        let state = self.out.join(Layout::STATE);
-        let hashes = Hashes { cache: Some(state.join("hashes")) };
-        let _lock = self.lock(&state)?;
-        let manifest_path = Layout::new(&self.out).manifest(&self.name);
+        let (store, manifest_path) = (Store::from_environment()?, Layout::new(&self.out).manifest(&self.name));
+        let hashes = self.hashes(store.as_ref());
+        let _lock = self.lock(&self.out, &self.name)?;
         let mut manifest = self.plan(&hashes)?;
-        if Manifest::read(&manifest_path).is_ok_and(|done| self.is_current(&done, &manifest, &hashes)) {
+        if self.finished(&manifest_path, &self.out, &manifest, &hashes).is_some() {
             eprintln!("{}: up to date", self.name);
             return Ok(Outcome::UpToDate);
         }
+        let Some(store) = store else {
+            self.build(&self.out, &mut manifest, &hashes, work)?;
+            return Ok(output::write_json(&manifest_path, &manifest).map(|()| Outcome::Built)?);
+        };
 
-        let staging = Staging::create(state.join("staging").join(&self.name))?;
-        for name in &self.outputs {
-            output::create_parent(&staging.0.join("new").join(name))?;
+        let (entry, _lock) = (store.entry(&manifest), self.lock(store.folder(), &manifest.fingerprint())?);
+        if let Some(done) = self.finished(&entry.join(Manifest::IN_STORE), &entry, &manifest, &hashes) {
+            eprintln!("{}: shared with another run", self.name);
+            manifest = done;
+        } else {
+            self.build(&entry, &mut manifest, &hashes, work)?;
+            output::write_json(&entry.join(Manifest::IN_STORE), &manifest)?;
         }
-        work(&staging.0.join("new"), &mut manifest.counts)?;
+        let staging = self.staging(&self.out)?;
         for name in &self.outputs {
+            let link = staging.0.join("new").join(name);
+            store::link(&entry.join(name), &link).map_err(|cause| Error::writing(&link, cause))?;
             staging.publish(name, &self.out)?;
-            manifest.outputs.insert(name.clone(), hashes.of_path(&self.out.join(name))?);
         }
-        output::write_json(&manifest_path, &manifest)?;
-        eprintln!("{}: {}", self.name, manifest.counts);
-        Ok(Outcome::Built)
+        Ok(output::write_json(&manifest_path, &manifest).map(|()| Outcome::Built)?)
     }
 
-    /// Makes a second process on the same stage wait, and then find the work done.
-    fn lock(&self, state: &Path) -> Result<fs::File> {
-        let path = state.join("locks").join(format!("{}.lock", self.name));
-        output::create_parent(&path)?;
-        let file = fs::File::create(&path).map_err(|cause| Error::writing(&path, cause))?;
-        // Some network file systems have no locks. There the stage runs unguarded.
-        if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
-            eprintln!("{}: waiting for another run in {}", self.name, self.out.display());
-            file.lock().map_err(|cause| Error::writing(&path, cause))?;
+    /// Where long work may save its state. No work with other inputs or settings gets the same file.
+    pub fn state_file(&self) -> Result<PathBuf> {
+        let store = Store::from_environment()?;
+        let name = self.plan(&self.hashes(store.as_ref()))?.fingerprint();
+        Ok(store.as_ref().map_or(&*self.out, Store::folder).join(Layout::STATE).join("saved").join(name))
+    }
+
+    /// Records the inputs as they are now, for work that took up their changes while it ran.
+    pub fn accept_inputs(&self) -> Result<()> {
+        let (path, hashes) = (Layout::new(&self.out).manifest(&self.name), Hashes::under(&self.out));
+        output::write_json(&path, &Manifest { inputs: self.plan(&hashes)?.inputs, ..Manifest::read(&path)? })
+    }
+
+    fn hashes(&self, store: Option<&Store>) -> Hashes {
+        Hashes::under(store.map_or(&self.out, Store::folder))
+    }
+
+    fn staging(&self, root: &Path) -> Result<Staging> {
+        let staging = Staging::create(root.join(Layout::STATE).join("staging").join(&self.name))?;
+        self.outputs.iter().try_for_each(|name| output::create_parent(&staging.0.join("new").join(name)).map(drop))?;
+        Ok(staging)
+    }
+
+    fn build<E: From<Error>>(
+        &self,
+        root: &Path,
+        manifest: &mut Manifest,
+        hashes: &Hashes,
+        work: impl FnOnce(&Path, &mut Counts) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let staging = self.staging(root)?;
+        work(&staging.0.join("new"), &mut manifest.counts)?;
+        for name in &self.outputs {
+            staging.publish(name, root)?;
+            manifest.outputs.insert(name.clone(), hashes.of_path(&root.join(name))?);
         }
-        Ok(file)
+        eprintln!("{}: {}", self.name, manifest.counts);
+        Ok(())
+    }
+
+    /// Makes a second process on the same work wait, and then find it done.
+    fn lock(&self, root: &Path, name: &str) -> Result<fs::File> {
+        let path = root.join(Layout::STATE).join("locks").join(format!("{name}.lock"));
+        output::lock(&path, || eprintln!("{}: waiting for another run in {}", self.name, root.display()))
     }
 
     fn plan(&self, hashes: &Hashes) -> Result<Manifest> {
@@ -121,14 +160,13 @@ impl Stage {
         })
     }
 
-    fn is_current(&self, done: &Manifest, planned: &Manifest, hashes: &Hashes) -> bool {
-        let intact = |name: &String| {
-            hashes.of_path(&self.out.join(name)).is_ok_and(|hash| done.outputs.get(name) == Some(&hash))
-        };
-        done.revision == planned.revision
-            && done.inputs == planned.inputs
-            && done.settings_hash == planned.settings_hash
-            && self.outputs.iter().all(intact)
+    /// The manifest at `path`, if it is of the planned work and its outputs under `root` are intact.
+    fn finished(&self, path: &Path, root: &Path, planned: &Manifest, hashes: &Hashes) -> Option<Manifest> {
+        Manifest::read(path).ok().filter(|done| {
+            done.fingerprint() == planned.fingerprint()
+                && self.outputs.iter().all(|name| done.outputs.contains_key(name))
+                && done.is_intact(root, hashes)
+        })
     }
 
     /// Removes the outputs and manifests of the parts of `stage` from number `count` on, which

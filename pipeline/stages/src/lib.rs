@@ -17,7 +17,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod bundle;
 pub mod classes;
 pub mod corpus;
 mod dataset;

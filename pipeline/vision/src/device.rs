@@ -1,5 +1,6 @@
 //! The one place that chooses a backend.
 
+use std::fmt;
 use std::str::FromStr;
 
 use burn::backend::{Autodiff, Flex};
@@ -53,7 +54,23 @@ impl FromStr for Device {
     }
 }
 
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::Cpu => f.write_str("cpu"),
+            Self::Cuda(index) => write!(f, "cuda:{index}"),
+            Self::Wgpu => f.write_str("wgpu"),
+        }
+    }
+}
+
 impl Device {
+    /// Whether it means a GPU on a machine that has one, which need not be this one.
+    pub fn may_be_a_gpu(self) -> bool {
+        self != Self::Cpu && (self != Self::Auto || cfg!(feature = "cuda"))
+    }
+
     /// Runs `job` here.
     pub fn run<J: Job>(self, job: J) -> Result<J::Output, DeviceError> {
         match self {

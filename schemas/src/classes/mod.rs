@@ -15,7 +15,8 @@ use crate::{ClassId, Error, Result};
 pub struct ClassTable {
     classes: Vec<Class>,
     by_form: HashMap<String, ClassId>,
-    most_words: usize,
+    /// Of the forms that start with each word.
+    most_words: HashMap<String, usize>,
 }
 
 impl ClassTable {
@@ -35,7 +36,11 @@ impl ClassTable {
                 }
             }
         }
-        let most_words = by_form.keys().map(|form| form.split(' ').count()).max().unwrap_or(0);
+        let mut most_words: HashMap<String, usize> = HashMap::new();
+        for words in by_form.keys().map(|form| Vec::from_iter(form.split(' '))) {
+            let most = most_words.entry(words[0].to_owned()).or_default();
+            *most = words.len().max(*most);
+        }
         Self { classes, by_form, most_words }
     }
 
@@ -98,7 +103,8 @@ impl ClassTable {
         let mut mentions = Vec::new();
         let mut start = 0;
         while start < tokens.len() {
-            let mut spans = (start + 1..=tokens.len().min(start + self.most_words)).rev().map(|end| start..end);
+            let most_words = self.most_words.get(&tokens[start]).map_or(0, |&most| most);
+            let mut spans = (start + 1..=tokens.len().min(start + most_words)).rev().map(|end| start..end);
             let found = spans.find_map(|span| Some((*self.by_form.get(&tokens[span.clone()].join(" "))?, span)));
             start = found.as_ref().map_or(start + 1, |(_, span)| span.end);
             mentions.extend(found);

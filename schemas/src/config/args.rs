@@ -1,11 +1,12 @@
 //! The flags that every stage takes.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::{Config, Layout, Result, Sources};
 
 /// Raw flags that choose the settings, the sources and the output folder.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args, serde::Deserialize, serde::Serialize)]
 pub struct RunArgs {
     /// A built-in profile (demo, mini, heldout-coco, nocaps, custom), or the path of a .toml profile
     #[arg(long, global = true, default_value = "demo")]
@@ -39,6 +40,15 @@ impl RunArgs {
         let default_out = || Path::new("out").join(Path::new(&self.profile).file_stem().unwrap_or_default());
         let out = Layout::new(&self.out.clone().unwrap_or_else(default_out));
         Ok(Run { config, out, sources_file: self.sources.clone() })
+    }
+
+    /// The same flags, for another binary.
+    pub fn words(&self) -> Vec<OsString> {
+        let paths = [("--sources=", &self.sources), ("--out=", &self.out)].into_iter();
+        let paths =
+            paths.filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()].join("".as_ref())));
+        let texts = self.set.iter().map(|text| format!("--set={text}")).chain([format!("--profile={}", self.profile)]);
+        texts.map(OsString::from).chain(paths).collect()
     }
 }
 

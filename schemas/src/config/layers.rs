@@ -132,7 +132,8 @@ impl Layers {
     }
 }
 
-fn flatten(prefix: &str, table: Table) -> Vec<(String, Value)> {
+/// Each value in `table` or a table inside it, under its dotted key after `prefix`.
+pub fn flatten(prefix: &str, table: Table) -> Vec<(String, Value)> {
     let entry = |(name, value): (String, Value)| match value {
         Value::Table(inner) => flatten(&format!("{prefix}{name}."), inner),
         value => vec![(format!("{prefix}{name}"), value)],

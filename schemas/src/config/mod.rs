@@ -10,6 +10,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 pub use args::{Run, RunArgs};
+pub use layers::flatten;
 pub use settings::*;
 
 use crate::{Error, Result};

@@ -124,12 +124,14 @@ sections! {
         hidden: usize,
         attention: usize,
         projection: usize,
+        class_weights: ClassWeights,
         class_rank: usize,
         geometry: usize,
         min_word_count: u64,
         max_words: usize,
         masked_classes: usize,
         masked_words: MaskedWords,
+        copy_share: f64,
     }
 
     /// How the model is fitted.
@@ -137,9 +139,20 @@ sections! {
         seed: u64,
         epochs: usize,
         steps: usize,
+        joint: bool,
+        reasoning_epochs: usize,
+        critic_epochs: usize,
+        critic_samples: usize,
+        critic_rate: f64,
+        patience: usize,
+        init_from: String,
+        checkpoint_steps: usize,
+        follow_manual: bool,
         batch_images: usize,
         shuffle_buffer: usize,
         dropout: f64,
+        feature_dropout: f64,
+        detector_labels: f64,
         precision: Precision,
         clip_norm: f64,
         template_weight: f64,
@@ -161,10 +174,15 @@ sections! {
         top_classes: usize,
         iterations: usize,
         objects: NovelObjects,
+        most_objects: usize,
+        size_power: f64,
     }
 
     /// Beam search and caption reconstruction.
     DecodeSettings {
+        method: Method,
+        samples: usize,
+        sample_floor: f64,
         beam: usize,
         length_penalty: f64,
         repeat_penalty: f64,
@@ -191,6 +209,10 @@ choices! {
     MaskedWords { Seen, StandIn }
     /// The numbers that large products are computed in.
     Precision { F32, Bf16 }
+    /// Where the W of Eq. 2 comes from.
+    ClassWeights { Names, Literal }
+    /// How novel objects get into a caption.
+    Method { Plain, Constrained, Copy, Replace, Reconstruct }
     /// An update rule.
     OptimiserKind { Adamw, Sgd }
     /// The classes that reconstruction may put into a caption.

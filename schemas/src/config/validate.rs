@@ -31,19 +31,21 @@ impl Config {
             features.regions);
         check!(1.0..=2048.0 => features.side);
         check!(0.001..=LARGEST_SIZE => fetch.first_wait, fetch.longest_wait, fetch.stall);
-        check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations);
+        check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations, decode.samples);
+        check!(1.0..=4.0 => reason.most_objects);
+        check!(2.0..=LARGEST_SIZE => train.critic_samples);
         check!(1.0..=LARGEST_COUNT =>
             demo.train_images, demo.val_images, demo.test_images, corpus.sentences_per_part, shards.images_per_shard,
-            features.images_per_part, model.min_word_count, train.epochs, train.shuffle_buffer);
+            features.images_per_part, model.min_word_count, train.epochs, train.shuffle_buffer, train.reasoning_epochs, train.checkpoint_steps);
         check!(0.0..=LARGEST_COUNT =>
-            train.steps, train.template_weight, train.reasoning_weight, train.position_weight,
+            train.steps, train.critic_epochs, train.critic_rate, train.patience, train.template_weight, train.reasoning_weight, train.position_weight,
             train.template.learning_rate, train.template.weight_decay, train.reasoning.learning_rate,
             train.reasoning.weight_decay, decode.position_weight, decode.repeat_penalty);
         check!(0.001..=LARGEST_COUNT => train.clip_norm);
-        check!(0.0..=1.0 => manual.fraction, corpus.max_rejects, features.nms_iou, features.max_rejects);
+        check!(0.0..=1.0 => manual.fraction, corpus.max_rejects, features.nms_iou, features.max_rejects, train.detector_labels, decode.sample_floor);
         check!(0.01..=1.0 => shards.min_iou);
-        check!(0.0..=0.95 => train.dropout);
-        check!(0.0..=4.0 => decode.length_penalty);
+        check!(0.0..=0.95 => train.dropout, train.feature_dropout, model.copy_share);
+        check!(0.0..=4.0 => decode.length_penalty, reason.size_power);
         if let Threshold::Fixed(threshold) = self.decode.threshold {
             within("decode.threshold", threshold, 0.0..=1.0)?;
         }

@@ -1,6 +1,7 @@
 //! Opens any input as a stream, unpacking gzip, zstd, bzip2 and zip by content.
 
 mod archive;
+mod bundle;
 mod line_ends;
 mod sheet;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub use bundle::{Bundle, Member, PHOTO_ENDINGS, read_bounded};
 pub use sheet::{Row, Sheet};
 
 use crate::{Error, Result};

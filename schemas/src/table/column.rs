@@ -8,8 +8,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float16Type, Float32Type, Float64Type, Int32Type, Int64Type, UInt32Type, UInt64Type};
 use arrow_array::{
-    Array, ArrayRef, BooleanArray, FixedSizeListArray, Float16Array, Float32Array, Int32Array, Int64Array, ListArray,
-    RecordBatch, StringArray, UInt64Array,
+    Array, ArrayRef, BooleanArray, FixedSizeListArray, Float16Array, Float32Array, Float64Array, Int32Array,
+    Int64Array, ListArray, RecordBatch, StringArray, UInt64Array,
 };
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, FieldRef};
@@ -144,6 +144,25 @@ impl Column for f32 {
             DataType::Float64 => array.as_primitive::<Float64Type>().values().iter().map(|&x| x as f32).collect(),
             _ => integers::<i32>(array).map_err(|_| mismatch(array, "numbers"))?.iter().map(|&n| n as f32).collect(),
         })
+    }
+}
+
+impl Column for f64 {
+    fn encode(values: &[&Self]) -> ArrayRef {
+        Arc::new(Float64Array::from_iter_values(values.iter().map(|&&x| x)))
+    }
+    fn decode(array: &dyn Array) -> Result<Vec<Self>, String> {
+        Ok(array.as_primitive_opt::<Float64Type>().ok_or_else(|| mismatch(array, "float64"))?.values().to_vec())
+    }
+}
+
+impl Column for Option<f64> {
+    const NULLABLE: bool = true;
+    fn encode(values: &[&Self]) -> ArrayRef {
+        Arc::new(values.iter().copied().collect::<Float64Array>())
+    }
+    fn decode(array: &dyn Array) -> Result<Vec<Self>, String> {
+        Ok(f64::decode(array)?.into_iter().enumerate().map(|(row, x)| array.is_valid(row).then_some(x)).collect())
     }
 }
 

@@ -15,7 +15,8 @@ use arrow_array::{ArrayRef, RecordBatch};
 pub use column::{Embedding, FeatureMatrix};
 pub use reader::Reader;
 pub use rows::{
-    Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, Sentence, Triplet, TripletCount, Word,
+    Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, Sentence, SweepResult, Triplet, TripletCount,
+    Word,
 };
 pub use writer::{PartWriter, Writer};
 

@@ -198,6 +198,36 @@ columns! {
     }
 }
 
+columns! {
+    /// One figure of one row of a sweep.
+    SweepResult {
+        /// The row's name.
+        row: String,
+        /// The table, the group and the metric, joined by dots.
+        figure: String,
+        /// Those that finished.
+        seeds: Vec<u64>,
+        /// One for each seed.
+        values: Vec<f64>,
+        /// Their mean.
+        mean: f64,
+        /// Their standard deviation, if there are several.
+        spread: Option<f64>,
+        /// The lower end of the mean's 95% interval over images.
+        low: Option<f64>,
+        /// The upper end.
+        high: Option<f64>,
+        /// This row less the first, on the seeds that they share, or on all if they share none.
+        difference: Option<f64>,
+        /// The lower end of its paired 95% interval.
+        difference_low: Option<f64>,
+        /// The upper end.
+        difference_high: Option<f64>,
+        /// Its two-sided p-value.
+        p: Option<f64>,
+    }
+}
+
 /// A row of a shard: an image's features and annotations, side by side.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Example {
@@ -288,6 +318,10 @@ impl Table for ClassVector {
 
 impl Table for Word {
     const NAME: &str = "vocabulary";
+}
+
+impl Table for SweepResult {
+    const NAME: &str = "sweep-results";
 }
 
 impl Table for ImageFeatures {

@@ -6,12 +6,13 @@ use anyhow::Result;
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_language::tokenise;
 use mcnoc_metrics::ObjectScore;
-use mcnoc_model::{Captioning, Device, Job, checkpoint};
+use mcnoc_model::{Captioning, Device, Job};
 use mcnoc_schemas::config::{NovelObjects, Threshold};
 use mcnoc_schemas::{Error, Layout, Run, Split, Stage, json, output};
 use serde::{Deserialize, Serialize};
 
 use crate::shards::Shards;
+use crate::trained::Trained;
 
 /// Thresholds are tried in steps of one over this.
 const STEPS: usize = 100;
@@ -26,16 +27,16 @@ struct Calibration {
 }
 
 /// `decode.threshold`, or else the one in `run/calibration.json`, which this brings up to date.
-pub(crate) fn threshold(run: &Run, checkpoint: &Path, device: Device) -> Result<f64> {
+pub(crate) fn threshold(run: &Run, trained: &Trained, device: Device) -> Result<f64> {
     if let Threshold::Fixed(threshold) = run.config.decode.threshold {
         return Ok(threshold);
     }
-    let stage = Stage::new(run.out.root(), "calibrate", 1)
-        .input("checkpoint", checkpoint)
+    let stage = trained
+        .read_by(Stage::new(run.out.root(), "calibrate", 2))
         .input("shards", &Shards::folder(&run.out, Split::Val)?)
         .setting("reason", &run.config.reason);
     stage.output(Layout::CALIBRATION).run(|staging, counts| -> Result<()> {
-        let objects = device.run(Score { run, checkpoint })??;
+        let objects = device.run(Score { run, trained })??;
         counts.keep("val images", Shards::open(&run.out, Split::Val)?.images());
         Ok(output::write_json(&staging.join(Layout::CALIBRATION), &choose(&objects)?)?)
     })?;
@@ -52,13 +53,13 @@ pub(crate) fn stored_beside(checkpoint: &Path) -> Result<Option<f64>> {
         .map(|chosen| chosen.threshold))
 }
 
-/// Of one object, for each image: its score if it is the likeliest, and whether a reference names it.
+/// Of one object, for each image: its score if it is among the likeliest, and whether a reference names it.
 /// Unseen classes are too many and too rare to be judged apart, so they count as one object.
 type Evidence = Vec<(Option<f32>, bool)>;
 
 struct Score<'a> {
     run: &'a Run,
-    checkpoint: &'a Path,
+    trained: &'a Trained,
 }
 
 impl Job for Score<'_> {
@@ -66,7 +67,7 @@ impl Job for Score<'_> {
 
     fn run<B: AutodiffBackend>(self, device: &B::Device) -> Self::Output {
         let Run { out, config, .. } = self.run;
-        let (knowledge, model) = checkpoint::load::<B::InnerBackend>(self.checkpoint, device)?;
+        let (knowledge, model) = self.trained.load::<B::InnerBackend>(device)?;
         let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
         let forms = knowledge.config.dataset.scored_forms();
         let (classes, is_pooled) = (&knowledge.classes, config.reason.objects == NovelObjects::Unseen);
@@ -76,9 +77,9 @@ impl Job for Score<'_> {
             for (captions, found) in examples
                 .iter()
                 .zip(reasoned)
-                .map(|(example, reasoned)| (&example.annotations.captions, reasoned.object))
+                .map(|(example, reasoned)| (&example.annotations.captions, reasoned.objects))
             {
-                let score_of = |class| found.as_ref().filter(|found| found.class == class).map(|found| found.score);
+                let score_of = |class| found.iter().find(|found| found.class == class).map(|found| found.score);
                 if is_pooled {
                     let named = captions
                         .iter()
@@ -88,7 +89,7 @@ impl Job for Score<'_> {
                         named.filter(|&class| !knowledge.is_known(class) && !classes[class].spoken.is_empty()),
                     );
                     let right = novel.iter().find_map(|&class| score_of(class));
-                    let wrong = found.as_ref().filter(|_| right.is_none()).map(|found| found.score);
+                    let wrong = found.first().filter(|_| right.is_none()).map(|found| found.score);
                     objects[0].extend([(right, !novel.is_empty()), (wrong, false)]);
                     continue;
                 }

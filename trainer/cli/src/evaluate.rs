@@ -1,11 +1,11 @@
 //! The `evaluate` stage: from a checkpoint and a split to captions and scores.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_metrics::{Item, MeteorData, Objects, Report, Scorer};
-use mcnoc_model::{Captioning, Device, Job, checkpoint};
+use mcnoc_model::{Captioning, Device, Job, Knowledge};
 use mcnoc_schemas::coco::Caption;
 use mcnoc_schemas::config::DatasetKind;
 use mcnoc_schemas::table::Annotations;
@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::calibrate;
 use crate::progress::Progress;
-use crate::regions::{RegionAccuracy, RegionOutcomes};
+use crate::regions::{RegionAccuracy, RegionCounts};
 use crate::shards::Shards;
+use crate::trained::Trained;
 
 /// The layout of `run/metrics-SPLIT.json`: the keys of `mcnoc score --json`, and three more.
 #[derive(Deserialize, Serialize)]
@@ -42,34 +43,54 @@ fn is_submitted(run: &Run, split: Split) -> bool {
     run.config.dataset.kind == DatasetKind::Nocaps && split == Split::Test
 }
 
-/// Writes the predictions, metrics and explanations of `split` into `run/`, by the run's own
-/// checkpoint unless another is given.
-pub fn run(run: &Run, split: Split, checkpoint: Option<&Path>, device: Device) -> Result<()> {
+/// What to evaluate in place of the run's own model.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Substitutes {
+    /// Another run's checkpoint, in place of this one's
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// Another manual, as CSV, TSV or Parquet, in place of the one that the model was trained with
+    #[arg(long, value_name = "FILE")]
+    pub manual: Option<PathBuf>,
+}
+
+/// Writes the predictions, metrics and explanations of `split` into `run/`.
+pub fn run(run: &Run, split: Split, substitutes: &Substitutes, device: Device) -> Result<()> {
     let checkpoint =
-        &checkpoint.map_or_else(|| run.out.existing(Layout::CHECKPOINT, "train"), |path| Ok(path.to_owned()))?;
-    let threshold = calibrate::threshold(run, checkpoint, device)?;
+        substitutes.checkpoint.clone().map_or_else(|| run.out.existing(Layout::CHECKPOINT, "train"), Ok)?;
+    let trained = &Trained { checkpoint, manual: substitutes.manual.clone() };
+    let threshold = calibrate::threshold(run, trained, device)?;
     let meteor = if run.config.dataset.synthetic { None } else { MeteorData::locate(None)? };
-    let mut stage = Stage::new(run.out.root(), &format!("evaluate-{split}"), 2)
-        .input("checkpoint", checkpoint)
+    let mut stage = trained
+        .read_by(Stage::new(run.out.root(), &format!("evaluate-{split}"), 3))
         .input("shards", &Shards::folder(&run.out, split)?)
         .setting("reason", &run.config.reason)
         .setting("decode", &run.config.decode)
         .setting("threshold", &threshold)
         .output(&Layout::predictions(split))
         .output(&if is_submitted(run, split) { Layout::SUBMISSION.to_owned() } else { Layout::metrics(split) })
+        .output(&Layout::regions(split))
         .output(&Layout::explanations(split));
     if let Some(MeteorData { jar, paraphrases }) = &meteor {
         stage = stage.input(Role::MeteorJar, jar).input(Role::MeteorParaphrases, paraphrases);
     }
-    stage.run(|staging, counts| {
-        device.run(Evaluate { run, checkpoint, split, threshold, meteor, staging, counts })?
-    })?;
+    stage.run(|staging, counts| device.run(Evaluate { run, trained, split, threshold, meteor, staging, counts })?)?;
     Ok(())
+}
+
+pub(crate) fn item(prediction: &str, Annotations { captions, domain, objects, .. }: Annotations) -> Item {
+    Item { prediction: prediction.to_owned(), references: captions, domain, objects }
+}
+
+pub(crate) fn scorer(knowledge: &Knowledge, meteor: Option<MeteorData>) -> Scorer {
+    let training_mentions = Some(knowledge.facts.survey.mentions.clone());
+    let objects = Some(Objects { classes: knowledge.classes.clone(), training_mentions });
+    Scorer { held_out: knowledge.config.dataset.scored_forms(), by_domain: true, meteor, objects, ..Scorer::default() }
 }
 
 struct Evaluate<'a> {
     run: &'a Run,
-    checkpoint: &'a Path,
+    trained: &'a Trained,
     split: Split,
     threshold: f64,
     meteor: Option<MeteorData>,
@@ -81,22 +102,23 @@ impl Job for Evaluate<'_> {
     type Output = Result<()>;
 
     fn run<B: AutodiffBackend>(self, device: &B::Device) -> Result<()> {
-        let Self { run: run @ Run { out, config, .. }, checkpoint: path, split, threshold, meteor, staging, counts } =
-            self;
-        let (knowledge, model) = checkpoint::load::<B::InnerBackend>(path, device)?;
+        let Self { run: run @ Run { out, config, .. }, trained, split, threshold, meteor, staging, counts } = self;
+        let (knowledge, model) = trained.load::<B::InnerBackend>(device)?;
         let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
         let shards = Shards::open(out, split)?;
         let progress = Progress::new("evaluate", shards.images());
 
-        let (mut captions, mut regions) = (Vec::new(), RegionOutcomes::default());
+        let (mut captions, mut regions) = (Vec::new(), Vec::new());
         shards.for_each_batch(&knowledge, config.decode.batch_images, |examples| {
             let images: Vec<_> = examples.iter().map(|example| &example.image).collect();
             for (example, (captioned, reasoned)) in examples.iter().zip(captioning.caption(&images, threshold as f32)) {
-                regions.add(&knowledge, example, &reasoned);
+                regions.push(RegionCounts::new(&knowledge, example, &reasoned));
                 captions.push((captioned, example.annotations.clone()));
             }
             progress.advance(examples.len(), format!("{split} images"));
         })?;
+        regions.sort_by_key(|counts: &RegionCounts| counts.image_id);
+        output::write_json_lines(&staging.join(Layout::regions(split)), &regions)?;
         captions.sort_by_key(|(captioned, _)| captioned.image_id);
 
         let (captions, annotations): (Vec<_>, Vec<_>) = captions.into_iter().unzip();
@@ -106,21 +128,15 @@ impl Job for Evaluate<'_> {
         if is_submitted(run, split) {
             output::write_json(&staging.join(Layout::SUBMISSION), &results)?;
         } else {
-            let item = |(ours, Annotations { captions, domain, objects, .. }): (&Caption, Annotations)| Item {
-                prediction: ours.caption.clone(),
-                references: captions,
-                domain,
-                objects,
-            };
-            let items = Vec::from_iter(results.iter().zip(annotations).map(item));
-            let (dataset, training_mentions) =
-                (&knowledge.config.dataset, Some(knowledge.facts.survey.mentions.clone()));
-            let objects = Some(Objects { classes: knowledge.classes.clone(), training_mentions });
-            let scorer =
-                Scorer { held_out: dataset.scored_forms(), by_domain: true, meteor, objects, ..Scorer::default() };
+            let items = Vec::from_iter(results.iter().zip(annotations).map(|(ours, said)| item(&ours.caption, said)));
+            let (dataset, scorer) = (&knowledge.config.dataset, scorer(&knowledge, meteor));
             let report = Report::new(scorer.measure(&items)?.scores(), &scorer);
-            let metrics =
-                Metrics { synthetic: dataset.synthetic, threshold, report, region_accuracy: regions.accuracy() };
+            let metrics = Metrics {
+                synthetic: dataset.synthetic,
+                threshold,
+                report,
+                region_accuracy: RegionAccuracy::new(&regions),
+            };
             output::write_json(&staging.join(Layout::metrics(split)), &metrics)?;
         }
         counts.keep("images", captions.len());

@@ -6,7 +6,7 @@
 //!
 //! let run = RunArgs { profile: "demo".into(), sources: None, set: vec![], out: None }.resolve()?;
 //! mcnoc::train::run(&run, Device::Auto)?;
-//! mcnoc::evaluate::run(&run, Split::Test, None, Device::Auto)?;
+//! mcnoc::evaluate::run(&run, Split::Test, &Default::default(), Device::Auto)?;
 //! println!("{}", mcnoc::report::summary(&run, Split::Test)?);
 //! # Ok::<(), anyhow::Error>(())
 //! ```
@@ -15,12 +15,15 @@ pub mod bench;
 mod calibrate;
 pub mod caption;
 pub mod evaluate;
-mod loader;
+mod figures;
+mod page;
 mod progress;
 mod regions;
 pub mod report;
 pub mod score;
 mod shards;
 pub mod stage_binary;
+pub mod sweep;
 pub mod tokenise;
 pub mod train;
+mod trained;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use mcnoc::evaluate::default_splits;
 use mcnoc_model::Device;
-use mcnoc_schemas::{RunArgs, Split, exit_code, output};
+use mcnoc_schemas::{RunArgs, Split, exit_code};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -40,14 +40,13 @@ enum Command {
         /// The split to caption [default: test, and for nocaps val too]
         #[arg(long)]
         split: Option<Split>,
-        /// Another run's checkpoint, in place of this one's
-        #[arg(long, value_name = "FILE")]
-        checkpoint: Option<PathBuf>,
+        #[command(flatten)]
+        substitutes: mcnoc::evaluate::Substitutes,
         /// auto, cpu, cuda:N or wgpu
         #[arg(long, default_value = "auto")]
         device: Device,
     },
-    /// Print a run's scores, and a few captions with the triplets behind them
+    /// Write report.html, and print a run's scores, and a few captions with the triplets behind them
     #[command(after_help = "Example:\n  mcnoc report --profile mini")]
     Report {
         #[command(flatten)]
@@ -56,6 +55,12 @@ enum Command {
         #[arg(long)]
         split: Option<Split>,
     },
+    /// Run a grid of settings and seeds, here or on Slurm, and compare the results
+    #[command(after_help = "Examples:\n  mcnoc sweep table5 --profile mini -j 4\n  \
+        mcnoc sweep mine.toml --profile nocaps --executor slurm --slurm=--partition=gpu")]
+    Sweep(mcnoc::sweep::Request),
+    #[command(hide = true)]
+    SweepJob(mcnoc::sweep::job::Request),
     /// Caption photos with a trained model
     #[command(
         after_help = "Examples:\n  mcnoc caption photo.jpg --explain\n  mcnoc caption room.jpg --object \"robot vacuum\""
@@ -85,15 +90,17 @@ fn main() -> ExitCode {
     }
     exit_code(|| match command {
         Command::Train { run, device } => mcnoc::train::run(&run.resolve()?, device),
-        Command::Evaluate { run, split, checkpoint, device } => {
+        Command::Evaluate { run, split, substitutes, device } => {
             let run = run.resolve()?;
             let splits = split.as_ref().map_or(default_splits(&run), std::slice::from_ref);
-            splits.iter().try_for_each(|&split| mcnoc::evaluate::run(&run, split, checkpoint.as_deref(), device))
+            splits.iter().try_for_each(|&split| mcnoc::evaluate::run(&run, split, &substitutes, device))
         }
         Command::Report { run, split } => {
             let run = run.resolve()?;
-            Ok(output::print(mcnoc::report::summary(&run, split.unwrap_or(default_splits(&run)[0]))?)?)
+            mcnoc::report::run(&run, split.unwrap_or(default_splits(&run)[0]))
         }
+        Command::Sweep(request) => mcnoc::sweep::run(&request),
+        Command::SweepJob(request) => mcnoc::sweep::job::run(&request),
         Command::Caption(request) => mcnoc::caption::run(&request),
         Command::Score(request) => Ok(mcnoc::score::run(&request)?),
         Command::Tokenise { file } => Ok(mcnoc::tokenise::run(&file)?),

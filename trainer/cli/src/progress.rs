@@ -18,6 +18,10 @@ impl Progress {
         Self { bar, total: total.max(1) as u64 }
     }
 
+    pub(crate) fn done(&self) -> u64 {
+        self.bar.position()
+    }
+
     pub(crate) fn advance(&self, amount: usize, message: String) {
         let tenth = || self.bar.position() * LINES_IN_A_LOG / self.total;
         let before = tenth();

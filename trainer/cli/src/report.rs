@@ -5,12 +5,20 @@ use std::path::Path;
 
 use mcnoc_metrics::Format;
 use mcnoc_model::Captioned;
-use mcnoc_schemas::{Layout, Result, Run, Split, input, json};
+use mcnoc_schemas::{Layout, Result, Run, Split, json, output};
 
 use crate::evaluate::Metrics;
 
 const CAPTIONS_SHOWN: usize = 4;
-const SYNTHETIC: &str = "This run's data is synthetic. It shows the pipeline at work, and its scores are not results.";
+pub(crate) const SYNTHETIC: &str =
+    "This run's data is synthetic. It shows the pipeline at work, and its scores are not results.";
+
+/// Brings `report.html` up to date, and prints the [`summary`].
+pub fn run(run: &Run, split: Split) -> anyhow::Result<()> {
+    run.out.existing(&Layout::metrics(split), "evaluate")?;
+    crate::page::of_run(run, split)?;
+    Ok(output::print(summary(run, split)?)?)
+}
 
 /// A few captions with the triplets behind them, the scores, and where the outputs are.
 pub fn summary(run: &Run, split: Split) -> Result<String> {
@@ -20,16 +28,10 @@ pub fn summary(run: &Run, split: Split) -> Result<String> {
     if metrics.synthetic {
         sections.push(SYNTHETIC.to_owned());
     } else {
-        let regions = &metrics.region_accuracy.all;
         sections.push(format!("Scores on {split}, at the threshold {}", metrics.threshold));
         sections.push(metrics.report.render(Format::Table));
+        sections.extend(metrics.region_accuracy.table().map(|table| table.plain()));
         sections.extend(metrics.report.notes());
-        sections.extend((regions.regions > 0).then(|| {
-            format!(
-                "Region accuracy: {:.1} before reasoning and {:.1} after, on {} regions",
-                regions.before_reasoning, regions.after_reasoning, regions.regions
-            )
-        }));
     }
     let outputs = [
         ("manual", Layout::MANUAL.to_owned()),
@@ -38,6 +40,7 @@ pub fn summary(run: &Run, split: Split) -> Result<String> {
         ("captions", Layout::predictions(split)),
         ("reasons", Layout::explanations(split)),
         ("metrics", Layout::metrics(split)),
+        ("page", Layout::REPORT.to_owned()),
         ("submission", Layout::SUBMISSION.to_owned()),
     ];
     let line = |(what, name): (&str, String)| format!("\n  {what:<11} {}", out.path(&name).display());
@@ -51,10 +54,7 @@ pub fn summary(run: &Run, split: Split) -> Result<String> {
 /// The first caption that names each of a few novel objects, right or wrong.
 fn examples(path: &Path) -> Result<Vec<String>> {
     let (mut shown, mut objects) = (Vec::new(), HashSet::new());
-    for line in input::lines(path, input::open(path)?) {
-        let (number, line) = line?;
-        let Captioned { image_id, caption, template, object, position } =
-            json::parse_line(path, number, &line, "an explanation")?;
+    for Captioned { image_id, caption, template, object, position, .. } in json::read_lines(path, "an explanation")? {
         let Some(object) = object.filter(|object| position.is_some() && objects.insert(object.name.clone())) else {
             continue;
         };

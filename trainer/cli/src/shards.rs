@@ -81,7 +81,9 @@ impl Shards {
             }
             Ok(())
         })?;
-        visit(&batch);
+        if !batch.is_empty() {
+            visit(&batch);
+        }
         Ok(())
     }
 }

@@ -8,17 +8,22 @@ use anyhow::{Context, Result, bail};
 
 const STAGES: [&str; 7] = ["fetch", "classes", "corpus", "triplets", "manual", "features", "shards"];
 
-/// Runs the stage that the first of `words` names, from beside this program or else from `PATH`.
+/// The binary of a stage, from beside this program or else from `PATH`.
+pub(crate) fn command(stage: &str) -> Command {
+    let file = format!("mcnoc-{stage}{}", env::consts::EXE_SUFFIX);
+    let beside = env::current_exe().ok().map(|own| own.with_file_name(&file)).filter(|path| path.exists());
+    Command::new(beside.unwrap_or_else(|| file.into()))
+}
+
+/// Runs the stage that the first of `words` names.
 pub fn run(words: &[OsString]) -> Result<ExitCode> {
     let name = words.first().map(|word| word.to_string_lossy()).unwrap_or_default();
     if !STAGES.contains(&&*name) {
         bail!("`{name}` is not a command\n  remedy: see `mcnoc --help`");
     }
-    let file = format!("mcnoc-{name}{}", env::consts::EXE_SUFFIX);
-    let beside = env::current_exe().ok().map(|own| own.with_file_name(&file)).filter(|path| path.exists());
-    let status = Command::new(beside.unwrap_or_else(|| file.clone().into()))
+    let status = command(&name)
         .args(&words[1..])
         .status()
-        .with_context(|| format!("cannot run {file}, which the package mcnoc-stages installs"))?;
+        .with_context(|| format!("cannot run mcnoc-{name}, which the package mcnoc-stages installs"))?;
     Ok(status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
 }

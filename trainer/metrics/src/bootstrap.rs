@@ -48,11 +48,13 @@ impl Resampling {
         self.0.par_iter().map(|times| statistic.weighted(&|image| f64::from(times[image]))).collect()
     }
 
-    pub(crate) fn interval(&self, statistic: &Statistic) -> Interval {
+    /// The interval of a figure of this many images.
+    pub fn interval(&self, statistic: &Statistic) -> Interval {
         percentiles(self.scores(statistic))
     }
 
-    pub(crate) fn compare(&self, ours: &Statistic, theirs: &Statistic) -> Comparison {
+    /// A paired test of two figures of the same images.
+    pub fn compare(&self, ours: &Statistic, theirs: &Statistic) -> Comparison {
         let gaps =
             Vec::from_iter(self.scores(ours).iter().zip(self.scores(theirs)).map(|(ours, theirs)| ours - theirs));
         let on_side = |sign: f64| gaps.iter().filter(|&&gap| gap * sign >= 0.0).count();

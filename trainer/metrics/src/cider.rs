@@ -1,17 +1,54 @@
 //! CIDEr-D (Vedantam et al.).
 
-use crate::ngrams::{Bag, Counted, MAX_ORDER};
+use std::borrow::Borrow;
+
+use crate::ngrams::{Bag, MAX_ORDER};
 use crate::statistic::share;
 
 /// The width, in words, of the Gaussian penalty on a difference in length.
 const SIGMA: f64 = 6.0;
 
-/// How rare each n-gram is among the references of some images.
-pub(crate) struct Rarity {
-    by_number: Vec<f64>,
-    /// Of an n-gram that none of them has.
-    highest: f64,
+/// The weight of an n-gram that `frequency` of `images` have.
+pub(crate) fn rarity(images: u32, frequency: u32) -> f64 {
+    f64::from(images.max(1)).ln() - f64::from(frequency.max(1)).ln()
 }
+
+/// A caption's n-grams, each with its rarity.
+pub(crate) struct Weighed<T> {
+    bag: T,
+    rarities: Vec<f64>,
+    norms: [f64; MAX_ORDER],
+}
+
+impl<T: Borrow<Bag>> Weighed<T> {
+    pub(crate) fn new(bag: T, rarity: impl Fn(u32) -> f64) -> Self {
+        let (ngrams, mut squares) = (&bag.borrow().ngrams, [0.0; MAX_ORDER]);
+        let rarities = Vec::from_iter(ngrams.iter().map(|ngram| rarity(ngram.number)));
+        for (ngram, rarity) in ngrams.iter().zip(&rarities) {
+            squares[usize::from(ngram.order)] += (f64::from(ngram.times) * rarity).powi(2);
+        }
+        Self { bag, rarities, norms: squares.map(f64::sqrt) }
+    }
+
+    /// Against one reference, from 0 to 10.
+    pub(crate) fn cider_d(&self, reference: &Self) -> f64 {
+        let (ours, theirs, mut overlaps) = (self.bag.borrow(), reference.bag.borrow(), [0.0; MAX_ORDER]);
+        let mut others = theirs.ngrams.iter().peekable();
+        for (ngram, rarity) in ours.ngrams.iter().zip(&self.rarities) {
+            while others.next_if(|other| other.number < ngram.number).is_some() {}
+            if let Some(other) = others.peek().filter(|other| other.number == ngram.number) {
+                let clipped = f64::from(ngram.times.min(other.times)) * f64::from(other.times);
+                overlaps[usize::from(ngram.order)] += clipped * rarity * rarity;
+            }
+        }
+        let cosines = (0..MAX_ORDER).map(|order| share(overlaps[order], self.norms[order] * reference.norms[order]));
+        let gap = ours.length.abs_diff(theirs.length) as f64;
+        10.0 * cosines.sum::<f64>() / MAX_ORDER as f64 * (-gap * gap / (2.0 * SIGMA * SIGMA)).exp()
+    }
+}
+
+/// The rarity of each numbered n-gram among the references of some images.
+pub(crate) struct Rarity(Vec<f64>);
 
 impl Rarity {
     /// `ngrams` is how many are numbered.
@@ -23,37 +60,14 @@ impl Rarity {
                 frequency[number] += u32::from(std::mem::replace(&mut last_seen[number], count) != count);
             }
         }
-        let highest = f64::from(count.max(1)).ln();
-        let rarity = |images: u32| if images > 1 { highest - f64::from(images).ln() } else { highest };
-        Self { by_number: frequency.into_iter().map(rarity).collect(), highest }
-    }
-
-    fn of(&self, ngram: &Counted) -> f64 {
-        self.by_number.get(ngram.number as usize).copied().unwrap_or(self.highest)
-    }
-
-    fn norms(&self, bag: &Bag) -> [f64; MAX_ORDER] {
-        let mut squares = [0.0; MAX_ORDER];
-        for ngram in &bag.ngrams {
-            squares[usize::from(ngram.order)] += (f64::from(ngram.times) * self.of(ngram)).powi(2);
-        }
-        squares.map(f64::sqrt)
+        let by_frequency = Vec::from_iter((0..=count).map(|frequency| rarity(count, frequency)));
+        Self(frequency.into_iter().map(|frequency| by_frequency[frequency as usize]).collect())
     }
 
     /// One image's score, from 0 to 10.
     pub(crate) fn cider_d(&self, prediction: &Bag, references: &[Bag]) -> f64 {
-        let our_norms = self.norms(prediction);
-        let against = |reference: &Bag| {
-            let (mut overlaps, their_norms) = ([0.0; MAX_ORDER], self.norms(reference));
-            for ngram in &prediction.ngrams {
-                let theirs = reference.times(ngram.number);
-                let clipped = f64::from(ngram.times.min(theirs)) * f64::from(theirs);
-                overlaps[usize::from(ngram.order)] += clipped * self.of(ngram).powi(2);
-            }
-            let cosines = (0..MAX_ORDER).map(|order| share(overlaps[order], our_norms[order] * their_norms[order]));
-            let gap = prediction.length.abs_diff(reference.length) as f64;
-            cosines.sum::<f64>() * (-gap * gap / (2.0 * SIGMA * SIGMA)).exp()
-        };
-        10.0 * share(references.iter().map(against).sum(), (MAX_ORDER * references.len()) as f64)
+        let weigh = |bag| Weighed::<&Bag>::new(bag, |number| self.0[number as usize]);
+        let ours = weigh(prediction);
+        share(references.iter().map(|reference| ours.cider_d(&weigh(reference))).sum(), references.len() as f64)
     }
 }

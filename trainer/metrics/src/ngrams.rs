@@ -38,22 +38,29 @@ impl Ngrams {
         // coco-caption's BLEU and CIDEr split at the no-break space of "1 1/2", and its ROUGE does not.
         let words = tokens.iter().flat_map(|token| token.split('\u{a0}'));
         let words: Vec<u32> = words.map(|word| self.lexicon.number(word)).collect();
-        let mut found = Vec::with_capacity(MAX_ORDER * words.len());
-        for start in 0..words.len() {
-            let mut number = u32::MAX;
-            for (order, &word) in words[start..].iter().take(MAX_ORDER).enumerate() {
-                let next = self.numbers.len() as u32;
-                number = *self.numbers.entry((number, word)).or_insert(next);
-                found.push((number, order as u8));
-            }
-        }
-        found.sort_unstable();
-        let counted = |run: &[(u32, u8)]| Counted { number: run[0].0, order: run[0].1, times: run.len() as u32 };
-        Bag { length: words.len(), ngrams: found.chunk_by(PartialEq::eq).map(counted).collect() }
+        Bag::new(&words, |before, word| {
+            let next = self.numbers.len() as u32;
+            *self.numbers.entry((before, word)).or_insert(next)
+        })
     }
 }
 
 impl Bag {
+    /// `number` gives an n-gram's number from that of all but its last word, and that word.
+    pub(crate) fn new(words: &[u32], mut number: impl FnMut(u32, u32) -> u32) -> Self {
+        let mut found = Vec::with_capacity(MAX_ORDER * words.len());
+        for start in 0..words.len() {
+            let mut so_far = u32::MAX;
+            for (order, &word) in words[start..].iter().take(MAX_ORDER).enumerate() {
+                so_far = number(so_far, word);
+                found.push((so_far, order as u8));
+            }
+        }
+        found.sort_unstable();
+        let counted = |run: &[(u32, u8)]| Counted { number: run[0].0, order: run[0].1, times: run.len() as u32 };
+        Self { length: words.len(), ngrams: found.chunk_by(PartialEq::eq).map(counted).collect() }
+    }
+
     pub(crate) fn times(&self, number: u32) -> u32 {
         self.ngrams.binary_search_by_key(&number, |ngram| ngram.number).map_or(0, |index| self.ngrams[index].times)
     }

@@ -107,6 +107,7 @@ impl Scorer {
             overall: counted.row(&all),
             novel: row(&novel),
             novel_by_object: apart.first().map(|row| row.keys().map(mean).collect()),
+            familiar: row(&group(&|image| !novel.is_empty() && novel.binary_search(&image).is_err())),
             in_domain,
             near_domain,
             out_domain,
@@ -159,7 +160,11 @@ impl Counted {
         let own = self.outside.is_none().then(|| Rarity::new(self.ngrams, references));
         for rarity in self.outside.iter().chain(&own) {
             let cider = |image: usize| rarity.cider_d(&self.bags[image].prediction, &self.bags[image].references);
-            row.insert(Metric::Cider, Statistic::ratio(group, |image| [cider(image), 1.0]));
+            let scores: Vec<f64> = group.par_iter().map(|&image| cider(image)).collect();
+            row.insert(
+                Metric::Cider,
+                Statistic::ratio(group, |image| [scores[group.partition_point(|&other| other < image)], 1.0]),
+            );
         }
         for (metric, scores) in &self.means {
             row.insert(*metric, Statistic::ratio(group, |image| [scores[image], 1.0]));
@@ -196,13 +201,8 @@ impl Measured {
         self.0.map(|ours| resampling.compare(ours, theirs.next().unwrap_or(ours)))
     }
 
-    /// The mean of several runs' figures, each measured like this one.
-    pub fn mean_with(&self, others: &[Self]) -> Self {
-        let mut others = Vec::from_iter(others.iter().map(|other| other.0.figures()));
-        Self(
-            self.0.map(|own| {
-                Statistic::Mean(others.iter_mut().filter_map(Iterator::next).chain([own]).cloned().collect())
-            }),
-        )
+    /// Each figure under its name in CSV: the table, the group and the metric, joined by dots.
+    pub fn statistics(&self) -> Vec<(String, Statistic)> {
+        crate::output::named(&self.0).into_iter().map(|(name, statistic)| (name, statistic.clone())).collect()
     }
 }

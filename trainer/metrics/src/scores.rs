@@ -28,6 +28,9 @@ pub struct Scores<T = f64> {
     /// Those of each held-out object's images by themselves, averaged over the objects that have any.
     #[serde(default)]
     pub novel_by_object: Option<Row<T>>,
+    /// Those of the other images, if some are novel.
+    #[serde(default)]
+    pub familiar: Option<Row<T>>,
     /// For nocaps: those of the images with none but COCO's objects, scored by themselves.
     #[serde(rename = "in-domain", default, skip_serializing_if = "Option::is_none")]
     pub in_domain: Option<Row<T>>,
@@ -122,8 +125,8 @@ impl<T> Scores<T> {
     /// Converts each figure, always in the same order.
     pub(crate) fn map<'a, U>(&'a self, mut convert: impl FnMut(&'a T) -> U) -> Scores<U> {
         let convert = &mut convert;
-        let [novel, novel_by_object, in_domain, near_domain, out_domain] =
-            [&self.novel, &self.novel_by_object, &self.in_domain, &self.near_domain, &self.out_domain]
+        let [novel, novel_by_object, familiar, in_domain, near_domain, out_domain] =
+            [&self.novel, &self.novel_by_object, &self.familiar, &self.in_domain, &self.near_domain, &self.out_domain]
                 .map(|row| row.as_ref().map(|row| map_row(row, convert)));
         Scores {
             images: self.images,
@@ -132,6 +135,7 @@ impl<T> Scores<T> {
             overall: map_row(&self.overall, convert),
             novel,
             novel_by_object,
+            familiar,
             in_domain,
             near_domain,
             out_domain,

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
+/// A figure, with the counts of each image behind it.
 #[derive(Clone)]
-pub(crate) enum Statistic {
+pub enum Statistic {
+    /// A formula of counts that are summed over images.
     Pooled(Arc<Counts>, Formula),
+    /// The mean of several, such as those of several seeds.
     Mean(Vec<Statistic>),
 }
 
 /// From summed counts to a score, where 1 is 100 on the published scale.
-pub(crate) type Formula = fn(&[f64]) -> f64;
+pub type Formula = fn(&[f64]) -> f64;
 
 /// A row of counts for each image of a group.
-pub(crate) struct Counts {
+pub struct Counts {
     images: Vec<usize>,
     width: usize,
     values: Vec<f64>,
@@ -41,7 +44,7 @@ pub(crate) fn rounded(score: f64) -> f64 {
 
 impl Statistic {
     /// The sum of each image's first count over the sum of its second.
-    pub(crate) fn ratio(images: &[usize], of_image: impl Fn(usize) -> [f64; 2]) -> Self {
+    pub fn ratio(images: &[usize], of_image: impl Fn(usize) -> [f64; 2]) -> Self {
         Self::Pooled(Counts::new(images, of_image), |sums| share(sums[0], sums[1]))
     }
 
@@ -60,7 +63,8 @@ impl Statistic {
         }
     }
 
-    pub(crate) fn value(&self) -> f64 {
+    /// The score.
+    pub fn value(&self) -> f64 {
         rounded(self.weighted(&|_| 1.0))
     }
 

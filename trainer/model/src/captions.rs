@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
-use mcnoc_language::{inflect, tokenise};
+use burn::prelude::Backend;
+use mcnoc_language::inflect;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::MaskedWords;
+use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_vision::tuned::is_cpu;
 
 use crate::Knowledge;
+use crate::captioner::Start;
 use crate::vocabulary::WordId;
 
 /// Padded captions run in groups of this many, for a multiple of this many steps.
@@ -20,15 +24,40 @@ pub(crate) struct Caption {
     pub(crate) words: Vec<WordId>,
     /// The first masked class that it names, and the position where the name starts.
     pub(crate) masked: Option<(ClassId, usize)>,
+    /// What the captioner is told of the object whose name is a slot.
+    pub(crate) cue: Option<Vec<f32>>,
+    /// In the loss.
+    pub(crate) weight: f32,
 }
 
 impl Caption {
-    pub(crate) fn encode(image: usize, text: &str, knowledge: &Knowledge) -> Self {
+    pub(crate) fn new(image: usize, words: Vec<WordId>) -> Self {
+        Self { image, words, masked: None, cue: None, weight: 1.0 }
+    }
+
+    /// With a slot in place of one mention of a class.
+    pub(crate) fn with_slot(
+        index: usize,
+        image: &ImageFeatures,
+        tokens: &[String],
+        (class, span): (ClassId, Range<usize>),
+        knowledge: &Knowledge,
+    ) -> Self {
+        let is_plural = knowledge.classes[class].plurals.contains(&tokens[span.clone()].join(" "));
+        let [before, after] =
+            [&tokens[..span.start], &tokens[span.end..]].map(|part| Self::encode(index, part, knowledge).words);
+        let words = before.into_iter().chain(knowledge.vocabulary.slots().nth(usize::from(is_plural))).chain(after);
+        Self {
+            cue: Some(knowledge.cue(image, class)),
+            ..Self::new(index, words.take(knowledge.config.model.max_words).collect())
+        }
+    }
+
+    pub(crate) fn encode(image: usize, tokens: &[String], knowledge: &Knowledge) -> Self {
         let settings = &knowledge.config.model;
-        let mut tokens = tokenise(text);
-        tokens.truncate(settings.max_words);
+        let tokens = &tokens[..tokens.len().min(settings.max_words)];
         let mut words: Vec<WordId> = tokens.iter().map(|token| knowledge.vocabulary.id(token)).collect();
-        let mut mentions = knowledge.classes.mentions(&tokens);
+        let mut mentions = knowledge.classes.mentions(tokens);
         mentions.retain(|(class, _)| knowledge.masked.contains(class));
         if settings.masked_words == MaskedWords::StandIn {
             for (class, span) in mentions.iter().rev() {
@@ -37,7 +66,7 @@ impl Caption {
                 words.splice(span.clone(), [stand_in.first().copied().unwrap_or(WordId::UNKNOWN)]);
             }
         }
-        Self { image, words, masked: mentions.first().map(|(class, span)| (*class, span.start)) }
+        Self { masked: mentions.first().map(|(class, span)| (*class, span.start)), ..Self::new(image, words) }
     }
 }
 
@@ -57,6 +86,10 @@ impl Packed {
         Self { captions, running }
     }
 
+    pub(crate) fn for_backend<B: Backend>(captions: Vec<Caption>) -> Self {
+        if is_cpu::<B>() { Self::new(captions) } else { Self::new(captions).padded() }
+    }
+
     /// With finished and empty captions running on at no weight, since a GPU tunes its kernels for each shape.
     pub(crate) fn padded(mut self) -> Self {
         self.running.resize(self.running.len().next_multiple_of(PADDED_STEPS), 1);
@@ -64,7 +97,12 @@ impl Packed {
         self
     }
 
-    /// The image of each row of the first step.
+    /// The image and cue of each row of the first step.
+    pub(crate) fn starts(&self) -> Vec<Start> {
+        let start = |caption: &Caption| Start { image: caption.image, cue: caption.cue.clone() };
+        (0..self.running[0]).map(|row| self.captions.get(row).map(start).unwrap_or_default()).collect()
+    }
+
     pub(crate) fn images(&self) -> impl Iterator<Item = usize> {
         (0..self.running[0]).map(|row| self.captions.get(row).map_or(0, |caption| caption.image))
     }
@@ -87,13 +125,14 @@ impl Packed {
 
     /// The word that each packed step should predict, and its weight in the mean over captions.
     pub(crate) fn targets(&self) -> (Vec<usize>, Vec<f32>) {
-        let target =
-            |(step, caption): (usize, Option<&Caption>)| match caption.filter(|caption| step <= caption.words.len()) {
-                Some(caption) => {
-                    (caption.words.get(step).unwrap_or(&WordId::BOUNDARY).0, (self.captions.len() as f32).recip())
-                }
-                None => (0, 0.0),
-            };
+        let target = |(step, caption): (usize, Option<&Caption>)| match caption
+            .filter(|caption| step <= caption.words.len())
+        {
+            Some(caption) => {
+                (caption.words.get(step).unwrap_or(&WordId::BOUNDARY).0, caption.weight / self.captions.len() as f32)
+            }
+            None => (0, 0.0),
+        };
         self.cells().map(target).unzip()
     }
 

@@ -3,21 +3,22 @@
 //!
 //! The layout is our own, not burn's, so that a checkpoint outlives a change of burn's version.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::Path;
 
-use burn::module::{ModuleMapper, ModuleVisitor, Param};
 use burn::prelude::*;
+use half::f16;
 use mcnoc_schemas::{ClassTable, Config, Error, Result, output};
-use mcnoc_vision::host::{floats, to_host};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Facts, Knowledge, McNoc};
+use crate::weights::Array;
+use crate::{Cpu, Facts, Knowledge, McNoc, Weights};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const METADATA_KEY: &str = "mcnoc";
 const CLASS_VECTORS: &str = "class_vectors";
 
@@ -28,52 +29,114 @@ struct Header {
     settings: String,
     masked_classes: Vec<String>,
     facts: Facts,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    training: Value,
 }
 
-/// Writes `model` and all that it needs to `path`.
-pub fn save<B: Backend>(path: &Path, knowledge: &Knowledge, model: &McNoc<B>) -> Result<()> {
-    let vectors = &knowledge.facts.class_vectors;
-    let mut collect = Collect::default();
-    collect.insert(CLASS_VECTORS.to_owned(), vec![vectors.len(), vectors[0].len()], &vectors.concat());
-    model.visit(&mut collect);
+/// A checkpoint, on the host.
+pub struct Stored {
+    /// What the model knows.
+    pub knowledge: Knowledge,
+    /// Its weights, and in the middle of training the optimisers' tensors too.
+    pub weights: Weights,
+    /// What the trainer noted: how far it got, and when the manual changed.
+    pub training: Value,
+}
 
+/// The numbers that tensors are stored as.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Storage {
+    /// Exactly.
+    Float32,
+    /// In half the space, to about three digits.
+    Float16,
+}
+
+/// Writes `weights` and all that they need to `path`.
+pub fn save(path: &Path, knowledge: &Knowledge, weights: &Weights, training: Value, storage: Storage) -> Result<()> {
+    let rows = &knowledge.facts.class_vectors;
+    let vectors = Array { shape: vec![rows.len(), rows[0].len()], values: rows.concat() };
+    let arrays = weights.iter().map(|(name, array)| (name.as_str(), array)).chain([(CLASS_VECTORS, &vectors)]);
+    let dtype = if storage == Storage::Float32 { Dtype::F32 } else { Dtype::F16 };
+    let bytes = |values: &[f32]| match storage {
+        Storage::Float32 => Vec::from_iter(values.iter().flat_map(|value| value.to_le_bytes())),
+        Storage::Float16 => Vec::from_iter(values.iter().flat_map(|&value| f16::from_f32(value).to_le_bytes())),
+    };
+    let tensors = Vec::from_iter(arrays.map(|(name, array)| (name, &array.shape, bytes(&array.values))));
     let header = Header {
         format_version: FORMAT_VERSION,
         settings: knowledge.config.to_toml(),
         masked_classes: knowledge.masked.iter().map(|&class| knowledge.classes[class].name.clone()).collect(),
         facts: knowledge.facts.clone(),
+        training,
     };
     let header = serde_json::to_string(&header).map_err(|cause| Error::writing(path, cause))?;
-    let view = |(name, (shape, bytes))| Ok((name, TensorView::new(Dtype::F32, Vec::clone(shape), bytes)?));
-    let views = collect.tensors.iter().map(|(name, (shape, bytes))| (name, (shape, bytes.as_slice()))).map(view);
+    let views = tensors.iter().map(|(name, shape, bytes)| Ok((name, TensorView::new(dtype, shape.to_vec(), bytes)?)));
     let metadata = HashMap::from([(METADATA_KEY.to_owned(), header)]);
     let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, Some(metadata)));
     output::write(path, bytes.map_err(|cause| Error::writing(path, cause))?)
 }
 
-/// Reads a checkpoint, and refuses one from a newer release.
+/// Reads a checkpoint onto `device`.
 pub fn load<B: Backend>(path: &Path, device: &B::Device) -> Result<(Knowledge, McNoc<B>)> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
-    let tensors = SafeTensors::deserialize(&bytes).map_err(|cause| damaged(path, cause))?;
-    let Header { settings, masked_classes, mut facts, .. } = read_header(path, &bytes)?;
+    let stored = Stored::read(path)?;
+    let model = stored.model(&stored.knowledge, device);
+    Ok((stored.knowledge, model))
+}
 
-    let (shape, vectors) = read_tensor(&tensors, CLASS_VECTORS).map_err(|problem| damaged(path, problem))?;
-    let (classes, survey) = (facts.classes.len(), &facts.survey);
-    let sizes_agree = survey.mentions.len() == classes && survey.feature_mean.len() == survey.feature_spread.len();
-    match shape[..] {
-        [rows, width] if rows * width > 0 && rows == classes && sizes_agree => {
-            facts.class_vectors = vectors.chunks(width).map(<[f32]>::to_vec).collect();
-        }
-        _ => return Err(damaged(path, "its tables disagree in size")),
+impl Stored {
+    /// Reads a checkpoint, and refuses one from a newer release.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::from_bytes(path, &std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?)
     }
-    let table = ClassTable::new(facts.classes.clone());
-    let masked = masked_classes.iter().map(|name| table.find(name)).collect::<Option<_>>();
-    let masked = masked.ok_or_else(|| damaged(path, "a masked class is not in its class table"))?;
-    let knowledge = Knowledge::with_masked(Config::from_stored(path, &settings)?, facts, masked)?;
 
-    let mut restore = Restore { tensors, path: Vec::new(), problem: None };
-    let model = McNoc::new(&knowledge, device).map(&mut restore);
-    restore.problem.map_or(Ok((knowledge, model)), |problem| Err(damaged(path, problem)))
+    /// `path` names the bytes in errors.
+    pub fn from_bytes(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let tensors = SafeTensors::deserialize(bytes).map_err(|cause| damaged(path, cause))?;
+        let Header { format_version, settings, masked_classes, mut facts, training } = read_header(path, bytes)?;
+        let array = |(name, view): (String, TensorView)| {
+            let values = match view.dtype() {
+                Dtype::F32 => view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(),
+                Dtype::F16 => {
+                    view.data().as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes).to_f32()).collect()
+                }
+                other => return Err(damaged(path, format!("`{name}` is of the type {other}"))),
+            };
+            Ok((name, Array { shape: view.shape().to_vec(), values }))
+        };
+        let mut weights: Weights = tensors.tensors().into_iter().map(array).collect::<Result<_>>()?;
+        if let Some((name, _)) = weights.iter().find(|(_, array)| array.values.iter().any(|value| !value.is_finite())) {
+            return Err(damaged(path, format!("`{name}` holds a value that is not a number")));
+        }
+
+        let (classes, survey) = (facts.classes.len(), &facts.survey);
+        let sizes_agree = survey.mentions.len() == classes && survey.feature_mean.len() == survey.feature_spread.len();
+        match weights.remove(CLASS_VECTORS).as_ref().map(|array| (&array.shape[..], &array.values)) {
+            Some((&[rows, width], values)) if rows * width > 0 && rows == classes && sizes_agree => {
+                facts.class_vectors = values.chunks(width).map(<[f32]>::to_vec).collect();
+            }
+            _ => return Err(damaged(path, "its tables disagree in size")),
+        }
+        let table = ClassTable::new(facts.classes.clone());
+        let masked = masked_classes.iter().map(|name| table.find(name)).collect::<Option<_>>();
+        let masked = masked.ok_or_else(|| damaged(path, "a masked class is not in its class table"))?;
+        let mut config = Config::from_stored(path, &settings)?;
+        if format_version == 1 {
+            config.model.copy_share = 0.0;
+        }
+        let knowledge = Knowledge::with_masked(config, facts, masked)?;
+        for (name, expected) in McNoc::<Cpu>::new(&knowledge, &Default::default()).weights() {
+            if weights.get(&name).is_none_or(|array| array.shape != expected.shape) {
+                return Err(damaged(path, format!("it has no tensor `{name}` of the shape {:?}", expected.shape)));
+            }
+        }
+        Ok(Self { knowledge, weights, training })
+    }
+
+    /// Its model, for its own knowledge or for that with another manual.
+    pub fn model<B: Backend>(&self, knowledge: &Knowledge, device: &B::Device) -> McNoc<B> {
+        McNoc::new(knowledge, device).adopt(knowledge, &self.weights, &self.knowledge)
+    }
 }
 
 fn read_header(path: &Path, bytes: &[u8]) -> Result<Header> {
@@ -93,66 +156,6 @@ fn read_header(path: &Path, bytes: &[u8]) -> Result<Header> {
     serde_json::from_str(json).map_err(|cause| damaged(path, cause))
 }
 
-fn read_tensor(tensors: &SafeTensors, name: &str) -> Result<(Vec<usize>, Vec<f32>), String> {
-    let view = tensors.tensor(name).ok().filter(|view| view.dtype() == Dtype::F32);
-    let view = view.ok_or_else(|| format!("it has no float32 tensor `{name}`"))?;
-    Ok((view.shape().to_vec(), view.data().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()))
-}
-
 fn damaged(path: &Path, cause: impl Display) -> Error {
     Error::input(path, format!("not a whole mcnoc checkpoint ({cause})"), "copy it again, or run `make train`")
-}
-
-#[derive(Default)]
-struct Collect {
-    path: Vec<String>,
-    tensors: BTreeMap<String, (Vec<usize>, Vec<u8>)>,
-}
-
-impl Collect {
-    fn insert(&mut self, name: String, shape: Vec<usize>, values: &[f32]) {
-        self.tensors.insert(name, (shape, values.iter().flat_map(|value| value.to_le_bytes()).collect()));
-    }
-}
-
-impl<B: Backend> ModuleVisitor<B> for Collect {
-    fn enter_module(&mut self, name: &str, _: &str) {
-        self.path.push(name.to_owned());
-    }
-
-    fn exit_module(&mut self, _: &str, _: &str) {
-        self.path.pop();
-    }
-
-    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<B, D>>) {
-        self.insert(self.path.join("."), param.dims().to_vec(), &to_host(param.val()));
-    }
-}
-
-struct Restore<'a> {
-    tensors: SafeTensors<'a>,
-    path: Vec<String>,
-    problem: Option<String>,
-}
-
-impl<B: Backend> ModuleMapper<B> for Restore<'_> {
-    fn enter_module(&mut self, name: &str, _: &str) {
-        self.path.push(name.to_owned());
-    }
-
-    fn exit_module(&mut self, _: &str, _: &str) {
-        self.path.pop();
-    }
-
-    fn map_float<const D: usize>(&mut self, param: Param<Tensor<B, D>>) -> Param<Tensor<B, D>> {
-        let (name, expected) = (self.path.join("."), param.dims());
-        match read_tensor(&self.tensors, &name) {
-            Ok((shape, values)) if shape == expected => {
-                return Param::from_tensor(floats(values, expected, &param.device()));
-            }
-            Ok((shape, _)) => self.problem = Some(format!("`{name}` has the shape {shape:?}, not {expected:?}")),
-            Err(problem) => self.problem = Some(problem),
-        }
-        param
-    }
 }

@@ -1,9 +1,14 @@
 //! Everything that a model knows besides its weights.
 
+use std::ops::Range;
+
 use mcnoc_language::inflect;
 use mcnoc_schemas::config::MaskedWords;
 use mcnoc_schemas::table::{Class, ManualEntry, Word};
 use mcnoc_schemas::{ClassId, ClassTable, Config, Error, HeldOut, Result, seeded_rank};
+use mcnoc_vision::tuned::lanes;
+use rand::seq::IndexedRandom;
+use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::Survey;
@@ -49,6 +54,8 @@ pub struct Knowledge {
     pub(crate) wanted: Vec<ClassId>,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) manual: Manual,
+    /// The mean of the class vectors.
+    pub(crate) centre: Vec<f32>,
 }
 
 impl Knowledge {
@@ -65,13 +72,18 @@ impl Knowledge {
             let problem = format!("the manual names `{name}`, which is not in the class table");
             Error::setting("manual", problem, "run `make manual` again")
         })?;
-        let vocabulary = Vocabulary::new(&facts.words, config.model.min_word_count);
-        if vocabulary.len() <= WordId::UNKNOWN.0 + 1 {
+        let vocabulary = Vocabulary::new(&facts.words, config.model.min_word_count, config.model.copy_share > 0.0);
+        if vocabulary.ordinary() <= WordId::UNKNOWN.0 + 1 {
             let problem = "no word of the training captions is this frequent";
             return Err(Error::setting("model.min_word_count", problem, "lower it, or train on more images"));
         }
         let held_out = HeldOut::new(&config.dataset, &classes)?;
-        Ok(Self { config, facts, classes, masked, held_out, wanted: Vec::new(), vocabulary, manual })
+        let mut centre = vec![0.0; facts.class_vectors[0].len()];
+        facts
+            .class_vectors
+            .iter()
+            .for_each(|vector| lanes::add(&mut centre, (facts.class_vectors.len() as f32).recip(), vector));
+        Ok(Self { config, facts, classes, masked, held_out, wanted: Vec::new(), vocabulary, manual, centre })
     }
 
     fn draw_masked(&self) -> Result<Vec<ClassId>> {
@@ -97,6 +109,22 @@ impl Knowledge {
         candidates.truncate(wanted);
         candidates.sort();
         Ok(candidates)
+    }
+
+    /// The vector of the class's name, centred and at unit length.
+    pub(crate) fn name_vector(&self, class: ClassId) -> Vec<f32> {
+        let centred =
+            Vec::from_iter(self.facts.class_vectors[class.0].iter().zip(&self.centre).map(|(x, mean)| x - mean));
+        let length = lanes::dot(&centred, &centred).sqrt() + 1e-6;
+        centred.into_iter().map(|x| x / length).collect()
+    }
+
+    /// One of the objects that a caption names, to be copied. Rarer classes are more like novel ones, and are preferred.
+    pub(crate) fn draw_mention(&self, tokens: &[String], rng: &mut ChaCha8Rng) -> Option<(ClassId, Range<usize>)> {
+        let mut mentions = self.classes.mentions(&tokens[..tokens.len().min(self.config.model.max_words)]);
+        mentions.retain(|(class, _)| !self.classes[*class].spoken.is_empty());
+        let weight = |(class, _): &(ClassId, _)| (1.0 + self.facts.survey.mentions[class.0] as f64).sqrt().recip();
+        mentions.choose_weighted(rng, weight).ok().cloned()
     }
 
     /// The extra node's label when no novel object is named. It follows the real classes.

@@ -23,6 +23,8 @@ mod batch;
 mod captioner;
 mod captions;
 pub mod checkpoint;
+mod critic;
+mod cue;
 mod decode;
 mod dropout;
 mod knowledge;
@@ -37,6 +39,7 @@ mod survey;
 mod teaching;
 mod trainer;
 mod vocabulary;
+mod weights;
 
 pub use batch::Batch;
 pub use decode::{Captioned, Captioning, NovelObject, Reasoned, Support};
@@ -44,7 +47,8 @@ pub use knowledge::{Facts, Knowledge};
 pub use mcnoc_vision::{Cpu, Device, DeviceError, Job};
 pub use model::McNoc;
 pub use survey::{Survey, Surveyor};
-pub use trainer::{Losses, Trainer};
+pub use trainer::{Losses, Phase, Trainer};
+pub use weights::{Array, Weights};
 
 #[cfg(test)]
 mod tests;

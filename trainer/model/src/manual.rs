@@ -43,8 +43,8 @@ impl Manual {
         self.relations.len().max(1)
     }
 
-    pub(crate) fn has_relation(&self, name: &str) -> bool {
-        self.relations.iter().any(|known| known == name)
+    pub(crate) fn relations(&self) -> &[String] {
+        &self.relations
     }
 
     pub(crate) fn relation(&self, id: RelationId) -> &str {

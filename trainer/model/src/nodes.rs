@@ -1,6 +1,7 @@
 //! A batch of images as padded tensors. Node 0 of each is the whole image, and its regions follow.
 
 use burn::prelude::*;
+use burn::tensor::backend::AutodiffBackend;
 use mcnoc_schemas::Corners;
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_vision::host::floats;
@@ -66,6 +67,19 @@ impl<B: Backend> Nodes<B> {
     /// `[images, nodes]`, to add to attention scores: 0 for a real node.
     pub(crate) fn padding(&self) -> Tensor<B, 2> {
         (self.real.clone().neg() + 1.0) * IMPOSSIBLE
+    }
+}
+
+impl<B: AutodiffBackend> Nodes<B> {
+    /// The same, for work that needs no gradients.
+    pub(crate) fn inner(&self) -> Nodes<B::InnerBackend> {
+        let Self { detected, inputs, real, boxes } = self;
+        Nodes {
+            detected: detected.clone().inner(),
+            inputs: inputs.clone().inner(),
+            real: real.clone().inner(),
+            boxes: boxes.clone(),
+        }
     }
 }
 

@@ -7,11 +7,13 @@ use burn::module::{ModuleMapper, ModuleVisitor, Param};
 use burn::prelude::*;
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_schemas::config::{OptimiserKind, OptimiserSettings};
+use mcnoc_vision::host::floats;
 use mcnoc_vision::tuned::{Matrix, in_place, lanes};
 use mcnoc_vision::vectorised;
 use rayon::prelude::*;
 
 use crate::layers::Kernels;
+use crate::{Array, Weights};
 
 /// What a step keeps of the mean gradient, and of its mean square.
 const KEPT: [f32; 2] = [0.9, 0.999];
@@ -23,16 +25,17 @@ const CHUNK: usize = 1 << 15;
 
 /// One group of weights, and what the optimiser remembers of each.
 pub(crate) struct Group<B: AutodiffBackend> {
+    name: &'static str,
     settings: OptimiserSettings,
     kernels: Kernels,
     /// By the weight's place in its module.
-    pub(crate) moments: BTreeMap<usize, Moments<B::InnerBackend>>,
+    moments: BTreeMap<usize, Moments<B::InnerBackend>>,
 }
 
-pub(crate) struct Moments<B: Backend> {
-    pub(crate) updates: i32,
+struct Moments<B: Backend> {
+    updates: i32,
     /// The running mean of the gradient, and for AdamW that of its square.
-    pub(crate) means: Vec<Tensor<B, 1>>,
+    means: Vec<Tensor<B, 1>>,
 }
 
 /// One update of one tensor.
@@ -45,8 +48,28 @@ struct Rule {
 }
 
 impl<B: AutodiffBackend> Group<B> {
-    pub(crate) fn new(settings: &OptimiserSettings, kernels: Kernels) -> Self {
-        Self { settings: settings.clone(), kernels, moments: BTreeMap::new() }
+    pub(crate) fn new(name: &'static str, settings: &OptimiserSettings, kernels: Kernels) -> Self {
+        Self { name, settings: settings.clone(), kernels, moments: BTreeMap::new() }
+    }
+
+    /// What it remembers, as tensors named `optimiser.GROUP.PLACE.UPDATES.MEAN`.
+    pub(crate) fn memory(&self) -> impl Iterator<Item = (String, Array)> {
+        self.moments.iter().flat_map(move |(place, Moments { updates, means })| {
+            let name = move |index: usize| format!("optimiser.{}.{place}.{updates}.{index}", self.name);
+            means.iter().enumerate().map(move |(index, mean)| (name(index), Array::of(mean.clone())))
+        })
+    }
+
+    /// Takes up what [`memory`](Self::memory) put among `weights`.
+    pub(crate) fn recall(&mut self, weights: &Weights, device: &B::Device) {
+        for (name, Array { values, .. }) in weights {
+            if let ["optimiser", group, place, updates, _] = Vec::from_iter(name.split('.'))[..]
+                && let (true, Ok(place), Ok(updates)) = (group == self.name, place.parse(), updates.parse())
+            {
+                let moments = self.moments.entry(place).or_insert(Moments { updates, means: Vec::new() });
+                moments.means.push(floats(values.clone(), [values.len()], device));
+            }
+        }
     }
 
     /// Updates `module` at `share` of the full learning rate, by its gradients times `factor`.
@@ -73,10 +96,12 @@ impl<B: AutodiffBackend> ModuleMapper<B> for Update<'_, B> {
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<B, D>>) -> Param<Tensor<B, D>> {
         self.place += 1;
         let Some(gradient) = param.grad_remove(self.gradients) else { return param };
-        let (Group { settings, kernels, moments }, shape) = (&mut *self.group, param.dims());
+        let (Group { settings, kernels, moments, .. }, shape) = (&mut *self.group, param.dims());
         let gradient: Tensor<_, 1> = gradient.reshape([-1]);
         let count = if settings.optimiser == OptimiserKind::Adamw { 2 } else { 1 };
         let fresh = || Moments { updates: 0, means: (0..count).map(|_| gradient.zeros_like()).collect() };
+        // A weight for each relation changes its size with the manual.
+        moments.retain(|&place, old| place != self.place || old.means[0].dims() == gradient.dims());
         let Moments { updates, means } = moments.entry(self.place).or_insert_with(fresh);
         *updates += 1;
         let rule = Rule {
@@ -210,7 +235,8 @@ mod tests {
     fn fit(optimiser: OptimiserKind, limit: f64, kernels: Kernels) -> [f32; 2] {
         let init = Init::<Autodiff<Cpu>>::new(0, kernels, &Default::default());
         let mut params = vec![init.constant([1], 1.0), init.constant([1], 1.0)];
-        let mut group = Group::new(&OptimiserSettings { optimiser, learning_rate: 0.1, weight_decay: 0.5 }, kernels);
+        let mut group =
+            Group::new("", &OptimiserSettings { optimiser, learning_rate: 0.1, weight_decay: 0.5 }, kernels);
         for _ in 0..2 {
             let mut gradients = (params[0].val().square() * 3.0 + params[1].val().square() * 4.0).backward();
             let factor = clipping(&params, &gradients, limit, kernels);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use mcnoc_language::tokenise;
+use mcnoc_metrics::Frequencies;
 use mcnoc_schemas::table::{Example, ImageFeatures};
 use mcnoc_schemas::{ClassTable, ImageId};
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,9 @@ pub struct Survey {
     pub feature_spread: Vec<f32>,
     /// Whether regions come with the shift and scale of the detector's logits.
     pub has_logits: bool,
+    /// How common each n-gram of the captions is.
+    #[serde(default)]
+    pub ngrams: Frequencies,
 }
 
 impl Survey {
@@ -69,10 +73,11 @@ impl<'a> Surveyor<'a> {
                 (*sum, *squares) = (*sum + value, *squares + value * value);
             }
         }
-        for caption in &annotations.captions {
+        let captions = Vec::from_iter(annotations.captions.iter().map(|caption| tokenise(caption)));
+        self.survey.ngrams.add(&captions);
+        for tokens in &captions {
             self.survey.captions += 1;
-            let named: BTreeSet<_> =
-                self.classes.mentions(&tokenise(caption)).into_iter().map(|(class, _)| class).collect();
+            let named: BTreeSet<_> = self.classes.mentions(tokens).into_iter().map(|(class, _)| class).collect();
             named.into_iter().for_each(|class| self.survey.mentions[class.0] += 1);
         }
         Ok(())
@@ -85,6 +90,6 @@ impl<'a> Surveyor<'a> {
         let standard =
             |(mean, variance): (f64, f64)| (mean as f32, if variance > 1e-12 { variance.sqrt() as f32 } else { 1.0 });
         let (feature_mean, feature_spread) = moments.map(standard).unzip();
-        Survey { feature_mean, feature_spread, ..self.survey }
+        Survey { feature_mean, feature_spread, ngrams: self.survey.ngrams.pruned(), ..self.survey }
     }
 }

@@ -1,7 +1,7 @@
 //! New objects and triplets for a model that is already trained.
 //!
 //! No weight belongs to a class: W is a map of name vectors (Eq. 2), and a novel word borrows its
-//! embedding. Weights do belong to relations, so those stay as they were.
+//! embedding. Weights do belong to relations, which go by name.
 
 use std::collections::BTreeSet;
 
@@ -35,12 +35,18 @@ impl Knowledge {
         Ok(taught)
     }
 
-    /// Adds `entries` to the manual, and returns the relations that had to be left out.
-    pub fn with_triplets(mut self, entries: Vec<ManualEntry>) -> Result<(Self, BTreeSet<String>)> {
-        let is_known = |entry: &ManualEntry| self.manual.has_relation(&entry.relation);
-        let (known, unknown): (Vec<_>, Vec<_>) = entries.into_iter().partition(is_known);
-        self.facts.manual.extend(known);
-        Ok((self.indexed_anew()?, unknown.into_iter().map(|entry| entry.relation).collect()))
+    /// With `entries` added to the manual, or in its place. It also returns the relations that the
+    /// model was not trained on, whose triplets have no effect.
+    pub fn with_manual(&self, entries: Vec<ManualEntry>, keeps_its_own: bool) -> Result<(Self, BTreeSet<String>)> {
+        let relations = entries.iter().map(|entry| &entry.relation);
+        let unknown = relations.filter(|relation| !self.manual.relations().contains(relation)).cloned().collect();
+        let mut facts = self.facts.clone();
+        facts.manual.retain(|_| keeps_its_own);
+        facts.manual.extend(entries);
+        Ok((
+            Self { wanted: self.wanted.clone(), ..Self::with_masked(self.config.clone(), facts, self.masked.clone())? },
+            unknown,
+        ))
     }
 
     fn indexed_anew(self) -> Result<Self> {

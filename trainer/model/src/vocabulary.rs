@@ -19,14 +19,28 @@ impl WordId {
 pub(crate) struct Vocabulary {
     words: Vec<String>,
     ids: HashMap<String, WordId>,
+    ordinary: usize,
 }
 
 impl Vocabulary {
-    pub(crate) fn new(rows: &[Word], min_count: u64) -> Self {
+    pub(crate) fn new(rows: &[Word], min_count: u64, has_slots: bool) -> Self {
         let learned = rows.iter().filter(|row| row.count >= min_count).map(|row| row.word.clone());
-        let words: Vec<String> = ["<boundary>".to_owned(), "<unknown>".to_owned()].into_iter().chain(learned).collect();
+        let mut words: Vec<String> =
+            ["<boundary>".to_owned(), "<unknown>".to_owned()].into_iter().chain(learned).collect();
         let ids = words.iter().cloned().zip((0..).map(WordId)).collect();
-        Self { words, ids }
+        let ordinary = words.len();
+        words.extend(["<object>", "<objects>"].map(str::to_owned).into_iter().filter(|_| has_slots));
+        Self { words, ids, ordinary }
+    }
+
+    /// The number of words before the slots.
+    pub(crate) fn ordinary(&self) -> usize {
+        self.ordinary
+    }
+
+    /// What the copy mechanism writes for a name in the singular and in the plural, if the model has it.
+    pub(crate) fn slots(&self) -> impl ExactSizeIterator<Item = WordId> + use<> {
+        (self.ordinary..self.words.len()).map(WordId)
     }
 
     pub(crate) fn len(&self) -> usize {

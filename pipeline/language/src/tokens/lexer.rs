@@ -42,12 +42,15 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
 /// towards its length, and the first rule wins a tie.
 fn longest(shapes: &[u8]) -> (usize, Kind) {
     let letters = shapes.iter().take_while(|shape| shape.is_ascii_alphabetic()).count();
-    if letters > 0 && shapes.get(letters) == Some(&b' ') {
-        return (letters, Kind::Word);
-    }
+    // Nearly every token is a plain word or one mark, which few rules or none could make longer.
+    let (rules, plain) = match shapes[letters..] {
+        [b' ', ..] | [b',', b' ', ..] => return (letters.max(1), Kind::Word),
+        [b'.', b' ', ..] => (&RULES[..if letters > 0 { rules::FULL_STOPS } else { 0 }], letters.max(1)),
+        _ => (&RULES[..], 1),
+    };
     let shapes = &shapes[..shapes.len().min(rules::LONGEST_TOKEN)];
-    let (mut reach, mut best) = (0, (1, Kind::Word));
-    for (pattern, kind) in RULES.iter() {
+    let (mut reach, mut best) = (0, (plain, Kind::Word));
+    for (pattern, kind) in rules {
         if let Some(whole) = pattern.find(shapes).filter(|whole| whole.end() > reach) {
             let token = (pattern.captures_len() > 1).then(|| pattern.captures(shapes)?.get(1)).flatten();
             (reach, best) = (whole.end(), (token.unwrap_or(whole).end(), *kind));

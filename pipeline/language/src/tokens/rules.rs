@@ -63,6 +63,9 @@ const OPENERS: &str = "A(?i:bout|fter|n|s|t)?|B(?i:ut)|E(?i:arlier)|H(?i:e|er|er
     M(?i:any|ore)|N(?i:ow)|O(?i:nce|ne|ther|ur)|S(?i:he|ince|o|ome|uch)|T(?i:hat|he|heir|hen|here|hese|hey|his)|\
     W(?i:e|hat|hen|hile)|Y(?i:et|ou)";
 
+/// The first so many rules are all that keep a full stop before a space.
+pub(super) const FULL_STOPS: usize = 4;
+
 /// Where a pattern has a group, that is the token, and the rest is only looked at.
 pub(super) static RULES: LazyLock<Vec<(Regex, Kind)>> = LazyLock::new(|| {
     let (letter, plain) = (r"[A-Za-z\x80]", r"[A-Za-z0-9\x80]");
@@ -75,6 +78,12 @@ pub(super) static RULES: LazyLock<Vec<(Regex, Kind)>> = LazyLock::new(|| {
     let (clitic, not) = (format!("{apostrophe}(?i:s|m|d|re|ve|ll)"), format!("[nN]{any_apostrophe}[tT]"));
     let address = r#"[^ "<>|(){}\x86]"#;
     let words = [
+        // Full stops that belong to a word.
+        format!(r"((?:(?i:{ABBREVIATIONS})|{STATES})\.).."),
+        format!(r"([A-Za-z])\. +(?:{OPENERS}) "),
+        format!(r"{initials}|(?i:{TITLES}|[a-z])\."),
+        r"((?i:art|ca|figs?|nos?|op|pp|prop)\.) ?[0-9]".to_owned(),
+        // Tags, entities and plain words.
         r"</?[A-Za-z!?][A-Za-z0-9_:.-]* ?/?>".to_owned(),
         "&(?i:amp|lt|gt);".to_owned(),
         format!("({word}){clitic}"),
@@ -89,7 +98,7 @@ pub(super) static RULES: LazyLock<Vec<(Regex, Kind)>> = LazyLock::new(|| {
         format!("[A-HJ-XZn]{any_apostrophe}{letter}{{2,}}"),
         format!("{letter}+[aeiouyAEIOUY]{any_apostrophe}[aeiouA-Z]{letter}*"),
         "(?i:c'mon|e'er|s'mores|ev'ry|li'l|nat'l|nor'easter)".to_owned(),
-        // Addresses and tags.
+        // Addresses and hashtags.
         format!(r#"https?://{address}+[^ "<>|(){{}}.!?,-]"#),
         r#"[a-z0-9.-]*[a-z]\.(?:com|net|org|edu)/[^ "<>|()]+[^ "<>|(){}.!?,-]"#.to_owned(),
         format!(r#"[A-Za-z0-9]{address}*@{address}*[^ "<>|(){{}}.]"#),
@@ -101,11 +110,7 @@ pub(super) static RULES: LazyLock<Vec<(Regex, Kind)>> = LazyLock::new(|| {
         r"(?:\([0-9]{2,3}\) ?|\+?(?:[0-9]{2,4}[- ]){1,2})[0-9]{3,4}[- ]?[0-9]{3,5}".to_owned(),
         r"[A-Z]*\$|[cCfF]#|[cC]\+\+|(?i:anti|pro)-".to_owned(),
         format!("{slashed}(?:/{slashed}){{1,2}}"),
-        // Full stops that belong to a word.
-        format!(r"((?:(?i:{ABBREVIATIONS})|{STATES})\.).."),
-        format!(r"([A-Za-z])\. +(?:{OPENERS}) "),
-        format!(r"{initials}|(?i:{TITLES}|[a-z])\."),
-        r"((?i:art|ca|figs?|nos?|op|pp|prop)\.) ?[0-9]".to_owned(),
+        // A full stop before another mark.
         format!(r"((?:{word}|{compound})\.)[,;:]"),
         // Words joined by hyphens or ampersands.
         format!("[A-Za-z0-9][A-Za-z0-9.,]*(?:-(?:{initials}|[A-Za-z0-9]+))+"),

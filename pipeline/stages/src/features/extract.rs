@@ -7,18 +7,16 @@ use anyhow::Result;
 use burn::prelude::Backend;
 use burn::tensor::backend::AutodiffBackend;
 use indicatif::{ProgressBar, ProgressStyle};
+use mcnoc_schemas::captions::{self, Described};
+use mcnoc_schemas::input::{Bundle, Member, PHOTO_ENDINGS};
 use mcnoc_schemas::table::{ImageFeatures, Writer};
 use mcnoc_schemas::{Counts, Error, ImageId, Layout, Run, Share, Stage, input, output};
 use mcnoc_vision::{Device, Extractor, Identity, Job, ModelFiles, Names, Photo, TextTower};
 use rayon::prelude::*;
 
 use super::names;
-use crate::bundle::{Bundle, Member};
 use crate::corpus::records::Damage;
 use crate::fetch::{self, Goal};
-use mcnoc_schemas::captions::{self, Described};
-
-const ENDINGS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
 
 /// Extracts the photos of `inputs` into `output`. Each is a photo, a folder or a zip of them, or
 /// a COCO image list, which then says which photos are wanted and gives them their ids.
@@ -49,7 +47,7 @@ pub(super) fn into_folder(
     share: Share,
     device: Device,
 ) -> Result<usize> {
-    let bundle = Bundle::open(roots, &ENDINGS)?;
+    let bundle = Bundle::open(roots, &PHOTO_ENDINGS)?;
     let photos = listed.map_or_else(|| number(&bundle), |listed| find(&bundle, listed));
     if photos.is_empty() {
         let problem =

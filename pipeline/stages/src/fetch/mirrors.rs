@@ -1,6 +1,6 @@
 //! Gets each file from the cache or from one of its mirrors, with retries.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -127,12 +127,8 @@ impl<'a> Downloader<'a> {
             return Ok((path, digests));
         }
         let client = self.client(download)?;
-        output::create_parent(&path)?;
-        let guard = File::create(beside(&path, "lock")).map_err(|cause| Error::writing(&path, cause))?;
-        if let Err(fs::TryLockError::WouldBlock) = guard.try_lock() {
-            self.say(download, "waiting for another run that downloads it");
-            guard.lock().map_err(|cause| Error::writing(&path, cause))?;
-        }
+        let _guard =
+            output::lock(&beside(&path, "lock"), || self.say(download, "waiting for another run that downloads it"))?;
         let digests = cached()?.map_or_else(|| self.download(client, download, lock, &path), Ok)?;
         Ok((path, digests))
     }

@@ -1,6 +1,5 @@
 //! Photos that are fetched one by one, from the addresses in an image list.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
@@ -36,11 +35,8 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
     if wanted.is_empty() {
         return Err(Error::setting(role, "the list of its images gives no `coco_url`", bring));
     }
-    let guard = folder.join(".lock");
-    output::create_parent(&guard)?;
-    let guard = File::create(&guard).map_err(|cause| Error::writing(&guard, cause))?;
-    // Some network file systems have no locks. There the download runs unguarded.
-    let _ = guard.lock();
+    let _guard =
+        output::lock(&folder.join(".lock"), || eprintln!("fetch: waiting for another run that downloads photos"))?;
     let listed = wanted.len();
     wanted.retain(|download| !cache.path(download).exists());
 

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use burn::tensor::backend::AutodiffBackend;
-use mcnoc_model::{Batch, Captioning, Device, Job, McNoc, Trainer};
+use mcnoc_model::{Batch, Captioning, Device, Job, McNoc, Phase, Trainer};
 use mcnoc_schemas::table::{Example, Reader};
 use mcnoc_schemas::{Config, Error, ImageId, Layout, output};
 use mcnoc_vision::tuned::{Packed, View, add_product};
@@ -74,13 +74,12 @@ impl Job for &Request {
     fn run<B: AutodiffBackend>(self, device: &B::Device) -> Result<f64> {
         match &self.work {
             Work::Step { shape, reasoning, steps } => {
-                let weights = if *reasoning { "" } else { "train.reasoning_weight=0 train.position_weight=0" };
-                let World { knowledge, examples } =
-                    World::new(*shape, 10, &[&[weights.to_owned()], &self.set[..]].concat())?;
+                let phase = if *reasoning { Phase::Joint } else { Phase::Template };
+                let World { knowledge, examples } = World::new(*shape, 10, &self.set)?;
                 let steps = steps.unwrap_or(if matches!(shape, Shape::Small) { 30 } else { 6 }) as usize;
-                let mut trainer = Trainer::<B>::new(&knowledge, steps, device);
+                let mut trainer = Trainer::<B>::new(&knowledge, phase, 0..steps, None, device);
                 median(steps, |step| {
-                    trainer.step(&Batch::new(&examples, &knowledge, step, device));
+                    trainer.step(step, &Batch::new(&examples, &knowledge, phase, step, device));
                     trainer.losses();
                     Ok(())
                 })

@@ -38,7 +38,8 @@ impl World {
         };
         let sizes = format!(
             "dataset.held_out=[w599] model.embedding={embedding} model.hidden={hidden} model.attention={attention} \
-            model.projection={feature} model.min_word_count=1 train.dropout=0 train.template.optimiser=sgd"
+            model.projection={feature} model.min_word_count=1 model.copy_share=0 train.dropout=0 train.feature_dropout=0 \
+            train.template.optimiser=sgd decode.samples=0"
         );
         let config = Config::overridden(&[&[sizes], overrides].concat())?;
         let (rng, word) = (&mut ChaCha8Rng::seed_from_u64(0), |number: usize| format!("w{number}"));

@@ -79,9 +79,9 @@ impl Explanation {
 
     /// The template, the novel object, its triplets and its position, each under a heading.
     pub(super) fn steps(&self) -> Vec<(&'static str, String)> {
-        let Captioned { template, object, position, .. } = &self.captioned;
+        let Captioned { template, object, position, others, .. } = &self.captioned;
         let mut steps = vec![("template", template.clone())];
-        if let Some(object) = object {
+        for object in object.iter().chain(others) {
             let verdict = if object.score >= self.threshold { "passes" } else { "is below" };
             steps.push((
                 "object",
@@ -95,8 +95,7 @@ impl Explanation {
             );
         }
         if let Some(position) = position {
-            let word = template.replace('\'', " '").split_whitespace().nth(*position).unwrap_or_default().to_owned();
-            steps.push(("position", format!("word {} of the template, “{word}”", position + 1)));
+            steps.push(("position", format!("word {} of the caption", position + 1)));
         }
         steps
     }

@@ -30,6 +30,9 @@ pub struct Request {
     /// More triplets for the model's manual, as CSV, TSV or Parquet
     #[arg(long, value_name = "FILE")]
     pub manual: Option<PathBuf>,
+    /// Use that manual alone, in place of the model's
+    #[arg(long, requires = "manual")]
+    pub only_manual: bool,
     /// Show the template, the objects before and after reasoning, the triplets and the position
     #[arg(long)]
     pub explain: bool,
@@ -52,7 +55,7 @@ pub fn run(request: &Request) -> Result<()> {
     let config = Config::overridden(&[&["reason.objects=unseen".to_owned()], &request.set[..]].concat())?;
     let mut photos = Vec::new();
     for path in &request.photos {
-        let is_photo = |file: &PathBuf| file == path || ["jpg", "jpeg", "png", "webp"].contains(&&*input::kind(file));
+        let is_photo = |file: &PathBuf| file == path || input::PHOTO_ENDINGS.contains(&&*input::kind(file));
         let found = Vec::from_iter(input::files(path)?.into_iter().filter(is_photo));
         if found.is_empty() {
             return Err(

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use burn::prelude::Backend;
-use mcnoc_model::{Knowledge, McNoc, checkpoint};
+use mcnoc_model::checkpoint::Stored;
+use mcnoc_model::{Knowledge, McNoc};
 use mcnoc_schemas::config::Threshold;
-use mcnoc_schemas::{ClassTable, Config, Error, Layout, manual_sheet};
+use mcnoc_schemas::{ClassTable, Config, Error, Layout};
 use mcnoc_vision::{Extractor, Identity, ModelFiles, Names, TextTower};
 
 use super::Request;
-use crate::calibrate;
+use crate::{calibrate, trained};
 
 /// For a checkpoint that has no calibration beside it.
 const DEFAULT_THRESHOLD: f64 = 0.2;
@@ -40,7 +41,8 @@ fn find_checkpoint(run: &Path) -> mcnoc_schemas::Result<PathBuf> {
 impl<B: Backend> Setup<B> {
     pub(super) fn load(request: &Request, config: &Config, device: &B::Device) -> Result<Self> {
         let path = find_checkpoint(&request.run)?;
-        let (mut knowledge, model) = checkpoint::load::<B>(&path, device)?;
+        let stored = Stored::read(&path)?;
+        let (mut knowledge, _) = stored.knowledge.with_manual(Vec::new(), true)?;
         let identity = Identity::parse(&knowledge.facts.extractor).ok_or_else(|| {
             let problem =
                 format!("it was trained on features from {}, which mcnoc cannot extract", knowledge.facts.extractor);
@@ -63,9 +65,9 @@ impl<B: Backend> Setup<B> {
         // The model's own class vectors serve the detector too, unless they came from another source, such as GloVe.
         let tower = TextTower::<B>::load(&files, device)?;
         let probe = tower.vectors(&[knowledge.classes.rows()[0].name.clone()]).remove(0);
-        let stored = &knowledge.facts.class_vectors[0];
+        let first = &knowledge.facts.class_vectors[0];
         let shares_a_space =
-            stored.len() == probe.len() && stored.iter().zip(&probe).map(|(a, b)| a * b).sum::<f32>() > SAME_VECTOR;
+            first.len() == probe.len() && first.iter().zip(&probe).map(|(a, b)| a * b).sum::<f32>() > SAME_VECTOR;
         for name in request.object.iter().map(|name| ClassTable::normalise(name)) {
             if !name.contains(char::is_alphanumeric) {
                 return Err(
@@ -78,15 +80,9 @@ impl<B: Backend> Setup<B> {
             knowledge = knowledge.with_object(&name, || tower.vectors(std::slice::from_ref(&name)).remove(0))?;
         }
         if let Some(manual) = &request.manual {
-            let (entries, unknown);
-            entries = manual_sheet::read_any(manual, Some(&knowledge.classes))?;
-            (knowledge, unknown) = knowledge.with_triplets(entries)?;
-            for relation in unknown {
-                eprintln!(
-                    "caption: left out the triplets with `{relation}`, a relation that the model was not trained on"
-                );
-            }
+            knowledge = trained::with_manual(&knowledge, manual, !request.only_manual)?;
         }
+        let model = stored.model(&knowledge, device);
         let names = Vec::from_iter(knowledge.classes.rows().iter().map(|class| class.name.clone()));
         let vectors = if shares_a_space { knowledge.facts.class_vectors.clone() } else { tower.vectors(&names) };
         drop(tower);

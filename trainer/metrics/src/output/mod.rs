@@ -115,6 +115,18 @@ impl Report {
     }
 }
 
+pub(crate) fn named<T>(scores: &Scores<T>) -> Vec<(String, &T)> {
+    let mut figures = Vec::new();
+    for Section { names: [table, _], lines } in sections(scores) {
+        for line in lines {
+            figures.extend(
+                line.figures.iter().map(|(metric, &figure)| (format!("{table}.{}.{}", line.key, metric.key()), figure)),
+            );
+        }
+    }
+    figures
+}
+
 /// A row for each group's scores, and under it one for each other thing that is known of them.
 fn table(section: &Section<Figure>) -> Table {
     type Cell = fn(&Figure) -> Option<String>;

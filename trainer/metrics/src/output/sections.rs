@@ -35,6 +35,8 @@ pub(super) fn sections<T>(scores: &Scores<T>) -> Vec<Section<'_, T>> {
     ] {
         captions.extend(row.as_ref().map(|row| line(names, scores.novel_images, row)));
     }
+    let others = scores.images - scores.novel_images.min(scores.images);
+    captions.extend(scores.familiar.as_ref().map(|row| line(["familiar", "other images"], others, row)));
     for (name, row) in DOMAINS.into_iter().zip([&scores.in_domain, &scores.near_domain, &scores.out_domain]) {
         captions.extend(row.as_ref().map(|row| line([name; 2], scores.domain_images.get(name).map_or(0, |&n| n), row)));
     }

@@ -37,6 +37,16 @@ pub(crate) struct Captioner<B: Backend> {
     score: Linear<B>,
     language: Linear<B>,
     output: Linear<B>,
+    /// A fourth term of those gates, for the copy mechanism.
+    from_cue: Option<Linear<B>>,
+}
+
+/// What a caption is to be of.
+#[derive(Clone, Default)]
+pub(crate) struct Start {
+    /// The image's index in its batch.
+    pub(crate) image: usize,
+    pub(crate) cue: Option<Vec<f32>>,
 }
 
 /// What the decoder needs of each image, computed once for all its captions.
@@ -69,6 +79,8 @@ impl<B: Backend> Captioner<B> {
             score: init.matrix(sizes.attention, 1),
             language: init.linear(sizes.projection + 2 * sizes.hidden, gates),
             output: init.linear(sizes.hidden, sizes.embedding),
+            from_cue: (sizes.copy_share > 0.0)
+                .then(|| Linear { bias: None, ..init.silent(knowledge.cue_width(), gates) }),
         }
     }
 
@@ -77,7 +89,8 @@ impl<B: Backend> Captioner<B> {
     }
 
     pub(crate) fn encode(&self, nodes: &Nodes<B>, dropout: &mut Dropout) -> Encoded<B> {
-        let values = dropout.apply(relu(self.project.forward(nodes.inputs.clone())));
+        let inputs = dropout.of_features(nodes.inputs.clone());
+        let values = dropout.apply(relu(self.project.forward(inputs)));
         let shares = nodes.real.clone() / nodes.real.clone().sum_dim(1);
         let mean: Tensor<B, 2> = shares.unsqueeze_dim(1).matmul(values.clone()).squeeze_dim(1); // [images, projection]
         Encoded {
@@ -88,12 +101,24 @@ impl<B: Backend> Captioner<B> {
         }
     }
 
+    /// The terms of the attention LSTM's gates that stay the same through a caption: `[starts, 4 × hidden]`.
+    fn fixed_gates(&self, images: &Encoded<B>, starts: &[Start], dropout: &mut Dropout) -> Tensor<B, 2> {
+        let device = self.embedding.device();
+        let gates = images.gates.clone().select(0, indices(starts.iter().map(|start| start.image), &device));
+        let Some(layer) = self.from_cue.as_ref().filter(|_| starts.iter().any(|start| start.cue.is_some())) else {
+            return gates;
+        };
+        let width = layer.weight.dims()[0];
+        let cues = starts.iter().flat_map(|start| start.cue.clone().unwrap_or_else(|| vec![0.0; width]));
+        gates + layer.forward(dropout.of_features(floats(cues.collect(), [starts.len(), width], &device)))
+    }
+
     /// The language LSTM's output, the paper's h, before each word of the given captions: `[steps, hidden]`, packed.
     pub(crate) fn follow(&self, images: &Encoded<B>, packed: &Packed, dropout: &mut Dropout) -> Tensor<B, 2> {
         let device = self.embedding.device();
         let words =
             self.from_word.forward(dropout.apply(self.embedding.val().select(0, indices(packed.inputs(), &device))));
-        let fixed = images.gates.clone().select(0, indices(packed.images(), &device));
+        let fixed = self.fixed_gates(images, &packed.starts(), dropout);
         match self.kernels() {
             Kernels::Tuned => self.tuned_unroll(images, words, fixed, packed),
             Kernels::Plain | Kernels::Bf16 => self.plain_unroll(images, words, fixed, packed),

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 
 use super::forward::{Recurrence, Tape};
 use super::plain::State;
-use super::{Captioner, Encoded};
+use super::{Captioner, Encoded, Start};
+use crate::dropout::Dropout;
 use crate::layers::Kernels;
 use crate::vocabulary::WordId;
 
@@ -27,6 +28,8 @@ pub(crate) struct Stepper<'a, B: Backend> {
     encoded: &'a Encoded<B>,
     /// The image of each search.
     images: Vec<usize>,
+    /// `[searches, 4 × hidden]`.
+    gates: Tensor<B, 2>,
     /// The vocabulary's, and then that of any other words to be read.
     embedding: Tensor<B, 2>,
     state: Engine<B>,
@@ -48,7 +51,7 @@ impl<'a, B: Backend> Stepper<'a, B> {
     pub(crate) fn new(
         captioner: &'a Captioner<B>,
         encoded: &'a Encoded<B>,
-        images: Vec<usize>,
+        starts: &[Start],
         embedding: Tensor<B, 2>,
     ) -> Self {
         let state = if captioner.kernels() == Kernels::Tuned {
@@ -61,7 +64,8 @@ impl<'a, B: Backend> Stepper<'a, B> {
         } else {
             Engine::Plain(Box::new(captioner.start(1)))
         };
-        Self { captioner, encoded, images, embedding, state }
+        let gates = captioner.fixed_gates(encoded, starts, &mut { Dropout::OFF });
+        Self { captioner, encoded, images: starts.iter().map(|start| start.image).collect(), gates, embedding, state }
     }
 
     /// Advances `rows`, and returns their next-word log-probabilities, one row after another.
@@ -69,22 +73,22 @@ impl<'a, B: Backend> Stepper<'a, B> {
         let (captioner, device) = (self.captioner, self.embedding.device());
         let images = Vec::from_iter(rows.iter().map(|row| self.images[row.search]));
         let words = self.embedding.clone().select(0, indices(rows.iter().map(|row| row.word.0), &device));
+        let gates = self.gates.clone().select(0, indices(rows.iter().map(|row| row.search), &device));
         match &mut self.state {
             Engine::Plain(state) => {
                 let parents = indices(rows.iter().map(|row| row.parent), &device);
                 let before = state.clone().map(|part| part.select(0, parents.clone()));
                 **state = captioner.step(
-                    &self.encoded.select(indices(images, &device)),
+                    &Encoded { gates, ..self.encoded.select(indices(images, &device)) },
                     captioner.from_word.forward(words),
                     before,
                 );
                 to_host(captioner.log_probabilities(captioner.output.forward(state[2].clone())))
             }
             Engine::Tuned(tuned) => {
-                let gates = to_host(self.encoded.gates.clone().select(0, indices(images.iter().copied(), &device)));
                 let bias = captioner.output.bias.as_ref().map(|bias| to_host(bias.val()));
                 let biases = [bias.unwrap_or_else(|| vec![0.0; words.dims()[1]]), to_host(captioner.word_bias.val())];
-                tuned.step(rows, &images, &Matrix::of(words), gates, &biases)
+                tuned.step(rows, &images, &Matrix::of(words), to_host(gates), &biases)
             }
         }
     }

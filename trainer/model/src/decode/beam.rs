@@ -1,4 +1,7 @@
-//! Beam search, for many captions at once, each after a forced prefix.
+//! Beam search, for many captions at once, each after a forced prefix and under constraints.
+//!
+//! As in Anderson et al., "Guided Open Vocabulary Image Captioning with Constrained Beam Search", each set
+//! of constraints that have been met has a beam of its own.
 
 use crate::captioner::Row;
 use crate::vocabulary::WordId;
@@ -22,8 +25,20 @@ pub(crate) trait Scorer {
 #[derive(Clone, Copy)]
 pub(crate) struct Beam {
     pub(crate) width: usize,
+    /// The finished captions that a search returns at most.
+    pub(crate) results: usize,
+    /// Words from this id on are said only when they are forced.
+    pub(crate) ordinary_words: usize,
     pub(crate) max_words: usize,
     pub(crate) length_penalty: f32,
+}
+
+/// What a caption must have.
+#[derive(Clone, Default)]
+pub(crate) struct Search {
+    pub(crate) prefix: Vec<WordId>,
+    /// For each thing that it must name after that, the runs of words that would do.
+    pub(crate) constraints: Vec<Vec<Vec<WordId>>>,
 }
 
 /// A finished caption.
@@ -34,20 +49,33 @@ pub(crate) struct Found {
     pub(crate) score: f32,
 }
 
-struct Hypothesis {
+struct Hypothesis<'a> {
     words: Vec<WordId>,
+    /// A bit for each constraint that it has met, or is in the middle of.
+    met: usize,
+    /// The words that it must say next.
+    pending: &'a [WordId],
     log_probability: f32,
     parent: usize,
 }
 
+/// A hypothesis's index, and the word that it could go on with.
+#[derive(Clone, Copy)]
+struct Next<'a> {
+    total: f32,
+    index: usize,
+    word: WordId,
+    pending: &'a [WordId],
+}
+
 impl Beam {
-    /// The best caption that starts with each of `prefixes`. It is never empty, and has no
-    /// unknown word after the prefix.
-    pub(crate) fn search(self, scorer: &mut impl Scorer, prefixes: &[Vec<WordId>]) -> Vec<Found> {
-        let start = || vec![Hypothesis { words: Vec::new(), log_probability: 0.0, parent: 0 }];
-        let mut beams: Vec<Vec<Hypothesis>> = prefixes.iter().map(|_| start()).collect();
-        let unfinished = |prefix: &Vec<WordId>| Found { words: prefix.clone(), score: f32::NEG_INFINITY };
-        let mut best: Vec<Found> = prefixes.iter().map(unfinished).collect();
+    /// The best captions of each search, the best first. None is empty or has an unknown word that was not forced.
+    /// There are none if the forced words do not fit.
+    pub(crate) fn search(self, scorer: &mut impl Scorer, searches: &[Search]) -> Vec<Vec<Found>> {
+        let start =
+            |prefix| vec![Hypothesis { words: Vec::new(), met: 0, pending: prefix, log_probability: 0.0, parent: 0 }];
+        let mut beams: Vec<Vec<Hypothesis>> = searches.iter().map(|search| start(&search.prefix)).collect();
+        let mut best = vec![Vec::new(); searches.len()];
         loop {
             let row = |search, h: &Hypothesis| Row {
                 search,
@@ -61,52 +89,72 @@ impl Beam {
             }
             let scores = scorer.step(&rows);
             let mut scored = scores.chunks_exact(scores.len() / rows.len()).enumerate();
-            for ((beam, prefix), best) in beams.iter_mut().zip(prefixes).zip(&mut best) {
+            for ((beam, search), best) in beams.iter_mut().zip(searches).zip(&mut best) {
                 let scored: Vec<(usize, &[f32])> = scored.by_ref().take(beam.len()).collect();
-                *beam = self.advance(scorer, beam, &scored, prefix, best);
+                *beam = self.advance(scorer, beam, &scored, search, best);
             }
         }
     }
 
     /// Offers the end of each hypothesis to `best`, and returns the likeliest continuations.
-    fn advance(
+    fn advance<'a>(
         self,
         scorer: &impl Scorer,
-        beam: &[Hypothesis],
+        beam: &[Hypothesis<'a>],
         scored: &[(usize, &[f32])],
-        prefix: &[WordId],
-        best: &mut Found,
-    ) -> Vec<Hypothesis> {
-        let mut next: Vec<(f32, usize, WordId)> = Vec::new();
-        for (index, (hypothesis, (_, scores))) in beam.iter().zip(scored).enumerate() {
-            let (length, so_far) = (hypothesis.words.len(), hypothesis.log_probability);
-            if let Some(&word) = prefix.get(length) {
-                next.push((so_far + scorer.forced(scores, word), index, word));
+        search: &'a Search,
+        best: &mut Vec<Found>,
+    ) -> Vec<Hypothesis<'a>> {
+        let mut next: Vec<Vec<Next>> = vec![Vec::new(); 1 << search.constraints.len()];
+        let bar = |kept: &[Next]| kept.get(self.width - 1).map_or(f32::NEG_INFINITY, |last| last.total);
+        let offer = |kept: &mut Vec<Next<'a>>, entry: Next<'a>| {
+            kept.insert(kept.partition_point(|other| other.total >= entry.total), entry);
+            kept.truncate(self.width);
+        };
+        for (index, (Hypothesis { words, met, pending, log_probability: so_far, .. }, (_, scores))) in
+            beam.iter().zip(scored).enumerate()
+        {
+            if *met == next.len() - 1 && pending.is_empty() && !words.is_empty() {
+                let score = self.normalise(so_far + scores[WordId::BOUNDARY.0], words.len());
+                best.insert(best.partition_point(|other| other.score >= score), Found { words: words.clone(), score });
+                best.truncate(self.results);
+            }
+            let mut force = |met: usize, run: &'a [WordId]| {
+                if let Some((&word, pending)) = run.split_first().filter(|_| words.len() + run.len() <= self.max_words)
+                {
+                    offer(&mut next[met], Next { total: so_far + scorer.forced(scores, word), index, word, pending });
+                }
+            };
+            force(*met, pending);
+            if !pending.is_empty() || words.len() >= self.max_words {
                 continue;
             }
-            let score = self.normalise(so_far + scores[WordId::BOUNDARY.0], length);
-            if length > 0 && score > best.score {
-                *best = Found { words: hypothesis.words.clone(), score };
+            for (bit, runs) in search.constraints.iter().enumerate().filter(|(bit, _)| met & (1 << bit) == 0) {
+                runs.iter().for_each(|run| force(met | (1 << bit), run));
             }
-            let words = scores.iter().enumerate().skip(WordId::UNKNOWN.0 + 1).filter(|_| length < self.max_words);
-            for (word, total) in words.map(|(word, score)| (WordId(word), so_far + score)) {
-                let is_kept = |total: f32| next.len() < self.width || total > next[self.width - 1].0;
-                let is_repeat = is_kept(total) && hypothesis.words.contains(&word);
-                let total = if is_repeat { total - scorer.repeat_cost(word) } else { total };
-                if is_kept(total) {
-                    next.insert(next.partition_point(|entry| entry.0 >= total), (total, index, word));
-                    next.truncate(self.width);
+            let mut least = bar(&next[*met]);
+            for (word, score) in scores[..self.ordinary_words].iter().enumerate().skip(WordId::UNKNOWN.0 + 1) {
+                if let (word, total) = (WordId(word), so_far + score)
+                    && total > least
+                {
+                    let total = if words.contains(&word) { total - scorer.repeat_cost(word) } else { total };
+                    offer(&mut next[*met], Next { total, index, word, pending: &[] });
+                    least = bar(&next[*met]);
                 }
             }
         }
         // No word raises a log-probability, so a hypothesis that would lose at full length is lost.
-        next.retain(|&(total, ..)| self.normalise(total, self.max_words) > best.score);
-        let extend = |(log_probability, index, word): (f32, usize, WordId)| Hypothesis {
+        let to_beat = best.get(self.results - 1).map_or(f32::NEG_INFINITY, |last| last.score);
+        let entries =
+            next.into_iter().enumerate().flat_map(|(met, kept)| kept.into_iter().map(move |entry| (met, entry)));
+        let extend = |(met, Next { total, index, word, pending }): (usize, Next<'a>)| Hypothesis {
             words: [&beam[index].words[..], &[word]].concat(),
-            log_probability,
+            met,
+            pending,
+            log_probability: total,
             parent: scored[index].0,
         };
-        next.into_iter().map(extend).collect()
+        entries.filter(|(_, entry)| self.normalise(entry.total, self.max_words) > to_beat).map(extend).collect()
     }
 
     /// The end counts as a word.
@@ -144,9 +192,52 @@ mod tests {
         }
     }
 
+    fn beam(width: usize, length_penalty: f32) -> Beam {
+        Beam { width, results: 1, ordinary_words: WORDS, max_words: MAX_WORDS, length_penalty }
+    }
+
+    fn after(prefixes: &[Vec<WordId>]) -> Vec<Search> {
+        prefixes.iter().map(|prefix| Search { prefix: prefix.clone(), constraints: Vec::new() }).collect()
+    }
+
     fn search(seed: u64, width: usize, length_penalty: f32, prefixes: &[Vec<WordId>]) -> Vec<Found> {
-        Beam { width, max_words: MAX_WORDS, length_penalty }
-            .search(&mut Random { seed, histories: vec![Vec::new()] }, prefixes)
+        beam(width, length_penalty).search(&mut Random { seed, histories: vec![Vec::new()] }, &after(prefixes)).concat()
+    }
+
+    #[test]
+    fn constraints_of_several_words_and_forms_give_the_best_captions_that_meet_them_all() {
+        // Only the word 2 is free. One constraint is "3 4" or "4", and the other is "3 3".
+        let runs =
+            |runs: &[&[usize]]| Vec::from_iter(runs.iter().map(|run| Vec::from_iter(run.iter().copied().map(WordId))));
+        let search = Search { prefix: Vec::new(), constraints: vec![runs(&[&[3, 4], &[4]]), runs(&[&[3, 3]])] };
+        let possible = runs(&[
+            &[4, 3, 3],
+            &[3, 3, 4],
+            &[3, 4, 3, 3],
+            &[3, 3, 3, 4],
+            &[2, 4, 3, 3],
+            &[4, 2, 3, 3],
+            &[4, 3, 3, 2],
+            &[2, 3, 3, 4],
+            &[3, 3, 2, 4],
+            &[3, 3, 4, 2],
+        ]);
+        for seed in 0..20 {
+            let total = |words: &Vec<WordId>| {
+                words
+                    .iter()
+                    .chain([&WordId::BOUNDARY])
+                    .enumerate()
+                    .map(|(at, word)| distribution(seed, &words[..at])[word.0])
+                    .sum::<f32>()
+            };
+            let mut expected = possible.clone();
+            expected.sort_by(|a, b| total(b).total_cmp(&total(a)));
+            let beam = Beam { results: 3, ordinary_words: 3, ..beam(20, 0.0) };
+            let found =
+                beam.search(&mut Random { seed, histories: vec![Vec::new()] }, std::slice::from_ref(&search)).concat();
+            assert_eq!(Vec::from_iter(found.into_iter().map(|found| found.words)), expected[..3]);
+        }
     }
 
     fn exhaustive(seed: u64, length_penalty: f32, words: Vec<WordId>) -> (f32, Vec<WordId>) {
@@ -187,13 +278,11 @@ mod tests {
             }
         }
         let count = |found: &Found| found.words.iter().filter(|&&word| word == WordId(2)).count();
-        let (prefixes, beam) = ([vec![WordId(2)]], Beam { width: 3, max_words: MAX_WORDS, length_penalty: 1.0 });
+        let (prefixes, beam) = ([vec![WordId(2)]], beam(3, 1.0));
         assert!((0..20).any(|seed| count(&search(seed, 3, 1.0, &prefixes)[0]) > 1));
-        assert!(
-            (0..20).all(|seed| count(
-                &beam.search(&mut Strict(Random { seed, histories: vec![Vec::new()] }), &prefixes)[0]
-            ) == 1)
-        );
+        assert!((0..20).all(|seed| count(
+            &beam.search(&mut Strict(Random { seed, histories: vec![Vec::new()] }), &after(&prefixes))[0][0]
+        ) == 1));
     }
 
     #[test]

@@ -1,21 +1,26 @@
-//! Inference: write a template, reason about the objects, and reconstruct the caption around
-//! the novel one.
+//! Inference: write a template, reason about the objects, and write captions that name the novel ones.
 
 mod beam;
-mod insertion;
+mod consensus;
+mod methods;
+mod names;
 mod objects;
+pub(crate) mod sampling;
 mod scorer;
 
 use burn::prelude::*;
 use mcnoc_schemas::ImageId;
-use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
+use mcnoc_schemas::config::{DecodeSettings, Method, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_vision::host::to_host;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use objects::{NovelObject, Reasoned, Support};
 
-use crate::captioner::Encoded;
+use crate::captioner::{Encoded, Start, Stepper};
 use crate::captions::{Caption, Packed};
 use crate::dropout::Dropout;
 use crate::nodes::Nodes;
@@ -23,9 +28,11 @@ use crate::reasoner::Labels;
 use crate::reasoner::geometry::Pairs;
 use crate::vocabulary::WordId;
 use crate::{Knowledge, McNoc};
-use beam::{Beam, Found};
-use insertion::{Insertions, sentence};
+use beam::{Beam, Found, Search};
+use methods::Plan;
+use names::{Names, sentence};
 use objects::Selector;
+use sampling::{Sample, Sampler};
 use scorer::TemplateScorer;
 
 /// A good caption may need these twice.
@@ -38,12 +45,15 @@ pub struct Captioned {
     pub image_id: ImageId,
     /// The final caption.
     pub caption: String,
-    /// The caption from known words alone.
+    /// The likeliest caption from known words alone.
     pub template: String,
     /// The likeliest novel object, named or not.
     pub object: Option<NovelObject>,
-    /// The template's word at which the object's name went in, counted from 0, if it did.
+    /// The caption's word at which a novel name went in, counted from 0, if one did.
     pub position: Option<usize>,
+    /// Any further novel objects that the caption names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<NovelObject>,
 }
 
 /// A trained model, ready to caption. Images must pass [`Survey::check`](crate::Survey::check).
@@ -55,6 +65,17 @@ pub struct Captioning<'a, B: Backend> {
     labels: Labels<B>,
     repeat_costs: Vec<f32>,
     device: B::Device,
+}
+
+/// One image on its way to a caption.
+struct Draft<'a> {
+    start: Start,
+    objects: Vec<&'a NovelObject>,
+    plan: Plan,
+    /// The captions from known words, and those that name the objects. The best is first.
+    templates: Vec<Found>,
+    named: Vec<Found>,
+    samples: Vec<Sample>,
 }
 
 impl<'a, B: Backend> Captioning<'a, B> {
@@ -82,7 +103,7 @@ impl<'a, B: Backend> Captioning<'a, B> {
         self.reason_about(images, &Nodes::new(images, &self.knowledge.facts.survey, &self.device)).0
     }
 
-    /// Captions `images`, and names each one's novel object if it scores `threshold` or more.
+    /// Captions `images`, and names each one's novel objects that score `threshold` or more.
     pub fn caption(&self, images: &[&ImageFeatures], threshold: f32) -> Vec<(Captioned, Reasoned)> {
         if images.is_empty() {
             return Vec::new();
@@ -90,80 +111,160 @@ impl<'a, B: Backend> Captioning<'a, B> {
         let nodes = Nodes::new(images, &self.knowledge.facts.survey, &self.device);
         let (reasoned, novelty) = self.reason_about(images, &nodes);
         let encoded = self.model.template.encode(&nodes, &mut { Dropout::OFF });
-        let templates = self.search(&encoded, (0..images.len()).collect(), &vec![Vec::new(); images.len()], &[]);
+        let mut names = Names::new(self.knowledge, self.settings);
+        let plain = Vec::from_iter((0..images.len()).map(|image| (Start { image, cue: None }, Search::default())));
+        let templates = self.search(&encoded, plain, &names);
+        let positions = self.positions(&encoded, &templates, novelty);
 
-        let start = |((image, reasoned), found): ((&&ImageFeatures, &Reasoned), &Found)| {
-            let template = sentence(found.words.iter().map(|&word| self.knowledge.vocabulary.word(word)));
-            let object = reasoned.object.clone();
-            Captioned { image_id: image.image_id, caption: template.clone(), template, object, position: None }
-        };
-        let mut captions: Vec<Captioned> = images.iter().zip(&reasoned).zip(&templates).map(start).collect();
-        let needs_object = |(image, found): &(usize, Found)| {
-            let tokens: Vec<String> =
-                found.words.iter().map(|&word| self.knowledge.vocabulary.word(word).to_owned()).collect();
-            let unnamed = |object: &NovelObject| {
-                self.knowledge.classes.mentions(&tokens).iter().all(|(class, _)| *class != object.class)
+        let mut drafts = Vec::new();
+        for (image, (templates, reasoned)) in templates.into_iter().zip(&reasoned).enumerate() {
+            let template = templates.first().map_or(&[][..], |found| &found.words);
+            let said = self.knowledge.classes.mentions(&names.spell(template).0);
+            let is_wanted = |object: &&NovelObject| {
+                self.settings.method != Method::Plain
+                    && object.score >= threshold
+                    && said.iter().all(|(class, _)| *class != object.class)
             };
-            !tokens.is_empty()
-                && captions[*image].object.as_ref().is_some_and(|object| object.score >= threshold && unnamed(object))
-        };
-        let chosen = templates.into_iter().enumerate().filter(needs_object);
-        let packed =
-            Packed::new(chosen.map(|(image, found)| Caption { image, words: found.words, masked: None }).collect());
-        if !packed.captions.is_empty() {
-            self.reconstruct(&encoded, &packed, novelty, &mut captions);
+            let objects = Vec::from_iter(reasoned.objects.iter().filter(is_wanted));
+            let has_slots = self.knowledge.vocabulary.slots().len() > 0;
+            let plan = objects.first().map_or_else(Plan::default, |_| {
+                Plan::new(&objects, template, &positions[image], has_slots, self.settings, &mut names)
+            });
+            let cue = plan.is_cued.then(|| self.knowledge.cue(images[image], objects[0].class));
+            let named = Vec::from_iter(plan.replaced.clone().map(|words| Found { words, score: 0.0 }));
+            drafts.push(Draft { start: Start { image, cue }, objects, plan, templates, named, samples: Vec::new() });
         }
+        self.name_objects(&encoded, &mut drafts, &names);
+        self.sample(&encoded, &mut drafts);
+        let (knowledge, method) = (self.knowledge, self.settings.method);
+        let captions: Vec<_> =
+            drafts.par_iter().map(|draft| draft.finish(images, &reasoned, &names, knowledge, method)).collect();
         captions.into_iter().zip(reasoned).collect()
     }
 
     fn reason_about(&self, images: &[&ImageFeatures], nodes: &Nodes<B>) -> (Vec<Reasoned>, Tensor<B, 2>) {
         let crf = &self.model.reasoning.crf;
         let unary = crf.unary(nodes, &self.labels);
-        (
-            self.selector.reason(images, &nodes.boxes, unary.clone(), crf.pairwise(&Pairs::new(nodes))),
-            self.labels.novelty(unary, self.model.template.kernels()),
-        )
+        let reasoned = self.selector.reason(images, &nodes.boxes, unary.clone(), crf.pairwise(&Pairs::new(nodes)));
+        (reasoned, self.labels.novelty(unary, self.model.template.kernels()))
     }
 
-    /// Keeps each template up to a likely position, forces the name, and searches for the rest.
-    fn reconstruct(&self, encoded: &Encoded<B>, templates: &Packed, novelty: Tensor<B, 2>, captions: &mut [Captioned]) {
-        let outputs = self.model.template.follow(encoded, templates, &mut { Dropout::OFF });
-        let rows: Vec<usize> = (0..templates.captions.len()).collect();
-        let positions =
-            to_host(self.model.reasoning.position.position_attention(outputs, templates, &rows, encoded, novelty));
-
-        let mut insertions = Insertions::new(self.knowledge, self.settings);
-        for (template, positions) in templates.captions.iter().zip(positions.chunks(positions.len() / rows.len())) {
-            if let Some(object) = &captions[template.image].object {
-                insertions.add(template.image, &template.words, object, positions);
+    /// s_p of Eq. 9 for each word of each image's template, if the method needs it.
+    fn positions(&self, encoded: &Encoded<B>, templates: &[Vec<Found>], novelty: Tensor<B, 2>) -> Vec<Vec<f32>> {
+        let caption = |(image, found): (usize, &Vec<Found>)| Some(Caption::new(image, found.first()?.words.clone()));
+        let (packed, mut by_image) = (
+            Packed::new(templates.iter().enumerate().filter_map(caption).collect()),
+            vec![Vec::new(); templates.len()],
+        );
+        if matches!(self.settings.method, Method::Replace | Method::Reconstruct) && !packed.captions.is_empty() {
+            let outputs = self.model.template.follow(encoded, &packed, &mut { Dropout::OFF });
+            let rows = Vec::from_iter(0..packed.captions.len());
+            let positions =
+                to_host(self.model.reasoning.position.position_attention(outputs, &packed, &rows, encoded, novelty));
+            for (caption, own) in packed.captions.iter().zip(positions.chunks(positions.len() / rows.len())) {
+                by_image[caption.image] = own.to_vec();
             }
         }
-        let (images, prefixes): (Vec<_>, Vec<_>) =
-            insertions.all.iter().map(|way| (way.image, way.prefix.clone())).unzip();
-        let mut best = vec![f32::NEG_INFINITY; captions.len()];
-        for (way, found) in insertions.all.iter().zip(self.search(encoded, images, &prefixes, &insertions.donors)) {
-            let score =
-                found.score + self.settings.position_weight as f32 * way.probability.max(f32::MIN_POSITIVE).ln();
-            if score > best[way.image] {
-                best[way.image] = score;
-                captions[way.image].caption = insertions.spell(way, &found.words);
-                captions[way.image].position = Some(way.position);
+        by_image
+    }
+
+    fn name_objects(&self, encoded: &Encoded<B>, drafts: &mut [Draft], names: &Names) {
+        let searches = drafts
+            .iter()
+            .flat_map(|draft| draft.plan.searches.iter().map(|(search, _)| (draft.start.clone(), search.clone())));
+        let mut results = self.search(encoded, searches.collect(), names).into_iter();
+        for Draft { plan, named, .. } in drafts {
+            for ((_, bonus), found) in plan.searches.iter().zip(&mut results) {
+                named.extend(found.into_iter().map(|found| Found { score: found.score + bonus, ..found }));
             }
+            named.sort_by(|a, b| b.score.total_cmp(&a.score));
         }
     }
 
-    fn search(
-        &self,
-        encoded: &Encoded<B>,
-        images: Vec<usize>,
-        prefixes: &[Vec<WordId>],
-        donors: &[Vec<WordId>],
-    ) -> Vec<Found> {
-        let max_words = self.knowledge.config.model.max_words;
-        let beam = Beam { width: self.settings.beam, max_words, length_penalty: self.settings.length_penalty as f32 };
+    fn search(&self, encoded: &Encoded<B>, searches: Vec<(Start, Search)>, names: &Names) -> Vec<Vec<Found>> {
+        if searches.is_empty() {
+            return Vec::new();
+        }
+        let ((starts, searches), settings): ((Vec<_>, Vec<_>), _) = (searches.into_iter().unzip(), self.settings);
+        let beam = Beam {
+            width: settings.beam,
+            results: if settings.samples > 0 { settings.beam } else { 1 },
+            ordinary_words: self.knowledge.vocabulary.ordinary(),
+            max_words: self.knowledge.config.model.max_words,
+            length_penalty: settings.length_penalty as f32,
+        };
         beam.search(
-            &mut TemplateScorer::new(&self.model.template, encoded, images, donors, &self.repeat_costs),
-            prefixes,
+            &mut TemplateScorer::new(&self.model.template, encoded, &starts, &names.words, &self.repeat_costs),
+            &searches,
         )
+    }
+
+    fn sample(&self, encoded: &Encoded<B>, drafts: &mut [Draft]) {
+        let (captioner, DecodeSettings { samples: count, sample_floor, .. }) = (&self.model.template, self.settings);
+        if *count == 0 {
+            return;
+        }
+        let starts = Vec::from_iter(drafts.iter().map(|draft| draft.start.clone()));
+        let sampler = Sampler { count: *count, floor: *sample_floor as f32, knowledge: self.knowledge };
+        // Every image has the same draws, so that its caption depends on nothing else.
+        let rngs = vec![ChaCha8Rng::seed_from_u64(0); starts.len()];
+        let drawn =
+            sampler.draw(&mut Stepper::new(captioner, encoded, &starts, captioner.embedding.val()), &starts, rngs);
+        for (draft, mut samples) in drafts.iter_mut().zip(drawn) {
+            for word in samples.iter_mut().flat_map(|sample| &mut sample.words) {
+                if let Some(slot) = self.knowledge.vocabulary.slots().position(|slot| slot == *word) {
+                    *word = draft.plan.forms[0][slot][0];
+                }
+            }
+            draft.samples = samples;
+        }
+    }
+}
+
+impl Draft<'_> {
+    fn finish(
+        &self,
+        images: &[&ImageFeatures],
+        reasoned: &[Reasoned],
+        names: &Names,
+        knowledge: &Knowledge,
+        method: Method,
+    ) -> Captioned {
+        // A sample may be the caption too, if the method could have written it and it was not cut short.
+        let could_be = |words: &&Vec<WordId>| {
+            let names_all = (0..self.objects.len()).all(|rank| self.plan.position(rank, words).is_some());
+            names_all
+                && (self.objects.is_empty() || method == Method::Copy)
+                && words.len() < knowledge.config.model.max_words
+        };
+        let searched = if self.named.is_empty() { &self.templates } else { &self.named };
+        let all = searched
+            .iter()
+            .map(|found| &found.words)
+            .chain(self.samples.iter().map(|sample| &sample.words).filter(could_be));
+        let mut candidates = Vec::from_iter(all.map(|words| (words, names.spell(words))));
+        if candidates.iter().any(|(_, (_, is_sound))| *is_sound) {
+            candidates.retain(|(_, (_, is_sound))| *is_sound);
+        }
+        let samples = Vec::from_iter(self.samples.iter().map(|sample| (names.spell(&sample.words).0, sample.times)));
+        let spelled = Vec::from_iter(candidates.iter().map(|(_, (tokens, _))| &tokens[..]));
+        let chosen = consensus::choose(&spelled, &samples, &knowledge.facts.survey.ngrams);
+        let (words, tokens) = chosen.map_or((&[][..], &[][..]), |index| (&candidates[index].0[..], spelled[index]));
+        let is_named = |&(rank, _): &(usize, _)| self.plan.position(rank, words).is_some();
+        Captioned {
+            image_id: images[self.start.image].image_id,
+            caption: sentence(tokens),
+            template: self.templates.first().map_or_else(String::new, |found| sentence(&names.spell(&found.words).0)),
+            object: self.objects.first().copied().or(reasoned[self.start.image].objects.first()).cloned(),
+            position: self.plan.position(0, words),
+            others: self
+                .objects
+                .iter()
+                .enumerate()
+                .skip(1)
+                .filter(is_named)
+                .map(|(_, &object)| object.clone())
+                .collect(),
+        }
     }
 }

@@ -1,18 +1,20 @@
-//! Runs the CRF on each image, and puts forward the novel object that it believes in most.
+//! Runs the CRF on each image, and puts forward the novel objects that it believes in most.
 
 use burn::prelude::*;
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, Corners};
 use mcnoc_vision::host::to_host;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Knowledge;
+use crate::cue::INSTANCE_SHARE;
 use crate::nodes::confidence;
 use crate::reasoner::mean_field::Crf;
 
-/// Another region is another instance if it scores this share of the best one's score.
-const INSTANCE_SHARE: f32 = 0.5;
+/// Two boxes that overlap by more than this hold one object, which gets one name.
+const SAME_OBJECT: f32 = 0.5;
 const MOST_TRIPLETS: usize = 3;
 /// A triplet that adds less to the object's logit explains nothing.
 const LEAST_SUPPORT: f32 = 0.01;
@@ -24,8 +26,8 @@ pub struct Reasoned {
     pub before: Vec<Vec<f32>>,
     /// The same after reasoning with the manual.
     pub after: Vec<Vec<f32>>,
-    /// The likeliest novel object, however unlikely.
-    pub object: Option<NovelObject>,
+    /// The likeliest novel objects, however unlikely, the best first.
+    pub objects: Vec<NovelObject>,
 }
 
 /// A class that the template cannot name, and the evidence for it.
@@ -35,7 +37,7 @@ pub struct NovelObject {
     pub name: String,
     /// Its row in the class table.
     pub class: ClassId,
-    /// The belief in it and its kinds, times the detector's score of the region. For an object
+    /// The belief in it and its kinds, times the detector's score of the region and a power of its size. For an object
     /// that the user asked for: the detector's score of it, moved by the context.
     pub score: f32,
     /// The box of its region, or of the whole image for the extra node.
@@ -88,15 +90,15 @@ impl<'a> Selector<'a> {
     ) -> Vec<Reasoned> {
         let [_, nodes, labels] = unary.dims();
         let (unary, pairwise) = (to_host(unary), to_host(pairwise));
-        let potentials = unary.chunks(nodes * labels).zip(pairwise.chunks(pairwise.len() / images.len()));
+        let potentials = unary.par_chunks(nodes * labels).zip(pairwise.par_chunks(pairwise.len() / images.len()));
         let reason = |(index, (unary, pairwise)): (usize, (&[f32], &[f32]))| {
             let (image, boxes) = (images[index], &boxes[index]);
             let unary = unary.chunks(labels).take(boxes.len()).collect();
             let crf = Crf { unary, pairwise, stride: nodes, manual: &self.knowledge.manual };
             let mut after = crf.marginals(self.settings.top_classes, self.settings.iterations);
             let mut before = crf.marginals(1, 0);
-            let object = self.select(image, boxes, &crf, [&before, &after]);
-            Reasoned { before: before.split_off(1), after: after.split_off(1), object }
+            let objects = self.select(image, boxes, &crf, [&before, &after]);
+            Reasoned { before: before.split_off(1), after: after.split_off(1), objects }
         };
         potentials.enumerate().map(reason).collect()
     }
@@ -107,39 +109,43 @@ impl<'a> Selector<'a> {
         boxes: &[Corners],
         crf: &Crf,
         [before, beliefs]: [&[Vec<f32>]; 2],
-    ) -> Option<NovelObject> {
-        let facts = &self.knowledge.facts;
-        let asks_the_detector = !self.knowledge.wanted.is_empty()
-            && facts.survey.has_logits
-            && facts.class_vectors[0].len() == image.features.width
-            && !image.logit_scale.is_empty();
-        let score_at = |node: usize, kinds: &[ClassId]| {
-            if !asks_the_detector {
-                return confidence(image, node) * kinds.iter().map(|kind| beliefs[node][kind.0]).sum::<f32>();
-            }
-            // An object that the user asks for need not beat every known class: a jet ski is a boat too.
-            let detected = |kind: &ClassId| {
-                let context =
-                    (beliefs[node][kind.0].max(f32::MIN_POSITIVE) / before[node][kind.0].max(f32::MIN_POSITIVE)).ln();
-                Some(1.0 / (1.0 + (-logit(image, node.checked_sub(1)?, &facts.class_vectors[kind.0])? - context).exp()))
+    ) -> Vec<NovelObject> {
+        let size =
+            |node: usize| (boxes[node].area() / boxes[0].area()).clamp(0.0, 1.0).powf(self.settings.size_power as f32);
+        let by_node = |kinds: &[ClassId]| {
+            let believed = |node: usize| {
+                confidence(image, node) * kinds.iter().map(|kind| beliefs[node][kind.0]).sum::<f32>() * size(node)
             };
-            kinds.iter().filter_map(detected).fold(0.0, f32::max)
+            // An object that the user asks for need not beat every known class: a jet ski is a boat too.
+            let asked = kinds.iter().filter(|_| !self.knowledge.wanted.is_empty());
+            let logits = Vec::from_iter(asked.filter_map(|&kind| Some((kind, self.knowledge.detect(image, kind)?))));
+            let detected = |node: usize, (kind, logits): &(ClassId, Vec<f32>)| {
+                let [after, before] = [beliefs, before].map(|all| all[node][kind.0].max(f32::MIN_POSITIVE));
+                Some(1.0 / (1.0 + (-logits[node.checked_sub(1)?] - (after / before).ln()).exp()))
+            };
+            let score = |node: usize| logits.iter().filter_map(|kind| detected(node, kind)).fold(0.0, f32::max);
+            Vec::from_iter((0..beliefs.len()).map(|node| if logits.is_empty() { believed(node) } else { score(node) }))
         };
-        let placed =
-            self.candidates.iter().flat_map(|(class, kinds)| (0..beliefs.len()).map(move |node| (*class, kinds, node)));
-        let scored = placed.map(|(class, kinds, node)| (score_at(node, kinds), class, kinds, node));
-        let (score, class, kinds, node) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        Some(NovelObject {
-            name: self.knowledge.classes[class].name.clone(),
-            class,
-            score,
-            corners: boxes[node],
-            instances: (1..beliefs.len())
-                .filter(|&other| score_at(other, kinds) >= INSTANCE_SHARE * score)
-                .count()
-                .max(1),
-            triplets: if self.settings.iterations == 0 { Vec::new() } else { self.support(crf, beliefs, node, class) },
-        })
+        let best = |(class, kinds): &(ClassId, Vec<ClassId>)| {
+            let scores = by_node(kinds);
+            let node = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]))?;
+            let instances = scores[1..].iter().filter(|&&other| other >= INSTANCE_SHARE * scores[node]).count();
+            Some((scores[node], *class, node, instances.max(1)))
+        };
+        let (mut ranked, mut objects) =
+            (Vec::from_iter(self.candidates.iter().filter_map(best)), Vec::<NovelObject>::new());
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for (score, class, node, instances) in ranked {
+            if objects.len() < self.settings.most_objects
+                && objects.iter().all(|other| other.corners.iou(boxes[node]) <= SAME_OBJECT)
+            {
+                let triplets =
+                    if self.settings.iterations == 0 { Vec::new() } else { self.support(crf, beliefs, node, class) };
+                let name = self.knowledge.classes[class].name.clone();
+                objects.push(NovelObject { name, class, score, corners: boxes[node], instances, triplets });
+            }
+        }
+        objects
     }
 
     fn support(&self, crf: &Crf, beliefs: &[Vec<f32>], node: usize, class: ClassId) -> Vec<Support> {
@@ -158,10 +164,4 @@ impl<'a> Selector<'a> {
         triplets.truncate(MOST_TRIPLETS);
         triplets
     }
-}
-
-/// The detector's own logit for a name at a region.
-fn logit(image: &ImageFeatures, region: usize, name: &[f32]) -> Option<f32> {
-    let cosine: f32 = image.features.rows().nth(region)?.iter().zip(name).map(|(a, b)| a.to_f32() * b).sum();
-    Some((cosine + image.logit_shift.get(region)?) * image.logit_scale.get(region)?)
 }

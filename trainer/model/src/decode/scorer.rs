@@ -4,13 +4,13 @@ use burn::prelude::*;
 use mcnoc_vision::host::indices;
 
 use super::beam::Scorer;
-use crate::captioner::{Captioner, Encoded, Row, Stepper};
+use super::names::NovelWord;
+use crate::captioner::{Captioner, Encoded, Row, Start, Stepper};
 use crate::vocabulary::WordId;
 
 pub(super) struct TemplateScorer<'a, B: Backend> {
     stepper: Stepper<'a, B>,
-    /// The known words that each novel word stands for. Novel ids follow the vocabulary's.
-    donors: &'a [Vec<WordId>],
+    novel: &'a [NovelWord],
     /// The cost of repeating each known word.
     repeat_costs: &'a [f32],
 }
@@ -19,16 +19,16 @@ impl<'a, B: Backend> TemplateScorer<'a, B> {
     pub(super) fn new(
         captioner: &'a Captioner<B>,
         encoded: &'a Encoded<B>,
-        images: Vec<usize>,
-        donors: &'a [Vec<WordId>],
+        starts: &[Start],
+        novel: &'a [NovelWord],
         repeat_costs: &'a [f32],
     ) -> Self {
         let known = captioner.embedding.val();
-        let mean = |words: &Vec<WordId>| {
-            known.clone().select(0, indices(words.iter().map(|word| word.0), &known.device())).mean_dim(0)
+        let mean = |word: &NovelWord| {
+            known.clone().select(0, indices(word.donors.iter().map(|word| word.0), &known.device())).mean_dim(0)
         };
-        let embedding = Tensor::cat([known.clone()].into_iter().chain(donors.iter().map(mean)).collect(), 0);
-        Self { stepper: Stepper::new(captioner, encoded, images, embedding), donors, repeat_costs }
+        let embedding = Tensor::cat([known.clone()].into_iter().chain(novel.iter().map(mean)).collect(), 0);
+        Self { stepper: Stepper::new(captioner, encoded, starts, embedding), novel, repeat_costs }
     }
 }
 
@@ -45,7 +45,7 @@ impl<B: Backend> Scorer for TemplateScorer<'_, B> {
     fn forced(&self, log_probabilities: &[f32], word: WordId) -> f32 {
         match word.0.checked_sub(log_probabilities.len()) {
             Some(novel) => {
-                let total: f32 = self.donors[novel].iter().map(|donor| log_probabilities[donor.0].exp()).sum();
+                let total: f32 = self.novel[novel].donors.iter().map(|donor| log_probabilities[donor.0].exp()).sum();
                 total.clamp(f32::MIN_POSITIVE, 1.0).ln()
             }
             None => log_probabilities[word.0],

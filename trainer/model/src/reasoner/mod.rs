@@ -12,6 +12,7 @@ use burn::module::Param;
 use burn::prelude::*;
 use burn::tensor::activation::{relu, softmax};
 use mcnoc_schemas::ClassId;
+use mcnoc_schemas::config::ClassWeights;
 use mcnoc_vision::host::{floats, to_host};
 use mcnoc_vision::tuned::{in_place, lanes};
 use mcnoc_vision::vectorised;
@@ -34,6 +35,8 @@ pub(crate) struct Reasoner<B: Backend> {
     extra_bias: Param<Tensor<B, 3>>,
     geometry_hidden: Linear<B>,
     geometry_output: Linear<B>,
+    /// W as printed, in place of all that: a free row for each class.
+    literal: Option<Linear<B>>,
 }
 
 /// The frozen side of the CRF, for training or for inference.
@@ -71,7 +74,7 @@ impl<B: Backend> Labels<B> {
         let (survey, vectors) = (&knowledge.facts.survey, &knowledge.facts.class_vectors);
         let shape = [vectors.len(), vectors[0].len()];
         let vectors: Tensor<B, 2> = floats(vectors.concat(), shape, device);
-        let centred = vectors.clone() - vectors.clone().mean_dim(0);
+        let names = knowledge.classes.ids().flat_map(|class| knowledge.name_vector(class));
         let per_label = |value: &dyn Fn(ClassId) -> f32, none: f32| {
             floats(knowledge.classes.ids().map(value).chain([none]).collect(), [1, 1, shape[0] + 1], device)
         };
@@ -82,7 +85,7 @@ impl<B: Backend> Labels<B> {
         Self {
             // Laid out anew, since a transposed view would be gathered again for each product.
             detector: shares_a_space.then(|| floats(to_host(by_name), [shape[1] + 1, shape[0] + 1], device)),
-            names: with_none(centred.clone() / (centred.square().sum_dim(1).sqrt() + 1e-6)),
+            names: with_none(floats(names.collect(), shape, device)),
             region_domain: per_label(&|class| allow(possible(class)), IMPOSSIBLE),
             extra_domain: per_label(&|class| allow(possible(class) && novel(class)), 0.0),
             is_class: per_label(&|_| 1.0, 0.0),
@@ -109,19 +112,32 @@ impl<B: Backend> Labels<B> {
 impl<B: Backend> Reasoner<B> {
     pub(crate) fn new(knowledge: &Knowledge, init: &mut Init<B>) -> Self {
         let (sizes, facts) = (&knowledge.config.model, &knowledge.facts);
+        let inputs = facts.survey.feature_mean.len() + EXTRA_INPUTS;
         Self {
-            from_feature: init.linear(facts.survey.feature_mean.len() + EXTRA_INPUTS, sizes.class_rank),
+            from_feature: init.linear(inputs, sizes.class_rank),
             from_name: Linear { bias: None, ..init.silent(facts.class_vectors[0].len(), sizes.class_rank) },
             detector_gain: init.constant([1, 1, 1], 1.0),
             extra_gain: init.constant([1, 1, 1], 1.0),
             extra_bias: init.constant([1, 1, 1], INITIAL_EXTRA_BIAS),
             geometry_hidden: init.linear(geometry::WIDTH, sizes.geometry),
             geometry_output: init.silent(sizes.geometry, knowledge.manual.relation_count()),
+            literal: (sizes.class_weights == ClassWeights::Literal)
+                .then(|| init.silent(inputs, facts.classes.len() + 1)),
         }
     }
 
     /// θ of Eq. 3, up to a constant for each node: `[images, nodes, classes + 1]`.
     pub(crate) fn unary(&self, nodes: &Nodes<B>, labels: &Labels<B>) -> Tensor<B, 3> {
+        let logits = self
+            .literal
+            .as_ref()
+            .map_or_else(|| self.by_name(nodes, labels), |rows| rows.forward(nodes.inputs.clone()));
+        let extra =
+            logits.clone().narrow(1, 0, 1) * self.extra_gain.val() + labels.is_class.clone() * self.extra_bias.val();
+        (logits + labels.region_domain.clone()).slice_assign(s![.., 0..1, ..], extra + labels.extra_domain.clone())
+    }
+
+    fn by_name(&self, nodes: &Nodes<B>, labels: &Labels<B>) -> Tensor<B, 3> {
         let ([images, count], kernels) = (nodes.real.dims(), self.from_name.kernels);
         let by_label = |inputs: Tensor<B, 3>, rows| {
             kernels.affine(inputs.flatten(0, 1), rows, None).reshape([images as i32, count as i32, -1])
@@ -131,9 +147,7 @@ impl<B: Backend> Reasoner<B> {
         if let Some(names) = &labels.detector {
             logits = logits + by_label(nodes.detected.clone(), names.clone()) * self.detector_gain.val();
         }
-        let extra =
-            logits.clone().narrow(1, 0, 1) * self.extra_gain.val() + labels.is_class.clone() * self.extra_bias.val();
-        (logits + labels.region_domain.clone()).slice_assign(s![.., 0..1, ..], extra + labels.extra_domain.clone())
+        logits
     }
 
     /// L of Eq. 4: `[images, subject node, object node, relations]`, and 0 from a node to itself.

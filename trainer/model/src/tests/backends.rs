@@ -1,15 +1,13 @@
 //! The tuned kernels, and any GPU, against burn's plain operations on the CPU.
 
 use burn::module::{ModuleMapper, ModuleVisitor, Param};
-use burn::prelude::*;
-use burn::tensor::backend::AutodiffBackend;
 use mcnoc_vision::host::floats;
 
 use super::*;
 use crate::layers::Kernels;
 
 /// Wide enough for whole vectors and a remainder.
-const SIZES: &str = "model.hidden=37 model.attention=19 model.projection=21 train.dropout=0.2";
+const SIZES: &str = "model.hidden=37 model.attention=19 model.projection=21 train.dropout=0.2 model.copy_share=0.4";
 
 /// Moves every weight, so that no gradient is 0 only because a layer starts silent.
 struct Shake;
@@ -35,11 +33,11 @@ fn gradients<B: AutodiffBackend>(kernels: Kernels, is_padded: bool, device: &B::
     let (knowledge, mut examples) = (knowledge(SIZES), training());
     examples[1].annotations.captions.extend(["a horse".into(), "the dog sleeps near a big cat".into()]);
     let model = McNoc::<B>::with_kernels(&knowledge, kernels, device).map(&mut Shake);
-    let mut batch = Batch::new(&examples, &knowledge, 0, device);
+    let mut batch = Batch::new(&examples, &knowledge, Phase::Joint, 0, device);
     if is_padded {
         batch.captions = batch.captions.padded();
     }
-    let losses = model.losses(&batch, &knowledge, &Labels::for_training(&knowledge, device)).map(Option::unwrap);
+    let losses = losses_of(&model, &batch, &knowledge, device).map(Option::unwrap);
     let total = losses[0].clone() * 0.7 + losses[1].clone() * 0.4 + losses[2].clone();
     let mut collect = Collect::<B>(total.backward(), losses.map(to_host).to_vec());
     model.visit(&mut collect);
@@ -71,7 +69,7 @@ fn captions<B: Backend>(path: &std::path::Path, kernels: Kernels, device: &B::De
 
 fn fitted() -> tempfile::TempPath {
     let (knowledge, path) = (knowledge(""), tempfile::NamedTempFile::new().unwrap().into_temp_path());
-    checkpoint::save(&path, &knowledge, &fit(&knowledge, 100).0).unwrap();
+    save(&path, &knowledge, &fit(&knowledge, 100).0);
     path
 }
 
@@ -92,9 +90,9 @@ fn the_tuned_kernels_give_the_plain_captions() {
 #[test]
 fn padded_captions_have_the_same_losses() {
     let (knowledge, device) = (knowledge(""), Default::default());
-    let (model, labels) = (fit(&knowledge, 10).0, Labels::for_training(&knowledge, &device));
-    let losses = |batch: &Batch<Cpu>| model.losses(batch, &knowledge, &labels).map(|loss| to_host(loss.unwrap()));
-    let mut batch = Batch::new(&training(), &knowledge, 0, &device);
+    let model = fit(&knowledge, 10).0;
+    let losses = |batch: &Batch<Cpu>| losses_of(&model, batch, &knowledge, &device).map(|loss| to_host(loss.unwrap()));
+    let mut batch = Batch::new(&training(), &knowledge, Phase::Joint, 0, &device);
     let exact = losses(&batch);
     batch.captions = batch.captions.padded();
     assert!(gap(&losses(&batch), &exact) < 1e-5);
@@ -120,8 +118,7 @@ fn a_gpu_gives_the_losses_gradients_and_captions_of_the_cpu() {
             assert!(gradients < 1e-2, "losses or gradients are off by {gradients}");
 
             let knowledge = knowledge("");
-            let mut trainer = Trainer::<B>::new(&knowledge, 5, device);
-            (0..5).for_each(|step| trainer.step(&Batch::new(&training(), &knowledge, step, device)));
+            let mut trainer = trained::<B>(&knowledge, Phase::Joint, 5, None, device);
             let last = |losses: Vec<Losses>| [[losses[4].template, losses[4].reasoning].map(Option::unwrap).to_vec()];
             let updates = gap(&last(trainer.losses()), &last(fit(&knowledge, 5).1));
             assert!(updates < 1e-2, "the losses after four updates are off by {updates}");

@@ -1,10 +1,13 @@
 //! The whole model on a world of six objects, of which the zebra is held out.
 
 mod backends;
+mod variants;
 
 use std::collections::BTreeMap;
 
 use burn::backend::Autodiff;
+use burn::prelude::*;
+use burn::tensor::backend::AutodiffBackend;
 use half::f16;
 use mcnoc_language::tokenise;
 use mcnoc_schemas::table::{Annotations, Class, Embedding, Example, FeatureMatrix, ImageFeatures, ManualEntry, Word};
@@ -12,12 +15,14 @@ use mcnoc_schemas::{ClassTable, Config, Corners, ImageId};
 use mcnoc_vision::host::to_host;
 
 use crate::captions::Caption;
+use crate::dropout::Dropout;
 use crate::reasoner::Labels;
 use crate::*;
 
 const NAMES: [&str; 6] = ["cat", "dog", "horse", "bed", "tree", "zebra"];
 const SETTINGS: &str = "dataset.held_out=[zebra] model.embedding=16 model.hidden=24 model.attention=8 model.projection=12 \
     model.class_rank=4 model.geometry=8 model.min_word_count=1 model.masked_classes=0 train.dropout=0 \
+    train.feature_dropout=0 model.copy_share=0 decode.method=reconstruct decode.samples=0 reason.most_objects=1 train.detector_labels=1 \
     train.template.learning_rate=0.02 train.reasoning.learning_rate=0.02 decode.donors=1 decode.positions=20";
 
 /// Each object has an axis of its own, but the zebra leans towards the horse.
@@ -92,9 +97,35 @@ fn knowledge(overrides: &str) -> Knowledge {
 }
 
 fn fit(knowledge: &Knowledge, steps: usize) -> (McNoc<Cpu>, Vec<Losses>) {
-    let mut trainer = Trainer::<Autodiff<Cpu>>::new(knowledge, steps, &Default::default());
-    (0..steps).for_each(|step| trainer.step(&Batch::new(&training(), knowledge, step, &Default::default())));
+    let mut trainer = trained::<Autodiff<Cpu>>(knowledge, Phase::Joint, steps, None, &Default::default());
     (trainer.model(), trainer.losses())
+}
+
+fn trained<'a, B: AutodiffBackend>(
+    knowledge: &'a Knowledge,
+    phase: Phase,
+    steps: usize,
+    start: Option<&Weights>,
+    device: &B::Device,
+) -> Trainer<'a, B> {
+    let mut trainer = Trainer::new(knowledge, phase, 0..steps, start.map(|weights| (weights, knowledge)), device);
+    (0..steps).for_each(|step| trainer.step(step, &Batch::new(&training(), knowledge, phase, step, device)));
+    trainer
+}
+
+fn losses_of<B: Backend>(
+    model: &McNoc<B>,
+    batch: &Batch<B>,
+    knowledge: &Knowledge,
+    device: &B::Device,
+) -> [Option<Tensor<B, 1>>; 3] {
+    let (settings, labels) = (&knowledge.config.train, Labels::for_training(knowledge, device));
+    let mut dropout = Dropout::new(settings.dropout as f32, settings.feature_dropout as f32, batch.rng.clone());
+    model.losses(batch, &batch.captions, knowledge, &labels, &mut dropout)
+}
+
+fn save(path: &std::path::Path, knowledge: &Knowledge, model: &McNoc<Cpu>) {
+    checkpoint::save(path, knowledge, &model.weights(), Default::default(), checkpoint::Storage::Float32).unwrap();
 }
 
 fn caption(
@@ -145,10 +176,9 @@ fn a_fitted_model_repeats_its_captions_and_names_an_object_that_none_had() {
 fn losses_do_not_change_with_padding_or_batch_size() {
     let (knowledge, device) = (knowledge(""), Default::default());
     let (model, _) = fit(&knowledge, 10);
-    let labels = Labels::for_training(&knowledge, &device);
     let losses = |examples: &[Example]| {
-        let batch = Batch::new(examples, &knowledge, 0, &device);
-        model.losses(&batch, &knowledge, &labels).map(|loss| loss.map(|loss| to_host(loss)[0]))
+        let batch = Batch::new(examples, &knowledge, Phase::Joint, 0, &device);
+        losses_of(&model, &batch, &knowledge, &device).map(|loss| loss.map(|loss| to_host(loss)[0]))
     };
     let alone: Vec<_> = training().chunks(1).map(losses).collect();
     for (module, together) in losses(&training()).into_iter().enumerate() {
@@ -182,7 +212,7 @@ fn captions_and_beliefs_do_not_change_with_padding_or_batch_size() {
 fn a_stand_in_replaces_a_masked_name_and_keeps_its_position() {
     let words = |overrides| {
         let knowledge = knowledge(overrides);
-        let caption = Caption::encode(0, "The cat sleeps.", &knowledge);
+        let caption = Caption::encode(0, &tokenise("The cat sleeps."), &knowledge);
         assert_eq!(caption.masked, Some((knowledge.masked[0], 1)));
         caption.words.iter().map(|&word| knowledge.vocabulary.word(word)).collect::<Vec<_>>().join(" ")
     };
@@ -196,7 +226,7 @@ fn a_checkpoint_holds_the_whole_model_and_damage_is_refused() {
     let (model, _) = fit(&knowledge, 20);
     let dir = tempfile::tempdir().unwrap();
     let (path, again) = (dir.path().join("model"), dir.path().join("again"));
-    checkpoint::save(&path, &knowledge, &model).unwrap();
+    save(&path, &knowledge, &model);
     let load = || checkpoint::load::<Cpu>(&path, &Default::default());
 
     let (stored, restored) = load().unwrap();
@@ -206,7 +236,7 @@ fn a_checkpoint_holds_the_whole_model_and_damage_is_refused() {
     );
     let beliefs = |knowledge, model| caption(knowledge, model, &training(), 0.0).remove(2).1.after;
     assert_eq!(beliefs(&stored, &restored), beliefs(&knowledge, &model));
-    checkpoint::save(&again, &stored, &restored).unwrap();
+    save(&again, &stored, &restored);
     let mut bytes = std::fs::read(&path).unwrap();
     assert!(bytes == std::fs::read(&again).unwrap());
 
@@ -215,7 +245,7 @@ fn a_checkpoint_holds_the_whole_model_and_damage_is_refused() {
         load().err().unwrap().to_string()
     };
     assert!(refusal(&bytes[..bytes.len() - 4]).contains("not a whole mcnoc checkpoint"));
-    let version = br#"format_version\":1"#;
+    let version = br#"format_version\":2"#;
     let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
     bytes[at + version.len() - 1] = b'9';
     assert!(refusal(&bytes).contains("checkpoint version 9 is newer"));
@@ -235,9 +265,10 @@ fn a_trained_model_names_an_object_that_it_is_taught_afterwards() {
         object: "tree".into(),
         ..ManualEntry::default()
     };
+    let old = knowledge("");
     let (taught, left_out) =
-        trained.with_object("okapi", || okapi).unwrap().with_triplets(vec![entry("near"), entry("eat")]).unwrap();
+        trained.with_object("okapi", || okapi).unwrap().with_manual(vec![entry("near"), entry("eat")], true).unwrap();
     assert_eq!(Vec::from_iter(left_out), ["eat"]);
-    assert_eq!(taught.manual.links(taught.classes.find("okapi").unwrap()).len(), 1);
+    let model = McNoc::new(&taught, &Default::default()).adopt(&taught, &model.weights(), &old);
     assert_eq!(caption(&taught, &model, &[seen], 0.3)[0].0.caption, "one big okapi grazes near two trees");
 }

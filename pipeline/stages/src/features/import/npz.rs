@@ -4,11 +4,11 @@ use std::io::{self, Cursor};
 use std::path::{Path, PathBuf};
 
 use half::f16;
+use mcnoc_schemas::input::{Bundle, Member, read_bounded};
 use mcnoc_schemas::{Error, ImageId, Result};
 use npyz::{NpyFile, Order};
 
 use super::{Accept, Parsed, regions};
-use crate::bundle::{Bundle, Member, read_bounded};
 
 pub(super) fn box_folder(features: &Path) -> Result<PathBuf> {
     let name = features.file_name().unwrap_or_default().to_string_lossy();

@@ -1,6 +1,6 @@
 //! Streams the training shards in a seeded order, through a bounded shuffle buffer, on a thread of its own.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -14,14 +14,14 @@ use rand_chacha::ChaCha8Rng;
 /// Batches that are ready before they are needed.
 const AHEAD: usize = 4;
 
-/// Calls `consume` on what `make` made of each step's images, and returns how long it had to wait for them.
+/// Calls `consume` on what `make` made of each step's images until it breaks, and returns how long it had to wait for them.
 /// A step's images do not depend on where `steps` start.
 pub(crate) fn feed<T: Send>(
     shards: &[Reader<Example>],
     settings: &TrainSettings,
     steps: Range<usize>,
     make: impl Fn(&[Example], usize) -> T + Send,
-    mut consume: impl FnMut(usize, T) -> Result<()>,
+    mut consume: impl FnMut(usize, T) -> Result<ControlFlow<()>>,
 ) -> Result<Duration> {
     let steps_an_epoch = shards.iter().map(Reader::row_count).sum::<usize>().div_ceil(settings.batch_images);
     std::thread::scope(|scope| {
@@ -41,7 +41,9 @@ pub(crate) fn feed<T: Send>(
         let (mut waited, mut since) = (Duration::ZERO, Instant::now());
         for (step, batch) in receiver {
             waited += since.elapsed();
-            consume(step, batch)?;
+            if consume(step, batch)?.is_break() {
+                break;
+            }
             since = Instant::now();
         }
         maker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| waited)

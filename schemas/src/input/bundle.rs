@@ -6,37 +6,43 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use mcnoc_schemas::{Error, ImageId, Result, input};
 use zip::ZipArchive;
 
-/// No photo or array of one image is larger, unpacked.
-pub(crate) const MOST_BYTES: u64 = 1 << 29;
+use crate::{Error, ImageId, Result, input};
 
-pub(crate) struct Member {
+/// Those of the photos that can be decoded.
+pub const PHOTO_ENDINGS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
+/// No photo or array of one image is larger, unpacked.
+const MOST_BYTES: u64 = 1 << 29;
+
+/// One file of a [`Bundle`].
+pub struct Member {
     /// For a file in an archive, as if that were a folder.
-    pub(crate) path: PathBuf,
+    pub path: PathBuf,
     /// Its size, and its checksum if an archive states one.
-    pub(crate) stamp: (u64, u32),
+    pub stamp: (u64, u32),
     /// The archive and the index in it.
     place: Option<(usize, usize)>,
 }
 
+/// The files of some folders and archives.
 #[derive(Default)]
-pub(crate) struct Bundle {
+pub struct Bundle {
     archives: Vec<Mutex<ZipArchive<BufReader<File>>>>,
     /// In order of path.
-    pub(crate) members: Vec<Member>,
+    pub members: Vec<Member>,
 }
 
 impl Member {
-    pub(crate) fn name(&self) -> String {
+    /// Without its folder.
+    pub fn name(&self) -> String {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 }
 
 impl Bundle {
     /// The files under `roots` that have one of `endings`. A root that is itself a file counts whatever its name.
-    pub(crate) fn open(roots: &[PathBuf], endings: &[&str]) -> Result<Self> {
+    pub fn open(roots: &[PathBuf], endings: &[&str]) -> Result<Self> {
         let is_wanted = |path: &Path| {
             let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
             !is_hidden
@@ -77,11 +83,12 @@ impl Bundle {
     }
 
     /// The first member that each id names.
-    pub(crate) fn by_id(&self) -> HashMap<ImageId, &Member> {
+    pub fn by_id(&self) -> HashMap<ImageId, &Member> {
         self.members.iter().rev().map(|member| (ImageId::of_name(&member.name()), member)).collect()
     }
 
-    pub(crate) fn read(&self, member: &Member) -> io::Result<Vec<u8>> {
+    /// The whole of a member.
+    pub fn read(&self, member: &Member) -> io::Result<Vec<u8>> {
         match member.place {
             None => read_bounded(File::open(&member.path)?),
             Some((archive, index)) => {
@@ -91,7 +98,8 @@ impl Bundle {
     }
 }
 
-pub(crate) fn read_bounded(file: impl Read) -> io::Result<Vec<u8>> {
+/// The whole of a photo or an array, if it is not impossibly large.
+pub fn read_bounded(file: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if file.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
         return Err(io::Error::other(format!("it is larger than {} MiB", MOST_BYTES >> 20)));
