@@ -5,8 +5,9 @@
 pub mod server;
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use mcnoc_schemas::table::{self, Table};
 use mcnoc_schemas::{Layout, input};
@@ -54,6 +55,41 @@ impl Ran {
     }
 }
 
+/// A command that is still running, whose standard error is read a line at a time.
+pub struct Running(Child, BufReader<std::process::ChildStderr>);
+
+impl Running {
+    /// Starts `command` in a process group of its own.
+    pub fn start(command: &mut Command) -> Self {
+        let command = std::os::unix::process::CommandExt::process_group(command, 0);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().expect("a built binary");
+        let stderr = BufReader::new(child.stderr.take().expect("a pipe"));
+        Self(child, stderr)
+    }
+
+    /// Reads up to the next line that has `text`.
+    #[track_caller]
+    pub fn until(&mut self, text: &str) {
+        assert!(
+            self.1.by_ref().lines().map_while(Result::ok).any(|line| line.contains(text)),
+            "it never said `{text}`"
+        );
+    }
+
+    /// Sends a signal, such as `TERM`, to it and all its children.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -s {name} -- -{} 2>/dev/null", self.0.id());
+        Command::new("bash").args(["-c", &kill]).status().expect("bash");
+    }
+
+    /// Its exit code, and the rest of what it said.
+    pub fn finish(mut self) -> (Option<i32>, String) {
+        let said = std::io::read_to_string(self.1).expect("text");
+        assert!(!said.contains("panicked"), "{said}");
+        (self.0.wait().expect("a child").code(), said)
+    }
+}
+
 /// A folder to run in. Its `OUT` has a space in its name.
 pub struct Scratch(TempDir);
 
@@ -85,7 +121,9 @@ impl Scratch {
         command.current_dir(self.0.path()).env("MCNOC_CACHE", self.path("cache"));
         // No test may download the real extractor.
         command.env("HF_HOME", self.path("hub")).env("HF_ENDPOINT", "not-an-address");
-        for name in ["MAKEFLAGS", "MCNOC_CONTACT", "MCNOC_METEOR_DATA", "http_proxy", "all_proxy", "no_proxy"] {
+        for name in
+            ["MAKEFLAGS", "MCNOC_CONTACT", "MCNOC_METEOR_DATA", "MCNOC_STORE", "http_proxy", "all_proxy", "no_proxy"]
+        {
             command.env_remove(name).env_remove(name.to_uppercase());
         }
         command
@@ -108,6 +146,18 @@ impl Scratch {
     pub fn make(&self, target: &str, overrides: &str) -> Ran {
         let mut make = self.make_command(&[target, &format!("SET={TINY} {overrides}")]);
         Ran::of(make.args(self.path("sources").exists().then_some("SOURCES=sources/sources.toml")))
+    }
+
+    /// `mcnoc` with `words`, on the same run as [`make`](Self::make).
+    pub fn mcnoc(&self, words: &[&str], overrides: &str) -> Command {
+        let mut command = self.command("mcnoc");
+        command.args(words).args(["--out", "my out", "--set", TINY, "--set", overrides]);
+        command
+    }
+
+    /// The text of a file under `OUT`.
+    pub fn text(&self, name: &str) -> String {
+        input::read_text(&self.out(name)).expect("a text file")
     }
 
     /// Generates the demo's sources into `sources/`, where a test can edit them.

@@ -132,6 +132,7 @@ sections! {
         masked_classes: usize,
         masked_words: MaskedWords,
         copy_share: f64,
+        tags: bool,
     }
 
     /// How the model is fitted.

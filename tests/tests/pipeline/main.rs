@@ -9,5 +9,8 @@ mod imports;
 mod manuals;
 mod photos;
 mod rebuilding;
+mod report;
 mod scoring;
+mod sweeps;
 mod text_sources;
+mod training;

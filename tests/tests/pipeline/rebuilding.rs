@@ -15,10 +15,14 @@ fn a_changed_setting_rebuilds_exactly_what_depends_on_it() {
     scratch.make("all", "").ok();
     let first = scratch.outputs();
     assert_eq!(rebuilt(&scratch.make("all", "").ok()), [""; 0]);
-    assert_eq!(rebuilt(&scratch.make("all", "decode.beam=1").ok()), ["evaluate-test"]);
-    assert_eq!(rebuilt(&scratch.make("all", "train.seed=1").ok()), ["train", "calibrate", "evaluate-test"]);
+    assert_eq!(rebuilt(&scratch.make("all", "decode.beam=1").ok()), ["evaluate-test", "report"]);
+    assert_eq!(
+        rebuilt(&scratch.make("all", "train.seed=1").ok()),
+        ["template", "train", "calibrate", "evaluate-test", "report"]
+    );
+    scratch.make("all", "").ok();
     let smaller = scratch.make("all", "manual.fraction=0.5").ok();
-    assert_eq!(rebuilt(&smaller), ["manual", "train", "calibrate", "evaluate-test"]);
+    assert_eq!(rebuilt(&smaller), ["manual", "train", "calibrate", "evaluate-test", "report"]);
 
     std::fs::remove_file(scratch.out("shards/val/part-00000.parquet")).unwrap();
     assert!(rebuilt(&scratch.make("all", "").ok()).contains(&"shards"));

@@ -78,8 +78,7 @@ impl<B: Backend> Batch<B> {
             }
             captions.extend(own);
         }
-        let nodes =
-            Nodes::new(&Vec::from_iter(examples.iter().map(|example| &example.image)), &knowledge.facts.survey, device);
+        let nodes = Nodes::new(&Vec::from_iter(examples.iter().map(|example| &example.image)), knowledge, device);
         let pairs = (phase.fits_reasoning() && settings.reasoning_weight > 0.0).then(|| Pairs::new(&nodes));
         Self { phase, pairs, nodes, captions: Packed::for_backend::<B>(captions), truth, tasks, rng }
     }

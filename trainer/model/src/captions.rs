@@ -28,11 +28,13 @@ pub(crate) struct Caption {
     pub(crate) cue: Option<Vec<f32>>,
     /// In the loss.
     pub(crate) weight: f32,
+    /// Whether the loss counts its end. A sample that was cut short did not choose one.
+    pub(crate) has_end: bool,
 }
 
 impl Caption {
     pub(crate) fn new(image: usize, words: Vec<WordId>) -> Self {
-        Self { image, words, masked: None, cue: None, weight: 1.0 }
+        Self { image, words, masked: None, cue: None, weight: 1.0, has_end: true }
     }
 
     /// With a slot in place of one mention of a class.
@@ -126,7 +128,7 @@ impl Packed {
     /// The word that each packed step should predict, and its weight in the mean over captions.
     pub(crate) fn targets(&self) -> (Vec<usize>, Vec<f32>) {
         let target = |(step, caption): (usize, Option<&Caption>)| match caption
-            .filter(|caption| step <= caption.words.len())
+            .filter(|caption| step < caption.words.len() + usize::from(caption.has_end))
         {
             Some(caption) => {
                 (caption.words.get(step).unwrap_or(&WordId::BOUNDARY).0, caption.weight / self.captions.len() as f32)

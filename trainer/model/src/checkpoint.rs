@@ -122,7 +122,7 @@ impl Stored {
         let masked = masked.ok_or_else(|| damaged(path, "a masked class is not in its class table"))?;
         let mut config = Config::from_stored(path, &settings)?;
         if format_version == 1 {
-            config.model.copy_share = 0.0;
+            (config.model.copy_share, config.model.tags) = (0.0, false);
         }
         let knowledge = Knowledge::with_masked(config, facts, masked)?;
         for (name, expected) in McNoc::<Cpu>::new(&knowledge, &Default::default()).weights() {

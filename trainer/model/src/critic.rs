@@ -15,6 +15,9 @@ use crate::captions::Caption;
 use crate::decode::sampling::Sampler;
 use crate::vocabulary::WordId;
 
+/// What a slot without a cue stands for. No reference has it.
+const NO_NAME: &str = "unnamed0";
+
 /// An image to write captions for, and what they are judged by.
 pub(crate) struct Task {
     references: Vec<Prepared>,
@@ -30,7 +33,7 @@ impl Task {
         object: Option<ClassId>,
         knowledge: &Knowledge,
     ) -> Self {
-        let name = object.and_then(|class| knowledge.classes[class].spoken.first()).map_or("", String::as_str);
+        let name = object.and_then(|class| knowledge.classes[class].spoken.first()).map_or(NO_NAME, String::as_str);
         Self {
             references: references.iter().map(|tokens| knowledge.facts.survey.ngrams.prepare(tokens)).collect(),
             cue: object.map(|class| knowledge.cue(image, class)),
@@ -61,7 +64,7 @@ pub(crate) fn explore<B: Backend>(
     let count = knowledge.config.train.critic_samples;
     let starts = Vec::from_iter(tasks.iter().enumerate().map(|(image, task)| Start { image, cue: task.cue.clone() }));
     let mut stepper = Stepper::new(captioner, encoded, &starts, captioner.embedding.val());
-    let sampler = Sampler { count, floor: 0.0, knowledge };
+    let sampler = Sampler { count, floor: None, knowledge };
     let drawn = sampler.draw(&mut stepper, &starts, starts.iter().map(|_| ChaCha8Rng::from_rng(&mut rng)).collect());
     let (mut captions, mut total) = (Vec::new(), 0.0);
     for ((start, task), samples) in starts.into_iter().zip(tasks).zip(drawn) {
@@ -70,7 +73,13 @@ pub(crate) fn explore<B: Backend>(
         total += sum;
         for (sample, reward) in samples.into_iter().zip(rewards) {
             let weight = sample.times as f32 * (reward - (sum - reward) / (count - 1) as f32);
-            captions.push(Caption { weight, cue: start.cue.clone(), ..Caption::new(start.image, sample.words) });
+            let has_end = sample.words.len() < knowledge.config.model.max_words;
+            captions.push(Caption {
+                weight,
+                has_end,
+                cue: start.cue.clone(),
+                ..Caption::new(start.image, sample.words)
+            });
         }
     }
     // The loss is a mean over captions, and equal samples have become one.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Survey;
 use crate::manual::Manual;
+use crate::tags::Tagger;
 use crate::vocabulary::{Vocabulary, WordId};
 
 /// A class that more of the captions name, such as "man", is no stand-in for a novel object.
@@ -54,6 +55,7 @@ pub struct Knowledge {
     pub(crate) wanted: Vec<ClassId>,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) manual: Manual,
+    pub(crate) tagger: Option<Tagger>,
     /// The mean of the class vectors.
     pub(crate) centre: Vec<f32>,
 }
@@ -83,7 +85,8 @@ impl Knowledge {
             .class_vectors
             .iter()
             .for_each(|vector| lanes::add(&mut centre, (facts.class_vectors.len() as f32).recip(), vector));
-        Ok(Self { config, facts, classes, masked, held_out, wanted: Vec::new(), vocabulary, manual, centre })
+        let untagged = Self { config, facts, classes, masked, held_out, wanted: Vec::new(), vocabulary, manual, tagger: None, centre };
+        Ok(Self { tagger: Tagger::new(&untagged), ..untagged })
     }
 
     fn draw_masked(&self) -> Result<Vec<ClassId>> {

@@ -36,6 +36,7 @@ mod optimiser;
 mod position;
 mod reasoner;
 mod survey;
+mod tags;
 mod teaching;
 mod trainer;
 mod vocabulary;

@@ -6,11 +6,13 @@ use mcnoc_schemas::Corners;
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_vision::host::floats;
 
-use crate::Survey;
+use crate::Knowledge;
 use crate::layers::IMPOSSIBLE;
 
 /// The numbers appended to a standardised feature: the box, its area and the detector's score.
 pub(crate) const EXTRA_INPUTS: usize = 6;
+/// In a mean that is weighed by scores, the whole image counts as a fairly sure region.
+const WHOLE_IMAGE_SCORE: f32 = 0.3;
 
 pub(crate) struct Nodes<B: Backend> {
     /// `[images, nodes, feature + 1]`: the extractor's feature and its logit shift, both times its logit
@@ -20,17 +22,22 @@ pub(crate) struct Nodes<B: Backend> {
     pub(crate) inputs: Tensor<B, 3>,
     /// `[images, nodes]`: 1 for a real node, and 0 for padding.
     pub(crate) real: Tensor<B, 2>,
+    /// `[images, nodes, name]`, if the model has `tags`: the vector of the name that the detector gives each node.
+    pub(crate) tags: Option<Tensor<B, 3>>,
+    /// `[images, nodes]`: each node's share of its image's mean.
+    pub(crate) shares: Tensor<B, 2>,
     /// The boxes of each image's real nodes.
     pub(crate) boxes: Vec<Vec<Corners>>,
 }
 
 impl<B: Backend> Nodes<B> {
-    /// Every image must have passed [`Survey::check`].
-    pub(crate) fn new(images: &[&ImageFeatures], survey: &Survey, device: &B::Device) -> Self {
+    /// Every image must have passed [`Survey::check`](crate::Survey::check).
+    pub(crate) fn new(images: &[&ImageFeatures], knowledge: &Knowledge, device: &B::Device) -> Self {
+        let survey = &knowledge.facts.survey;
         let nodes = 1 + images.iter().map(|image| image.boxes.len()).max().unwrap_or(0);
         let (slots, width) = (images.len() * nodes, survey.feature_mean.len());
         let (mut detected, mut inputs) = (vec![0.0; slots * (width + 1)], vec![0.0; slots * (width + EXTRA_INPUTS)]);
-        let (mut real, mut boxes) = (vec![0.0; slots], Vec::new());
+        let (mut real, mut scores, mut boxes) = (vec![0.0; slots], vec![0.0; slots], Vec::new());
         for (index, image) in images.iter().enumerate() {
             let (w, h) = (image.width as f32, image.height as f32);
             let corners: Vec<Corners> =
@@ -52,11 +59,21 @@ impl<B: Backend> Nodes<B> {
                 let scale = of_node(&image.logit_scale, node);
                 feature.iter_mut().for_each(|value| *value *= scale);
                 real[slot] = 1.0;
+                scores[slot] = if node == 0 { 0.0 } else { confidence(image, node).max(0.0) };
             }
             boxes.push(corners);
         }
         let count = images.len();
+        let tags = knowledge.tagger.as_ref().map(|tagger| tagger.tags(&detected, &scores));
+        let mut shares = if knowledge.config.model.tags { scores } else { real.clone() };
+        for own in shares.chunks_mut(nodes) {
+            own[0] = own[0].max(WHOLE_IMAGE_SCORE);
+            let total: f32 = own.iter().sum();
+            own.iter_mut().for_each(|share| *share /= total);
+        }
         Self {
+            tags: tags.map(|tags| floats(tags, [count, nodes, width], device)),
+            shares: floats(shares, [count, nodes], device),
             detected: floats(detected, [count, nodes, width + 1], device),
             inputs: floats(inputs, [count, nodes, width + EXTRA_INPUTS], device),
             real: floats(real, [count, nodes], device),
@@ -73,8 +90,10 @@ impl<B: Backend> Nodes<B> {
 impl<B: AutodiffBackend> Nodes<B> {
     /// The same, for work that needs no gradients.
     pub(crate) fn inner(&self) -> Nodes<B::InnerBackend> {
-        let Self { detected, inputs, real, boxes } = self;
+        let Self { detected, inputs, real, boxes, tags, shares } = self;
         Nodes {
+            tags: tags.clone().map(Tensor::inner),
+            shares: shares.clone().inner(),
             detected: detected.clone().inner(),
             inputs: inputs.clone().inner(),
             real: real.clone().inner(),

@@ -38,7 +38,7 @@ impl World {
         };
         let sizes = format!(
             "dataset.held_out=[w599] model.embedding={embedding} model.hidden={hidden} model.attention={attention} \
-            model.projection={feature} model.min_word_count=1 model.copy_share=0 train.dropout=0 train.feature_dropout=0 \
+            model.projection={feature} model.min_word_count=1 model.copy_share=0 model.tags=false train.dropout=0 train.feature_dropout=0 \
             train.template.optimiser=sgd decode.samples=0"
         );
         let config = Config::overridden(&[&[sizes], overrides].concat())?;

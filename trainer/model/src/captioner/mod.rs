@@ -39,6 +39,8 @@ pub(crate) struct Captioner<B: Backend> {
     output: Linear<B>,
     /// A fourth term of those gates, for the copy mechanism.
     from_cue: Option<Linear<B>>,
+    /// Adds to `project`.
+    from_tag: Option<Linear<B>>,
 }
 
 /// What a caption is to be of.
@@ -81,6 +83,7 @@ impl<B: Backend> Captioner<B> {
             output: init.linear(sizes.hidden, sizes.embedding),
             from_cue: (sizes.copy_share > 0.0)
                 .then(|| Linear { bias: None, ..init.silent(knowledge.cue_width(), gates) }),
+            from_tag: knowledge.tagger.as_ref().map(|_| init.matrix(feature, sizes.projection)),
         }
     }
 
@@ -90,9 +93,9 @@ impl<B: Backend> Captioner<B> {
 
     pub(crate) fn encode(&self, nodes: &Nodes<B>, dropout: &mut Dropout) -> Encoded<B> {
         let inputs = dropout.of_features(nodes.inputs.clone());
-        let values = dropout.apply(relu(self.project.forward(inputs)));
-        let shares = nodes.real.clone() / nodes.real.clone().sum_dim(1);
-        let mean: Tensor<B, 2> = shares.unsqueeze_dim(1).matmul(values.clone()).squeeze_dim(1); // [images, projection]
+        let tags = self.from_tag.as_ref().zip(nodes.tags.clone()).map(|(layer, tags)| layer.forward(tags));
+        let values = dropout.apply(relu(tags.into_iter().fold(self.project.forward(inputs), Tensor::add)));
+        let mean: Tensor<B, 2> = nodes.shares.clone().unsqueeze_dim(1).matmul(values.clone()).squeeze_dim(1); // [images, projection]
         Encoded {
             keys: self.key.forward(values.clone()),
             gates: self.from_image.forward(mean),

@@ -100,7 +100,7 @@ impl<'a, B: Backend> Captioning<'a, B> {
         if images.is_empty() {
             return Vec::new();
         }
-        self.reason_about(images, &Nodes::new(images, &self.knowledge.facts.survey, &self.device)).0
+        self.reason_about(images, &Nodes::new(images, self.knowledge, &self.device)).0
     }
 
     /// Captions `images`, and names each one's novel objects that score `threshold` or more.
@@ -108,7 +108,7 @@ impl<'a, B: Backend> Captioning<'a, B> {
         if images.is_empty() {
             return Vec::new();
         }
-        let nodes = Nodes::new(images, &self.knowledge.facts.survey, &self.device);
+        let nodes = Nodes::new(images, self.knowledge, &self.device);
         let (reasoned, novelty) = self.reason_about(images, &nodes);
         let encoded = self.model.template.encode(&nodes, &mut { Dropout::OFF });
         let mut names = Names::new(self.knowledge, self.settings);
@@ -205,7 +205,7 @@ impl<'a, B: Backend> Captioning<'a, B> {
             return;
         }
         let starts = Vec::from_iter(drafts.iter().map(|draft| draft.start.clone()));
-        let sampler = Sampler { count: *count, floor: *sample_floor as f32, knowledge: self.knowledge };
+        let sampler = Sampler { count: *count, floor: Some(*sample_floor as f32), knowledge: self.knowledge };
         // Every image has the same draws, so that its caption depends on nothing else.
         let rngs = vec![ChaCha8Rng::seed_from_u64(0); starts.len()];
         let drawn =

@@ -13,8 +13,9 @@ use crate::vocabulary::WordId;
 pub(crate) struct Sampler<'a> {
     /// Samples of each start.
     pub(crate) count: usize,
-    /// A word less likely than this is never drawn, unless it is the likeliest.
-    pub(crate) floor: f32,
+    /// A word less likely than this is never drawn, unless it is the likeliest. Without it, any word may
+    /// be drawn anywhere, as a policy gradient needs: it would move all probability to words that are ruled out.
+    pub(crate) floor: Option<f32>,
     pub(crate) knowledge: &'a Knowledge,
 }
 
@@ -26,8 +27,8 @@ pub(crate) struct Sample {
 }
 
 impl Sampler<'_> {
-    /// The distinct samples of each start, from its own generator. None is empty or has an unknown
-    /// word, and one has a slot only once and after a cue.
+    /// The distinct samples of each start, from its own generator. With a floor, none is empty or has
+    /// an unknown word, and one has a slot only once and after a cue.
     pub(crate) fn draw<B: Backend>(
         &self,
         stepper: &mut Stepper<B>,
@@ -44,8 +45,8 @@ impl Sampler<'_> {
             for (parent, ((&Row { search, .. }, sample), scores)) in
                 rows.iter().zip(running).zip(scores.chunks(vocabulary.len())).enumerate()
             {
-                let may_copy =
-                    starts[search].cue.is_some() && sample.words.iter().all(|word| word.0 < vocabulary.ordinary());
+                let may_copy = self.floor.is_none()
+                    || (starts[search].cue.is_some() && sample.words.iter().all(|word| word.0 < vocabulary.ordinary()));
                 let allowed = &scores[..if may_copy { vocabulary.len() } else { vocabulary.ordinary() }];
                 for (word, times) in self.next_words(allowed, &sample, &mut rngs[search]) {
                     let mut longer = Sample { words: sample.words.clone(), times };
@@ -63,11 +64,12 @@ impl Sampler<'_> {
     }
 
     fn next_words(&self, scores: &[f32], sample: &Sample, rng: &mut ChaCha8Rng) -> BTreeMap<WordId, usize> {
-        let may_follow =
-            |&(word, _): &(usize, &f32)| word > WordId::UNKNOWN.0 || (word == 0 && !sample.words.is_empty());
+        let may_follow = |&(word, _): &(usize, &f32)| {
+            self.floor.is_none() || word > WordId::UNKNOWN.0 || (word == 0 && !sample.words.is_empty())
+        };
         let words = || scores.iter().enumerate().filter(may_follow);
         let highest = words().fold(f32::MIN, |highest, (_, &score)| highest.max(score));
-        let (least, mut total) = (self.floor.ln().min(highest), 0.0);
+        let (least, mut total) = (self.floor.unwrap_or(0.0).ln().min(highest), 0.0);
         let cumulative = Vec::from_iter(words().filter(|&(_, &score)| score >= least).map(|(word, score)| {
             total += (score - highest).exp();
             (WordId(word), total)
