@@ -38,6 +38,14 @@ pub enum Error {
         /// Its number.
         signal: u8,
     },
+    /// A stage has work to do, and was only asked whether it has.
+    #[error("{stage} would run: {reason}")]
+    WouldRun {
+        /// Its name.
+        stage: String,
+        /// What has changed.
+        reason: String,
+    },
     /// Whoever read standard output has stopped.
     #[error("standard output was closed")]
     PipeClosed,
@@ -60,6 +68,7 @@ impl Error {
             io::ErrorKind::NotFound => "check the path, or run the stage that writes this file",
             io::ErrorKind::PermissionDenied => "make the file readable",
             io::ErrorKind::IsADirectory => "name a file inside this folder",
+            io::ErrorKind::FileTooLarge => "check that this is the right file, or split it",
             _ => "the file is damaged, cut short or not UTF-8 text: get a fresh copy",
         };
         Self::input(path, format!("cannot read: {cause}"), remedy)

@@ -1,6 +1,6 @@
 //! The record that a stage leaves when it has finished.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
@@ -38,18 +38,43 @@ impl Manifest {
 
     /// Reads a manifest, and refuses one from a newer release.
     pub fn read(path: &Path) -> Result<Self> {
-        let manifest: Self = json::read(path, "a manifest")?;
-        if manifest.format_version > FORMAT_VERSION {
-            let problem = format!("manifest version {} is newer than this release", manifest.format_version);
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u32,
+        }
+        let Versioned { format_version } = json::read(path, "a manifest")?;
+        if format_version > FORMAT_VERSION {
+            let problem = format!("manifest version {format_version} is newer than this release");
             return Err(Error::input(path, problem, "upgrade mcnoc"));
         }
-        Ok(manifest)
+        json::read(path, "a manifest")
     }
 
     /// The same for any two runs of a stage that must give the same outputs.
     pub(crate) fn fingerprint(&self) -> String {
         let identity = serde_json::json!([self.revision, self.inputs, self.settings_hash]).to_string();
         format!("{}-{}", self.stage.replace('/', "-"), &crate::digest::of_bytes(identity)[..20])
+    }
+
+    /// Why the work that `done` records does not serve for this.
+    pub(crate) fn change_from(&self, done: &Self) -> String {
+        let mut changes = Vec::from_iter((self.revision != done.revision).then(|| "its method".to_owned()));
+        for (key, value) in &self.settings {
+            let before = done.settings.get(key).unwrap_or_default();
+            match value.as_object() {
+                Some(section) => changes.extend(
+                    section
+                        .iter()
+                        .filter(|&(leaf, value)| before.get(leaf) != Some(value))
+                        .map(|(leaf, _)| format!("`{key}.{leaf}`")),
+                ),
+                None => changes.extend((value != before).then(|| format!("`{key}`"))),
+            }
+        }
+        let roles = BTreeSet::from_iter(self.inputs.keys().chain(done.inputs.keys()));
+        let changed = roles.into_iter().filter(|&role| self.inputs.get(role) != done.inputs.get(role));
+        changes.extend(changed.map(|role| format!("the input {role}")));
+        if changes.is_empty() { "an output is missing or altered".to_owned() } else { changes.join(", ") + " changed" }
     }
 
     pub(crate) fn is_intact(&self, out: &Path, hashes: &Hashes) -> bool {

@@ -58,6 +58,14 @@ pub fn print(text: impl std::fmt::Display) -> Result<()> {
     writeln!(io::stdout().lock(), "{text}").map_err(Error::printing)
 }
 
+/// Writes a line to standard error, where `eprintln!` would panic on a closed pipe or a full disk.
+#[macro_export]
+macro_rules! say {
+    ($($text:tt)*) => {{
+        let _ = ::std::io::Write::write_all(&mut ::std::io::stderr(), (format!($($text)*) + "\n").as_bytes());
+    }};
+}
+
 /// Writes `value` as indented JSON.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(value).map_err(|cause| Error::writing(path, cause))?;

@@ -3,13 +3,21 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use serde::Serialize;
 
 use crate::digest::{self, Hashes};
 use crate::manifest::FORMAT_VERSION;
-use crate::{Counts, Error, Layout, Manifest, Result, Store, input, output, store};
+use crate::publish::Staging;
+use crate::{Counts, Error, Layout, Manifest, Result, Store, input, output, say, store};
+
+/// While this variable is set, a stage that has work to do fails with [`Error::WouldRun`] instead.
+pub const PLAN_VARIABLE: &str = "MCNOC_PLAN";
+
+/// Whether [`PLAN_VARIABLE`] is set, so that nothing may be downloaded or built.
+pub fn is_planning() -> bool {
+    std::env::var_os(PLAN_VARIABLE).is_some()
+}
 
 /// A piece of work, with everything that its outputs depend on.
 #[must_use]
@@ -72,11 +80,16 @@ impl Stage {
     pub fn run<E: From<Error>>(&self, work: impl FnOnce(&Path, &mut Counts) -> Result<(), E>) -> Result<Outcome, E> {
         let (store, manifest_path) = (Store::from_environment()?, Layout::new(&self.out).manifest(&self.name));
         let hashes = self.hashes(store.as_ref());
-        let _lock = self.lock(&self.out, &self.name)?;
+        let _lock = (!is_planning()).then(|| self.lock(&self.out, &self.name)).transpose()?;
         let mut manifest = self.plan(&hashes)?;
         if self.finished(&manifest_path, &self.out, &manifest, &hashes).is_some() {
-            eprintln!("{}: up to date", self.name);
+            say!("{}: up to date", self.name);
             return Ok(Outcome::UpToDate);
+        }
+        if is_planning() {
+            let reason = Manifest::read(&manifest_path)
+                .map_or_else(|_| "it has not run".into(), |done| manifest.change_from(&done));
+            return Err(Error::WouldRun { stage: self.name.clone(), reason }.into());
         }
         let Some(store) = store else {
             self.build(&self.out, &mut manifest, &hashes, work)?;
@@ -85,7 +98,7 @@ impl Stage {
 
         let (entry, _lock) = (store.entry(&manifest), self.lock(store.folder(), &manifest.fingerprint())?);
         if let Some(done) = self.finished(&entry.join(Manifest::IN_STORE), &entry, &manifest, &hashes) {
-            eprintln!("{}: shared with another run", self.name);
+            say!("{}: shared with another run", self.name);
             manifest = done;
         } else {
             self.build(&entry, &mut manifest, &hashes, work)?;
@@ -93,7 +106,7 @@ impl Stage {
         }
         let staging = self.staging(&self.out)?;
         for name in &self.outputs {
-            let link = staging.0.join("new").join(name);
+            let link = staging.new_outputs().join(name);
             store::link(&entry.join(name), &link).map_err(|cause| Error::writing(&link, cause))?;
             staging.publish(name, &self.out)?;
         }
@@ -114,12 +127,13 @@ impl Stage {
     }
 
     fn hashes(&self, store: Option<&Store>) -> Hashes {
-        Hashes::under(store.map_or(&self.out, Store::folder))
+        let root = store.map_or(&*self.out, Store::folder);
+        if is_planning() && !root.exists() { Hashes { cache: None } } else { Hashes::under(root) }
     }
 
     fn staging(&self, root: &Path) -> Result<Staging> {
         let staging = Staging::create(root.join(Layout::STATE).join("staging").join(&self.name))?;
-        self.outputs.iter().try_for_each(|name| output::create_parent(&staging.0.join("new").join(name)).map(drop))?;
+        self.outputs.iter().try_for_each(|name| output::create_parent(&staging.new_outputs().join(name)).map(drop))?;
         Ok(staging)
     }
 
@@ -131,19 +145,19 @@ impl Stage {
         work: impl FnOnce(&Path, &mut Counts) -> Result<(), E>,
     ) -> Result<(), E> {
         let staging = self.staging(root)?;
-        work(&staging.0.join("new"), &mut manifest.counts)?;
+        work(&staging.new_outputs(), &mut manifest.counts)?;
         for name in &self.outputs {
             staging.publish(name, root)?;
             manifest.outputs.insert(name.clone(), hashes.of_path(&root.join(name))?);
         }
-        eprintln!("{}: {}", self.name, manifest.counts);
+        say!("{}: {}", self.name, manifest.counts);
         Ok(())
     }
 
     /// Makes a second process on the same work wait, and then find it done.
     fn lock(&self, root: &Path, name: &str) -> Result<fs::File> {
         let path = root.join(Layout::STATE).join("locks").join(format!("{name}.lock"));
-        output::lock(&path, || eprintln!("{}: waiting for another run in {}", self.name, root.display()))
+        output::lock(&path, || say!("{}: waiting for another run in {}", self.name, root.display()))
     }
 
     fn plan(&self, hashes: &Hashes) -> Result<Manifest> {
@@ -175,7 +189,7 @@ impl Stage {
         let layout = Layout::new(out);
         let folder = layout.manifest(stage).with_extension("");
         let current: Vec<PathBuf> = (0..count).map(|index| layout.manifest(&Layout::part(stage, index))).collect();
-        for path in input::files(&folder).unwrap_or_default() {
+        for path in input::files(&folder).unwrap_or_default().into_iter().filter(|_| !is_planning()) {
             if let (false, Ok(manifest)) = (current.contains(&path), Manifest::read(&path)) {
                 for file in manifest.outputs.keys().map(|name| out.join(name)).chain([path]) {
                     match fs::remove_file(&file) {
@@ -186,62 +200,6 @@ impl Stage {
             }
         }
         Ok(())
-    }
-}
-
-/// A stage's scratch folder. Its name is fixed, so the next run clears what a killed one left.
-struct Staging(PathBuf);
-
-impl Staging {
-    fn create(path: PathBuf) -> Result<Self> {
-        if path.exists() {
-            fs::remove_dir_all(&path).map_err(|cause| Error::writing(&path, cause))?;
-        }
-        fs::create_dir_all(&path).map_err(|cause| Error::writing(&path, cause))?;
-        Ok(Self(path))
-    }
-
-    fn publish(&self, name: &str, out: &Path) -> Result<()> {
-        let target = out.join(name);
-        output::create_parent(&target)?;
-        if target.is_dir() {
-            let old = self.0.join("old").join(name);
-            output::create_parent(&old)?;
-            fs::rename(&target, old).map_err(|cause| Error::writing(&target, cause))?;
-        }
-        fs::rename(self.0.join("new").join(name), &target).map_err(|cause| Error::writing(&target, cause))
-    }
-}
-
-impl Drop for Staging {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
-}
-
-/// One worker's share of a stage's parts, written `I/N` with `I` from 0 to `N - 1`.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Share {
-    rank: usize,
-    workers: usize,
-}
-
-impl Share {
-    /// Whether part `index` is this worker's.
-    pub fn holds(self, index: usize) -> bool {
-        index % self.workers == self.rank
-    }
-}
-
-impl FromStr for Share {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').and_then(|(i, n)| Some((i.parse().ok()?, n.parse().ok()?)));
-        match numbers {
-            Some((rank, workers)) if rank < workers => Ok(Self { rank, workers }),
-            _ => Err("write I/N with I from 0 to N-1, such as 0/4".to_owned()),
-        }
     }
 }
 
@@ -303,9 +261,15 @@ mod tests {
     }
 
     #[test]
-    fn shares_divide_the_parts() {
-        let share: Share = "1/3".parse().unwrap();
-        assert_eq!((0..7).filter(|&i| share.holds(i)).collect::<Vec<_>>(), [1, 4]);
-        assert!(["3/3", "1/0", "2", "a/b"].iter().all(|text| text.parse::<Share>().is_err()));
+    fn a_users_own_file_in_an_output_folder_is_set_aside() {
+        let dir = tempfile::tempdir().unwrap();
+        let (out, source) = (dir.path().join("out"), dir.path().join("source"));
+        output::write(&source, "one").unwrap();
+        for (setting, kept) in [(1, "copies/notes/.mine"), (2, "copies/notes/.mine.2")] {
+            output::write(&out.join("copies/notes/.mine"), kept).unwrap();
+            copy(&out, &source, setting).unwrap();
+            assert_eq!(input::read_text(&out.join("set-aside").join(kept)).unwrap(), kept);
+        }
+        assert!(!out.join("set-aside/copies/a").exists());
     }
 }

@@ -31,3 +31,6 @@ pub use syntax::tree::Tree;
 pub use tokens::tokenise;
 pub use triplets::{Mention, Triplet};
 pub use word_forms::WordForms;
+
+#[cfg(test)]
+mod properties;

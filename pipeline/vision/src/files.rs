@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use hf_hub::Cache;
 use hf_hub::api::sync::{ApiBuilder, ApiError};
-use mcnoc_schemas::{Error, Result, json, output};
+use mcnoc_schemas::{Error, Result, json, output, say};
 use serde::Deserialize;
 
 const FILES: [&str; 4] = ["config.json", "vocab.json", "merges.txt", "model.safetensors"];
@@ -83,7 +83,7 @@ fn download(model: &str, file: &str, plain_copy: PathBuf) -> Result<PathBuf, Box
     let repository = ApiBuilder::from_env().with_retries(3).build()?.model(model.to_owned());
     match repository.get(file) {
         Err(ApiError::MissingHeader(_)) => {
-            eprintln!("features: downloading {}", repository.url(file));
+            say!("features: downloading {}", repository.url(file));
             let agent = ureq::builder().try_proxy_from_env(true).timeout_read(STALL).build();
             let folder = output::create_parent(&plain_copy)?;
             let mut partial = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;

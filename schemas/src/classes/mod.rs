@@ -6,6 +6,8 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::error::nearest;
 use crate::table::{self, Class};
 use crate::{ClassId, Error, Result};
@@ -84,7 +86,7 @@ impl ClassTable {
     /// A name as the table writes it.
     pub fn normalise(name: &str) -> String {
         let name = name.split('(').next().unwrap_or(name).replace('_', " ").to_lowercase();
-        name.split_whitespace().collect::<Vec<_>>().join(" ")
+        name.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect()
     }
 
     /// The class of a noun phrase: that of its longest ending in the table.

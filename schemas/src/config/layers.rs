@@ -31,6 +31,11 @@ impl Config {
         config.validate_run().map(|()| config)
     }
 
+    /// The text of the defaults, with its comments.
+    pub const DEFAULTS: &str = DEFAULTS;
+    /// The name and the text of each built-in profile.
+    pub const PROFILES: &[(&str, &str)] = PROFILES;
+
     /// The defaults, which no profile has changed.
     pub fn defaults() -> Result<Self> {
         Self::overridden(&[])

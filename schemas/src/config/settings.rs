@@ -177,6 +177,7 @@ sections! {
         objects: NovelObjects,
         most_objects: usize,
         size_power: f64,
+        common_share: f64,
     }
 
     /// Beam search and caption reconstruction.

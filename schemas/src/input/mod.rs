@@ -2,11 +2,12 @@
 
 mod archive;
 mod bundle;
+mod limits;
 mod line_ends;
 mod sheet;
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -16,17 +17,20 @@ pub use sheet::{Row, Sheet};
 
 use crate::{Error, Result};
 use archive::Archive;
+use limits::Limited;
 use line_ends::LineEnds;
 
 const BUFFER_BYTES: usize = 1 << 16;
+/// The encoding is told from this much of a file.
+const SAMPLED_BYTES: u64 = 1 << 20;
 /// The problem with a line or a cell in an older encoding.
 pub const NOT_UTF8: &str = "it is not UTF-8 text, so the file may need saving as UTF-8";
 
 /// A file's unpacked bytes.
 pub type Stream = BufReader<Box<dyn Read + Send>>;
 
-/// Opens `path` as UTF-8, or as UTF-16 after that byte-order mark. Every line ends in a line feed.
-/// An empty file is an error.
+/// Opens `path` as UTF-8, as UTF-16 after that byte-order mark, or else as Windows-1252. Every line
+/// ends in a line feed. An empty file is an error.
 pub fn open(path: &Path) -> Result<Stream> {
     let mut stream = open_or_empty(path)?;
     if stream.fill_buf().map_err(|cause| Error::reading(path, &cause))?.is_empty() {
@@ -38,13 +42,34 @@ pub fn open(path: &Path) -> Result<Stream> {
 /// Opens `path` like [`open`], for the kinds of file that may be empty.
 pub fn open_or_empty(path: &Path) -> Result<Stream> {
     let failed = |cause: io::Error| Error::reading(path, &cause);
-    let bytes = match path.ancestors().find(|outer| outer.is_file()).map(Archive::open).transpose().map_err(failed)? {
+    let file = path.ancestors().find(|outer| outer.is_file());
+    let bytes = match file.map(Archive::open).transpose().map_err(failed)? {
         Some(Some(archive)) => archive.read(path)?,
         _ => Box::new(File::open(path).map_err(failed)?),
     };
-    let text =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(unpack(bytes).map_err(failed)?);
+    // A pipe has no size to go by.
+    let packed = file.and_then(|file| file.metadata().ok()).map_or(u64::MAX, |metadata| metadata.len());
+    let most = packed.saturating_mul(limits::UNPACKED_RATIO).saturating_add(limits::UNPACKED_BYTES);
+    let (mut bytes, mut start) = (Limited::new(unpack(bytes).map_err(failed)?, most, "it unpacks to"), Vec::new());
+    bytes.by_ref().take(SAMPLED_BYTES).read_to_end(&mut start).map_err(failed)?;
+    let encoding = is_legacy(&start).then_some(encoding_rs::WINDOWS_1252);
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    let text = decoder.encoding(encoding).utf8_passthru(true).strip_bom(true).build(Cursor::new(start).chain(bytes));
     Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(LineEnds::new(text))))
+}
+
+/// Whether no byte above ASCII is UTF-8, and they come few at a time, as in a Western language. Other text that
+/// is not UTF-8 could be in any of many encodings, or damaged, and is refused where it is read.
+fn is_legacy(start: &[u8]) -> bool {
+    let is_cut_short =
+        start.len() as u64 == SAMPLED_BYTES && str::from_utf8(start).is_err_and(|cause| cause.error_len().is_none());
+    let is_plain = || start.utf8_chunks().all(|chunk| chunk.valid().is_ascii() && !chunk.valid().contains('\0'));
+    let has_foreign_words = || start.windows(4).any(|run| run.iter().all(|byte| !byte.is_ascii()));
+    !start.is_ascii()
+        && !is_cut_short
+        && encoding_rs::Encoding::for_bom(start).is_none()
+        && is_plain()
+        && !has_foreign_words()
 }
 
 /// The ending of `path` that says what it holds, before any that says how it is packed.
@@ -61,14 +86,28 @@ pub fn first_byte(path: &Path) -> Result<u8> {
 
 /// The whole of a small text file, which may be empty.
 pub fn read_text(path: &Path) -> Result<String> {
-    io::read_to_string(open_or_empty(path)?).map_err(|cause| Error::reading(path, &cause))
+    let text = Limited::new(open_or_empty(path)?, limits::SMALL_FILE_BYTES, "the file has");
+    io::read_to_string(text).map_err(|cause| Error::reading(path, &cause))
 }
 
 /// The lines of `stream` with their numbers, counted from 1. `path` names it in errors.
 pub fn lines(path: &Path, stream: impl BufRead) -> impl Iterator<Item = Result<(usize, String)>> {
-    (1..).zip(stream.lines()).map(move |(number, line)| match line {
-        Ok(line) => Ok((number, line)),
-        Err(cause) => Err(Error::reading(path, &cause).at(format!("line {number}"))),
+    raw_lines(path, stream).map(move |line| {
+        let (number, bytes) = line?;
+        let refuse = |_| Error::input(path, NOT_UTF8, "save it as UTF-8").at(format!("line {number}"));
+        Ok((number, String::from_utf8(bytes).map_err(refuse)?))
+    })
+}
+
+/// The same as bytes, for a reader that passes over damaged lines.
+pub fn raw_lines(path: &Path, mut stream: impl BufRead) -> impl Iterator<Item = Result<(usize, Vec<u8>)>> {
+    (1..).map_while(move |number| match limits::next_line(&mut stream) {
+        Ok(line) if line.is_empty() => None,
+        Ok(mut line) => {
+            line.pop_if(|last| *last == b'\n');
+            Some(Ok((number, line)))
+        }
+        Err(cause) => Some(Err(Error::reading(path, &cause).at(format!("line {number}")))),
     })
 }
 
@@ -120,7 +159,7 @@ fn unpack(bytes: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
 
 #[cfg(test)]
 mod tests {
-    use std::io::{Cursor, Write};
+    use std::io::Write;
 
     use zip::CompressionMethod;
 
@@ -166,6 +205,27 @@ mod tests {
         ] {
             assert_eq!(read(&bytes).unwrap(), TEXT);
         }
+    }
+
+    #[test]
+    fn windows_1252_is_read_and_other_old_encodings_are_refused() {
+        assert_eq!(read(b"a caf\xe9 \x93sign\x94").unwrap(), "a café “sign”");
+        for unclear in [&b"caf\xc3\xa9 and caf\xe9"[..], b"\xe7\xe5\xe1\xf0\xe0"] {
+            assert!(read(unclear).unwrap_err().to_string().contains("UTF-8"));
+        }
+    }
+
+    #[test]
+    fn endless_lines_and_files_that_unpack_without_end_are_refused() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, zstd::encode_all(io::repeat(b'a').take(1 << 20), 1).unwrap().repeat(1000)).unwrap();
+        let path = file.path();
+        let line = lines(path, open(path).unwrap()).next().unwrap().unwrap_err().to_string();
+        assert!(line.contains("line 1: cannot read: a line has more than 64 MiB"), "{line}");
+        assert!(read_text(path).unwrap_err().to_string().contains("the file has more than 64 MiB"));
+        assert!(
+            io::copy(&mut open(path).unwrap(), &mut io::sink()).unwrap_err().to_string().contains("unpacks to more")
+        );
     }
 
     #[test]

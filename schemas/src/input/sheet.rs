@@ -29,14 +29,16 @@ pub struct Row {
 struct CountedLines<R> {
     bytes: R,
     line: Cursor<Vec<u8>>,
+    /// Inside a cell, an empty line stays as it is.
+    is_quoted: bool,
 }
 
 impl<R: BufRead> Read for CountedLines<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.line.fill_buf()?.is_empty() {
-            let mut line = Vec::new();
-            self.bytes.read_until(b'\n', &mut line)?;
-            if line == b"\n" {
+            let mut line = super::limits::next_line(&mut self.bytes)?;
+            self.is_quoted ^= line.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
+            if line == b"\n" && !self.is_quoted {
                 line.insert(0, b' ');
             }
             self.line = Cursor::new(line);
@@ -50,7 +52,7 @@ fn records<R: BufRead>(bytes: R, delimiter: u8) -> csv::ByteRecordsIntoIter<Coun
         .has_headers(false)
         .flexible(true)
         .delimiter(delimiter)
-        .from_reader(CountedLines { bytes, line: Cursor::default() })
+        .from_reader(CountedLines { bytes, line: Cursor::default(), is_quoted: false })
         .into_byte_records()
 }
 
@@ -139,7 +141,7 @@ mod tests {
 
     #[test]
     fn damage_is_placed() {
-        let rows = read(b"name,class_id\r\ncaf\xe9,1\r\n\r\na,b,2\n").unwrap();
+        let rows = read(b"name,class_id\r\ncaf\xe9,\xc3\xa9\r\n\r\na,b,2\n").unwrap();
         assert!(matches!(&rows[..], [(2, Err(a)), (4, Err(b))] if a.contains("UTF-8") && b.contains("quotes")));
         assert!(read(b"a,b\n").unwrap_err().to_string().contains("`name,class_id`"));
     }

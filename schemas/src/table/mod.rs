@@ -14,6 +14,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 
 pub use column::{Embedding, FeatureMatrix};
 pub use reader::Reader;
+pub(crate) use rows::MOST_REGIONS;
 pub use rows::{
     Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, Sentence, SweepResult, Triplet, TripletCount,
     Word,

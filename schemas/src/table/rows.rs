@@ -7,6 +7,9 @@ use super::column::{Column, decode_column};
 use super::{Columns, Embedding, FeatureMatrix, Table};
 use crate::{Corners, ImageId};
 
+/// Published features have at most 100. The CRF needs memory for every pair.
+pub(crate) const MOST_REGIONS: usize = 400;
+
 /// Defines a row type whose fields are columns. A field marked `= optional` takes its default
 /// where a file lacks the column.
 macro_rules! columns {
@@ -259,6 +262,9 @@ impl ImageFeatures {
         let regions = self.boxes.len();
         if self.width <= 0 || self.height <= 0 {
             return Err(format!("its size is {} by {}", self.width, self.height));
+        }
+        if regions > MOST_REGIONS {
+            return Err(format!("it has {regions} regions, and an image may have {MOST_REGIONS}"));
         }
         for (name, length, optional) in [
             ("features", self.features.rows().count(), false),

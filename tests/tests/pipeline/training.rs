@@ -62,7 +62,8 @@ fn training_stops_early_when_val_no_longer_gains() {
 fn fine_tuning_starts_from_the_checkpoint() {
     let (first, second) = (ready(), Scratch::default());
     first.make("train", "train.steps=150").ok();
-    let from = format!("demo.seed=1 model.hidden=8 train.init_from='{}'", first.out(Layout::CHECKPOINT).display());
+    let from =
+        format!("demo.train_images=160 model.hidden=8 train.init_from='{}'", first.out(Layout::CHECKPOINT).display());
     second.make("all", &from).ok();
     let [fresh, tuned] = [&first, &second].map(|scratch| losses(scratch)[0]["template"].as_f64().unwrap());
     assert!(tuned < fresh / 2.0, "{tuned} against {fresh}");

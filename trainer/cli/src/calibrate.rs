@@ -44,7 +44,7 @@ pub(crate) fn threshold(run: &Run, trained: &Trained, device: Device) -> Result<
 }
 
 /// The threshold that was chosen for a checkpoint in its own run folder, if one was.
-pub(crate) fn stored_beside(checkpoint: &Path) -> Result<Option<f64>> {
+pub(crate) fn stored_beside(checkpoint: &Path) -> mcnoc_schemas::Result<Option<f64>> {
     let path = checkpoint.with_file_name(Path::new(Layout::CALIBRATION).file_name().unwrap_or_default());
     Ok(path
         .exists()

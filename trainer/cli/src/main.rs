@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use mcnoc::evaluate::default_splits;
 use mcnoc_model::Device;
-use mcnoc_schemas::{RunArgs, Split, exit_code};
+use mcnoc_schemas::{RunArgs, Split, command_line, exit_code};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -17,12 +17,23 @@ The data stages are commands too: `mcnoc manual …` runs `mcnoc-manual …`, an
 fetch, classes, corpus, triplets, features and shards.
 
 Example:
-  mcnoc caption --run out/mini photo.jpg";
+  mcnoc caption photo.jpg
+
+Exit codes: 0 on success, 1 for a bad file or a failure, 2 for a bad flag or setting, and 128 + N after signal N.";
 
 /// Caption images that show objects no training caption mentions
 #[derive(Parser)]
 #[command(name = "mcnoc", version, after_help = AFTER_HELP)]
 enum Command {
+    /// Write a Makefile, profiles and sweeps into a folder, to run the pipeline there
+    #[command(after_help = "Example:\n  mcnoc init work && make -C work")]
+    Init {
+        /// The folder, which need not exist
+        folder: PathBuf,
+    },
+    /// Say what a run would download and rebuild, and why
+    #[command(after_help = "Example:\n  mcnoc plan --profile mini --set manual.fraction=0.5")]
+    Plan(RunArgs),
     /// Fit the model to the training shards and the manual
     #[command(after_help = "Example:\n  mcnoc train --profile mini --set train.seed=1")]
     Train {
@@ -61,6 +72,14 @@ enum Command {
     Sweep(mcnoc::sweep::Request),
     #[command(hide = true)]
     SweepJob(mcnoc::sweep::job::Request),
+    /// Write a run's model as one file of half the size, with its threshold
+    #[command(after_help = "Example:\n  mcnoc export out/mini model.safetensors")]
+    Export {
+        /// An output folder, its run folder, or a checkpoint
+        run: PathBuf,
+        /// The file to write, which then serves as `mcnoc caption --run`
+        file: PathBuf,
+    },
     /// Caption photos with a trained model
     #[command(
         after_help = "Examples:\n  mcnoc caption photo.jpg --explain\n  mcnoc caption room.jpg --object \"robot vacuum\""
@@ -84,11 +103,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = command_line::parse::<Command>();
     if let Command::Stage(words) = &command {
         return mcnoc::stage_binary::run(words).unwrap_or_else(|error| exit_code(|| Err(error)));
     }
     exit_code(|| match command {
+        Command::Init { folder } => mcnoc::init::run(&folder),
+        Command::Plan(run) => mcnoc::plan::run(&run),
+        Command::Export { run, file } => Ok(mcnoc::export::run(&run, &file)?),
         Command::Train { run, device } => mcnoc::train::run(&run.resolve()?, device),
         Command::Evaluate { run, split, substitutes, device } => {
             let run = run.resolve()?;

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use mcnoc_schemas::say;
 
 const LINES_IN_A_LOG: u64 = 10;
 
@@ -29,7 +30,7 @@ impl Progress {
         self.bar.inc(amount as u64);
         if tenth() > before && !std::io::stderr().is_terminal() {
             let (bar, left) = (&self.bar, HumanDuration(self.bar.eta()));
-            eprintln!("{}: {}/{} {}, {left} left", bar.prefix(), bar.position(), self.total, bar.message());
+            say!("{}: {}/{} {}, {left} left", bar.prefix(), bar.position(), self.total, bar.message());
         }
     }
 }

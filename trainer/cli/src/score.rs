@@ -10,7 +10,7 @@ use mcnoc_metrics::{
 use mcnoc_schemas::coco::{self, Instances};
 use mcnoc_schemas::output::{self, Delimiter};
 use mcnoc_schemas::table::{Example, Reader};
-use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Layout, Result, captions, input};
+use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Layout, Result, captions, input, say};
 use serde::Serialize;
 
 const RESAMPLES: u32 = 1000;
@@ -90,7 +90,7 @@ type Predictions = BTreeMap<ImageId, String>;
 /// Prints the scores, and on standard error whatever qualifies them.
 pub fn run(request: &Request) -> Result<()> {
     let report = report(request)?;
-    report.notes().iter().for_each(|note| eprintln!("{note}"));
+    report.notes().iter().for_each(|note| say!("{note}"));
     output::print(report.render(if request.json { Format::Json } else { request.format }))
 }
 

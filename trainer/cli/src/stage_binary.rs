@@ -4,7 +4,8 @@ use std::env;
 use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
+use mcnoc_schemas::say;
 
 const STAGES: [&str; 7] = ["fetch", "classes", "corpus", "triplets", "manual", "features", "shards"];
 
@@ -19,7 +20,8 @@ pub(crate) fn command(stage: &str) -> Command {
 pub fn run(words: &[OsString]) -> Result<ExitCode> {
     let name = words.first().map(|word| word.to_string_lossy()).unwrap_or_default();
     if !STAGES.contains(&&*name) {
-        bail!("`{name}` is not a command\n  remedy: see `mcnoc --help`");
+        say!("error: `{name}` is not a command\n  remedy: see `mcnoc --help`");
+        return Ok(ExitCode::from(2));
     }
     let status = command(&name)
         .args(&words[1..])

@@ -5,7 +5,40 @@ use std::path::{Path, PathBuf};
 use burn::prelude::Backend;
 use mcnoc_model::checkpoint::Stored;
 use mcnoc_model::{Knowledge, McNoc};
-use mcnoc_schemas::{Result, Stage, manual_sheet};
+use mcnoc_schemas::{Error, Layout, Result, Stage, manual_sheet, say};
+
+use crate::calibrate;
+
+/// The `mini` model. Its card lies beside it.
+const SHIPPED: &[u8] = include_bytes!("../model/mini.safetensors");
+
+/// A model for use outside its run.
+pub(crate) struct Ready {
+    /// Names it in messages.
+    pub(crate) path: PathBuf,
+    pub(crate) stored: Stored,
+    /// The one that was chosen on val, if any was.
+    pub(crate) threshold: Option<f64>,
+}
+
+impl Ready {
+    pub(crate) fn shipped() -> Result<Self> {
+        let path = PathBuf::from("the built-in model");
+        let stored = Stored::from_bytes(&path, SHIPPED)?;
+        Ok(Self { threshold: stored.training["threshold"].as_f64(), path, stored })
+    }
+
+    /// `run` is an output folder, its run folder, or a checkpoint.
+    pub(crate) fn find(run: &Path) -> Result<Self> {
+        let in_out = run.join(Layout::CHECKPOINT);
+        let places = [run.to_owned(), run.join(in_out.file_name().unwrap_or_default()), in_out];
+        let missing = || Error::input(run, "there is no checkpoint here", "train one with `make`, or name another");
+        let path = places.into_iter().find(|path| path.is_file()).ok_or_else(missing)?;
+        let stored = Stored::read(&path)?;
+        let threshold = stored.training["threshold"].as_f64().or(calibrate::stored_beside(&path)?);
+        Ok(Self { path, stored, threshold })
+    }
+}
 
 /// The files of a model to evaluate.
 #[derive(Clone, Debug)]
@@ -34,9 +67,7 @@ pub(crate) fn with_manual(knowledge: &Knowledge, path: &Path, keeps_its_own: boo
     let (changed, unknown) =
         knowledge.with_manual(manual_sheet::read_any(path, Some(&knowledge.classes))?, keeps_its_own)?;
     for relation in unknown {
-        eprintln!(
-            "warning: triplets with `{relation}` have no effect, since the model was not trained on that relation"
-        );
+        say!("warning: triplets with `{relation}` have no effect, since the model was not trained on that relation");
     }
     Ok(changed)
 }

@@ -85,7 +85,18 @@ impl Knowledge {
             .class_vectors
             .iter()
             .for_each(|vector| lanes::add(&mut centre, (facts.class_vectors.len() as f32).recip(), vector));
-        let untagged = Self { config, facts, classes, masked, held_out, wanted: Vec::new(), vocabulary, manual, tagger: None, centre };
+        let untagged = Self {
+            config,
+            facts,
+            classes,
+            masked,
+            held_out,
+            wanted: Vec::new(),
+            vocabulary,
+            manual,
+            tagger: None,
+            centre,
+        };
         Ok(Self { tagger: Tagger::new(&untagged), ..untagged })
     }
 

@@ -5,8 +5,11 @@ use std::collections::BTreeSet;
 use mcnoc_language::tokenise;
 use mcnoc_metrics::Frequencies;
 use mcnoc_schemas::table::{Example, ImageFeatures};
-use mcnoc_schemas::{ClassTable, ImageId};
+use mcnoc_schemas::{ClassId, ClassTable, ImageId};
 use serde::{Deserialize, Serialize};
+
+/// A region with a lower score is no sighting.
+const SIGHTED: f32 = 0.1;
 
 /// Statistics of the training split.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -17,6 +20,9 @@ pub struct Survey {
     pub captions: u64,
     /// For each class, the number of captions that name it.
     pub mentions: Vec<u64>,
+    /// For each class, the number of images in which a fairly sure region has it as its label.
+    #[serde(default)]
+    pub sightings: Vec<u64>,
     /// The mean of each feature over all regions.
     pub feature_mean: Vec<f32>,
     /// The standard deviation of each feature, never 0.
@@ -29,6 +35,14 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// How much `class` deserves a mention, up to 1. One that people saw in many training images and did not name,
+    /// such as jeans, has little. It is a half for one that is never named and seen in `common_share` of them.
+    pub(crate) fn worth(&self, class: ClassId, common_share: f64) -> f32 {
+        let (prior, seen) =
+            (common_share * self.images.len() as f64, self.sightings.get(class.0).map_or(0, |&seen| seen));
+        ((self.mentions[class.0] as f64 + prior) / (seen as f64 + prior)).min(1.0) as f32
+    }
+
     /// Says what is wrong, if `image` has features of another width than the training images.
     pub fn check(&self, image: &ImageFeatures) -> Result<(), String> {
         match (image.image_feature.0.len(), self.feature_mean.len()) {
@@ -50,7 +64,11 @@ pub struct Surveyor<'a> {
 impl<'a> Surveyor<'a> {
     /// Starts with no image.
     pub fn new(classes: &'a ClassTable) -> Self {
-        let survey = Survey { mentions: vec![0; classes.rows().len()], ..Survey::default() };
+        let survey = Survey {
+            mentions: vec![0; classes.rows().len()],
+            sightings: vec![0; classes.rows().len()],
+            ..Survey::default()
+        };
         Self { classes, survey, regions: 0.0, moments: Vec::new() }
     }
 
@@ -73,6 +91,9 @@ impl<'a> Surveyor<'a> {
                 (*sum, *squares) = (*sum + value, *squares + value * value);
             }
         }
+        let sure = image.labels.iter().zip(&image.scores).filter(|(_, score)| **score >= SIGHTED);
+        let seen = BTreeSet::from_iter(sure.filter_map(|(label, _)| self.classes.find(label.as_deref()?)));
+        seen.into_iter().for_each(|class| self.survey.sightings[class.0] += 1);
         let captions = Vec::from_iter(annotations.captions.iter().map(|caption| tokenise(caption)));
         self.survey.ngrams.add(&captions);
         for tokens in &captions {

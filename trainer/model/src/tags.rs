@@ -7,8 +7,9 @@ use mcnoc_vision::tuned::{View, lanes, product};
 
 use crate::Knowledge;
 
-/// Brings a sure region's tag to about the length of its standardised feature.
+/// Brings a sure region's tag to about the length of a standardised feature of [`WIDTH`] values.
 const LENGTH: f32 = 30.0;
+const WIDTH: f32 = 512.0;
 
 pub(crate) struct Tagger {
     width: usize,
@@ -35,7 +36,7 @@ impl Tagger {
         let (classes, detector) = (self.names.len() / self.width, View::new(&self.detector, self.width + 1));
         let mut beliefs = product(View::new(detected, self.width + 1), detector.transposed());
         for (row, score) in beliefs.chunks_mut(classes).zip(scores) {
-            lanes::softmax(row, 1.0, LENGTH * score.max(0.0).sqrt());
+            lanes::softmax(row, 1.0, LENGTH * (score * self.width as f32 / WIDTH).sqrt());
         }
         product(View::new(&beliefs, classes), View::new(&self.names, self.width))
     }

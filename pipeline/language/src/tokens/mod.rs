@@ -19,14 +19,14 @@ pub(crate) fn split(text: &str) -> Vec<String> {
         }
         token.text.replace(['’', '‘'], "'").replace(['“', '”'], "\"").replace('\u{ad}', "")
     };
-    lexer::tokens(text).into_iter().map(straight).collect()
+    lexer::tokens(text).into_iter().map(straight).filter(|word| !word.is_empty()).collect()
 }
 
 /// A caption's tokens: in lower case, and without the punctuation that scorers ignore.
 /// The space inside a token such as "1 1/2" is a no-break space.
 pub fn tokenise(text: &str) -> Vec<String> {
     let kept = |token: &Token| token.kind != Kind::Ignored && !DROPPED.contains(&token.text);
-    lexer::tokens(text).into_iter().filter(kept).map(spell).collect()
+    lexer::tokens(text).into_iter().filter(kept).map(spell).filter(|word| !word.is_empty()).collect()
 }
 
 fn spell(Token { text, kind }: Token) -> String {

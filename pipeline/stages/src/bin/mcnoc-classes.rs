@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mcnoc_schemas::{RunArgs, exit_code};
+use mcnoc_schemas::{RunArgs, command_line, exit_code};
 
 /// Join the COCO and Open Images class lists into the class table
 #[derive(Parser)]
@@ -18,6 +18,6 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = command_line::parse::<Cli>();
     exit_code(|| Ok(mcnoc_stages::classes::run(&cli.run.resolve()?)?))
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, exit_code};
+use mcnoc_schemas::{RunArgs, command_line, exit_code};
 use mcnoc_stages::corpus;
 
 #[global_allocator]
@@ -24,11 +24,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Print the gathered sentences, one a line, for another parser
+    #[command(after_help = "Example:\n  mcnoc-corpus export --profile mini > sentences.txt")]
     Export,
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut cli = command_line::parse::<Cli>();
+    cli.run.set = command_line::every_set();
     exit_code(|| {
         let run = cli.run.resolve()?;
         Ok(match cli.command {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, Share, exit_code, output};
+use mcnoc_schemas::{RunArgs, Share, command_line, exit_code, output};
 use mcnoc_stages::features::{self, Import};
 use mcnoc_vision::Device;
 
@@ -36,6 +36,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Turn JPEG, PNG and WebP photos into feature tables
+    #[command(after_help = "Example:\n  mcnoc-features extract photos/ --output features")]
     Extract {
         /// Photos, folders and zips of them, and COCO image lists. A list alone has its photos fetched
         #[arg(required = true)]
@@ -45,8 +46,10 @@ enum Command {
         output: PathBuf,
     },
     /// Turn published feature files into feature tables
+    #[command(after_help = "Example:\n  mcnoc-features import bottom-up trainval_36.tsv --output features")]
     Import(Import),
     /// Write the text tower's vectors in GloVe's format
+    #[command(after_help = "Example:\n  mcnoc-features vectors names.txt --output vectors.txt")]
     Vectors {
         /// One word or name a line [default: the run's classes and vocabulary]
         words: Option<PathBuf>,
@@ -55,6 +58,7 @@ enum Command {
         output: PathBuf,
     },
     /// Check that feature tables, or vector files, are interchangeable
+    #[command(after_help = "Example:\n  mcnoc-features compare features reference")]
     Compare {
         /// Tables or vectors
         ours: PathBuf,
@@ -64,7 +68,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Cli { command, mut run, shard, device } = Cli::parse();
+    let Cli { command, mut run, shard, device } = command_line::parse::<Cli>();
+    run.set = command_line::every_set();
     if let Some(Command::Extract { output, .. }) = &command {
         run.out = Some(output.clone());
     }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mcnoc_schemas::{RunArgs, exit_code, output};
+use mcnoc_schemas::{RunArgs, command_line, exit_code, output};
 use mcnoc_stages::fetch::{self, Goal};
 
 /// Download and check the sources that a run needs, or generate the demo's
@@ -23,7 +23,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = command_line::parse::<Cli>();
     exit_code(|| {
         let run = cli.run.resolve()?;
         Ok(if cli.dry_run { output::print(fetch::dry_run(&run, cli.goal)?) } else { fetch::run(&run, cli.goal) }?)

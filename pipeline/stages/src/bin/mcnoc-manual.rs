@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 use mcnoc_schemas::output::Delimiter;
-use mcnoc_schemas::{RunArgs, exit_code, output};
+use mcnoc_schemas::{RunArgs, command_line, exit_code, output};
 use mcnoc_stages::manual::{self, Additions};
 
 #[global_allocator]
@@ -30,6 +30,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Count the parsed triplets and write the manual
+    #[command(after_help = "Example:\n  mcnoc-manual build --profile mini --fraction 0.5")]
     Build {
         #[command(flatten)]
         choice: Choice,
@@ -44,6 +45,7 @@ enum Command {
         output: Option<PathBuf>,
     },
     /// Print the manual's size at several fractions, and the objects that it barely covers
+    #[command(after_help = "Example:\n  mcnoc-manual stats --profile mini --sizes 100,50")]
     Stats {
         #[command(flatten)]
         choice: Choice,
@@ -58,6 +60,7 @@ enum Command {
         json: bool,
     },
     /// Print an object's triplets, with their counts, sources and sentences
+    #[command(after_help = "Example:\n  mcnoc-manual show zebra --profile mini")]
     Show {
         /// A class, by any of its names
         object: String,
@@ -69,6 +72,7 @@ enum Command {
         json: bool,
     },
     /// Print the triplets in which two manuals differ
+    #[command(after_help = "Example:\n  mcnoc-manual diff out/mini edited.csv")]
     Diff {
         /// A .parquet, CSV or TSV manual, or an output folder
         old: PathBuf,
@@ -76,6 +80,7 @@ enum Command {
         new: PathBuf,
     },
     /// Write the manual for a spreadsheet
+    #[command(after_help = "Example:\n  mcnoc-manual export manual.csv --profile mini")]
     Export {
         /// A .csv or .tsv file [default: standard output]
         file: Option<PathBuf>,
@@ -84,11 +89,13 @@ enum Command {
         format: Option<Delimiter>,
     },
     /// Make the manual what a CSV or TSV file says. The changes outlive every rebuild
+    #[command(after_help = "Example:\n  mcnoc-manual import manual.csv --profile mini")]
     Import {
         /// It needs the columns subject, relation and object
         file: PathBuf,
     },
     /// Add sentences or triplets. They outlive every rebuild
+    #[command(after_help = "Example:\n  mcnoc-manual add \"an orca swims beside a boat\" --profile mini")]
     Add(Additions),
 }
 
@@ -137,7 +144,8 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    let mut cli = Cli::parse();
+    let mut cli = command_line::parse::<Cli>();
+    cli.run.set = command_line::every_set();
     cli.run.set.extend(cli.command.iter().flat_map(Command::overrides));
     exit_code(|| {
         let run = cli.run.resolve()?;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, exit_code, output};
+use mcnoc_schemas::{RunArgs, command_line, exit_code, output};
 use mcnoc_stages::shards;
 
 /// Join captions, boxes, labels and features into train, val and test shards
@@ -22,17 +22,20 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Count the images, captions and regions of each split
+    #[command(after_help = "Example:\n  mcnoc-shards stats --profile mini --json")]
     Stats {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Check for leaks between splits, missing or mixed features, and changed files
+    #[command(after_help = "Example:\n  mcnoc-shards verify --profile mini")]
     Verify,
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut cli = command_line::parse::<Cli>();
+    cli.run.set = command_line::every_set();
     exit_code(|| {
         let run = cli.run.resolve()?;
         Ok(match cli.command {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, Share, exit_code, output};
+use mcnoc_schemas::{RunArgs, Share, command_line, exit_code, output};
 use mcnoc_stages::parser::{self, ParserFile};
 use mcnoc_stages::triplets::{self, Format};
 
@@ -29,6 +29,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Print one line of JSON for each line of plain text, or for each sentence of a .conllu file
+    #[command(after_help = "Example:\n  mcnoc-triplets parse phrases.txt")]
     Parse {
         /// The text, or another parser's trees
         file: PathBuf,
@@ -40,10 +41,13 @@ enum Command {
         trees: bool,
     },
     /// Fit a parser to a treebank and to scene graphs, and print its scores on their dev sets
+    #[command(after_help = "Example:\n  mcnoc-triplets fit --profile mini")]
     Fit,
     /// Print the scores of the run's parser on the dev sets
+    #[command(after_help = "Example:\n  mcnoc-triplets measure --profile mini")]
     Measure,
     /// Print how many lines of a file one core parses in a second
+    #[command(after_help = "Example:\n  mcnoc-triplets bench phrases.txt")]
     Bench {
         /// One phrase a line
         file: PathBuf,
@@ -51,7 +55,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut cli = command_line::parse::<Cli>();
+    cli.run.set = command_line::every_set();
     exit_code(|| {
         let run = cli.run.resolve()?;
         let load = || ParserFile::read(&run.config.parser)?.load();

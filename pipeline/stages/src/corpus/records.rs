@@ -1,7 +1,6 @@
 //! What every reader of text hands on: one record at a time, sound or damaged.
 
 use std::fmt::{self, Display};
-use std::io::BufRead;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
@@ -82,15 +81,12 @@ pub(crate) fn each<T>(items: impl IntoIterator<Item = T>, mut visit: impl FnMut(
 /// The lines of `path` with their numbers. One that is not UTF-8 is damage, and a stream that
 /// breaks off is an error.
 pub(crate) fn lines(path: &Path) -> Result<impl Iterator<Item = Result<(usize, Result<String, Damage>)>>> {
-    Ok((1..).zip(input::open(path)?.split(b'\n')).map(move |(number, bytes)| {
-        let place = || format!("line {number}");
-        let text = String::from_utf8(bytes.map_err(|cause| Error::reading(path, &cause).at(place()))?);
-        Ok((
-            number,
-            text.map_err(|cause| {
-                Damage::new(path, place(), input::NOT_UTF8, &String::from_utf8_lossy(cause.as_bytes()))
-            }),
-        ))
+    Ok(input::raw_lines(path, input::open(path)?).map(move |line| {
+        let (number, bytes) = line?;
+        let damage = |bytes: &[u8]| {
+            Damage::new(path, format!("line {number}"), input::NOT_UTF8, &String::from_utf8_lossy(bytes))
+        };
+        Ok((number, String::from_utf8(bytes).map_err(|cause| damage(cause.as_bytes()))))
     }))
 }
 

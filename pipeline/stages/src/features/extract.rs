@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use mcnoc_schemas::captions::{self, Described};
 use mcnoc_schemas::input::{Bundle, Member, PHOTO_ENDINGS};
 use mcnoc_schemas::table::{ImageFeatures, Writer};
-use mcnoc_schemas::{Counts, Error, ImageId, Layout, Run, Share, Stage, input, output};
+use mcnoc_schemas::{Counts, Error, ImageId, Layout, Run, Share, Stage, input, output, say};
 use mcnoc_vision::{Device, Extractor, Identity, Job, ModelFiles, Names, Photo, TextTower};
 use rayon::prelude::*;
 
@@ -91,7 +91,7 @@ fn find<'a>(bundle: &'a Bundle, listed: &BTreeMap<ImageId, Described>) -> Vec<Nu
     };
     let photos: Vec<Numbered> = listed.iter().filter_map(found).collect();
     if !absent.is_empty() {
-        eprintln!("features: there is no photo of the images {}", ImageId::list(&absent));
+        say!("features: there is no photo of the images {}", ImageId::list(&absent));
     }
     photos
 }
@@ -181,7 +181,7 @@ impl Extraction<'_> {
             }
         }
         bar.finish_and_clear();
-        broken.iter().for_each(|damage| eprintln!("features: skipped {damage}"));
+        broken.iter().for_each(|damage| say!("features: skipped {damage}"));
         counts.keep("photos", photos.len() - broken.len());
         counts.discard("broken photos", broken.len());
         Ok(broken)

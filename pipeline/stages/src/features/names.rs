@@ -5,7 +5,7 @@ use std::path::Path;
 
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_schemas::table::{self, Word};
-use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role, Run, output};
+use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role, Run, output, say};
 use mcnoc_vision::{Device, Job, ModelFiles, TextTower};
 
 use crate::classes::{self, open_images};
@@ -35,7 +35,7 @@ fn read_names(path: &Path) -> Result<Vec<String>> {
 }
 
 pub(super) fn model(run: &Run) -> Result<ModelFiles> {
-    ModelFiles::find(&run.config.features.model, run.config.fetch.offline)
+    ModelFiles::find(&run.config.features.model, run.config.fetch.offline || mcnoc_schemas::is_planning())
 }
 
 /// The text tower's vector of each of `names`.
@@ -72,6 +72,6 @@ pub fn write_vectors(run: &Run, words: Option<&Path>, path: &Path, device: Devic
             + "\n"
     };
     output::write(path, names.iter().zip(encode(&model(run)?, &names, device)?).map(line).collect::<String>())?;
-    eprintln!("vectors: {} names in {}", names.len(), path.display());
+    say!("vectors: {} names in {}", names.len(), path.display());
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::{env, thread};
 
 use indicatif::{DecimalBytes, MultiProgress, ProgressBar, ProgressStyle};
 use mcnoc_schemas::config::FetchSettings;
-use mcnoc_schemas::{Error, Result, output};
+use mcnoc_schemas::{Error, Result, output, say};
 use reqwest::blocking::Client;
 use reqwest::header::{CONTENT_LENGTH, HeaderValue};
 
@@ -92,7 +92,7 @@ impl<'a> Downloader<'a> {
 
     fn say(&self, download: &Download, message: &str) {
         if !download.entry.is_photo {
-            self.bars.suspend(|| eprintln!("fetch: {}: {message}", download.entry.file));
+            self.bars.suspend(|| say!("fetch: {}: {message}", download.entry.file));
         }
     }
 

@@ -14,7 +14,7 @@ mod transfer;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mcnoc_schemas::{Error, Layout, Result, Run, output};
+use mcnoc_schemas::{Error, Layout, Result, Run, is_planning, output, say};
 
 pub(crate) use photos::listed_photos;
 pub use plan::Goal;
@@ -32,6 +32,14 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
     }
     let plan = Plan::new(run, goal)?;
     plan.require_all()?;
+    if is_planning() {
+        let cache = Cache::locate()?;
+        let is_absent = |download: &plan::Download| download.entry.built_in.is_none() && !cache.path(download).exists();
+        if plan.downloads.iter().any(is_absent) || !run.out.path(Layout::FETCHED).exists() {
+            return Err(Error::WouldRun { stage: "fetch".into(), reason: "the sources are not in place".into() });
+        }
+        return Ok(());
+    }
     let mut paths: BTreeMap<&str, Vec<PathBuf>> = BTreeMap::new();
     if !plan.downloads.is_empty() {
         let (cache, mut lock) = (Cache::locate()?, Lock::read(run)?);
@@ -48,7 +56,7 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
         }
         lock.write()?;
         if let Some(last) = failures.pop() {
-            failures.iter().for_each(|error| eprintln!("error: {error}"));
+            failures.iter().for_each(|error| say!("error: {error}"));
             return Err(last);
         }
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use mcnoc_schemas::{Error, Result, Run, output};
+use mcnoc_schemas::{Error, Result, Run, output, say};
 
 use super::cache::Cache;
 use super::catalogue::Entry;
@@ -35,8 +35,7 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
     if wanted.is_empty() {
         return Err(Error::setting(role, "the list of its images gives no `coco_url`", bring));
     }
-    let _guard =
-        output::lock(&folder.join(".lock"), || eprintln!("fetch: waiting for another run that downloads photos"))?;
+    let _guard = output::lock(&folder.join(".lock"), || say!("fetch: waiting for another run that downloads photos"))?;
     let listed = wanted.len();
     wanted.retain(|download| !cache.path(download).exists());
 
@@ -53,7 +52,7 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
             outcome
                 .err()
                 .into_iter()
-                .for_each(|problem| bar.suspend(|| eprintln!("fetch: skipped {}: {problem}", download.entry.urls[0])));
+                .for_each(|problem| bar.suspend(|| say!("fetch: skipped {}: {problem}", download.entry.urls[0])));
             bar.inc(1);
         }
     };
@@ -65,7 +64,7 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
         return Err(Error::setting(role, "no photo could be fetched", format!("run again, or {bring}")));
     }
     if !wanted.is_empty() {
-        eprintln!("fetch: {} of {} missing photos downloaded for {role}", arrived.load(Relaxed), wanted.len());
+        say!("fetch: {} of {} missing photos downloaded for {role}", arrived.load(Relaxed), wanted.len());
     }
     Ok(folder)
 }

@@ -21,7 +21,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{ClassTable, Counts, Layout, Run, Stage};
+use mcnoc_schemas::{ClassTable, Counts, Layout, Run, Stage, say};
 
 pub use diff::diff;
 pub use edit::{Additions, add, import};
@@ -57,7 +57,7 @@ pub fn write_copy(run: &Run, path: &Path) -> Result<()> {
     let scratch = tempfile::tempdir_in(folder).map_err(unwritable)?;
     write(run, &prepare(run)?, &scratch.path().join(Layout::MANUAL), &mut counts)?;
     std::fs::rename(scratch.path().join(Layout::MANUAL), path).map_err(unwritable)?;
-    eprintln!("{}: {counts}", path.display());
+    say!("{}: {counts}", path.display());
     Ok(())
 }
 

@@ -31,6 +31,7 @@ pub struct Request {
 #[derive(Debug, clap::Subcommand)]
 enum Work {
     /// One training step of the UpDown captioner, on 50 captions of 10 images
+    #[command(after_help = "Example:\n  mcnoc bench step small")]
     Step {
         shape: Shape,
         /// Train the CRF, with 600 classes, and the position attention too
@@ -41,15 +42,19 @@ enum Work {
         steps: Option<u32>,
     },
     /// Beam search for one image, to the full 20 words, in a batch of 32
+    #[command(after_help = "Example:\n  mcnoc bench decode small")]
     Decode { shape: Shape },
     /// The regions of one photo
+    #[command(after_help = "Example:\n  mcnoc bench extract photos/*.jpg")]
     Extract {
         #[arg(required = true, num_args = 2..)]
         photos: Vec<PathBuf>,
     },
     /// Reading every row of a folder of shards
+    #[command(after_help = "Example:\n  mcnoc bench shards out/mini/shards/train")]
     Shards { folder: PathBuf },
     /// A billion operations of a large matrix product on the CPU
+    #[command(after_help = "Example:\n  mcnoc bench product")]
     Product,
 }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_model::{Captioning, Device, Job};
-use mcnoc_schemas::{Config, Error, ImageId, input, output};
+use mcnoc_schemas::{Config, Error, ImageId, input, output, say};
 use mcnoc_vision::Photo;
 
 use explanation::Explanation;
@@ -21,9 +21,9 @@ pub struct Request {
     /// JPEG, PNG or WebP files, or folders of them
     #[arg(required = true, value_name = "PHOTO")]
     pub photos: Vec<PathBuf>,
-    /// An output folder, its run folder, or a checkpoint
-    #[arg(long, value_name = "DIR", default_value = "out/mini")]
-    pub run: PathBuf,
+    /// An output folder, its run folder, or a checkpoint [default: out/mini if it has one, or else the built-in model]
+    #[arg(long, value_name = "DIR")]
+    pub run: Option<PathBuf>,
     /// Look for this object, which the model need never have heard of. May be repeated
     #[arg(long, value_name = "NAME")]
     pub object: Vec<String>,
@@ -88,7 +88,7 @@ impl Job for Caption<'_> {
         let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
         let (mut broken, mut drawn) = (0, std::collections::HashSet::new());
         for path in &photos {
-            let Ok(photo) = open(path).inspect_err(|error| eprintln!("error: {error}")) else {
+            let Ok(photo) = open(path).inspect_err(|error| say!("error: {error}")) else {
                 broken += 1;
                 continue;
             };

@@ -1,19 +1,20 @@
 //! Loads a checkpoint with its extractor, and teaches it the user's objects and triplets.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use burn::prelude::Backend;
-use mcnoc_model::checkpoint::Stored;
 use mcnoc_model::{Knowledge, McNoc};
 use mcnoc_schemas::config::Threshold;
 use mcnoc_schemas::{ClassTable, Config, Error, Layout};
 use mcnoc_vision::{Extractor, Identity, ModelFiles, Names, TextTower};
 
 use super::Request;
-use crate::{calibrate, trained};
+use crate::trained::{self, Ready};
 
-/// For a checkpoint that has no calibration beside it.
+/// A model that the user has trained there goes before the built-in one.
+const USUAL_RUN: &str = "out/mini";
+/// For a checkpoint that has no calibration.
 const DEFAULT_THRESHOLD: f64 = 0.2;
 /// Two vectors of one name from one text tower agree at least this well.
 const SAME_VECTOR: f32 = 0.99;
@@ -25,23 +26,11 @@ pub(super) struct Setup<B: Backend> {
     pub(super) threshold: f32,
 }
 
-fn find_checkpoint(run: &Path) -> mcnoc_schemas::Result<PathBuf> {
-    let in_out = run.join(Layout::CHECKPOINT);
-    let places = [run.to_owned(), run.join(in_out.file_name().unwrap_or_default()), in_out];
-    let missing = || {
-        Error::input(
-            run,
-            "there is no checkpoint here",
-            "train one with `make PROFILE=mini`, or name another with --run",
-        )
-    };
-    places.into_iter().find(|path| path.is_file()).ok_or_else(missing)
-}
-
 impl<B: Backend> Setup<B> {
     pub(super) fn load(request: &Request, config: &Config, device: &B::Device) -> Result<Self> {
-        let path = find_checkpoint(&request.run)?;
-        let stored = Stored::read(&path)?;
+        let own = Some(Path::new(USUAL_RUN)).filter(|run| run.join(Layout::CHECKPOINT).is_file());
+        let Ready { path, stored, threshold } =
+            request.run.as_deref().or(own).map_or_else(Ready::shipped, Ready::find)?;
         let (mut knowledge, _) = stored.knowledge.with_manual(Vec::new(), true)?;
         let identity = Identity::parse(&knowledge.facts.extractor).ok_or_else(|| {
             let problem =
@@ -89,7 +78,7 @@ impl<B: Backend> Setup<B> {
         let extractor = Extractor::load(&files, &settings, Names { names, vectors }, device)?;
         let threshold = match config.decode.threshold {
             Threshold::Fixed(threshold) => threshold,
-            Threshold::Chosen(_) => calibrate::stored_beside(&path)?.unwrap_or(DEFAULT_THRESHOLD),
+            Threshold::Chosen(_) => threshold.unwrap_or(DEFAULT_THRESHOLD),
         };
         Ok(Self { knowledge, model, extractor, threshold: threshold as f32 })
     }

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use indicatif::HumanDuration;
-use mcnoc_schemas::{Error, STORE_VARIABLE, output};
+use mcnoc_schemas::{Error, STORE_VARIABLE, output, say};
 
 use super::{Plan, Request};
 
@@ -49,7 +49,7 @@ pub(super) fn run(plan: &Plan, saved: &Path, request: &Request) -> Result<()> {
         }
         let (index, worker, has_succeeded, time) = receiver.recv()?;
         let (job, outcome) = (&plan.jobs[index], if has_succeeded { "done" } else { "FAILED" });
-        eprintln!("sweep: {finished}/{} {} {outcome} in {}", plan.jobs.len(), job.name, HumanDuration(time));
+        say!("sweep: {finished}/{} {} {outcome} in {}", plan.jobs.len(), job.name, HumanDuration(time));
         succeeded[index] = has_succeeded;
         idle.push(worker);
     }

@@ -12,7 +12,7 @@ mod slurm;
 
 use anyhow::{Result, bail};
 use mcnoc_model::Device;
-use mcnoc_schemas::{Error, Layout, RunArgs, Split, Store, input, output};
+use mcnoc_schemas::{Error, Layout, RunArgs, Split, Store, input, output, say};
 
 pub(crate) use file::SHIPPED;
 pub(crate) use plan::Plan;
@@ -70,7 +70,7 @@ pub fn run(request: &Request) -> Result<()> {
         return Ok(output::print(plan.describe())?);
     }
     let state = plan.folder.join(Layout::STATE);
-    let _lock = output::lock(&state.join("sweep.lock"), || eprintln!("sweep: waiting for another run of this sweep"))?;
+    let _lock = output::lock(&state.join("sweep.lock"), || say!("sweep: waiting for another run of this sweep"))?;
     Store::new(&plan.store)?.take_from(out.root())?;
     for job in &plan.jobs {
         let mark = plan.mark(job);
@@ -88,7 +88,7 @@ pub fn run(request: &Request) -> Result<()> {
         Executor::Slurm => slurm::submit(&plan, &saved, request)?,
     }
     output::print(input::read_text(&plan.folder.join(results::MARKDOWN))?)?;
-    eprintln!("sweep: the tables and {} are in {}", Layout::REPORT, plan.folder.display());
+    say!("sweep: the tables and {} are in {}", Layout::REPORT, plan.folder.display());
     let failed = Vec::from_iter(plan.failures().map(|job| plan.log(job).display().to_string()));
     if !failed.is_empty() {
         bail!("some cells did not finish\n  remedy: read {}, and run the same command again", failed.join(" and "));

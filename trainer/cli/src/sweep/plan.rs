@@ -113,7 +113,9 @@ impl Plan {
             for seed in BTreeSet::from_iter(seeds.unwrap_or(vec![base.config.train.seed])) {
                 let (name, seeded) = (format!("{folder}-seed{seed}"), format!("train.seed={seed} manual.seed={seed}"));
                 // A row that names a seed of its own keeps it.
-                let set = [&inherited[..], &[file.set.clone()], &request.run.set, &[seeded, row.set.clone()]].concat();
+                let set =
+                    [&inherited[..], std::slice::from_ref(&file.set), &request.run.set, &[seeded, row.set.clone()]]
+                        .concat();
                 let run = RunArgs { set, out: Some(plan.folder.join("cells").join(&name)), ..request.run.clone() };
                 let config = run.resolve().map_err(|error| match error {
                     Error::Setting { key, problem, remedy } => {

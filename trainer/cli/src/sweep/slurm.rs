@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
-use mcnoc_schemas::{Error, Layout, STORE_VARIABLE, output};
+use mcnoc_schemas::{Error, Layout, STORE_VARIABLE, output, say};
 
 use super::{Plan, Request};
 
@@ -61,12 +61,12 @@ pub(super) fn submit(plan: &Plan, saved: &Path, request: &Request) -> Result<()>
         members.iter().enumerate().for_each(|(task, &job)| ids[job] = format!("{array}_{task}"));
         arrays.push(array);
     }
-    eprintln!("sweep: submitted {} jobs. `scancel {}` stops them", plan.jobs.len(), arrays.join(" "));
+    say!("sweep: submitted {} jobs. `scancel {}` stops them", plan.jobs.len(), arrays.join(" "));
     let mut options = vec!["--job-name=mcnoc-results".into(), format!("--dependency=afterany:{}", arrays.join(":"))];
     options.extend((!request.detach).then(|| "--wait".to_owned()));
     let last = sbatch(options, vec![":results".into()])?;
     if request.detach {
-        eprintln!("sweep: job {last} will write the results into {}", plan.folder.display());
+        say!("sweep: job {last} will write the results into {}", plan.folder.display());
     }
     Ok(())
 }

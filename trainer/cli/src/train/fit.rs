@@ -9,7 +9,7 @@ use burn::tensor::backend::AutodiffBackend;
 use mcnoc_model::checkpoint::{self, Storage, Stored};
 use mcnoc_model::{Batch, Job, Knowledge, Losses, McNoc, Phase, Trainer, Weights};
 use mcnoc_schemas::table::Example;
-use mcnoc_schemas::{Counts, Error, Split, json, output};
+use mcnoc_schemas::{Counts, Error, Split, json, output, say};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -71,7 +71,7 @@ impl Job for Fit<'_> {
         let (plan, shards) = (self.plan, &Shards::open(&self.plan.run.out, Split::Train)?);
         let (mut knowledge, mut state) = self.resume().map_or_else(|| self.start::<B>(shards, device), Ok)?;
         let masked = Vec::from_iter(knowledge.masked.iter().map(|&class| &*knowledge.classes[class].name));
-        eprintln!("{}: on {device:?}, with the masked classes {}", plan.name, masked.join(", "));
+        say!("{}: on {device:?}, with the masked classes {}", plan.name, masked.join(", "));
 
         let (settings, signals, mut end) = (&plan.settings, Deferred::new(), 0);
         let steps_an_epoch = shards.images().div_ceil(settings.batch_images);
@@ -92,7 +92,7 @@ impl Job for Fit<'_> {
                         McNoc::<B::InnerBackend>::new(&changed, device).adopt(&changed, &state.weights, &knowledge);
                     state.weights.extend(model.weights());
                     state.record.manual_changes.push(state.record.next);
-                    eprintln!(
+                    say!(
                         "{}: took up a manual of {} triplets at step {}",
                         plan.name,
                         changed.facts.manual.len(),
@@ -136,15 +136,14 @@ impl Fit<'_> {
     /// A damaged state costs only time, since training from the start gives the same.
     fn resume(&self) -> Option<(Knowledge, State)> {
         let read = self.state.exists().then(|| Stored::read(self.state))?;
-        let Stored { knowledge, mut weights, training } = read
-            .inspect_err(|_| eprintln!("{}: the saved state is damaged, so it starts again", self.plan.name))
-            .ok()?;
+        let Stored { knowledge, mut weights, training } =
+            read.inspect_err(|_| say!("{}: the saved state is damaged, so it starts again", self.plan.name)).ok()?;
         let record: Record = serde_json::from_value(training).ok()?;
         let best = weights
             .extract_if(.., |name, _| name.starts_with(BEST))
             .map(|(name, array)| (name[BEST.len()..].to_owned(), array))
             .collect();
-        eprintln!("{}: going on from step {}", self.plan.name, record.next);
+        say!("{}: going on from step {}", self.plan.name, record.next);
         Some((knowledge, State { record, weights, best }))
     }
 
@@ -220,7 +219,7 @@ impl Stretch<'_> {
             Ok(if has_stalled || changed.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         let (seconds, taken) = (start.elapsed().as_secs_f64(), progress.done());
-        eprintln!(
+        say!(
             "{}: {:.3} s a step, {:.1}% of it waiting for data",
             plan.name,
             seconds / taken as f64,

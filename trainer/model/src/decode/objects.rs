@@ -37,8 +37,8 @@ pub struct NovelObject {
     pub name: String,
     /// Its row in the class table.
     pub class: ClassId,
-    /// The belief in it and its kinds, times the detector's score of the region and a power of its size. For an object
-    /// that the user asked for: the detector's score of it, moved by the context.
+    /// The belief in it and its kinds, times the detector's score of the region, a power of its size, and how readily
+    /// people name it. For an object that the user asked for: the detector's score of it, moved by the context.
     pub score: f32,
     /// The box of its region, or of the whole image for the extra node.
     pub corners: Corners,
@@ -130,7 +130,10 @@ impl<'a> Selector<'a> {
             let scores = by_node(kinds);
             let node = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]))?;
             let instances = scores[1..].iter().filter(|&&other| other >= INSTANCE_SHARE * scores[node]).count();
-            Some((scores[node], *class, node, instances.max(1)))
+            let is_asked_for = self.knowledge.wanted.contains(class);
+            let worth =
+                if is_asked_for { 1.0 } else { self.knowledge.facts.survey.worth(*class, self.settings.common_share) };
+            Some((worth * scores[node], *class, node, instances.max(1)))
         };
         let (mut ranked, mut objects) =
             (Vec::from_iter(self.candidates.iter().filter_map(best)), Vec::<NovelObject>::new());

@@ -7,7 +7,8 @@ use super::*;
 use crate::layers::Kernels;
 
 /// Wide enough for whole vectors and a remainder.
-const SIZES: &str = "model.hidden=37 model.attention=19 model.projection=21 train.dropout=0.2 model.copy_share=0.4";
+const SIZES: &str =
+    "model.hidden=37 model.attention=19 model.projection=21 train.dropout=0.2 model.copy_share=0.4 model.tags=true";
 
 /// Moves every weight, so that no gradient is 0 only because a layer starts silent.
 struct Shake;

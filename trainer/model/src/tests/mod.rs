@@ -22,7 +22,8 @@ use crate::*;
 const NAMES: [&str; 6] = ["cat", "dog", "horse", "bed", "tree", "zebra"];
 const SETTINGS: &str = "dataset.held_out=[zebra] model.embedding=16 model.hidden=24 model.attention=8 model.projection=12 \
     model.class_rank=4 model.geometry=8 model.min_word_count=1 model.masked_classes=0 train.dropout=0 \
-    train.feature_dropout=0 model.copy_share=0 decode.method=reconstruct decode.samples=0 reason.most_objects=1 train.detector_labels=1 \
+    train.feature_dropout=0 model.copy_share=0 model.tags=false train.template.weight_decay=0.01 \
+    decode.method=reconstruct decode.samples=0 reason.most_objects=1 train.detector_labels=1 \
     train.template.learning_rate=0.02 train.reasoning.learning_rate=0.02 decode.donors=1 decode.positions=20";
 
 /// Each object has an axis of its own, but the zebra leans towards the horse.

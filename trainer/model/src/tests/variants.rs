@@ -69,3 +69,19 @@ fn the_literal_w_learns_seen_classes_and_cannot_tell_a_held_out_one() {
     let ([cat, zebra], [_, by_name]) = (beliefs("literal"), beliefs("names"));
     assert!(cat > 0.8 && zebra < by_name, "{cat} {zebra} {by_name}");
 }
+
+#[test]
+fn a_regions_tag_is_the_name_that_the_detector_gives_it() {
+    let (knowledge, image) = (knowledge("model.tags=true"), example(9, &["bed", "dog"], &[]).image);
+    let tags = to_host(crate::nodes::Nodes::<Cpu>::new(&[&image], &knowledge, &Default::default()).tags.unwrap());
+    let nearest = |tag: &[f32]| NAMES[(0..NAMES.len()).max_by(|&a, &b| tag[a].total_cmp(&tag[b])).unwrap()];
+    assert_eq!(Vec::from_iter(tags.chunks(NAMES.len()).skip(1).map(nearest)), ["bed", "dog"]);
+}
+
+#[test]
+fn a_class_that_people_saw_and_did_not_name_is_worth_less() {
+    let knowledge = knowledge("");
+    let worth = |name| knowledge.facts.survey.worth(knowledge.classes.find(name).unwrap(), 0.25);
+    // Two images show a bed, and one caption names it. None shows a zebra.
+    assert_eq!(["cat", "bed", "zebra"].map(worth), [1.0, 2.0 / 3.0, 1.0]);
+}

@@ -107,3 +107,44 @@ of two lines.</ref>
         assert_eq!(examples(&page), ["a goat"]);
     }
 }
+
+#[cfg(test)]
+mod properties {
+    use mcnoc_properties::*;
+
+    #[test]
+    fn any_markup_gives_examples_of_one_line_each() {
+        let pieces = &[
+            "{{",
+            "}}",
+            "[[",
+            "]]",
+            "|",
+            "=",
+            "ux|en|",
+            "quote-book|",
+            "passage=",
+            "w|",
+            "\n#: ",
+            "\n#* ",
+            "\n",
+            "'''",
+            "<ref>",
+            "</ref>",
+            "<!--",
+            "-->",
+            "&amp;",
+            "&#",
+            ";",
+            "File:",
+            "[http://a ",
+            " ",
+            "a goat ",
+        ];
+        check(soup(pieces), |text| {
+            for example in super::examples(&format!("==English==\n#: {text}")) {
+                assert!(example == example.trim() && !example.contains('\n') && !example.contains("  "), "{example:?}");
+            }
+        });
+    }
+}

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use mcnoc_schemas::table::{FeatureMatrix, ImageFeatures, PartWriter};
-use mcnoc_schemas::{Corners, Counts, Error, ImageId, Layout, Result, Run, Stage, output};
+use mcnoc_schemas::{Corners, Counts, Error, ImageId, Layout, Result, Run, Stage, output, say};
 
 use super::kind::FeatureKind;
 use crate::corpus::records::Damage;
@@ -170,7 +170,7 @@ impl Rows<'_> {
         let checked = checked.map_err(|problem| Damage::new(file, place, problem, ""));
         if let Some(damage) = checked.as_ref().err().filter(|_| self.shown < SHOWN) {
             self.shown += 1;
-            eprintln!("import: skipped {damage}");
+            say!("import: skipped {damage}");
         }
         match checked {
             // The published files repeat many rows, and that is no sign of damage.
@@ -207,3 +207,6 @@ impl Rows<'_> {
         self.kind.get_or_insert_with(|| FeatureKind::new(&self.extractor, &image)).admit(image)
     }
 }
+
+#[cfg(test)]
+mod properties;

@@ -1,0 +1,94 @@
+# Runs the pipeline. Every stage decides by itself whether its outputs are up to date, from the
+# hashes in OUT/manifests, so every target here is phony.
+
+PROFILE ?= demo
+SOURCES ?=
+SET ?=
+OUT ?=
+DEVICE ?= auto
+ifneq ($(BIN),)
+export PATH := $(BIN):$(PATH)
+endif
+
+# Values reach the recipes through the environment, so that quotes and spaces in them stay as typed.
+export MCNOC_PROFILE := $(or $(wildcard profiles/$(PROFILE).toml),$(PROFILE))
+export MCNOC_SOURCES := $(SOURCES)
+export MCNOC_SET := $(SET)
+export MCNOC_OUT := $(OUT)
+export MCNOC_DEVICE := $(DEVICE)
+RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
+	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT")
+
+STAGES = fetch classes features shards corpus triplets manual
+.PHONY: all build $(STAGES) train evaluate report plan sweep parser meteor help
+
+all: report
+
+build:
+
+fetch: build
+classes: fetch
+features: classes
+shards: features
+corpus: fetch
+triplets: corpus
+manual: classes triplets
+train: shards manual
+evaluate: train
+report: evaluate
+
+# A run that stops at the manual needs no captions or features.
+TEXT_ONLY = $(if $(filter-out classes corpus triplets manual,$(or $(MAKECMDGOALS),all)),,--for manual)
+
+$(STAGES):
+	@mcnoc-$@ $(RUN) $(if $(filter fetch,$@),$(TEXT_ONLY)) $(if $(filter features,$@),--device "$$MCNOC_DEVICE")
+
+parser: build
+	@mcnoc-fetch $(RUN) --for parser
+	@mcnoc-triplets fit $(RUN)
+
+meteor: build
+	@mcnoc-fetch $(RUN) --for meteor
+
+train evaluate:
+	@mcnoc $@ $(RUN) --device "$$MCNOC_DEVICE"
+
+plan: build
+report plan:
+	@mcnoc $@ $(RUN)
+
+export MCNOC_SWEEP := $(or $(wildcard sweeps/$(SWEEP).toml),$(SWEEP))
+export MCNOC_SLURM := $(SLURM)
+# The number after make's own -j, or 0 if it has none.
+JOBS = $(foreach flag,$(filter -j%,$(MAKEFLAGS)),$(or $(flag:-j%=%),0))
+
+sweep: build
+	@mcnoc sweep $(RUN) --device "$$MCNOC_DEVICE" --slurm "$$MCNOC_SLURM" $(JOBS:%=--jobs %) \
+		$(EXECUTOR:%=--executor %) $(SEEDS:%=--seeds %) $(SPLIT:%=--split %) $(FEATURE_JOBS:%=--feature-jobs %) \
+		$(if $(filter 1,$(DETACH)),--detach) -- "$$MCNOC_SWEEP"
+
+help::
+	@echo 'make [TARGET] [VARIABLE=VALUE ...]'
+	@echo
+	@echo 'Targets'
+	@echo '  (none)        the whole pipeline, up to OUT/report.html'
+	@echo '  STAGE         stop after one of: $(STAGES) train evaluate'
+	@echo '  plan          say what would be downloaded and run, and why'
+	@echo '  sweep         run a grid of settings and seeds; -j N runs N jobs at once'
+	@echo '  parser        fit the dependency parser again, into OUT/parser'
+	@echo '  meteor        download the resources that METEOR and SPICE_native need (68 MB)'
+	@echo
+	@echo 'Variables'
+	@echo '  PROFILE       demo (default), mini, heldout-coco, nocaps, custom, or a .toml file'
+	@echo '  SOURCES       a TOML file that names local files, by role, in place of downloads'
+	@echo '  SET           overrides, such as "manual.fraction=0.5 train.seed=1"'
+	@echo '  OUT           the output folder (default out/PROFILE)'
+	@echo '  DEVICE        auto (default), cpu, cuda:N or wgpu'
+	@echo '  BIN           the folder of the binaries'
+	@echo
+	@echo 'Variables of a sweep'
+	@echo '  SWEEP         table1 to table6, variants, or a .toml file'
+	@echo '  SEEDS, SPLIT  in place of those in the file, such as SEEDS=0,1,2 SPLIT=val'
+	@echo '  FEATURE_JOBS  how many jobs share the extraction of features'
+	@echo '  EXECUTOR      local (default) or slurm'
+	@echo '  SLURM         more options for sbatch; with DETACH=1, make does not wait for the jobs'

@@ -1,0 +1,47 @@
+//! The limits that keep a wrong or damaged file from filling memory.
+
+use std::io::{self, BufRead, Read};
+
+/// A row of 100 regions of 2,048 values is about 1 MiB.
+pub(super) const LINE_BYTES: u64 = 64 << 20;
+/// Of a file that is read whole, such as TOML or a list of names.
+pub(super) const SMALL_FILE_BYTES: u64 = 64 << 20;
+/// A packed file may unpack to this many times its size, and [`UNPACKED_BYTES`] more. Text packs about tenfold.
+pub(super) const UNPACKED_RATIO: u64 = 200;
+pub(super) const UNPACKED_BYTES: u64 = 256 << 20;
+
+fn too_large(what: &str, bytes: u64) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("{what} more than {} MiB", bytes >> 20))
+}
+
+/// The next line with its line feed, or nothing at the end.
+pub(super) fn next_line(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    match stream.take(LINE_BYTES + 1).read_until(b'\n', &mut line)? as u64 {
+        ..=LINE_BYTES => Ok(line),
+        _ => Err(too_large("a line has", LINE_BYTES)),
+    }
+}
+
+/// Fails once it has given more than its limit.
+pub(super) struct Limited<R> {
+    bytes: R,
+    given: u64,
+    most: u64,
+    what: &'static str,
+}
+
+impl<R> Limited<R> {
+    /// `what` starts the message, as in "the file has".
+    pub(super) fn new(bytes: R, most: u64, what: &'static str) -> Self {
+        Self { bytes, given: 0, most, what }
+    }
+}
+
+impl<R: Read> Read for Limited<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.given += count as u64;
+        if self.given > self.most { Err(too_large(self.what, self.most)) } else { Ok(count) }
+    }
+}

@@ -1,0 +1,41 @@
+//! How a stage's parts are divided among workers.
+
+use std::str::FromStr;
+
+/// One worker's share of a stage's parts, written `I/N` with `I` from 0 to `N - 1`.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Share {
+    rank: usize,
+    workers: usize,
+}
+
+impl Share {
+    /// Whether part `index` is this worker's.
+    pub fn holds(self, index: usize) -> bool {
+        index % self.workers == self.rank
+    }
+}
+
+impl FromStr for Share {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let numbers = text.split_once('/').and_then(|(i, n)| Some((i.parse().ok()?, n.parse().ok()?)));
+        match numbers {
+            Some((rank, workers)) if rank < workers => Ok(Self { rank, workers }),
+            _ => Err("write I/N with I from 0 to N-1, such as 0/4".to_owned()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_divide_the_parts() {
+        let share: Share = "1/3".parse().unwrap();
+        assert_eq!((0..7).filter(|&i| share.holds(i)).collect::<Vec<_>>(), [1, 4]);
+        assert!(["3/3", "1/0", "2", "a/b"].iter().all(|text| text.parse::<Share>().is_err()));
+    }
+}
