@@ -59,7 +59,8 @@ impl ImageId {
     pub fn of_name(name: &str) -> Self {
         let stem = Self::stem(name);
         let digits = if stem.starts_with("COCO_") { stem.rsplit('_').next().unwrap_or(stem) } else { stem };
-        digits.parse().map_or_else(|_| Self::hashed(stem), Self)
+        // Data frames write 42 as 42.0.
+        digits.strip_suffix(".0").unwrap_or(digits).parse().map_or_else(|_| Self::hashed(stem), Self)
     }
 
     /// A file's name without its folder, and without its ending if that is a photo's or an array's.

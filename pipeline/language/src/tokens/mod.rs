@@ -5,6 +5,10 @@
 mod lexer;
 mod rules;
 
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
 use lexer::Token;
 use rules::Kind;
 
@@ -19,14 +23,19 @@ pub(crate) fn split(text: &str) -> Vec<String> {
         }
         token.text.replace(['’', '‘'], "'").replace(['“', '”'], "\"").replace('\u{ad}', "")
     };
-    lexer::tokens(text).into_iter().map(straight).filter(|word| !word.is_empty()).collect()
+    lexer::tokens(&composed(text)).into_iter().map(straight).filter(|word| !word.is_empty()).collect()
 }
 
 /// A caption's tokens: in lower case, and without the punctuation that scorers ignore.
 /// The space inside a token such as "1 1/2" is a no-break space.
 pub fn tokenise(text: &str) -> Vec<String> {
     let kept = |token: &Token| token.kind != Kind::Ignored && !DROPPED.contains(&token.text);
-    lexer::tokens(text).into_iter().filter(kept).map(spell).filter(|word| !word.is_empty()).collect()
+    lexer::tokens(&composed(text)).into_iter().filter(kept).map(spell).filter(|word| !word.is_empty()).collect()
+}
+
+/// With each accent joined to its letter, which some systems store apart.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect() }
 }
 
 fn spell(Token { text, kind }: Token) -> String {

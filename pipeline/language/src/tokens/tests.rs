@@ -74,3 +74,8 @@ fn brackets_are_named_and_other_marks_dropped_or_kept() {
 fn the_parser_gets_every_mark_as_written() {
     assert_eq!(split("“Ann’s (old) hen.”"), ["\"", "Ann", "'s", "(", "old", ")", "hen", ".", "\""]);
 }
+
+#[test]
+fn an_accent_may_be_stored_apart_from_its_letter() {
+    assert_eq!(super::tokenise("A cafe\u{301}."), ["a", "café"]);
+}
