@@ -9,12 +9,13 @@ mod wikitext;
 mod wiktextract;
 mod wiktionary;
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::ops::ControlFlow::{Break, Continue};
 
 use mcnoc_schemas::config::TextSource;
 use mcnoc_schemas::table::{PartWriter, Reader, Sentence};
-use mcnoc_schemas::{Counts, Error, Layout, Result, Role, Run, Sources, Stage};
+use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Role, Run, Sources, Stage};
 
 use crate::dataset;
 use crate::rejects::Rejects;
@@ -55,8 +56,9 @@ pub fn run(run: &Run) -> Result<()> {
     stage.output(Layout::CORPUS).output(Layout::REJECTS).run(|staging, counts| {
         let mut writer = PartWriter::new(staging, Layout::CORPUS, settings.sentences_per_part, None);
         let mut rejects = Rejects::create(&staging.join(Layout::REJECTS), "corpus.max_rejects", settings.max_rejects)?;
+        let evaluated = dataset::evaluated(run, &sources)?;
         for &source in &chosen {
-            gather(run, &sources, source, &mut rejects, counts, |sentence| writer.push(sentence))?;
+            gather(run, &sources, source, &evaluated, &mut rejects, counts, |sentence| writer.push(sentence))?;
         }
         rejects.finish().and_then(|()| writer.finish()).map(drop)
     })?;
@@ -67,11 +69,11 @@ fn gather(
     run: &Run,
     sources: &Sources,
     source: TextSource,
+    evaluated: &HashSet<ImageId>,
     rejects: &mut Rejects,
     counts: &mut Counts,
     mut keep: impl FnMut(Sentence) -> Result<()>,
 ) -> Result<()> {
-    let evaluated = dataset::evaluated(run, sources)?;
     let mut kept = 0;
     read(run, sources, source, &mut |record| {
         for mut sentence in rejects.sift(record)?.unwrap_or_default() {
