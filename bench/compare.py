@@ -84,7 +84,9 @@ def comparisons(options: argparse.Namespace) -> dict[str, tuple[Side, Side]]:
         found["extract"] = ours("extract", *photos), peer("PyTorch", "pytorch_speed.py", "extract", *photos)
     if options.text:
         lines = len(options.text.read_text().splitlines())
-        parser = Side("mcnoc", [mcnoc, "triplets", "bench", str(options.text)], lambda rate, _: lines / float(rate.split()[0]))
+        parser = Side(
+            "mcnoc", [mcnoc, "triplets", "bench", str(options.text)], lambda rate, _: lines / float(rate.split()[0])
+        )
         found["parse"] = parser, peer("spaCy", "others.py", "parse", str(options.text))
     if options.shards:
         found["shards"] = ours("shards", options.shards), peer("pyarrow", "others.py", "shards", options.shards)
