@@ -71,3 +71,42 @@ pub(crate) fn with_manual(knowledge: &Knowledge, path: &Path, keeps_its_own: boo
     }
     Ok(changed)
 }
+
+#[cfg(test)]
+mod tests {
+    use half::f16;
+    use mcnoc_model::{Captioning, Cpu};
+    use mcnoc_schemas::table::{Embedding, FeatureMatrix, ImageFeatures};
+    use mcnoc_schemas::{Config, Corners};
+    use mcnoc_vision::Identity;
+
+    use super::*;
+
+    #[test]
+    fn the_built_in_model_names_an_object_that_its_vocabulary_lacks() {
+        let Ready { stored, threshold, .. } = Ready::shipped().unwrap();
+        let (knowledge, device) = (&stored.knowledge, Default::default());
+        assert!(SHIPPED.len() <= 15_000_000);
+        assert!(Identity::parse(&knowledge.facts.extractor).is_some());
+        assert!(knowledge.facts.words.iter().all(|word| word.word != "zebra" || word.count == 0));
+
+        let zebra = &knowledge.facts.class_vectors[knowledge.classes.find("zebra").unwrap().0];
+        let values = Vec::from_iter(zebra.iter().copied().map(f16::from_f32));
+        let image = ImageFeatures {
+            width: 100,
+            height: 100,
+            boxes: vec![Corners([10.0, 10.0, 90.0, 90.0])],
+            features: FeatureMatrix { width: values.len(), values: values.clone() },
+            scores: vec![0.9],
+            labels: vec![Some("zebra".into())],
+            logit_shift: vec![-0.8],
+            logit_scale: vec![100.0],
+            image_feature: Embedding(values),
+            ..ImageFeatures::default()
+        };
+        let (model, config) = (stored.model::<Cpu>(knowledge, &device), Config::defaults().unwrap());
+        let captioning = Captioning::new(knowledge, &model, &config.reason, &config.decode, &device);
+        let (captioned, _) = captioning.caption(&[&image], threshold.unwrap() as f32).remove(0);
+        assert!(captioned.caption.contains("zebra"), "{}", captioned.caption);
+    }
+}
