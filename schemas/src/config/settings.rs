@@ -185,6 +185,8 @@ sections! {
         method: Method,
         samples: usize,
         sample_floor: f64,
+        novel_share: f64,
+        known_share: f64,
         beam: usize,
         length_penalty: f64,
         repeat_penalty: f64,

@@ -44,6 +44,7 @@ impl Config {
             train.reasoning.weight_decay, decode.position_weight, decode.repeat_penalty);
         check!(0.001..=LARGEST_COUNT => train.clip_norm);
         check!(0.0..=1.0 => manual.fraction, corpus.max_rejects, features.nms_iou, features.max_rejects, train.detector_labels, decode.sample_floor);
+        check!(0.0..=1.0 => decode.novel_share, decode.known_share);
         check!(1e-6..=1.0 => reason.common_share);
         check!(0.01..=1.0 => shards.min_iou);
         check!(0.0..=0.95 => train.dropout, train.feature_dropout, model.copy_share);

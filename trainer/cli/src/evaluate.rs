@@ -62,7 +62,7 @@ pub fn run(run: &Run, split: Split, substitutes: &Substitutes, device: Device) -
     let threshold = calibrate::threshold(run, trained, device)?;
     let meteor = if run.config.dataset.synthetic { None } else { MeteorData::locate(None)? };
     let mut stage = trained
-        .read_by(Stage::new(run.out.root(), &format!("evaluate-{split}"), 3))
+        .read_by(Stage::new(run.out.root(), &format!("evaluate-{split}"), 4))
         .input("shards", &Shards::folder(&run.out, split)?)
         .setting("reason", &run.config.reason)
         .setting("decode", &run.config.decode)

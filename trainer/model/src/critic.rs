@@ -64,7 +64,7 @@ pub(crate) fn explore<B: Backend>(
     let count = knowledge.config.train.critic_samples;
     let starts = Vec::from_iter(tasks.iter().enumerate().map(|(image, task)| Start { image, cue: task.cue.clone() }));
     let mut stepper = Stepper::new(captioner, encoded, &starts, captioner.embedding.val());
-    let sampler = Sampler { count, floor: None, knowledge };
+    let sampler = Sampler { counts: vec![count; starts.len()], floor: None, knowledge };
     let drawn = sampler.draw(&mut stepper, &starts, starts.iter().map(|_| ChaCha8Rng::from_rng(&mut rng)).collect());
     let (mut captions, mut total) = (Vec::new(), 0.0);
     for ((start, task), samples) in starts.into_iter().zip(tasks).zip(drawn) {

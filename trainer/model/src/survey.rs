@@ -38,9 +38,18 @@ impl Survey {
     /// How much `class` deserves a mention, up to 1. One that people saw in many training images and did not name,
     /// such as jeans, has little. It is a half for one that is never named and seen in `common_share` of them.
     pub(crate) fn worth(&self, class: ClassId, common_share: f64) -> f32 {
-        let (prior, seen) =
-            (common_share * self.images.len() as f64, self.sightings.get(class.0).map_or(0, |&seen| seen));
-        ((self.mentions[class.0] as f64 + prior) / (seen as f64 + prior)).min(1.0) as f32
+        let prior = common_share * self.images.len() as f64;
+        ((self.mentions[class.0] as f64 + prior) / (self.seen(class) + prior)).min(1.0) as f32
+    }
+
+    /// About what share of the captions of an image that shows `class` name it.
+    pub(crate) fn naming_rate(&self, class: ClassId) -> f32 {
+        let chances = self.seen(class) * self.captions as f64 / self.images.len().max(1) as f64;
+        (self.mentions[class.0] as f64 / (chances + 1.0)).min(1.0) as f32
+    }
+
+    fn seen(&self, class: ClassId) -> f64 {
+        self.sightings.get(class.0).map_or(0.0, |&seen| seen as f64)
     }
 
     /// Says what is wrong, if `image` has features of another width than the training images.

@@ -33,10 +33,9 @@ impl Plan {
     ) -> Self {
         let is_cued = has_slots && matches!(settings.method, Method::Copy | Method::Reconstruct);
         let named = objects.iter().take(if settings.method == Method::Replace { 1 } else { objects.len() }).enumerate();
-        let forms = Vec::from_iter(
-            named
-                .map(|(rank, object)| if rank == 0 && is_cued { names.copied(object) } else { names.borrowed(object) }),
-        );
+        let forms = Vec::from_iter(named.map(|(rank, object)| {
+            if rank == 0 && is_cued { names.copied(object.class) } else { names.borrowed(object) }
+        }));
         let mut likeliest = Vec::from_iter(0..template.len().min(positions.len()));
         likeliest.sort_by(|&a, &b| positions[b].total_cmp(&positions[a]));
         let (mut searches, mut replaced) = (Vec::new(), None);

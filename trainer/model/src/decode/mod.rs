@@ -7,6 +7,7 @@ mod names;
 mod objects;
 pub(crate) mod sampling;
 mod scorer;
+mod voices;
 
 use burn::prelude::*;
 use mcnoc_schemas::ImageId;
@@ -34,6 +35,7 @@ use names::{Names, sentence};
 use objects::Selector;
 use sampling::{Sample, Sampler};
 use scorer::TemplateScorer;
+use voices::Voice;
 
 /// A good caption may need these twice.
 const FUNCTION_WORDS: [&str; 5] = ["a", "an", "the", "of", "and"];
@@ -135,7 +137,7 @@ impl<'a, B: Backend> Captioning<'a, B> {
             drafts.push(Draft { start: Start { image, cue }, objects, plan, templates, named, samples: Vec::new() });
         }
         self.name_objects(&encoded, &mut drafts, &names);
-        self.sample(&encoded, &mut drafts);
+        self.sample(&encoded, images, &reasoned, &mut drafts, &mut names);
         let (knowledge, method) = (self.knowledge, self.settings.method);
         let captions: Vec<_> =
             drafts.par_iter().map(|draft| draft.finish(images, &reasoned, &names, knowledge, method)).collect();
@@ -199,24 +201,44 @@ impl<'a, B: Backend> Captioning<'a, B> {
         )
     }
 
-    fn sample(&self, encoded: &Encoded<B>, drafts: &mut [Draft]) {
-        let (captioner, DecodeSettings { samples: count, sample_floor, .. }) = (&self.model.template, self.settings);
-        if *count == 0 {
+    fn sample(
+        &self,
+        encoded: &Encoded<B>,
+        images: &[&ImageFeatures],
+        reasoned: &[Reasoned],
+        drafts: &mut [Draft],
+        names: &mut Names,
+    ) {
+        let (captioner, knowledge, settings) = (&self.model.template, self.knowledge, self.settings);
+        let (mut starts, mut counts, mut slot_words) = (Vec::new(), Vec::new(), Vec::new());
+        for (image, draft) in drafts.iter().enumerate() {
+            let known = voices::known_objects(knowledge, images[image], &reasoned[image]);
+            for (voice, count) in voices::divide(draft.plan.is_cued, &known, settings) {
+                let (cue, words) = match voice {
+                    Voice::Novel => (draft.start.cue.clone(), draft.plan.forms[0].clone()),
+                    Voice::Known(class) => (Some(knowledge.cue(images[image], class)), names.copied(class)),
+                    Voice::Uncued => (None, Vec::new()),
+                };
+                starts.push(Start { image, cue });
+                counts.push(count);
+                slot_words.push(words);
+            }
+        }
+        if starts.is_empty() {
             return;
         }
-        let starts = Vec::from_iter(drafts.iter().map(|draft| draft.start.clone()));
-        let sampler = Sampler { count: *count, floor: Some(*sample_floor as f32), knowledge: self.knowledge };
-        // Every image has the same draws, so that its caption depends on nothing else.
+        let sampler = Sampler { counts, floor: Some(settings.sample_floor as f32), knowledge };
+        // Every start has the same draws, so that an image's caption depends on nothing else.
         let rngs = vec![ChaCha8Rng::seed_from_u64(0); starts.len()];
         let drawn =
             sampler.draw(&mut Stepper::new(captioner, encoded, &starts, captioner.embedding.val()), &starts, rngs);
-        for (draft, mut samples) in drafts.iter_mut().zip(drawn) {
+        for ((start, slot_words), mut samples) in starts.iter().zip(slot_words).zip(drawn) {
             for word in samples.iter_mut().flat_map(|sample| &mut sample.words) {
-                if let Some(slot) = self.knowledge.vocabulary.slots().position(|slot| slot == *word) {
-                    *word = draft.plan.forms[0][slot][0];
+                if let Some(slot) = knowledge.vocabulary.slots().position(|slot| slot == *word) {
+                    *word = slot_words[slot][0];
                 }
             }
-            draft.samples = samples;
+            drafts[start.image].samples.extend(samples);
         }
     }
 }

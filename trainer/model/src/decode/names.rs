@@ -1,6 +1,7 @@
 //! The words that stand for novel names while a batch is decoded, and how captions are spelled out.
 
 use mcnoc_language::{inflect, tokenise};
+use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::DecodeSettings;
 
 use super::NovelObject;
@@ -36,9 +37,9 @@ impl<'a> Names<'a> {
         WordId(self.knowledge.vocabulary.len() + self.words.len() - 1)
     }
 
-    /// The usual name of `object` in each of the two slots, as one word however many it has.
-    pub(super) fn copied(&mut self, object: &NovelObject) -> Vec<Vec<WordId>> {
-        let name = &self.knowledge.classes[object.class].spoken[0];
+    /// The usual name of `class` in each of the two slots, as one word however many it has.
+    pub(super) fn copied(&mut self, class: ClassId) -> Vec<Vec<WordId>> {
+        let name = &self.knowledge.classes[class].spoken[0];
         let slots = self.knowledge.vocabulary.slots().zip([(name.clone(), false), (inflect::plural(name), true)]);
         slots.map(|(slot, (form, is_plural))| vec![self.add(vec![slot], tokenise(&form), is_plural)]).collect()
     }

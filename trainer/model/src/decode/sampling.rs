@@ -12,7 +12,7 @@ use crate::vocabulary::WordId;
 
 pub(crate) struct Sampler<'a> {
     /// Samples of each start.
-    pub(crate) count: usize,
+    pub(crate) counts: Vec<usize>,
     /// A word less likely than this is never drawn, unless it is the likeliest. Without it, any word may
     /// be drawn anywhere, as a policy gradient needs: it would move all probability to words that are ruled out.
     pub(crate) floor: Option<f32>,
@@ -36,8 +36,11 @@ impl Sampler<'_> {
         mut rngs: Vec<ChaCha8Rng>,
     ) -> Vec<Vec<Sample>> {
         let (vocabulary, mut finished) = (&self.knowledge.vocabulary, vec![Vec::new(); starts.len()]);
-        let first = |search| {
-            (Row { search, parent: 0, word: WordId::BOUNDARY }, Sample { words: Vec::new(), times: self.count })
+        let first = |search: usize| {
+            (
+                Row { search, parent: 0, word: WordId::BOUNDARY },
+                Sample { words: Vec::new(), times: self.counts[search] },
+            )
         };
         let (mut rows, mut running): (Vec<Row>, Vec<Sample>) = (0..starts.len()).map(first).unzip();
         while !rows.is_empty() {
