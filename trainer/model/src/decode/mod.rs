@@ -210,18 +210,18 @@ impl<'a, B: Backend> Captioning<'a, B> {
         names: &mut Names,
     ) {
         let (captioner, knowledge, settings) = (&self.model.template, self.knowledge, self.settings);
-        let (mut starts, mut counts, mut slot_words) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut starts, mut counts, mut forms) = (Vec::new(), Vec::new(), Vec::new());
         for (image, draft) in drafts.iter().enumerate() {
             let known = voices::known_objects(knowledge, images[image], &reasoned[image]);
-            for (voice, count) in voices::divide(draft.plan.is_cued, &known, settings) {
-                let (cue, words) = match voice {
+            for (voice, count) in voices::divide(!draft.objects.is_empty(), &known, settings) {
+                let (cue, own) = match voice {
                     Voice::Novel => (draft.start.cue.clone(), draft.plan.forms[0].clone()),
                     Voice::Known(class) => (Some(knowledge.cue(images[image], class)), names.copied(class)),
                     Voice::Uncued => (None, Vec::new()),
                 };
                 starts.push(Start { image, cue });
                 counts.push(count);
-                slot_words.push(words);
+                forms.push(own);
             }
         }
         if starts.is_empty() {
@@ -232,12 +232,8 @@ impl<'a, B: Backend> Captioning<'a, B> {
         let rngs = vec![ChaCha8Rng::seed_from_u64(0); starts.len()];
         let drawn =
             sampler.draw(&mut Stepper::new(captioner, encoded, &starts, captioner.embedding.val()), &starts, rngs);
-        for ((start, slot_words), mut samples) in starts.iter().zip(slot_words).zip(drawn) {
-            for word in samples.iter_mut().flat_map(|sample| &mut sample.words) {
-                if let Some(slot) = knowledge.vocabulary.slots().position(|slot| slot == *word) {
-                    *word = slot_words[slot][0];
-                }
-            }
+        for ((start, forms), mut samples) in starts.iter().zip(forms).zip(drawn) {
+            samples.iter_mut().for_each(|sample| names.put_in(&forms, &mut sample.words));
             drafts[start.image].samples.extend(samples);
         }
     }

@@ -63,6 +63,16 @@ impl<'a> Names<'a> {
         forms
     }
 
+    /// Puts one of `forms` in place of the first of `words` that it is read as, if there is one.
+    pub(super) fn put_in(&self, forms: &[Vec<WordId>], words: &mut Vec<WordId>) {
+        let donors = |word: &WordId| &self.words[word.0 - self.knowledge.vocabulary.len()].donors;
+        let read_as =
+            |word: &WordId| forms.iter().find(|form| form.last().is_some_and(|last| donors(last).contains(word)));
+        if let Some((at, form)) = words.iter().enumerate().find_map(|(at, word)| Some((at, read_as(word)?))) {
+            words.splice(at..=at, form.iter().copied());
+        }
+    }
+
     /// The tokens of `words`, and whether they can be English.
     pub(super) fn spell(&self, words: &[WordId]) -> (Vec<String>, bool) {
         let (vocabulary, mut tokens, mut is_sound) = (&self.knowledge.vocabulary, Vec::new(), true);

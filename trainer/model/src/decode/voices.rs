@@ -18,6 +18,7 @@ const DOUBTFUL: f32 = 0.03;
 /// What the captioner is told of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Voice {
+    /// Without a cue, its name takes the place of a donor in each sample.
     Novel,
     Known(ClassId),
     Uncued,
