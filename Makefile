@@ -24,8 +24,9 @@ test: build
 	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(CARGO) test $(CARGO_FLAGS)
 
+# One at a time, since a test signals jobs by name.
 test-slurm: build
-	"$(HERE)tests/slurm/one-node.sh" $(CARGO) test $(CARGO_FLAGS) --test pipeline -- --ignored real_slurm
+	"$(HERE)tests/slurm/one-node.sh" $(CARGO) test $(CARGO_FLAGS) --test pipeline -- --ignored real_slurm --test-threads 1
 
 test-install: build
 	$(CARGO) test $(CARGO_FLAGS) --test pipeline -- --ignored cargo_install
