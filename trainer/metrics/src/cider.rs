@@ -48,25 +48,29 @@ impl<T: Borrow<Bag>> Weighed<T> {
 }
 
 /// The rarity of each numbered n-gram among the references of some images.
-pub(crate) struct Rarity(Vec<f64>);
+pub(crate) struct Rarity {
+    /// For each n-gram: how many images have it, and the last of those, counted from 1.
+    seen: Vec<[u32; 2]>,
+    by_frequency: Vec<f64>,
+}
 
 impl Rarity {
     /// `ngrams` is how many are numbered.
     pub(crate) fn new<'a>(ngrams: usize, images: impl Iterator<Item = &'a [Bag]>) -> Self {
-        let (mut frequency, mut last_seen, mut count) = (vec![0_u32; ngrams], vec![0; ngrams], 0_u32);
+        let (mut seen, mut count) = (vec![[0_u32; 2]; ngrams], 0_u32);
         for references in images {
             count += 1;
-            for number in references.iter().flat_map(|bag| &bag.ngrams).map(|ngram| ngram.number as usize) {
-                frequency[number] += u32::from(std::mem::replace(&mut last_seen[number], count) != count);
+            for ngram in references.iter().flat_map(|bag| &bag.ngrams) {
+                let [frequency, last] = &mut seen[ngram.number as usize];
+                *frequency += u32::from(std::mem::replace(last, count) != count);
             }
         }
-        let by_frequency = Vec::from_iter((0..=count).map(|frequency| rarity(count, frequency)));
-        Self(frequency.into_iter().map(|frequency| by_frequency[frequency as usize]).collect())
+        Self { seen, by_frequency: (0..=count).map(|frequency| rarity(count, frequency)).collect() }
     }
 
     /// One image's score, from 0 to 10.
     pub(crate) fn cider_d(&self, prediction: &Bag, references: &[Bag]) -> f64 {
-        let weigh = |bag| Weighed::<&Bag>::new(bag, |number| self.0[number as usize]);
+        let weigh = |bag| Weighed::<&Bag>::new(bag, |number| self.by_frequency[self.seen[number as usize][0] as usize]);
         let ours = weigh(prediction);
         share(references.iter().map(|reference| ours.cider_d(&weigh(reference))).sum(), references.len() as f64)
     }

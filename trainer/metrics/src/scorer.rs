@@ -77,16 +77,21 @@ impl Scorer {
     /// Fails only if METEOR's files cannot be read, or the official SPICE fails.
     pub fn measure(&self, items: &[Item]) -> Result<Measured> {
         let (images, all) = (tokenise_all(items), Vec::from_iter(0..items.len()));
-        let counted = self.count(&images)?;
-        let group = |belongs: &dyn Fn(usize) -> bool| Vec::from_iter(all.iter().copied().filter(|&i| belongs(i)));
-        let row = |group: &Vec<usize>| (!group.is_empty()).then(|| counted.row(group));
-
         let outcome = |item: &Item| {
             let named =
                 |captions: &[String]| WordForms::named_by(self.held_out.iter().map(|(_, forms)| forms), captions);
             named(std::slice::from_ref(&item.prediction)).into_iter().zip(named(&item.references)).collect()
         };
-        let outcomes: Vec<Vec<(bool, bool)>> = items.par_iter().map(outcome).collect();
+        let find_objects = || {
+            let outcomes: Vec<Vec<(bool, bool)>> = items.par_iter().map(outcome).collect();
+            (outcomes, self.objects.as_ref().map(|objects| objects.measure(items, &images)).unzip())
+        };
+        // Numbering the n-grams keeps only one core busy.
+        let (counted, (outcomes, (named, faults))) = rayon::join(|| self.count(&images), find_objects);
+        let counted = counted?;
+        let group = |belongs: &dyn Fn(usize) -> bool| Vec::from_iter(all.iter().copied().filter(|&i| belongs(i)));
+        let row = |group: &Vec<usize>| (!group.is_empty()).then(|| counted.row(group));
+
         let score = |object: usize| ObjectScore::of_outcomes(&Vec::from_iter(outcomes.iter().map(|all| all[object])));
         let objects =
             BTreeMap::from_iter(self.held_out.iter().enumerate().map(|(i, (name, _))| (name.clone(), score(i))));
@@ -98,7 +103,6 @@ impl Scorer {
         let domains = DOMAINS.map(|name| group(&|i| self.by_domain && items[i].domain.as_deref() == Some(name)));
         let [in_domain, near_domain, out_domain] = domains.each_ref().map(row);
         let sizes = DOMAINS.iter().zip(&domains).filter(|(_, own)| !own.is_empty());
-        let (named, faults) = self.objects.as_ref().map(|objects| objects.measure(items, &images)).unzip();
         let dangling = Statistic::ratio(&all, |image| [faults::dangles(&images[image].prediction).into(), 1.0]);
         Ok(Measured(Scores {
             images: items.len(),
@@ -121,7 +125,12 @@ impl Scorer {
     }
 
     fn count(&self, images: &[Tokenised]) -> Result<Counted> {
-        let mut means = vec![(Metric::RougeL, images.par_iter().map(rouge::rouge_l).collect())];
+        let mut ngrams = Ngrams::for_tokens(images.iter().flat_map(|image| &image.references).map(Vec::len).sum());
+        let (bags, rouge) = rayon::join(
+            || Vec::from_iter(images.iter().map(|image| image.map(|tokens| ngrams.bag(tokens)))),
+            || images.par_iter().map(rouge::rouge_l).collect(),
+        );
+        let mut means = vec![(Metric::RougeL, rouge)];
         if let Some(jar) = &self.spice {
             means.push((Metric::Spice, jar.f_scores(images)?));
         }
@@ -137,8 +146,6 @@ impl Scorer {
             meteor = Some(counts?);
             means.push((Metric::SpiceNative, f_scores));
         }
-        let mut ngrams = Ngrams::default();
-        let bags = Vec::from_iter(images.iter().map(|image| image.map(|tokens| ngrams.bag(tokens))));
         let outside = self.cider_corpus.as_ref().map(|corpus| {
             let of_image = |captions: &Vec<String>| captions.iter().map(|text| ngrams.bag(&tokenise(text))).collect();
             let corpus: Vec<Vec<Bag>> = corpus.iter().map(of_image).collect();
