@@ -23,19 +23,23 @@ pub(crate) fn split(text: &str) -> Vec<String> {
         }
         token.text.replace(['’', '‘'], "'").replace(['“', '”'], "\"").replace('\u{ad}', "")
     };
-    lexer::tokens(&composed(text)).into_iter().map(straight).filter(|word| !word.is_empty()).collect()
+    lexer::tokens(&normalised(text)).into_iter().map(straight).filter(|word| !word.is_empty()).collect()
 }
 
 /// A caption's tokens: in lower case, and without the punctuation that scorers ignore.
 /// The space inside a token such as "1 1/2" is a no-break space.
 pub fn tokenise(text: &str) -> Vec<String> {
     let kept = |token: &Token| token.kind != Kind::Ignored && !DROPPED.contains(&token.text);
-    lexer::tokens(&composed(text)).into_iter().filter(kept).map(spell).filter(|word| !word.is_empty()).collect()
+    lexer::tokens(&normalised(text)).into_iter().filter(kept).map(spell).filter(|word| !word.is_empty()).collect()
 }
 
-/// With each accent joined to its letter, which some systems store apart.
-fn composed(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { text.into() } else { text.nfc().collect() }
+/// With plain spaces for line breaks and the like, which may lie inside "1 1/2", and with each accent joined to its
+/// letter, which some systems store apart.
+fn normalised(text: &str) -> Cow<'_, str> {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
+    text.nfc().map(|c| if rules::shape(c) == b' ' { ' ' } else { c }).collect()
 }
 
 fn spell(Token { text, kind }: Token) -> String {

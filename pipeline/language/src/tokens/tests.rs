@@ -46,6 +46,7 @@ fn numbers_keep_their_marks() {
     check(&[
         ("1,000 hens at 10:30pm cost $5.50 or £4", "1,000 hens at 10:30 pm cost $ 5.50 or # 4"),
         ("2 1/2 pies and ½ a tart for 9¢", "2\u{a0}1/2 pies and 1/2 a tart for 9 cents"),
+        ("a 1\n1/2 inch nail", "a 1\u{a0}1/2 inch nail"),
         ("hens,3 ducks at -5 degrees", "hens ,3 ducks at -5 degrees"),
     ]);
 }
