@@ -34,8 +34,9 @@ fn a_plural_changes_only_the_last_word_and_an_article_is_a_or_an() {
 
 #[test]
 fn any_text_gives_triplets_with_three_names() {
+    let parser = Parser::english();
     check(soup(&PIECES), |text| {
-        for triplet in Parser::english().triplets(&text) {
+        for triplet in parser.triplets(&text) {
             assert!(triplet.names().iter().all(|name| !name.is_empty()), "{triplet:?}");
         }
     });
