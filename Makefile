@@ -7,8 +7,12 @@ PYTHON ?= python3
 CARGO ?= cargo
 BIN ?= $(or $(CARGO_TARGET_DIR),target)/release
 HERE := $(dir $(lastword $(MAKEFILE_LIST)))
+# make's own functions split a path at its spaces.
+ifeq ($(wildcard $(HERE)pipeline.mk),)
+HERE := $(shell dirname "$(strip $(MAKEFILE_LIST))")/
+endif
 
-include $(HERE)pipeline.mk
+include $(subst $() ,\ ,$(HERE))pipeline.mk
 
 # One set of flags for building, linting and testing, so that they share their dependencies.
 FEATURE_FLAGS := $(if $(filter 1,$(CUDA)),--features cuda) $(if $(filter 1,$(WGPU)),--features wgpu)

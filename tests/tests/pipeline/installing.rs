@@ -45,6 +45,15 @@ fn cargo_install_from_git_runs_the_demo_outside_the_checkout() {
 }
 
 #[test]
+fn the_makefile_is_found_from_outside_a_checkout_whose_path_has_a_space() {
+    let scratch = Scratch::default();
+    for name in ["Makefile", "pipeline.mk"] {
+        scratch.write(&format!("my clone/{name}"), std::fs::read_to_string(checkout().join(name)).unwrap());
+    }
+    assert!(Ran::of(scratch.command("make").args(["-f", "my clone/Makefile", "help"])).ok().stdout.contains("SWEEP"));
+}
+
+#[test]
 fn the_plan_says_what_would_run_and_why_and_does_none_of_it() {
     let scratch = Scratch::default();
     let fresh = scratch.make("plan", "").ok().stdout;
