@@ -36,7 +36,8 @@ impl Corners {
 
     /// Intersection over union, and 0 for two empty boxes.
     pub fn iou(self, other: Self) -> f32 {
-        let (a, b) = (self.0, other.0);
+        let a = self.0;
+        let b = other.0;
         let shared = Self([a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]).area();
         let union = self.area() + other.area() - shared;
         if union > 0.0 { shared / union } else { 0.0 }

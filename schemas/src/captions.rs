@@ -97,7 +97,8 @@ fn read_json(path: &Path) -> Result<List> {
     struct Sentence {
         raw: String,
     }
-    let (file, mut list): (File, _) = (json::read(path, "a COCO, nocaps or Karpathy file")?, List::new());
+    let file: File = json::read(path, "a COCO, nocaps or Karpathy file")?;
+    let mut list = List::new();
     for (index, image) in file.images.into_iter().enumerate() {
         let refuse = |problem: String| Error::input(path, problem, "mend that image").at(format!("`images[{index}]`"));
         let id = image.cocoid.or(image.id).or_else(|| image.file_name.as_deref().map(ImageId::of_name));
@@ -123,7 +124,8 @@ fn add(list: &mut List, image: &str, captions: Vec<String>, split: &str) -> Resu
     if image.is_empty() {
         return Err("it names no image".to_owned());
     }
-    let (known, split) = (list.entry(ImageId::of_name(image)).or_default(), split_named(split)?);
+    let known = list.entry(ImageId::of_name(image)).or_default();
+    let split = split_named(split)?;
     if let Some(other) = known.file_name.as_ref().filter(|&other| other != image) {
         return Err(format!(
             "`{image}` and `{other}` differ only in their folders or endings, so they would be one image"
@@ -138,7 +140,8 @@ fn add(list: &mut List, image: &str, captions: Vec<String>, split: &str) -> Resu
 }
 
 fn read_sheet(path: &Path) -> Result<List> {
-    let (sheet, mut list) = (Sheet::open(path, &[IMAGE_KEYS, CAPTION_KEYS])?, List::new());
+    let sheet = Sheet::open(path, &[IMAGE_KEYS, CAPTION_KEYS])?;
+    let mut list = List::new();
     let columns = [IMAGE_KEYS, CAPTION_KEYS, &["split"]].map(|names| sheet.column(names));
     for row in sheet {
         let Row { line, cells } = row?;

@@ -16,7 +16,8 @@ pub fn parse<T: Parser>() -> T {
     let mut command = T::command().arg(completions).propagate_version(true).subcommand_required(false);
     let matches = command.get_matches_mut();
     if let Some(&shell) = matches.get_one::<Shell>(COMPLETIONS) {
-        let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+        let name = command.get_name().to_owned();
+        let mut script = Vec::new();
         clap_complete::generate(shell, &mut command, name, &mut script);
         std::process::exit(std::io::stdout().write_all(&script).map_or(1, |()| 0));
     }
@@ -26,7 +27,8 @@ pub fn parse<T: Parser>() -> T {
 /// Every `--set` of this process, in order. Of those on both sides of a subcommand, clap keeps only the later.
 pub fn every_set() -> Vec<String> {
     let words = env::args_os().map(|word| word.to_string_lossy().into_owned());
-    let (mut words, mut found) = (words.take_while(|word| word != "--"), Vec::new());
+    let mut words = words.take_while(|word| word != "--");
+    let mut found = Vec::new();
     while let Some(word) = words.next() {
         found.extend(if word == "--set" { words.next() } else { word.strip_prefix("--set=").map(str::to_owned) });
     }

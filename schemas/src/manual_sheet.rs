@@ -39,7 +39,8 @@ pub struct Written {
 pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Result<Vec<Written>> {
     let sheet = Sheet::open(path, &REQUIRED)?;
     let [subject, relation, object] = REQUIRED.map(|names| sheet.column(names));
-    let (count, sources) = (sheet.column(&["count"]), sheet.column(&["sources", "source"]));
+    let count = sheet.column(&["count"]);
+    let sources = sheet.column(&["sources", "source"]);
     let others: Vec<Option<usize>> = others.iter().map(|&name| sheet.column(&[name])).collect();
     let parse = |line: u64, cells: Vec<String>| {
         let cell = |column: Option<usize>| {
@@ -126,8 +127,8 @@ mod tests {
         };
         let manual = ["=1+1", "@", "'s", "on, \"under\""].map(entry);
         for delimiter in [Delimiter::Csv, Delimiter::Tsv] {
-            let (file, text) =
-                (tempfile::NamedTempFile::new().unwrap(), sheet(&COLUMNS, manual.iter().map(cells), delimiter));
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let text = sheet(&COLUMNS, manual.iter().map(cells), delimiter);
             assert!(text.contains("'=1+1") && text.contains("'@"));
             std::fs::write(&file, text).unwrap();
             assert_eq!(Vec::from_iter(read(file.path(), None, &[]).unwrap().into_iter().map(|row| row.entry)), manual);

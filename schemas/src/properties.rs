@@ -18,7 +18,9 @@ fn tables_give_back_their_rows() {
     let row =
         (".{0,9}", option::of(any::<i64>()), collection::vec(".{0,3}", 0..3), any::<u64>(), option::of(-1e9..1e9));
     check(collection::vec(row, 0..5), |rows| {
-        let (mut sentences, mut entries, mut results) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sentences = Vec::new();
+        let mut entries = Vec::new();
+        let mut results = Vec::new();
         for (text, id, parts, count, p) in rows {
             let conllu = id.map(|_| text.clone());
             sentences.push(Sentence { conllu, image_id: id.map(ImageId), parts: parts.clone(), ..Sentence::default() });

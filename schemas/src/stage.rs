@@ -78,7 +78,8 @@ impl Stage {
     /// Runs `work` unless the outputs are up to date. `work` writes each output under the
     /// folder that it is given, and they move into place only if it succeeds.
     pub fn run<E: From<Error>>(&self, work: impl FnOnce(&Path, &mut Counts) -> Result<(), E>) -> Result<Outcome, E> {
-        let (store, manifest_path) = (Store::from_environment()?, Layout::new(&self.out).manifest(&self.name));
+        let store = Store::from_environment()?;
+        let manifest_path = Layout::new(&self.out).manifest(&self.name);
         let hashes = self.hashes(store.as_ref());
         let _lock = (!is_planning()).then(|| self.lock(&self.out, &self.name)).transpose()?;
         let mut manifest = self.plan(&hashes)?;
@@ -96,7 +97,8 @@ impl Stage {
             return Ok(output::write_json(&manifest_path, &manifest).map(|()| Outcome::Built)?);
         };
 
-        let (entry, _lock) = (store.entry(&manifest), self.lock(store.folder(), &manifest.fingerprint())?);
+        let entry = store.entry(&manifest);
+        let _lock = self.lock(store.folder(), &manifest.fingerprint())?;
         if let Some(done) = self.finished(&entry.join(Manifest::IN_STORE), &entry, &manifest, &hashes) {
             say!("{}: shared with another run", self.name);
             manifest = done;
@@ -122,7 +124,8 @@ impl Stage {
 
     /// Records the inputs as they are now, for work that took up their changes while it ran.
     pub fn accept_inputs(&self) -> Result<()> {
-        let (path, hashes) = (Layout::new(&self.out).manifest(&self.name), Hashes::under(&self.out));
+        let path = Layout::new(&self.out).manifest(&self.name);
+        let hashes = Hashes::under(&self.out);
         output::write_json(&path, &Manifest { inputs: self.plan(&hashes)?.inputs, ..Manifest::read(&path)? })
     }
 
@@ -218,7 +221,8 @@ mod tests {
     #[test]
     fn work_runs_again_only_when_an_input_a_setting_or_an_output_changes() {
         let dir = tempfile::tempdir().unwrap();
-        let (out, source) = (dir.path().join("out"), dir.path().join("source"));
+        let out = dir.path().join("out");
+        let source = dir.path().join("source");
         output::write(&source, "one").unwrap();
         assert_eq!(copy(&out, &source, 1).unwrap(), Outcome::Built);
         assert_eq!(copy(&out, &source, 1).unwrap(), Outcome::UpToDate);
@@ -235,7 +239,8 @@ mod tests {
     #[test]
     fn failed_work_leaves_the_last_good_output() {
         let dir = tempfile::tempdir().unwrap();
-        let (out, source) = (dir.path().join("out"), dir.path().join("source"));
+        let out = dir.path().join("out");
+        let source = dir.path().join("source");
         output::write(&source, "good").unwrap();
         assert!(copy(&out, &source, 0).is_err());
         assert!(input::files(&out).unwrap().is_empty());
@@ -249,7 +254,8 @@ mod tests {
     fn retiring_removes_only_surplus_parts_that_a_stage_wrote() {
         let out = tempfile::tempdir().unwrap();
         for index in 0..3 {
-            let (name, file) = (Layout::part("parts", index), Layout::part_file("parts", index));
+            let name = Layout::part("parts", index);
+            let file = Layout::part_file("parts", index);
             let stage = Stage::new(out.path(), &name, 1).output(&file);
             stage.run(|staging, _| output::write(&staging.join(&file), "x")).unwrap();
         }
@@ -263,7 +269,8 @@ mod tests {
     #[test]
     fn a_users_own_file_in_an_output_folder_is_set_aside() {
         let dir = tempfile::tempdir().unwrap();
-        let (out, source) = (dir.path().join("out"), dir.path().join("source"));
+        let out = dir.path().join("out");
+        let source = dir.path().join("source");
         output::write(&source, "one").unwrap();
         for (setting, kept) in [(1, "copies/notes/.mine"), (2, "copies/notes/.mine.2")] {
             output::write(&out.join("copies/notes/.mine"), kept).unwrap();

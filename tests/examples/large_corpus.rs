@@ -24,14 +24,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [_, phrases, count, folder] = &Vec::from_iter(std::env::args())[..] else {
         return Err("give a file of phrases, a number and a folder".into());
     };
-    let (text, images, folder) =
-        (fs::read_to_string(phrases)?, count.parse::<usize>()? / REGIONS_PER_IMAGE, Path::new(folder));
+    let text = fs::read_to_string(phrases)?;
+    let images = count.parse::<usize>()? / REGIONS_PER_IMAGE;
+    let folder = Path::new(folder);
     let phrases: Vec<Vec<&str>> = text.lines().map(|line| line.split_whitespace().collect()).collect();
     let mut endings: HashMap<&str, Vec<&[&str]>> = HashMap::new();
     for words in &phrases {
         (1..words.len()).for_each(|start| endings.entry(words[start]).or_default().push(&words[start..]));
     }
-    let (mut rng, mut written) = (ChaCha8Rng::seed_from_u64(0), HashSet::new());
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut written = HashSet::new();
     let mut fresh = || {
         let words = phrases.choose(&mut rng).filter(|words| words.len() > 1)?;
         let joint = rng.random_range(1..words.len());

@@ -19,7 +19,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let [_, count, captions] = &Vec::from_iter(std::env::args())[..] else {
         return Err("give a number of images and a file for their captions".into());
     };
-    let (mut rng, mut out) = (ChaCha8Rng::seed_from_u64(0), BufWriter::new(io::stdout().lock()));
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut out = BufWriter::new(io::stdout().lock());
     let encoded = |values: Vec<f32>| STANDARD.encode(Vec::from_iter(values.into_iter().flat_map(f32::to_le_bytes)));
     let mut rows = String::from("image,caption\n");
     for image in 0..count.parse()? {

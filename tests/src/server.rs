@@ -99,10 +99,12 @@ impl Server {
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
         let server = Self { port: listener.local_addr().expect("an address").port(), log: Arc::default() };
-        let (log, answer) = (server.log.clone(), Arc::new(answer));
+        let log = server.log.clone();
+        let answer = Arc::new(answer);
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (log, answer) = (log.clone(), answer.clone());
+                let log = log.clone();
+                let answer = answer.clone();
                 thread::spawn(move || serve(stream, &log, &*answer));
             }
         });

@@ -80,7 +80,8 @@ impl Parser {
 
     /// The triplets of a tree from this parser or from another.
     pub fn read(&self, tree: &Tree) -> Vec<Triplet> {
-        let (mut links, is_description) = (links::read(tree), is_description(tree));
+        let mut links = links::read(tree);
+        let is_description = is_description(tree);
         if is_description {
             links = self.scorer.links(&Description::new(tree, &links));
         } else {

@@ -29,7 +29,8 @@ impl Parser {
 }
 
 fn read(tree: &Tree) -> Vec<Proposition> {
-    let (links, lemma) = (links::read(tree), |index: usize| tree[index].lemma.clone());
+    let links = links::read(tree);
+    let lemma = |index: usize| tree[index].lemma.clone();
     let relation = |link: &links::Link| {
         Proposition::Relation(lemma(link.subject), join(&link.verb, &link.preposition), lemma(link.object))
     };

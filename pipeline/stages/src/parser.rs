@@ -41,14 +41,16 @@ impl ParserFile {
 
 /// Writes `parser/english.parser` and its scores on the dev sets, and returns those as JSON.
 pub fn fit(run: &Run) -> Result<String> {
-    let (sources, runs) = (run.sources()?, run.config.parser.runs);
+    let sources = run.sources()?;
+    let runs = run.config.parser.runs;
     let mut stage = Stage::new(run.out.root(), "parser", 1).setting("runs", &runs);
     for role in [Role::TreebankTrain, Role::TreebankDev, Role::SceneGraphsTrain, Role::SceneGraphsDev] {
         stage = stage.input(role, sources.require(role)?);
     }
     stage.output(Layout::PARSER).output(Layout::PARSER_SCORES).run(|staging, counts| {
         let treebank = read_treebank(sources.require(Role::TreebankTrain)?)?;
-        let (graphs, dev) = (read_graphs(sources.require(Role::SceneGraphsTrain)?)?, Dev::read(&sources)?);
+        let graphs = read_graphs(sources.require(Role::SceneGraphsTrain)?)?;
+        let dev = Dev::read(&sources)?;
         counts.keep("sentences", treebank.len());
         counts.keep("phrases", graphs.len());
         let parser = Parser::fit(&treebank, &graphs, runs, |step| say!("parser: fitting {step}"));
@@ -76,7 +78,8 @@ impl Dev {
     }
 
     fn scores(&self, parser: &Parser) -> String {
-        let (treebank, graphs) = (parser.measure_syntax(&self.treebank), parser.measure_triplets(&self.graphs));
+        let treebank = parser.measure_syntax(&self.treebank);
+        let graphs = parser.measure_triplets(&self.graphs);
         format!("{:#}", serde_json::json!({ "treebank": treebank, "scene_graphs": graphs }))
     }
 }

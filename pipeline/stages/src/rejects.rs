@@ -46,7 +46,10 @@ impl Rejects {
     }
 
     fn judge(&self) -> Result<()> {
-        let (damaged, records, key, limit) = (self.damaged, self.records, self.key, self.limit);
+        let damaged = self.damaged;
+        let records = self.records;
+        let key = self.key;
+        let limit = self.limit;
         let Some(first) = self.first.clone().filter(|_| damaged as f64 > limit * records as f64) else { return Ok(()) };
         let problem =
             format!("{}. In all, {damaged} of {records} records are damaged, and {key} is {limit}", first.problem);

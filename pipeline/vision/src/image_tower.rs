@@ -58,7 +58,8 @@ impl<B: Backend> ImageTower<B> {
         }
         let (trained, [places, _]) =
             weights.read(&format!("{TOWER}.embeddings.position_embedding.weight"), [0, width])?;
-        let (grid, trained_grid) = (side / patch, (places - 1).isqrt());
+        let grid = side / patch;
+        let trained_grid = (places - 1).isqrt();
         if columns != patch || trained_grid == 0 || trained_grid * trained_grid + 1 != places {
             return Err(weights.refuse("its patches or their grid are not square"));
         }
@@ -70,8 +71,8 @@ impl<B: Backend> ImageTower<B> {
         };
         let box_bias = (0..grid * grid).flat_map(|index| [index % grid + 1, index / grid + 1, 1, 1].map(logit));
         let heads = files.config.vision_config.num_attention_heads.unwrap_or(DEFAULT_HEADS);
-        let (norm, head) =
-            (|name: &str| weights.norm(name, width), |name: &str, outputs| weights.linear(name, width, outputs));
+        let norm = |name: &str| weights.norm(name, width);
+        let head = |name: &str, outputs| weights.linear(name, width, outputs);
         Ok(Self {
             patch,
             grid,

@@ -54,8 +54,10 @@ fn plain_quick_gelu<B: Backend>(input: Tensor<B, 2>) -> Tensor<B, 2> {
 
 /// For one sequence. A product of two matrices reads a head where it lies.
 fn tuned_attention<B: Backend>(inputs: [Tensor<B, 2>; 3], heads: usize) -> Tensor<B, 2> {
-    let ([length, width], device) = (inputs[0].dims(), inputs[0].device());
-    let (size, inputs) = (width / heads, inputs.map(Matrix::of));
+    let [length, width] = inputs[0].dims();
+    let device = inputs[0].device();
+    let size = width / heads;
+    let inputs = inputs.map(Matrix::of);
     let attend = |head: usize| {
         let [query, key, value] = inputs.each_ref().map(|input| input.view().columns(head * size..(head + 1) * size));
         let mut weights = product(query, key.transposed());

@@ -36,7 +36,8 @@ impl<B: Backend> Linear<B> {
         match self {
             Self::Plain { weight, bias } => input.matmul(weight.clone()) + bias.clone(),
             Self::Tuned { weight, bias } => {
-                let (rows, device) = (input.dims()[0], input.device());
+                let rows = input.dims()[0];
+                let device = input.device();
                 floats(affine(Matrix::of(input).view(), weight, bias), [rows, bias.len()], &device)
             }
         }

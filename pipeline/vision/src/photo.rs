@@ -83,9 +83,12 @@ impl Photo {
     /// Catmull-Rom is the kernel of Pillow's bicubic filter.
     pub(crate) fn patches(&self, grid: usize, patch: usize) -> Vec<f32> {
         let side = grid * patch;
-        let (square, mut values) = (crate::resample::square(&self.0, side), vec![0.0; 3 * side * side]);
+        let square = crate::resample::square(&self.0, side);
+        let mut values = vec![0.0; 3 * side * side];
         for (index, plane) in values.chunks_mut(patch * patch).enumerate() {
-            let (top, left, colour) = (index / 3 / grid * patch, index / 3 % grid * patch, index % 3);
+            let top = index / 3 / grid * patch;
+            let left = index / 3 % grid * patch;
+            let colour = index % 3;
             for (y, row) in plane.chunks_mut(patch).enumerate() {
                 for (value, pixel) in row.iter_mut().zip(square[3 * ((top + y) * side + left)..].as_chunks::<3>().0) {
                     *value = (f32::from(pixel[colour]) / 255.0 - MEAN[colour]) / SPREAD[colour];

@@ -107,7 +107,8 @@ impl<B: Backend> Extractor<B> {
         };
         let (labels, scores): (Vec<usize>, Vec<f32>) =
             cosines.chunks(self.names.len()).enumerate().map(best_name).unzip();
-        let (width, height) = (photo.size().0 as f32, photo.size().1 as f32);
+        let width = photo.size().0 as f32;
+        let height = photo.size().1 as f32;
         let corners = |&[x, y, w, h]: &[f32; 4]| Corners([x - w / 2.0, y - h / 2.0, x + w / 2.0, y + h / 2.0]);
         let in_pixels = |Corners(shares): Corners| {
             Corners(std::array::from_fn(|n| shares[n].clamp(0.0, 1.0) * [width, height][n % 2]))
@@ -117,7 +118,8 @@ impl<B: Backend> Extractor<B> {
         let kept = suppress(&boxes, &scores, self.identity.nms_iou as f32, self.identity.regions);
 
         let halves = |values: &[f32]| values.iter().copied().map(f16::from_f32).collect::<Vec<_>>();
-        let (whole, feature) = (to_host(unit(features.clone().mean_dim(0))), self.tower.feature_width());
+        let whole = to_host(unit(features.clone().mean_dim(0)));
+        let feature = self.tower.feature_width();
         let features = to_host(features);
         let of_kept = |values: &[f32]| kept.iter().map(|&patch| values[patch]).collect();
         ImageFeatures {

@@ -6,7 +6,8 @@ use rayon::prelude::*;
 /// For each new pixel along one axis: the first old pixel that it is made of, and the weights from there on.
 fn filters(old: usize, new: usize) -> Vec<(usize, Vec<f32>)> {
     let scale = old as f64 / new as f64;
-    let (reach, stretch) = (2.0 * scale.max(1.0), scale.max(1.0));
+    let reach = 2.0 * scale.max(1.0);
+    let stretch = scale.max(1.0);
     let cubic = |x: f64| match x.abs() {
         x if x < 1.0 => (1.5 * x - 2.5) * x * x + 1.0,
         x if x < 2.0 => ((2.5 - 0.5 * x) * x - 4.0) * x + 2.0,
@@ -24,8 +25,11 @@ fn filters(old: usize, new: usize) -> Vec<(usize, Vec<f32>)> {
 
 /// `photo` as `side` by `side` pixels of three bytes. It goes across, rounds to bytes, and then goes down.
 pub(crate) fn square(photo: &RgbImage, side: usize) -> Vec<u8> {
-    let (width, height, byte) = (photo.width() as usize, photo.height() as usize, |value: f32| (value + 0.5) as u8);
-    let (across, mut narrow) = (filters(width, side), vec![0; 3 * side * height]);
+    let width = photo.width() as usize;
+    let height = photo.height() as usize;
+    let byte = |value: f32| (value + 0.5) as u8;
+    let across = filters(width, side);
+    let mut narrow = vec![0; 3 * side * height];
     narrow.par_chunks_mut(3 * side).zip(photo.par_chunks(3 * width)).for_each(|(new, old)| {
         for (pixel, (first, weights)) in new.as_chunks_mut().0.iter_mut().zip(&across) {
             let terms = old[3 * first..].as_chunks::<3>().0.iter().zip(weights);

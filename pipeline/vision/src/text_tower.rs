@@ -71,7 +71,8 @@ impl<B: Backend> TextTower<B> {
 
     /// The ids of texts of `length` tokens, to their vectors, both one after another.
     fn encode(&self, ids: Vec<i32>, length: usize) -> Vec<f32> {
-        let (rows, width) = (ids.len(), self.embedding.dims()[1]);
+        let rows = ids.len();
+        let width = self.embedding.dims()[1];
         let ids = Tensor::<B, 1, Int>::from_data(TensorData::new(ids, [rows]), &self.embedding.device());
         let by_text = [rows / length, length, width];
         let tokens = self.embedding.clone().select(0, ids).reshape(by_text)

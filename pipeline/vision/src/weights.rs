@@ -61,7 +61,8 @@ impl<'a, B: Backend> Weights<'a, B> {
         };
         let shape = <[usize; D]>::try_from(&info.shape[..]).ok().filter(fits);
         let shape = shape.ok_or_else(|| self.refuse(format!("`{name}` has the shape {:?}", info.shape)))?;
-        let (mut file, mut bytes) = (&self.file, vec![0; 4 * shape.iter().product::<usize>()]);
+        let mut file = &self.file;
+        let mut bytes = vec![0; 4 * shape.iter().product::<usize>()];
         let read = file
             .seek(SeekFrom::Start(self.start + info.data_offsets.0 as u64))
             .and_then(|_| file.read_exact(&mut bytes));
@@ -75,8 +76,8 @@ impl<'a, B: Backend> Weights<'a, B> {
 
     /// A layer from `inputs` to `outputs`, which may be 0 for any number.
     pub(crate) fn linear(&self, name: &str, inputs: usize, outputs: usize) -> Result<Linear<B>> {
-        let ((weight, [outputs, _]), bias) =
-            (self.read(&format!("{name}.weight"), [outputs, inputs])?, format!("{name}.bias"));
+        let (weight, [outputs, _]) = self.read(&format!("{name}.weight"), [outputs, inputs])?;
+        let bias = format!("{name}.bias");
         let bias = if self.has(&bias) { self.read(&bias, [outputs])?.0 } else { vec![0.0; outputs] };
         Ok(Linear::new(weight, bias, self.device))
     }

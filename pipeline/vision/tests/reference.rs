@@ -78,7 +78,8 @@ fn the_image_tower_and_its_heads_match_transformers_on_smaller_and_larger_grids(
 
 #[test]
 fn odd_photos_look_as_they_do_to_a_person() {
-    let (colours, greys) = ([[255, 0, 0], [0, 0, 255]], [[76; 3], [29; 3]]);
+    let colours = [[255, 0, 0], [0, 0, 255]];
+    let greys = [[76; 3], [29; 3]];
     for (name, size, expected) in [
         ("turned.jpg", (48, 32), colours),
         ("cmyk.jpg", (48, 32), colours),

@@ -73,7 +73,8 @@ impl Run {
 
     /// The local sources, and for other roles what `mcnoc-fetch` downloaded.
     pub fn sources(&self) -> Result<Sources> {
-        let (local, fetched) = (self.local_sources()?, self.out.path(Layout::FETCHED));
+        let local = self.local_sources()?;
+        let fetched = self.out.path(Layout::FETCHED);
         Ok(if fetched.exists() { local.or(Sources::read(&fetched)?) } else { local })
     }
 }

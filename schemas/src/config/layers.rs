@@ -148,7 +148,8 @@ pub fn flatten(prefix: &str, table: Table) -> Vec<(String, Value)> {
 
 /// Splits at white space outside quotes and brackets.
 fn split(text: &str) -> impl Iterator<Item = &str> {
-    let (mut depth, mut quote) = (0, None);
+    let mut depth = 0;
+    let mut quote = None;
     let is_gap = move |c: char| {
         match (quote, c) {
             (Some(open), _) => quote = quote.filter(|_| c != open),

@@ -22,12 +22,14 @@ pub(super) struct Archive<'a> {
 impl<'a> Archive<'a> {
     /// Nothing if `path` is another kind of file.
     pub(super) fn open(path: &'a Path) -> io::Result<Option<Self>> {
-        let (mut file, mut start) = (BufReader::with_capacity(BUFFER_BYTES, File::open(path)?), Vec::new());
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path)?);
+        let mut start = Vec::new();
         file.by_ref().take(MAGIC.len() as u64).read_to_end(&mut start)?;
         if start != MAGIC {
             return Ok(None);
         }
-        let (mut zip, mut files) = (ZipArchive::new(file)?, Vec::new());
+        let mut zip = ZipArchive::new(file)?;
+        let mut files = Vec::new();
         for index in 0..zip.len() {
             let member = zip.by_index_raw(index)?;
             let name = PathBuf::from(String::from_utf8_lossy(member.name_raw()).trim_start_matches('/'));
@@ -55,8 +57,10 @@ impl<'a> Archive<'a> {
             },
         };
         let member = self.zip.by_index_raw(index).map_err(|cause| failed(cause.into()))?;
-        let (start, length, method, crc) =
-            (member.data_start(), member.compressed_size(), member.compression(), member.crc32());
+        let start = member.data_start();
+        let length = member.compressed_size();
+        let method = member.compression();
+        let crc = member.crc32();
         drop(member);
         let mut file = self.zip.into_inner();
         file.seek(SeekFrom::Start(start.unwrap_or_default())).map_err(failed)?;

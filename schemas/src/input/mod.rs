@@ -50,7 +50,8 @@ pub fn open_or_empty(path: &Path) -> Result<Stream> {
     // A pipe has no size to go by.
     let packed = file.and_then(|file| file.metadata().ok()).map_or(u64::MAX, |metadata| metadata.len());
     let most = packed.saturating_mul(limits::UNPACKED_RATIO).saturating_add(limits::UNPACKED_BYTES);
-    let (mut bytes, mut start) = (Limited::new(unpack(bytes).map_err(failed)?, most, "it unpacks to"), Vec::new());
+    let mut bytes = Limited::new(unpack(bytes).map_err(failed)?, most, "it unpacks to");
+    let mut start = Vec::new();
     bytes.by_ref().take(SAMPLED_BYTES).read_to_end(&mut start).map_err(failed)?;
     let encoding = is_legacy(&start).then_some(encoding_rs::WINDOWS_1252);
     let mut decoder = DecodeReaderBytesBuilder::new();

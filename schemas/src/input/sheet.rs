@@ -60,7 +60,8 @@ impl Sheet {
     /// Finds the header that has a column for each of `required`, under any of that entry's names.
     /// Names are given in lower case with underscores, and match any letter case and spaces.
     pub fn open(path: &Path, required: &[&[&str]]) -> Result<Self> {
-        let (mut stream, mut start) = (super::open(path)?, Vec::new());
+        let mut stream = super::open(path)?;
+        let mut start = Vec::new();
         stream.by_ref().take(SEARCHED_BYTES).read_to_end(&mut start).map_err(|cause| Error::reading(path, &cause))?;
         let find = |delimiter: u8| {
             let name = |cell: &[u8]| String::from_utf8_lossy(cell).trim().to_lowercase().replace(' ', "_");

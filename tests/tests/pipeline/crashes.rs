@@ -18,10 +18,13 @@ fn make(scratch: &Scratch) -> Command {
 /// `KILLS=100` kills more often.
 #[test]
 fn a_run_that_is_killed_at_random_moments_ends_with_the_same_bytes() {
-    let (whole, start) = (Scratch::default(), Instant::now());
+    let whole = Scratch::default();
+    let start = Instant::now();
     Ran::of(&mut make(&whole)).ok();
-    let (length, mut rng) = (start.elapsed(), ChaCha8Rng::seed_from_u64(0));
-    let (mut left, mut resumed) = (std::env::var("KILLS").map_or(6, |kills| kills.parse().unwrap()), 0);
+    let length = start.elapsed();
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut left = std::env::var("KILLS").map_or(6, |kills| kills.parse().unwrap());
+    let mut resumed = 0;
     while left > 0 {
         let scratch = Scratch::default();
         while left > 0 {
@@ -37,7 +40,8 @@ fn a_run_that_is_killed_at_random_moments_ends_with_the_same_bytes() {
             left -= 1;
         }
         Ran::of(&mut make(&scratch)).ok();
-        let (ours, theirs) = (scratch.outputs(), whole.outputs());
+        let ours = scratch.outputs();
+        let theirs = whole.outputs();
         assert!(ours.keys().eq(theirs.keys()));
         ours.iter().for_each(|(name, bytes)| assert!(*bytes == theirs[name], "{} differs", name.display()));
     }
@@ -46,7 +50,8 @@ fn a_run_that_is_killed_at_random_moments_ends_with_the_same_bytes() {
 
 #[test]
 fn two_runs_in_one_folder_wait_for_each_other() {
-    let (alone, shared) = (Scratch::default(), Scratch::default());
+    let alone = Scratch::default();
+    let shared = Scratch::default();
     Ran::of(&mut make(&alone)).ok();
     for (code, said) in [(); 2].map(|()| Running::start(&mut make(&shared))).map(Running::finish) {
         assert_eq!(code, Some(0), "{said}");

@@ -187,7 +187,8 @@ fn the_lock_file_pins_the_first_download_and_a_damaged_cache_is_mended() {
 
 #[test]
 fn a_proxy_is_used_and_a_host_that_wants_a_contact_gets_no_request_without_one() {
-    let (origin, proxy) = (Server::start(honest), Server::start(honest));
+    let origin = Server::start(honest);
+    let proxy = Server::start(honest);
     let scratch = catalogue(&[origin.url("/data")], "needs_contact = true");
     fetch(&scratch, "").fails_with(&["MCNOC_CONTACT"]);
     Ran::of(fetch_command(&scratch, "").env("MCNOC_CONTACT", "me@example.org").env("http_proxy", proxy.url(""))).ok();
@@ -196,7 +197,8 @@ fn a_proxy_is_used_and_a_host_that_wants_a_contact_gets_no_request_without_one()
 
 #[test]
 fn no_host_gets_more_connections_than_its_limit() {
-    let (open, most) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicUsize::new(0)));
+    let open = Arc::new(AtomicUsize::new(0));
+    let most = Arc::new(AtomicUsize::new(0));
     let seen = most.clone();
     let server = Server::start(move |request| {
         seen.fetch_max(open.fetch_add(1, SeqCst) + 1, SeqCst);
@@ -234,8 +236,8 @@ fn make_goes_from_nothing_to_the_manual_and_local_files_win_over_downloads() {
 
     let scratch = Scratch::default();
     let list = input::read_text(&local.path("sources/sources.toml")).unwrap();
-    let (mut entries, mut profile) =
-        (String::new(), String::from("extends = 'demo'\ndataset.synthetic = false\ndownloads.coco_photos = 'none'\n"));
+    let mut entries = String::new();
+    let mut profile = String::from("extends = 'demo'\ndataset.synthetic = false\ndownloads.coco_photos = 'none'\n");
     for (role, file) in list.lines().filter_map(|line| line.split_once(" = ")) {
         entries += &format!("[{role}]\nfile = {file}\nurls = ['{}/{}']\n", server.url(""), file.trim_matches('"'));
         if !["coco_features", "word_vectors"].contains(&role) {

@@ -37,7 +37,8 @@ fn the_package_runs_the_demo_outside_the_checkout() {
 #[test]
 #[ignore = "builds the last commit again: run `make test-install`"]
 fn cargo_install_from_git_runs_the_demo_outside_the_checkout() {
-    let (scratch, url) = (Scratch::default(), format!("file://{}", checkout().display()));
+    let scratch = Scratch::default();
+    let url = format!("file://{}", checkout().display());
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["install", "--locked", "--git", &url, "mcnoc", "mcnoc-stages", "--root"]).arg(scratch.path("root"));
     Ran::of(cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap())).ok();

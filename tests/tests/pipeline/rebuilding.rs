@@ -43,7 +43,8 @@ fn threads_and_parallel_make_do_not_change_a_byte() {
 
 #[test]
 fn workers_with_shares_make_what_one_worker_makes() {
-    let (whole, shared) = (Scratch::default(), Scratch::default());
+    let whole = Scratch::default();
+    let shared = Scratch::default();
     whole.make("manual", "").ok();
     shared.make("classes", "").ok();
     shared.make("corpus", "").ok();

@@ -9,7 +9,8 @@ use mcnoc_tests::Scratch;
 fn every_command_has_an_example_a_version_and_completions() {
     let scratch = Scratch::default();
     for stage in ["", "-fetch", "-classes", "-corpus", "-triplets", "-manual", "-features", "-shards"] {
-        let (program, mut commands) = (&format!("mcnoc{stage}"), vec![Vec::new()]);
+        let program = &format!("mcnoc{stage}");
+        let mut commands = vec![Vec::new()];
         while let Some(words) = commands.pop() {
             let with = |flag| {
                 scratch.run(program, &Vec::from_iter(words.iter().map(String::as_str).chain([flag]))).ok().stdout
@@ -54,7 +55,8 @@ fn the_page_of_settings_says_what_the_defaults_say() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs/settings.md");
     let page = std::fs::read_to_string(&path).unwrap();
     let mut expected = page[..page.find("\n## `").unwrap_or(page.len())].to_owned();
-    let (mut comment, mut was_comment) = (String::new(), false);
+    let mut comment = String::new();
+    let mut was_comment = false;
     for line in Config::DEFAULTS.lines().skip(1) {
         if let Some(text) = line.strip_prefix("# ") {
             comment = if was_comment { format!("{comment} {text}") } else { text.to_owned() };

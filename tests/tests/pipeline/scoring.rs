@@ -79,7 +79,8 @@ fn meteor_matches_stems_synonyms_and_paraphrases_and_says_what_it_lacks() {
 
 #[test]
 fn fetched_resources_are_found_without_a_flag() {
-    let (scratch, jar) = (with_captions(), meteor_jar());
+    let scratch = with_captions();
+    let jar = meteor_jar();
     let servers =
         [jar, PARAPHRASES.into()].map(|bytes| Server::start(move |request| Reply::honest(request, &bytes, "\"v\"")));
     let files = [("meteor-jar", "meteor-1.5.jar"), ("meteor-paraphrases", "paraphrase-en.gz")].iter().zip(&servers);
@@ -128,7 +129,8 @@ fn two_systems_are_compared_in_every_format() {
     scratch.write("theirs.json", theirs(0..5));
     let flags = ["--against", "theirs.json", "--bootstrap"];
     let all = scores(&scratch, &flags);
-    let (rouge, paired) = (&all["overall"]["ROUGE_L"], &all["against"]["overall"]["ROUGE_L"]);
+    let rouge = &all["overall"]["ROUGE_L"];
+    let paired = &all["against"]["overall"]["ROUGE_L"];
     assert!(paired["other"] == 0.0 && paired["difference"] == *rouge && paired["p"].as_f64().unwrap() < 0.05);
     assert_eq!(paired["interval"], all["intervals"]["overall"]["ROUGE_L"]);
     assert!(all["warnings"][0].as_str().unwrap().contains("CIDEr means little"));
@@ -165,8 +167,8 @@ fn score_by_itself_agrees_with_evaluate() {
     let flags =
         ["--instances", "sources/instances.json", "--set", "dataset.held_out=[bus,couch,pizza,zebra]", "--json"];
     let printed = scratch.run("mcnoc", &[&["score"][..], &files, &objects, &flags].concat()).ok().stdout;
-    let (scores, metrics): (Value, _) =
-        (serde_json::from_str(&printed).unwrap(), scratch.json("run/metrics-test.json"));
+    let scores: Value = serde_json::from_str(&printed).unwrap();
+    let metrics = scratch.json("run/metrics-test.json");
     assert!(scores["overall"]["CIDEr"].as_f64().unwrap() > 0.0 && scores["objects"]["out-domain"].is_object());
     for (key, value) in scores.as_object().unwrap().iter().filter(|(key, _)| *key != "warnings") {
         assert_eq!(*value, metrics[key], "{key}");

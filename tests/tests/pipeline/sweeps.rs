@@ -110,7 +110,8 @@ fn real_slurm_gives_the_local_results() {
 #[test]
 #[ignore = "needs Slurm: run `make test-slurm`"]
 fn real_slurm_requeues_training_that_runs_out_of_time() {
-    let (scratch, local) = (Scratch::default(), Scratch::default());
+    let scratch = Scratch::default();
+    let local = Scratch::default();
     let words = ["sweep", "long.toml", "--device", "cpu"];
     [&scratch, &local]
         .iter()

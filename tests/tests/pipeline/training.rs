@@ -18,7 +18,8 @@ const TRAIN: [&str; 3] = ["train", "--device", "cpu"];
 #[test]
 fn a_signal_saves_the_state_and_training_goes_on_to_the_same_bytes() {
     let settings = "train.steps=600 train.joint=true train.critic_epochs=1";
-    let (whole, stopped) = (ready(), ready());
+    let whole = ready();
+    let stopped = ready();
     Ran::of(&mut whole.mcnoc(&TRAIN, settings)).ok();
     for (signal, code) in [("INT", 130), ("TERM", 143)] {
         let mut training = Running::start(&mut stopped.mcnoc(&TRAIN, settings));
@@ -60,7 +61,8 @@ fn training_stops_early_when_val_no_longer_gains() {
 
 #[test]
 fn fine_tuning_starts_from_the_checkpoint() {
-    let (first, second) = (ready(), Scratch::default());
+    let first = ready();
+    let second = Scratch::default();
     first.make("train", "train.steps=150").ok();
     let from =
         format!("demo.train_images=160 model.hidden=8 train.init_from='{}'", first.out(Layout::CHECKPOINT).display());

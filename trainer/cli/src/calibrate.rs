@@ -70,7 +70,8 @@ impl Job for Score<'_> {
         let (knowledge, model) = self.trained.load::<B::InnerBackend>(device)?;
         let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
         let forms = knowledge.config.dataset.scored_forms();
-        let (classes, is_pooled) = (&knowledge.classes, config.reason.objects == NovelObjects::Unseen);
+        let classes = &knowledge.classes;
+        let is_pooled = config.reason.objects == NovelObjects::Unseen;
         let mut objects = vec![Evidence::new(); if is_pooled { 1 } else { forms.len() }];
         Shards::open(out, Split::Val)?.for_each_batch(&knowledge, config.decode.batch_images, |examples| {
             let reasoned = captioning.reason(&Vec::from_iter(examples.iter().map(|example| &example.image)));

@@ -108,7 +108,8 @@ impl Job for Evaluate<'_> {
         let shards = Shards::open(out, split)?;
         let progress = Progress::new("evaluate", shards.images());
 
-        let (mut captions, mut regions) = (Vec::new(), Vec::new());
+        let mut captions = Vec::new();
+        let mut regions = Vec::new();
         shards.for_each_batch(&knowledge, config.decode.batch_images, |examples| {
             let images: Vec<_> = examples.iter().map(|example| &example.image).collect();
             for (example, (captioned, reasoned)) in examples.iter().zip(captioning.caption(&images, threshold as f32)) {
@@ -129,7 +130,8 @@ impl Job for Evaluate<'_> {
             output::write_json(&staging.join(Layout::SUBMISSION), &results)?;
         } else {
             let items = Vec::from_iter(results.iter().zip(annotations).map(|(ours, said)| item(&ours.caption, said)));
-            let (dataset, scorer) = (&knowledge.config.dataset, scorer(&knowledge, meteor));
+            let dataset = &knowledge.config.dataset;
+            let scorer = scorer(&knowledge, meteor);
             let report = Report::new(scorer.measure(&items)?.scores(), &scorer);
             let metrics = Metrics {
                 synthetic: dataset.synthetic,

@@ -29,7 +29,8 @@ impl Progress {
         self.bar.set_message(message);
         self.bar.inc(amount as u64);
         if tenth() > before && !std::io::stderr().is_terminal() {
-            let (bar, left) = (&self.bar, HumanDuration(self.bar.eta()));
+            let bar = &self.bar;
+            let left = HumanDuration(self.bar.eta());
             say!("{}: {}/{} {}, {left} left", bar.prefix(), bar.position(), self.total, bar.message());
         }
     }

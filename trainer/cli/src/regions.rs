@@ -30,8 +30,8 @@ pub(crate) struct RegionCounts {
 
 impl RegionCounts {
     pub(crate) fn new(knowledge: &Knowledge, Example { image, annotations }: &Example, reasoned: &Reasoned) -> Self {
-        let (classes, mut counts) =
-            (&knowledge.classes, Self { image_id: image.image_id, all: [0; 3], held_out: [0; 3] });
+        let classes = &knowledge.classes;
+        let mut counts = Self { image_id: image.image_id, all: [0; 3], held_out: [0; 3] };
         let likeliest = |beliefs: &[f32]| {
             classes.ids().filter(|&class| classes[class].boxed).max_by(|a, b| beliefs[a.0].total_cmp(&beliefs[b.0]))
         };

@@ -53,7 +53,8 @@ pub fn summary(run: &Run, split: Split) -> Result<String> {
 
 /// The first caption that names each of a few novel objects, right or wrong.
 fn examples(path: &Path) -> Result<Vec<String>> {
-    let (mut shown, mut objects) = (Vec::new(), HashSet::new());
+    let mut shown = Vec::new();
+    let mut objects = HashSet::new();
     for Captioned { image_id, caption, template, object, position, .. } in json::read_lines(path, "an explanation")? {
         let Some(object) = object.filter(|object| position.is_some() && objects.insert(object.name.clone())) else {
             continue;

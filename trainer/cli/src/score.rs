@@ -95,7 +95,8 @@ pub fn run(request: &Request) -> Result<()> {
 }
 
 fn report(request: &Request) -> Result<Report> {
-    let (scorer, predictions) = (request.scorer()?, coco::read_results(&request.predictions)?);
+    let scorer = request.scorer()?;
+    let predictions = coco::read_results(&request.predictions)?;
     let others = request.against.as_deref().map(|path| read_paired(path, &predictions)).transpose()?;
     let (mut items, warning) = request.items(&predictions, &scorer)?;
     let measured = scorer.measure(&items)?;

@@ -85,7 +85,8 @@ mod tests {
     #[test]
     fn the_built_in_model_names_an_object_that_its_vocabulary_lacks() {
         let Ready { stored, threshold, .. } = Ready::shipped().unwrap();
-        let (knowledge, device) = (&stored.knowledge, Default::default());
+        let knowledge = &stored.knowledge;
+        let device = Default::default();
         assert!(SHIPPED.len() <= 15_000_000);
         assert!(Identity::parse(&knowledge.facts.extractor).is_some());
         assert!(knowledge.facts.words.iter().all(|word| word.word != "zebra" || word.count == 0));
@@ -104,7 +105,8 @@ mod tests {
             image_feature: Embedding(values),
             ..ImageFeatures::default()
         };
-        let (model, config) = (stored.model::<Cpu>(knowledge, &device), Config::defaults().unwrap());
+        let model = stored.model::<Cpu>(knowledge, &device);
+        let config = Config::defaults().unwrap();
         let captioning = Captioning::new(knowledge, &model, &config.reason, &config.decode, &device);
         let (captioned, _) = captioning.caption(&[&image], threshold.unwrap() as f32).remove(0);
         assert!(captioned.caption.contains("zebra"), "{}", captioned.caption);

@@ -33,7 +33,8 @@ impl Resampling {
     /// At least one resample of `images` images.
     pub fn new(images: usize, resamples: usize, seed: u64) -> Self {
         let draw = |resample: usize| {
-            let (mut rng, mut times) = (ChaCha8Rng::seed_from_u64(seed), vec![0_u8; images]);
+            let mut rng = ChaCha8Rng::seed_from_u64(seed);
+            let mut times = vec![0_u8; images];
             rng.set_stream(resample as u64);
             for _ in 0..images {
                 let drawn = &mut times[rng.random_range(0..images)];
@@ -60,7 +61,8 @@ impl Resampling {
         let on_side = |sign: f64| gaps.iter().filter(|&&gap| gap * sign >= 0.0).count();
         // The observed sample counts as one more, so that p is never 0.
         let p = 2.0 * (on_side(1.0).min(on_side(-1.0)) + 1) as f64 / (gaps.len() + 1) as f64;
-        let (other, difference) = (theirs.value(), rounded(ours.value() - theirs.value()));
+        let other = theirs.value();
+        let difference = rounded(ours.value() - theirs.value());
         Comparison { other, difference, interval: percentiles(gaps), p: rounded(p.min(1.0)) }
     }
 }
@@ -87,7 +89,8 @@ mod tests {
 
     #[test]
     fn pairing_finds_a_gap_that_lies_well_inside_both_intervals() {
-        let (resampling, theirs) = (Resampling::new(400, 1000, 0), mean(|image| image % 2 == 0));
+        let resampling = Resampling::new(400, 1000, 0);
+        let theirs = mean(|image| image % 2 == 0);
         let better = resampling.compare(&mean(|image| image % 2 == 0 || image < 16), &theirs);
         assert!(better.difference == 2.0 && better.interval[0] > 0.0 && better.p < 0.01, "{better:?}");
         assert!(resampling.compare(&mean(|image| image % 2 == 1), &theirs).p > 0.5);

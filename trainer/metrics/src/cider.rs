@@ -22,7 +22,8 @@ pub(crate) struct Weighed<T> {
 
 impl<T: Borrow<Bag>> Weighed<T> {
     pub(crate) fn new(bag: T, rarity: impl Fn(u32) -> f64) -> Self {
-        let (ngrams, mut squares) = (&bag.borrow().ngrams, [0.0; MAX_ORDER]);
+        let ngrams = &bag.borrow().ngrams;
+        let mut squares = [0.0; MAX_ORDER];
         let rarities = Vec::from_iter(ngrams.iter().map(|ngram| rarity(ngram.number)));
         for (ngram, rarity) in ngrams.iter().zip(&rarities) {
             squares[usize::from(ngram.order)] += (f64::from(ngram.times) * rarity).powi(2);
@@ -32,7 +33,9 @@ impl<T: Borrow<Bag>> Weighed<T> {
 
     /// Against one reference, from 0 to 10.
     pub(crate) fn cider_d(&self, reference: &Self) -> f64 {
-        let (ours, theirs, mut overlaps) = (self.bag.borrow(), reference.bag.borrow(), [0.0; MAX_ORDER]);
+        let ours = self.bag.borrow();
+        let theirs = reference.bag.borrow();
+        let mut overlaps = [0.0; MAX_ORDER];
         let mut others = theirs.ngrams.iter().peekable();
         for (ngram, rarity) in ours.ngrams.iter().zip(&self.rarities) {
             while others.next_if(|other| other.number < ngram.number).is_some() {}
@@ -57,7 +60,8 @@ pub(crate) struct Rarity {
 impl Rarity {
     /// `ngrams` is how many are numbered.
     pub(crate) fn new<'a>(ngrams: usize, images: impl Iterator<Item = &'a [Bag]>) -> Self {
-        let (mut seen, mut count) = (vec![[0_u32; 2]; ngrams], 0_u32);
+        let mut seen = vec![[0_u32; 2]; ngrams];
+        let mut count = 0_u32;
         for references in images {
             count += 1;
             for ngram in references.iter().flat_map(|bag| &bag.ngrams) {

@@ -39,7 +39,8 @@ fn named(classes: &ClassTable, tokens: &[String]) -> BTreeSet<ClassId> {
 impl Objects {
     /// Table 3's scores, and the faults that need the class table.
     pub(crate) fn measure(&self, items: &[Item], images: &[Tokenised]) -> (NamedObjects<Statistic>, Row<Statistic>) {
-        let (classes, all) = (&self.classes, &Vec::from_iter(0..items.len()));
+        let classes = &self.classes;
+        let all = &Vec::from_iter(0..items.len());
         let said: Vec<_> = images.par_iter().map(|image| classes.mentions(&image.prediction)).collect();
         let by_people = |image: &Tokenised| image.references.iter().flat_map(|tokens| named(classes, tokens)).collect();
         let truth: Vec<BTreeSet<ClassId>> = images.par_iter().map(by_people).collect();

@@ -6,7 +6,8 @@ const BETA: f64 = 1.2;
 
 /// One image's score, from 0 to 1.
 pub(crate) fn rouge_l(Tokenised { prediction, references }: &Tokenised) -> f64 {
-    let (mut precision, mut recall) = (0f64, 0f64);
+    let mut precision = 0f64;
+    let mut recall = 0f64;
     for reference in references {
         let common = longest_common_subsequence(prediction, reference) as f64;
         precision = precision.max(common / prediction.len().max(1) as f64);

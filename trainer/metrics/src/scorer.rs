@@ -76,7 +76,8 @@ struct Counted {
 impl Scorer {
     /// Fails only if METEOR's files cannot be read, or the official SPICE fails.
     pub fn measure(&self, items: &[Item]) -> Result<Measured> {
-        let (images, all) = (tokenise_all(items), Vec::from_iter(0..items.len()));
+        let images = tokenise_all(items);
+        let all = Vec::from_iter(0..items.len());
         let outcome = |item: &Item| {
             let named =
                 |captions: &[String]| WordForms::named_by(self.held_out.iter().map(|(_, forms)| forms), captions);

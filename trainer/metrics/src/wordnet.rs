@@ -51,7 +51,8 @@ impl<'a> WordNet<'a> {
 
 impl Senses {
     pub(crate) fn overlap(&self, other: &Self) -> bool {
-        let (mut ours, mut theirs) = (&self.0[..], &other.0[..]);
+        let mut ours = &self.0[..];
+        let mut theirs = &other.0[..];
         while let ([a, ..], [b, ..]) = (ours, theirs) {
             match a.cmp(b) {
                 std::cmp::Ordering::Less => ours = &ours[1..],

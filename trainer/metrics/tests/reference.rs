@@ -54,7 +54,8 @@ fn awkward_captions_score_as_in_the_reference() {
 
 #[test]
 fn an_outside_corpus_gives_one_image_the_score_that_it_has_among_the_others() {
-    let (all, corpus) = (items(), items().into_iter().map(|item| item.references).collect());
+    let all = items();
+    let corpus = items().into_iter().map(|item| item.references).collect();
     let among = Scorer::default().measure(&all).unwrap().by_image()[0][&Metric::Cider];
     let alone = score(&Scorer { cider_corpus: Some(corpus), ..Scorer::default() }, &all[..1]).overall[&Metric::Cider];
     assert!(among > 100.0 && alone == among, "{alone} and {among}");

@@ -36,8 +36,11 @@ pub struct Annotated {
 impl Annotated {
     /// Reads the lines of one sentence, in Universal Dependencies or in Stanford's basic dependencies.
     pub fn parse<S: AsRef<str>>(lines: &[S]) -> Result<Self, ConlluError> {
-        let (mut text, mut tree, mut allowed) = (None, Tree::default(), Vec::new());
-        let (mut relations, mut places) = (Vec::new(), Vec::new());
+        let mut text = None;
+        let mut tree = Tree::default();
+        let mut allowed = Vec::new();
+        let mut relations = Vec::new();
+        let mut places = Vec::new();
         for (line, content) in lines.iter().map(AsRef::as_ref).enumerate() {
             let refuse = |problem: String| Err(ConlluError { line, problem });
             if let Some(comment) = content.strip_prefix('#') {
@@ -57,9 +60,12 @@ impl Annotated {
                 return refuse(format!("word {number} has the id `{id}`, or a blank line is missing before it"));
             }
             let Ok(head) = head.parse::<usize>() else { return refuse(format!("the head `{head}` is not a number")) };
-            let (tag, lemma) = (Tag::named(xpos).or(Tag::named(upos)), if lemma == "_" { "" } else { lemma });
+            let tag = Tag::named(xpos).or(Tag::named(upos));
+            let lemma = if lemma == "_" { "" } else { lemma };
             allowed.push(tag.map_or_else(|| universal_tags(upos), |tag| 1 << tag as usize));
-            let (form, lemma, tag) = (form.replace('’', "'"), lemma.to_lowercase(), tag.unwrap_or_default());
+            let form = form.replace('’', "'");
+            let lemma = lemma.to_lowercase();
+            let tag = tag.unwrap_or_default();
             tree.tokens.push(Token { form, lemma, tag, head: head.checked_sub(1), label: Label::Dep });
             relations.push(relation.to_lowercase());
             places.push(line);
@@ -115,7 +121,9 @@ impl Tree {
     /// The tree as the lines of one CoNLL-U sentence.
     pub fn to_conllu(&self) -> String {
         (1..).zip(&self.tokens).fold(String::new(), |mut text, (id, Token { form, lemma, tag, head, label })| {
-            let (tag, head, label) = (tag.name(), head.map_or(0, |head| head + 1), label.name());
+            let tag = tag.name();
+            let head = head.map_or(0, |head| head + 1);
+            let label = label.name();
             let _ = writeln!(text, "{id}\t{form}\t{lemma}\t_\t{tag}\t_\t{head}\t{label}\t_\t_");
             text
         })

@@ -46,7 +46,8 @@ fn promote(tree: &mut Tree, noun: usize, relations: &[String]) {
                 tree.tokens[child].head = Some(noun);
             }
         }
-        let (head, label) = (tree[preposition].head, tree[preposition].label);
+        let head = tree[preposition].head;
+        let label = tree[preposition].label;
         let is_under_noun = head.is_some_and(|head| {
             tree[head].tag.is_noun()
                 || matches!(relations[head].as_str(), "pobj" | "dobj" | "nsubj" | "nsubjpass" | "attr")

@@ -75,8 +75,11 @@ impl Beam {
         if lattice.leaders.iter().all(|&leader| lattice.hypotheses[leader].is_right) {
             return;
         }
-        let (mut features, mut right_path) = (Vec::new(), Vec::new());
-        let (mut state, mut score, mut worst) = (S::State::default(), 0, (0, 0));
+        let mut features = Vec::new();
+        let mut right_path = Vec::new();
+        let mut state = S::State::default();
+        let mut score = 0;
+        let mut worst = (0, 0);
         for (&action, &leader) in right.iter().zip(&lattice.leaders) {
             describe(system, &state, &mut features);
             let scores = learner.weights.scores::<SLOTS>(&features);
@@ -103,10 +106,12 @@ impl Beam {
         right: &[usize],
         margin: i32,
     ) -> Lattice<S::State> {
-        let (steps, reach) = (system.steps(), weights.worth(self.reach));
+        let steps = system.steps();
+        let reach = weights.worth(self.reach);
         let mut hypotheses = Vec::with_capacity(3 * steps + 1);
         hypotheses.push(Hypothesis { is_right: true, ..Hypothesis::default() });
-        let (mut leaders, mut features) = (Vec::with_capacity(steps), Vec::with_capacity(128));
+        let mut leaders = Vec::with_capacity(steps);
+        let mut features = Vec::with_capacity(128);
         let mut next: Vec<(i32, usize, usize, bool)> = Vec::with_capacity(self.width + 1);
         for step in 0..steps {
             let mut floor = i32::MIN;

@@ -28,7 +28,8 @@ impl Learner {
         let length = (1 << bits) + WIDEST;
         let mut learner =
             Self { weights: Weights { values: vec![0; length], unit: 16 }, timed: vec![0; length], moment: 0 };
-        let (mut order, mut rng) = (Vec::from_iter(examples), ChaCha8Rng::seed_from_u64(0));
+        let mut order = Vec::from_iter(examples);
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
         for _ in 0..runs {
             for _ in 0..epochs {
                 order.shuffle(&mut rng);
@@ -41,7 +42,8 @@ impl Learner {
                 *timed -= i64::from(std::mem::take(weight)) * learner.moment;
             }
         }
-        let (moments, most) = (learner.moment.max(1) * LARGEST, i64::from(i8::MAX));
+        let moments = learner.moment.max(1) * LARGEST;
+        let most = i64::from(i8::MAX);
         let mean = |timed: &i64| ((-timed * most - timed.signum() * moments / 2) / moments).clamp(-most, most) as i8;
         Weights { values: learner.timed.iter().map(mean).collect(), unit: (16 * most / LARGEST) as i32 }
     }
@@ -70,7 +72,8 @@ mod tests {
         };
         let cases = [(false, false), (false, true), (true, false), (true, true)];
         let weights = Learner::fit(&cases, 12, (2, 30), |learner, &(a, b)| {
-            let (features, right) = (describe((a, b)), usize::from(a != b));
+            let features = describe((a, b));
+            let right = usize::from(a != b);
             let scores = learner.weights.scores::<2>(&features);
             if scores[right] <= scores[1 - right] + 4 {
                 learner.update(&features, right, 1);

@@ -23,7 +23,8 @@ impl Labeller {
         Self(Learner::fit(&examples, 21, effort, |learner, (tree, words)| {
             for (index, head) in tree.indices().filter_map(|index| Some((index, tree[index].head?))) {
                 describe(tree, words, index, head, &mut features);
-                let (right, mut scores) = (tree[index].label, learner.weights.scores::<LABELS>(&features));
+                let right = tree[index].label;
+                let mut scores = learner.weights.scores::<LABELS>(&features);
                 scores[right as usize] -= MARGIN;
                 if let Some(wrong) = best(candidates(scores)).filter(|&label| label != right) {
                     learner.update(&features, right as usize, 1);
@@ -47,10 +48,17 @@ impl Labeller {
 
 fn describe(tree: &Tree, words: &[Word], index: usize, head: usize, out: &mut Vec<Feature>) {
     let tag_at = |index: Option<usize>| index.and_then(|index| tree.tokens.get(index)).map_or(0, |t| t.tag as u8 + 1);
-    let (word, head_word, tag, head_tag) = (words[index], words[head], tree[index].tag, tree[head].tag);
-    let (coarse, head_coarse) = (tag.coarse(), head_tag.coarse());
-    let (side, distance) = (index < head, index.abs_diff(head).min(5));
-    let (before, after, grandparent) = (tag_at(index.checked_sub(1)), tag_at(Some(index + 1)), tag_at(tree[head].head));
+    let word = words[index];
+    let head_word = words[head];
+    let tag = tree[index].tag;
+    let head_tag = tree[head].tag;
+    let coarse = tag.coarse();
+    let head_coarse = head_tag.coarse();
+    let side = index < head;
+    let distance = index.abs_diff(head).min(5);
+    let before = tag_at(index.checked_sub(1));
+    let after = tag_at(Some(index + 1));
+    let grandparent = tag_at(tree[head].head);
     let marker = tree.children(index).find(|&child| matches!(tree[child].tag, Tag::Preposition | Tag::To));
     let marker = marker.map_or(0, |child| words[child].id);
     let first = tag_at(tree.children(index).next());

@@ -23,7 +23,8 @@ impl Cue {
         let mut cues = vec![Self::default(); words.len() + 1];
         let mut verb_ahead = 0;
         for (cue, (word, &tag)) in cues[1..].iter_mut().zip(words.iter().zip(tags)).rev() {
-            let (counted, coarse) = (tag as u8 + 1, tag.coarse() as u8 + 1);
+            let counted = tag as u8 + 1;
+            let coarse = tag.coarse() as u8 + 1;
             *cue = Self { word: word.id, ending: word.endings[1], tag: counted, coarse, verb_ahead };
             if tag.is_verb() || matches!(tag, Tag::Modal | Tag::Stop | Tag::Comma | Tag::Conjunction) {
                 verb_ahead = counted;
@@ -84,7 +85,8 @@ pub(super) fn describe(cues: &[Cue], [top, second, third]: [&Subtree; 3], next: 
     let cue = |place: u16| cues[usize::from(place)];
     let [a, b, c] = [top, second, third].map(|subtree| cue(subtree.place));
     let [q, r, s] = [0, 1, 2].map(|offset| near(cues, next, offset));
-    let ([a_left, a_right], [b_left, b_right]) = (top.sides, second.sides);
+    let [a_left, a_right] = top.sides;
+    let [b_left, b_right] = second.sides;
     let [al, ar, bl, br] = [a_left, a_right, b_left, b_right].map(|side| cue(side.outer[0].place));
     let [al_role, ar_role, bl_role, br_role] = [a_left, a_right, b_left, b_right].map(|side| side.outer[0].role);
     let [al2, ar2, bl2, br2] = [a_left, a_right, b_left, b_right].map(|side| side.outer[1].role);

@@ -152,7 +152,8 @@ impl System<TAGS> for Tagging<'_> {
     }
 
     fn apply(&mut self, state: &Progress, action: usize) -> Progress {
-        let (tag, counted) = (Tag::ALL[action], action as u8 + 1);
+        let tag = Tag::ALL[action];
+        let counted = action as u8 + 1;
         let verb = if tag.is_verb() || tag == Tag::Modal { counted } else { state.verb };
         Progress { next: state.next + 1, tags: [counted, state.tags[0]], verb }
     }

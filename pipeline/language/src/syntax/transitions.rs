@@ -79,7 +79,8 @@ impl Attacher {
 
 /// The actions that build `tree`, unless its arcs cross or it has several roots.
 fn oracle(tree: &Tree) -> Option<Vec<usize>> {
-    let (mut stack, mut actions) = (Vec::new(), Vec::new());
+    let mut stack = Vec::new();
+    let mut actions = Vec::new();
     for next in tree.indices() {
         stack.push(next);
         actions.push(SHIFT);

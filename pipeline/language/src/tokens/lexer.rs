@@ -20,7 +20,8 @@ pub(super) fn tokens(text: &str) -> Vec<Token<'_>> {
     // depends on how the next one starts. Here the next starts as this one does.
     shapes.extend(if text.trim_start().starts_with(char::is_uppercase) { b" A " } else { b" a " });
 
-    let (mut tokens, mut at) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut at = 0;
     while at < length {
         if matches!(shapes[at], b' ' | rules::UNKNOWN) {
             at += 1;
@@ -49,7 +50,8 @@ fn longest(shapes: &[u8]) -> (usize, Kind) {
         _ => (&RULES[..], 1),
     };
     let shapes = &shapes[..shapes.len().min(rules::LONGEST_TOKEN)];
-    let (mut reach, mut best) = (0, (plain, Kind::Word));
+    let mut reach = 0;
+    let mut best = (plain, Kind::Word);
     for (pattern, kind) in rules {
         if let Some(whole) = pattern.find(shapes).filter(|whole| whole.end() > reach) {
             let token = (pattern.captures_len() > 1).then(|| pattern.captures(shapes)?.get(1)).flatten();

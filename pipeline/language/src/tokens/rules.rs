@@ -68,14 +68,17 @@ pub(super) const FULL_STOPS: usize = 4;
 
 /// Where a pattern has a group, that is the token, and the rest is only looked at.
 pub(super) static RULES: LazyLock<Vec<(Regex, Kind)>> = LazyLock::new(|| {
-    let (letter, plain) = (r"[A-Za-z\x80]", r"[A-Za-z0-9\x80]");
-    let (apostrophe, any_apostrophe) = (r"['\x81]", r"['`\x81\x82]");
+    let letter = r"[A-Za-z\x80]";
+    let plain = r"[A-Za-z0-9\x80]";
+    let apostrophe = r"['\x81]";
+    let any_apostrophe = r"['`\x81\x82]";
     let word = format!("{letter}{plain}*(?:[.!?]{letter}{plain}*)*");
     let part = format!("(?:[dDlLoO]{any_apostrophe}{plain})?{plain}+");
     let compound = format!(r"{part}(?:[-_\x83]{part})*");
     let initials = r"[A-Za-z](?:\.[A-Za-z])+\.";
     let slashed = "[A-Za-z0-9]+(?:-[A-Za-z]+){0,2}";
-    let (clitic, not) = (format!("{apostrophe}(?i:s|m|d|re|ve|ll)"), format!("[nN]{any_apostrophe}[tT]"));
+    let clitic = format!("{apostrophe}(?i:s|m|d|re|ve|ll)");
+    let not = format!("[nN]{any_apostrophe}[tT]");
     let address = r#"[^ "<>|(){}\x86]"#;
     let words = [
         // Full stops that belong to a word.

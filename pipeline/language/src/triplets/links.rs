@@ -192,7 +192,8 @@ impl Reader<'_> {
         if !matches!(tree[phrase].label, Label::Obl | Label::OblAgent | Label::Nmod) {
             return self.add(&subjects(tree, index), ["", &words], &objects, Reading::Predicate);
         }
-        let (mut head, mut modifier) = (tree[phrase].head?, phrase);
+        let mut head = tree[phrase].head?;
+        let mut modifier = phrase;
         if tree[head].is(LEADING) && !tree[head].tag.is_noun() {
             words = join(&tree[head].lemma, &words);
             match tree[head].head.filter(|_| tree[head].label == Label::Advmod) {

@@ -56,7 +56,8 @@ impl Names {
         let is_inside = |index: usize| tree[index].head.is_some_and(|head| head > index && head <= noun);
         let in_compound = |index: usize| is_inside(index) && tree[index].label == Label::Compound;
         let modifies = |index: usize| in_compound(index) || (is_inside(index) && tree[index].label == Label::Amod);
-        let (compound, phrase) = (start(&in_compound), start(&modifies));
+        let compound = start(&in_compound);
+        let phrase = start(&modifies);
 
         let spell = |start: usize, end: usize, last: &str| {
             tree.tokens[start.min(end)..end].iter().map(|token| token.form.to_lowercase() + " ").collect::<String>()

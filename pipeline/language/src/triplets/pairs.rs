@@ -73,7 +73,8 @@ impl<'a> Description<'a> {
         let cue = |index: usize| {
             let token = &tree[index];
             let next_is_noun = tree.tokens.get(index + 1).is_some_and(|next| next.tag.is_noun());
-            let (lemma, is_head_noun) = (hash(&token.lemma), token.tag.is_noun() && !next_is_noun);
+            let lemma = hash(&token.lemma);
+            let is_head_noun = token.tag.is_noun() && !next_is_noun;
             let outline = match token.tag {
                 _ if token.is(&["be", "have", "next"]) => lemma,
                 tag if is_head_noun || tag.is_verb() => tag.coarse() as u64 + 1,
@@ -148,11 +149,14 @@ impl<'a> Description<'a> {
 
     /// `joined` has a bit for each word that an earlier pair made a subject, and one for each object.
     pub(crate) fn describe(&self, pair: &Pair, joined: [u32; 2], out: &mut Vec<Feature>) {
-        let (first, second) = (pair.subject.min(pair.object), pair.subject.max(pair.object));
-        let (a, b) = (self.cues[first], self.cues[second]);
+        let first = pair.subject.min(pair.object);
+        let second = pair.subject.max(pair.object);
+        let a = self.cues[first];
+        let b = self.cues[second];
         let [before_a, after_a] = [-1, 1].map(|offset| near(&self.cues, first, offset));
         let [before_b, after_b] = [-1, 1].map(|offset| near(&self.cues, second, offset));
-        let (verb, words) = (hash(&pair.verb), hash(&pair.preposition));
+        let verb = hash(&pair.verb);
+        let words = hash(&pair.preposition);
         // Every feature holds the direction, since a recipe may turn it round.
         let way = u8::from(pair.subject == first);
         let rule = 2 * pair.reading + way;
@@ -161,10 +165,12 @@ impl<'a> Description<'a> {
         let spoken = self.cues[first + 1..second].iter().filter(|cue| cue.outline != 0 && !cue.is_head_noun);
         let spoken = spoken.fold(1, |words, cue| mix(words, cue.form));
         let middle: Vec<&Cue> = self.cues[first + 1..second].iter().filter(|cue| cue.is_head_noun).collect();
-        let (skipped, neighbour) = (middle.len(), middle.last().map_or(0, |cue| cue.lemma));
+        let skipped = middle.len();
+        let neighbour = middle.last().map_or(0, |cue| cue.lemma);
         let heads = u8::from(a.is_head_noun) + 2 * u8::from(b.is_head_noun);
         let [a_joined, b_joined] = [first, second].map(|noun| (joined[0] >> noun & 1) + 2 * (joined[1] >> noun & 1));
-        let (path, has_verb) = (self.path(first, second), !pair.verb.is_empty());
+        let path = self.path(first, second);
+        let has_verb = !pair.verb.is_empty();
         out.clear();
         features!(out, 0 =>
             [rule] [rule, heads, skipped] [rule, words] [rule, verb] [rule, verb, words] [rule, has_verb, skipped, words]

@@ -80,7 +80,9 @@ impl Parser {
             let words = text.split_whitespace().map(str::to_lowercase).filter(|word| !FILLERS.contains(&&**word));
             Some(words.collect::<Vec<_>>().join(" ")).filter(|words| !words.is_empty())
         };
-        let (subject, predicate, object) = (words(parts[0])?, words(parts[1])?, words(parts[2])?);
+        let subject = words(parts[0])?;
+        let predicate = words(parts[1])?;
+        let object = words(parts[2])?;
         if predicate.split(' ').any(|word| super::negation::NEGATIONS.contains(&word) || word.ends_with("n't")) {
             return None;
         }

@@ -123,7 +123,8 @@ impl Scorer {
     }
 
     pub(crate) fn links(&self, description: &Description) -> Vec<Link> {
-        let (mut features, mut joined) = (Vec::with_capacity(64), [0; 2]);
+        let mut features = Vec::with_capacity(64);
+        let mut joined = [0; 2];
         let link = |pair: &Pair| {
             description.describe(pair, joined, &mut features);
             let (recipe, _) = best(self.recipes.choices(pair, &self.weights.scores(&features)))?;

@@ -74,7 +74,8 @@ fn json_record(line: &str, keys: &[&str]) -> Result<(String, Option<ImageId>), S
 
 /// The same records as one JSON array. An origin then counts elements from 0.
 fn read_array(path: &Path, keys: &[&str], accept: Accept, sentence: impl Fn(&str, u64) -> Sentence) -> Flow {
-    let (mut index, mut flow) = (0, ControlFlow::Continue(()));
+    let mut index = 0;
+    let mut flow = ControlFlow::Continue(());
     json::for_each(path, "a JSON array of texts", |element: Box<RawValue>| {
         let record = json_record(element.get(), keys)
             .map(|(text, image_id)| vec![Sentence { image_id, ..sentence(&text, index) }]);
@@ -87,7 +88,8 @@ fn read_array(path: &Path, keys: &[&str], accept: Accept, sentence: impl Fn(&str
 
 fn read_sheet(path: &Path, columns: &[&str], accept: Accept, sentence: impl Fn(&str, u64) -> Sentence) -> Flow {
     let sheet = Sheet::open(path, &[columns])?;
-    let (text, image) = (sheet.column(columns).unwrap_or_default(), sheet.column(&[IMAGE_COLUMN]));
+    let text = sheet.column(columns).unwrap_or_default();
+    let image = sheet.column(&[IMAGE_COLUMN]);
     each(sheet, |row| {
         let Row { line, cells } = row?;
         let excerpt = cells.as_ref().map(|cells| cells.join(",")).unwrap_or_default();

@@ -23,8 +23,12 @@ struct Page {
 
 /// Reads the English examples and quotations of every entry.
 pub(super) fn read(path: &Path, accept: Accept) -> Flow {
-    let (mut reader, mut buffer, mut content) = (Reader::from_reader(input::open(path)?), Vec::new(), Vec::new());
-    let (mut page, mut pages, mut is_dump) = (Page::default(), 0, false);
+    let mut reader = Reader::from_reader(input::open(path)?);
+    let mut buffer = Vec::new();
+    let mut content = Vec::new();
+    let mut page = Page::default();
+    let mut pages = 0;
+    let mut is_dump = false;
     loop {
         let broken = |cause: &dyn Display| {
             let remedy = "the dump is cut short or damaged: get a complete copy";
@@ -75,7 +79,8 @@ impl Page {
             return Ok(Vec::new());
         }
         let damage = |cause| Damage::new(path, format!("page {number}, `{}`", self.title), cause, &self.text);
-        let (title, text) = (unescape(&self.title).map_err(damage)?, unescape(&self.text).map_err(damage)?);
+        let title = unescape(&self.title).map_err(damage)?;
+        let text = unescape(&self.text).map_err(damage)?;
         let sentence = |text| Sentence { text, origin: title.to_string(), ..Sentence::default() };
         Ok(wikitext::examples(&text).into_iter().map(sentence).collect())
     }

@@ -47,7 +47,8 @@ fn chosen(run: &Run, sources: &Sources) -> Result<Vec<TextSource>> {
 
 /// Writes `corpus/` and `corpus-rejects.jsonl`. Text about a val or test image is left out.
 pub fn run(run: &Run) -> Result<()> {
-    let (sources, settings) = (run.sources()?, &run.config.corpus);
+    let sources = run.sources()?;
+    let settings = &run.config.corpus;
     let chosen = chosen(run, &sources)?;
     let mut stage = Stage::new(run.out.root(), "corpus", 2).setting("corpus", settings);
     for role in chosen.iter().flat_map(|&source| roles(source)).copied().chain(dataset::dividing_role(run, &sources)) {
@@ -119,7 +120,9 @@ fn read(run: &Run, sources: &Sources, source: TextSource, accept: Accept) -> Res
 pub(crate) fn sample(run: &Run, records: usize) -> Result<()> {
     let sources = run.sources()?;
     for source in chosen(run, &sources)? {
-        let (mut seen, mut is_sound, mut first_damage) = (0, false, None);
+        let mut seen = 0;
+        let mut is_sound = false;
+        let mut first_damage = None;
         read(run, &sources, source, &mut |record: Record| {
             match record {
                 Ok(_) => is_sound = true,

@@ -34,7 +34,9 @@ fn display<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S:
 
 impl Damage {
     pub(crate) fn new(file: &Path, place: impl Display, problem: impl Display, record: &str) -> Self {
-        let (place, problem, record) = (place.to_string(), problem.to_string(), record.chars().take(EXCERPT).collect());
+        let place = place.to_string();
+        let problem = problem.to_string();
+        let record = record.chars().take(EXCERPT).collect();
         Self { file: file.to_owned(), place, problem, record }
     }
 

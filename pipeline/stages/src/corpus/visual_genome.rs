@@ -98,7 +98,8 @@ fn read_items<T: DeserializeOwned>(
         #[serde(borrow, alias = "relationships")]
         regions: Vec<&'a RawValue>,
     }
-    let (mut index, mut flow) = (0, ControlFlow::Continue(()));
+    let mut index = 0;
+    let mut flow = ControlFlow::Continue(());
     json::for_each(path, role.description(), |text: Box<RawValue>| {
         let place = format!("element {index}");
         index += 1;

@@ -21,7 +21,8 @@ static OMISSION: LazyLock<Regex> =
 
 /// Reads one file, or a folder of a dump's shards. A sentence that several entries quote counts once.
 pub(super) fn read(path: &Path, accept: Accept) -> Flow {
-    let (mut seen, hasher) = (HashSet::new(), BuildHasherDefault::<DefaultHasher>::new());
+    let mut seen = HashSet::new();
+    let hasher = BuildHasherDefault::<DefaultHasher>::new();
     let mut accept_new = |mut record: Record| {
         if let Ok(sentences) = &mut record {
             sentences.retain_mut(|sentence| {

@@ -70,7 +70,8 @@ impl Group {
 }
 
 fn divide(run: &Run, sources: &Sources, mut described: BTreeMap<ImageId, Described>) -> Result<Images> {
-    let (settings, path) = (&run.config.dataset, sources.require(Role::CocoCaptions)?);
+    let settings = &run.config.dataset;
+    let path = sources.require(Role::CocoCaptions)?;
     let is_nocaps = settings.kind == DatasetKind::Nocaps;
     let mut images = Images::new();
     if let Some(listed) = sources.optional(Role::CocoSplit)?.map(split::read).transpose()? {

@@ -61,7 +61,8 @@ impl<'w> Camera<'w> {
             world.objects().into_iter().map(|name| (name, direction(rng))).collect();
         let mut names = looks.clone();
         for pair in &world.pairs {
-            let (look, gap) = (direction(rng), direction(rng));
+            let look = direction(rng);
+            let gap = direction(rng);
             for (subject, side) in [(&pair.first, 1.0), (&pair.second, -1.0)] {
                 names.insert(&subject.name, shifted(&look, &gap, side * NAME_GAP));
                 looks.insert(&subject.name, look.clone());
@@ -75,7 +76,8 @@ impl<'w> Camera<'w> {
 
     pub(super) fn take(&self, id: i64, split: Split, rng: &mut ChaCha8Rng) -> Image<'w> {
         let subject = *pick(&Vec::from_iter(self.world.subjects()), rng);
-        let (x, y) = (rng.random_range(200.0..280.0), rng.random_range(150.0..190.0));
+        let x = rng.random_range(200.0..280.0);
+        let y = rng.random_range(150.0..190.0);
         let mut objects = vec![(subject.name.as_str(), CocoBox([x, y, 160.0, 140.0]))];
         for (place, name) in &subject.around {
             let (dx, dy) = match place {
@@ -131,7 +133,10 @@ pub(super) fn with_article(name: &str) -> String {
 fn caption(subject: &Subject, rng: &mut ChaCha8Rng) -> String {
     let name = subject.other_name.as_ref().filter(|_| rng.random_bool(0.3)).unwrap_or(&subject.name);
     let (place, thing) = pick(&subject.around, rng);
-    let (name, verb, place, thing) = (with_article(name), &subject.verb, place.word(), with_article(thing));
+    let name = with_article(name);
+    let verb = &subject.verb;
+    let place = place.word();
+    let thing = with_article(thing);
     match rng.random_range(0..6) {
         0 => format!("There is {name} {place} {thing}."),
         1 => format!("A photo of {name} {verb} {place} {thing}."),

@@ -45,7 +45,9 @@ fn for_each(path: &Path, mut visit: impl FnMut(ImageFeatures)) -> Result<()> {
 fn compare_regions(ours: &Path, reference: &Path) -> Result<(String, bool)> {
     let mut own = HashMap::new();
     for_each(ours, |image| drop(own.insert(image.image_id, image)))?;
-    let (mut images, mut regions, mut cosines) = (0, 0, Vec::new());
+    let mut images = 0;
+    let mut regions = 0;
+    let mut cosines = Vec::new();
     for_each(reference, |theirs| {
         let Some(ours) = own.get(&theirs.image_id) else { return };
         images += 1;
@@ -58,8 +60,8 @@ fn compare_regions(ours: &Path, reference: &Path) -> Result<(String, bool)> {
             regions += 1;
         }
     })?;
-    let (found, mean) =
-        (cosines.len() as f64 / f64::from(regions.max(1)), cosines.iter().sum::<f64>() / cosines.len().max(1) as f64);
+    let found = cosines.len() as f64 / f64::from(regions.max(1));
+    let mean = cosines.iter().sum::<f64>() / cosines.len().max(1) as f64;
     let summary = format!(
         "{images} images in common. Of {regions} regions that score {LEAST_SCORE} or more, {:.1}% are found at IoU {SAME_BOX}, with a mean cosine of {mean:.4}",
         100.0 * found

@@ -54,7 +54,8 @@ pub(super) fn into_folder(
             if listed.is_some() { "it holds none of the listed photos" } else { "it holds no JPEG, PNG or WebP file" };
         return Err(Error::input(&roots[0], problem, "name a folder or a zip of the photos").into());
     }
-    let (files, names) = (names::model(run)?, names::looked_for(run)?);
+    let files = names::model(run)?;
+    let names = names::looked_for(run)?;
     let parts: Vec<&[Numbered]> = photos.chunks(run.config.features.images_per_part).collect();
     device.run(Extraction {
         run,
@@ -83,7 +84,8 @@ fn number(bundle: &Bundle) -> Vec<Numbered<'_>> {
 }
 
 fn find<'a>(bundle: &'a Bundle, listed: &BTreeMap<ImageId, Described>) -> Vec<Numbered<'a>> {
-    let (by_id, mut absent) = (bundle.by_id(), Vec::new());
+    let by_id = bundle.by_id();
+    let mut absent = Vec::new();
     let found = |(&id, image): (&ImageId, &Described)| {
         let member = by_id.get(&image.file_name.as_deref().map_or(id, ImageId::of_name));
         absent.extend(member.is_none().then(|| image.label(id)));
@@ -112,7 +114,8 @@ impl Job for Extraction<'_> {
 
     fn run<B: AutodiffBackend>(self, device: &B::Device) -> Self::Output {
         let settings = &self.run.config.features;
-        let (identity, mut loaded) = (Identity::new(self.files, settings).to_string(), None);
+        let identity = Identity::new(self.files, settings).to_string();
+        let mut loaded = None;
         let load = || {
             let vectors = TextTower::<B::InnerBackend>::load(self.files, device)?.vectors(self.names);
             Extractor::<B::InnerBackend>::load(
@@ -124,7 +127,8 @@ impl Job for Extraction<'_> {
         };
         for (index, photos) in self.parts.iter().enumerate().filter(|&(index, _)| self.share.holds(index)) {
             let name = Layout::part(self.folder, index);
-            let (table, rejects) = (Layout::part_file(self.folder, index), format!("{name}-rejects.jsonl"));
+            let table = Layout::part_file(self.folder, index);
+            let rejects = format!("{name}-rejects.jsonl");
             // Hashing every photo would take as long as a GPU takes to extract it.
             let stamps = Vec::from_iter(photos.iter().map(|(id, photo)| (id, photo.name(), photo.stamp)));
             let stage =

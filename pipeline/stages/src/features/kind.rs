@@ -67,7 +67,8 @@ impl FeatureKind {
         }
         image.features.width = self.width;
         if image.image_feature.0.is_empty() {
-            let (mut sums, regions) = (vec![0.0; self.width], image.boxes.len().max(1) as f32);
+            let mut sums = vec![0.0; self.width];
+            let regions = image.boxes.len().max(1) as f32;
             for row in image.features.rows() {
                 sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value.to_f32());
             }

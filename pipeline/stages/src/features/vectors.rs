@@ -12,7 +12,8 @@ use crate::classes;
 
 /// Writes `class-vectors.parquet`.
 pub(super) fn run(run: &Run, device: Device) -> anyhow::Result<()> {
-    let (sources, classes) = (run.sources()?, classes::read(run)?);
+    let sources = run.sources()?;
+    let classes = classes::read(run)?;
     let path = sources.optional(Role::WordVectors)?;
     let stage = Stage::new(run.out.root(), "class-vectors", 1).input("classes", &run.out.path(Layout::CLASSES));
     let stage = match path {

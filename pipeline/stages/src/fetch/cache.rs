@@ -46,14 +46,18 @@ impl Digests {
     /// Hashes `path`.
     pub(super) fn of(path: &Path) -> Result<Self> {
         let attempt = || {
-            let (mut file, mut buffer) = (File::open(path)?, vec![0; 1 << 20]);
-            let (mut md5, mut sha256) = (Md5::new(), Sha256::new());
+            let mut file = File::open(path)?;
+            let mut buffer = vec![0; 1 << 20];
+            let mut md5 = Md5::new();
+            let mut sha256 = Sha256::new();
             while let count @ 1.. = file.read(&mut buffer)? {
                 md5.update(&buffer[..count]);
                 sha256.update(&buffer[..count]);
             }
             let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-            let (metadata, md5, sha256) = (file.metadata()?, hex(&md5.finalize()), hex(&sha256.finalize()));
+            let metadata = file.metadata()?;
+            let md5 = hex(&md5.finalize());
+            let sha256 = hex(&sha256.finalize());
             Ok(Self { bytes: metadata.len(), md5, sha256, modified: metadata.modified().ok() })
         };
         attempt().map_err(|cause: io::Error| Error::reading(path, &cause))

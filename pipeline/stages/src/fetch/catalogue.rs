@@ -50,7 +50,8 @@ impl Catalogue {
                 .check(name)
                 .map_err(|(problem, remedy)| Error::input(path, problem, remedy).at(format!("`{name}`")))?;
         }
-        let (file, licence) = ("split_mini.json".to_owned(), "MIT OR Apache-2.0".to_owned());
+        let file = "split_mini.json".to_owned();
+        let licence = "MIT OR Apache-2.0".to_owned();
         entries.entry("mini-ids".to_owned()).or_insert(Entry {
             file,
             licence,

@@ -40,7 +40,8 @@ impl Lock {
 
     /// Says how `found` differs from what the catalogue or this file expects.
     pub(super) fn verify(&self, Download { name, entry, .. }: &Download, found: &Digests) -> Result<(), String> {
-        let (listed, pinned) = ("the catalogue".to_owned(), format!("`{name}` in {}", self.path.display()));
+        let listed = "the catalogue".to_owned();
+        let pinned = format!("`{name}` in {}", self.path.display());
         let checks = [
             ("size", entry.bytes.map(|bytes| bytes.to_string()), found.bytes.to_string(), &listed),
             ("MD5", entry.md5.clone(), found.md5.clone(), &listed),

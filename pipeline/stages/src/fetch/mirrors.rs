@@ -98,9 +98,8 @@ impl<'a> Downloader<'a> {
 
     /// Fetches one photo from its one address, or says why not.
     pub(super) fn get_photo(&self, download: &Download) -> Result<(), String> {
-        let (path, first_line) = (self.cache.path(download), |error: Error| {
-            error.to_string().lines().next().map(str::to_owned).unwrap_or_default()
-        });
+        let path = self.cache.path(download);
+        let first_line = |error: Error| error.to_string().lines().next().map(str::to_owned).unwrap_or_default();
         let mut partial = Partial::open(&path, false);
         match self.try_mirror(
             self.client(download).map_err(first_line)?,
@@ -166,7 +165,9 @@ impl<'a> Downloader<'a> {
         let bar = ProgressBar::hidden().with_style(style).with_prefix(download.entry.file.clone());
         let bar = if download.entry.is_photo { bar } else { self.bars.add(bar) };
         // Only a byte never seen before counts as progress, so a server that always drops at one place is given up.
-        let (mut failures, mut furthest, mut may_start_over) = (0, partial.length(), true);
+        let mut failures = 0;
+        let mut furthest = partial.length();
+        let mut may_start_over = true;
         loop {
             let has_older_bytes = partial.length() > 0;
             let (problem, asked) = match partial.extend(client, url, &bar) {

@@ -42,7 +42,8 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
     }
     let mut paths: BTreeMap<&str, Vec<PathBuf>> = BTreeMap::new();
     if !plan.downloads.is_empty() {
-        let (cache, mut lock) = (Cache::locate()?, Lock::read(run)?);
+        let cache = Cache::locate()?;
+        let mut lock = Lock::read(run)?;
         let results = Downloader::new(&run.config.fetch, &cache).get_all(&plan.downloads, &lock);
         let mut failures = Vec::new();
         for (download, result) in plan.downloads.iter().zip(results) {
@@ -63,7 +64,8 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
     record(run, &paths)?;
     check::run(run, goal)?;
     for group in plan.listed {
-        let (role, images) = (group.roles()[2].name(), group.images(run, &run.sources()?)?);
+        let role = group.roles()[2].name();
+        let images = group.images(run, &run.sources()?)?;
         paths.insert(role, vec![listed_photos(run, role, images.values().map(|(_, image)| image))?]);
         record(run, &paths)?;
     }
@@ -78,7 +80,8 @@ fn record(run: &Run, paths: &BTreeMap<&str, Vec<PathBuf>>) -> Result<()> {
 
 /// What [`run`] would download and how large it is, for a person to read. It writes nothing.
 pub fn dry_run(run: &Run, goal: Goal) -> Result<String> {
-    let (plan, cache) = (Plan::new(run, goal)?, Cache::locate()?);
+    let plan = Plan::new(run, goal)?;
+    let cache = Cache::locate()?;
     let downloader = Downloader::new(&run.config.fetch, &cache);
     Ok(plan.describe(&cache, |download| downloader.ask_size(download)))
 }

@@ -19,7 +19,8 @@ const HOPELESS: usize = 5;
 /// Fetches into the cache each of `images` that it lacks, and returns their folder. A photo that
 /// cannot be had is reported and skipped. `role` names the folder, and the way to bring the photos instead.
 pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Item = &'a Described>) -> Result<PathBuf> {
-    let (cache, name) = (Cache::locate()?, format!("photos/{role}"));
+    let cache = Cache::locate()?;
+    let name = format!("photos/{role}");
     let folder = cache.folder().join(&name);
     let bring = format!("bring the photos in a folder or a zip, and name that as `{role}`");
     let download = |image: &Described| {
@@ -41,8 +42,8 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
 
     let style = ProgressStyle::with_template("fetch: {bar:20} {pos}/{len} photos, {eta} left")
         .expect("the template is constant");
-    let (bar, downloader) =
-        (ProgressBar::new(wanted.len() as u64).with_style(style), Downloader::new(&run.config.fetch, &cache));
+    let bar = ProgressBar::new(wanted.len() as u64).with_style(style);
+    let downloader = Downloader::new(&run.config.fetch, &cache);
     let [next, arrived, failed] = [0; 3].map(AtomicUsize::new);
     let is_hopeless = || arrived.load(Relaxed) == 0 && failed.load(Relaxed) >= HOPELESS;
     let work = || {

@@ -130,10 +130,12 @@ impl Plan {
                 .iter()
                 .map(|group| format!("download  {}: each listed photo that the cache lacks", group.roles()[2])),
         );
-        let (mut files, mut total, mut unknown) = (0, 0, 0);
+        let mut files = 0;
+        let mut total = 0;
+        let mut unknown = 0;
         for download in &self.downloads {
-            let (Entry { file, urls, licence, bytes, about_bytes, built_in, .. }, roles) =
-                (&download.entry, download.role_list());
+            let Entry { file, urls, licence, bytes, about_bytes, built_in, .. } = &download.entry;
+            let roles = download.role_list();
             if built_in.is_some() || cache.path(download).exists() {
                 lines.push(format!("{}  {roles}", if built_in.is_some() { "built in" } else { "cached  " }));
                 continue;

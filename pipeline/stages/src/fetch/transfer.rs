@@ -102,7 +102,8 @@ impl Partial {
             true => Failure::Lasting("it redirects in a circle".to_owned()),
             false => broken(&cause),
         })?;
-        let (status, (start, total)) = (response.status(), content_range(&response));
+        let status = response.status();
+        let (start, total) = content_range(&response);
         // A server that ignores If-Range sends part of a new version, and gives itself away by its validator.
         let is_same = known.is_none() || validator(&response).is_none_or(|now| Some(now) == known);
         match status {

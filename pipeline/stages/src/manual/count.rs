@@ -48,7 +48,8 @@ pub(super) fn fold(classes: &ClassTable, triplet: &Triplet) -> Option<[ClassId; 
 }
 
 fn count_part(part: &Path, classes: &ClassTable, texts: &mut Numbering, counts: &mut Counts) -> Result<LazyFrame> {
-    let (reader, mut columns) = (Reader::<Triplet>::open(part)?, <[Vec<u32>; 4]>::default());
+    let reader = Reader::<Triplet>::open(part)?;
+    let mut columns = <[Vec<u32>; 4]>::default();
     for triplet in reader.rows() {
         let triplet = triplet?;
         if let Some([subject, object]) = fold(classes, &triplet) {

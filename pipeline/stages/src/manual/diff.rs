@@ -24,7 +24,8 @@ pub(super) fn describe(old: &[ManualEntry], new: &[ManualEntry]) -> String {
     for (side, manual) in [old, new].into_iter().enumerate() {
         manual.iter().for_each(|entry| counts.entry(key(entry)).or_default()[side] = Some(entry.count));
     }
-    let (mut text, mut tally) = (String::new(), [0; 3]);
+    let mut text = String::new();
+    let mut tally = [0; 3];
     for (key, counts) in &counts {
         let (kind, count) = match *counts {
             [None, Some(count)] => (0, count.to_string()),
@@ -37,7 +38,8 @@ pub(super) fn describe(old: &[ManualEntry], new: &[ManualEntry]) -> String {
             .trim_end();
         text.push('\n');
     }
-    let ([added, removed, recounted], changed) = (tally, tally.iter().sum::<usize>());
+    let [added, removed, recounted] = tally;
+    let changed = tally.iter().sum::<usize>();
     text + &format!(
         "{added} added, {removed} removed, {recounted} with another count, {} the same",
         counts.len() - changed

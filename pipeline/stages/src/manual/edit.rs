@@ -42,9 +42,11 @@ pub fn import(run: &Run, path: &Path) -> Result<String> {
         let remedy = "for a run without a manual, set manual.control=empty";
         return Err(Error::input(path, "there is no row under the header", remedy).into());
     }
-    let (earlier, parsed) = (Edits::read(run, &classes)?, select::select(run, &classes, &mut Counts::default())?);
+    let earlier = Edits::read(run, &classes)?;
+    let parsed = select::select(run, &classes, &mut Counts::default())?;
     let before = earlier.apply(parsed.clone(), &mut Counts::default());
-    let (known, parsed) = (by_key(before.clone()), by_key(parsed));
+    let known = by_key(before.clone());
+    let parsed = by_key(parsed);
 
     let mut wanted = BTreeMap::new();
     for mut entry in rows.into_iter().map(|row| row.entry) {
@@ -92,7 +94,9 @@ pub fn add(run: &Run, additions: &Additions) -> Result<String> {
     let mut new = parse_sentences(run, &classes, additions)?;
     for [subject, relation, object] in additions.triplet.as_chunks().0 {
         let name = |name: &str| classes.require(name, "--triplet").map(|class| classes[class].name.clone());
-        let (subject, relation, object) = (name(subject)?, sheet::relation_name(relation), name(object)?);
+        let subject = name(subject)?;
+        let relation = sheet::relation_name(relation);
+        let object = name(object)?;
         if relation.is_empty() {
             return Err(Error::setting("--triplet", "the relation is empty", "give a verb or a preposition").into());
         }
@@ -107,7 +111,8 @@ pub fn add(run: &Run, additions: &Additions) -> Result<String> {
         return Err(Error::setting("add", "there is no triplet between two classes to add", remedy).into());
     }
 
-    let (mut edits, before) = (Edits::read(run, &classes)?, whole(run, &classes, &mut Counts::default())?);
+    let mut edits = Edits::read(run, &classes)?;
+    let before = whole(run, &classes, &mut Counts::default())?;
     let mut manual = by_key(before.clone());
     for (added, mut example) in new {
         let entry =
@@ -141,7 +146,8 @@ fn parse_sentences(run: &Run, classes: &ClassTable, additions: &Additions) -> Re
             .extract_if(.., is_evaluated)
             .for_each(|left| say!("add: left out {:?}, about a val or test image", left.text));
     }
-    let (parser, mut found) = (ParserFile::read(&run.config.parser)?.load()?, Vec::new());
+    let parser = ParserFile::read(&run.config.parser)?.load()?;
+    let mut found = Vec::new();
     for sentence in sentences {
         let parsed = triplets::extract(&parser, &sentence).map_err(anyhow::Error::msg)?;
         if parsed.is_empty() {

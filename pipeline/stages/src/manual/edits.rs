@@ -53,7 +53,8 @@ impl Edits {
     }
 
     pub(super) fn read(run: &Run, classes: &ClassTable) -> Result<Self> {
-        let (path, mut edits) = (Self::path(run), Self::default());
+        let path = Self::path(run);
+        let mut edits = Self::default();
         let rows = if path.exists() { sheet::read(&path, Some(classes), &OTHER_COLUMNS)? } else { Vec::new() };
         for Written { line, entry, mut others } in rows {
             let removes = match &*others[0].to_lowercase() {

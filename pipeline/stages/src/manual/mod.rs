@@ -34,7 +34,8 @@ use edits::Edits;
 
 /// Writes `triplet-counts.parquet` and `manual.parquet`.
 pub fn run(run: &Run) -> Result<()> {
-    let (classes, settings) = (prepare(run)?, &run.config.manual);
+    let classes = prepare(run)?;
+    let settings = &run.config.manual;
     let mut stage = Stage::new(run.out.root(), "manual", 2)
         .input("classes", &run.out.path(Layout::CLASSES))
         .input("counts", &run.out.path(Layout::TRIPLET_COUNTS))
@@ -74,7 +75,8 @@ fn whole(run: &Run, classes: &ClassTable, counts: &mut Counts) -> Result<Vec<Man
 }
 
 fn write(run: &Run, classes: &ClassTable, path: &Path, counts: &mut Counts) -> Result<()> {
-    let (settings, whole) = (&run.config.manual, whole(run, classes, counts)?);
+    let settings = &run.config.manual;
+    let whole = whole(run, classes, counts)?;
     let manual = sample::apply_control(sample::sample(&whole, settings.fraction, settings.seed), settings);
     counts.discard("triplets outside the sample or the control", whole.len() - manual.len());
     counts.keep("objects", objects(&manual).len());

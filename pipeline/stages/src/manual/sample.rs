@@ -66,7 +66,8 @@ mod tests {
     #[test]
     fn shuffling_moves_every_object_and_keeps_the_size() {
         let settings = ManualSettings { control: Control::Shuffled, ..Config::defaults().unwrap().manual };
-        let (manual, shuffled) = (complete(9), apply_control(complete(9), &settings));
+        let manual = complete(9);
+        let shuffled = apply_control(complete(9), &settings);
         assert_eq!((shuffled.len(), objects(&shuffled)), (81, objects(&manual)));
         assert!(shuffled.iter().all(|entry| entry.subject != manual[entry.count as usize].subject));
     }

@@ -38,8 +38,8 @@ pub(super) fn select(run: &Run, classes: &ClassTable, counts: &mut Counts) -> Re
 
     let entry = |said: &[TripletCount]| {
         let TripletCount { subject, relation, object, .. } = said[0].clone();
-        let (count, sources) =
-            (said.iter().map(|row| row.count).sum(), said.iter().map(|row| row.source.clone()).collect());
+        let count = said.iter().map(|row| row.count).sum();
+        let sources = said.iter().map(|row| row.source.clone()).collect();
         ManualEntry { subject, relation, object, count, sources }
     };
     let triplets = rows.chunk_by(|a, b| [&a.subject, &a.relation, &a.object] == [&b.subject, &b.relation, &b.object]);

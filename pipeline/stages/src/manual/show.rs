@@ -38,7 +38,8 @@ pub fn show(run: &Run, object: &str, examples: usize, as_json: bool) -> Result<S
     let built_with = Manifest::read(&run.out.manifest("manual"))?.settings;
     let is_shuffled = built_with.get("manual").is_some_and(|settings| settings["control"] == "shuffled");
     let parts = if examples == 0 || is_shuffled { Vec::new() } else { triplets::tables(run)? };
-    let (mut found, edits) = (find_examples(&parts, &classes, class, examples)?, Edits::read(run, &classes)?);
+    let mut found = find_examples(&parts, &classes, class, examples)?;
+    let edits = Edits::read(run, &classes)?;
     let with_examples = |entry| {
         let mut said = found.remove(&key(entry)).unwrap_or_default();
         said.retain(|example| entry.sources.contains(&example.source));

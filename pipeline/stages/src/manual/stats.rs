@@ -46,8 +46,8 @@ pub fn stats(run: &Run, percents: &[f64], few: usize) -> Result<Stats> {
         let sample = sample::sample(&manual, percent / 100.0, run.config.manual.seed);
         Size { percent, objects: objects(&sample).len(), relations: relations(&sample).len(), triplets: sample.len() }
     };
-    let (mut sources, mut covered) =
-        (BTreeMap::new(), BTreeMap::from_iter(classes.rows().iter().map(|class| (class.name.clone(), 0))));
+    let mut sources = BTreeMap::new();
+    let mut covered = BTreeMap::from_iter(classes.rows().iter().map(|class| (class.name.clone(), 0)));
     for entry in &manual {
         entry.sources.iter().for_each(|source| *sources.entry(source.clone()).or_default() += 1);
         for name in objects(std::slice::from_ref(entry)) {

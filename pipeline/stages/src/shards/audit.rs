@@ -35,8 +35,10 @@ struct Tally {
 /// Reads every row of every shard.
 pub fn stats(run: &Run) -> Result<Audit> {
     let classes = classes::read(run)?;
-    let (held_out, forms) = (HeldOut::new(&run.config.dataset, &classes)?, run.config.dataset.scored_forms());
-    let (mut audit, mut splits_of) = (Audit::default(), HashMap::new());
+    let held_out = HeldOut::new(&run.config.dataset, &classes)?;
+    let forms = run.config.dataset.scored_forms();
+    let mut audit = Audit::default();
+    let mut splits_of = HashMap::new();
     for split in super::splits(run) {
         let tally = audit.splits.entry(split.to_string()).or_default();
         for path in Layout::tables(&run.out.existing(&Layout::shards(split), "shards")?)? {
@@ -45,7 +47,8 @@ pub fn stats(run: &Run) -> Result<Audit> {
             tally.shards += 1;
             for example in reader.rows() {
                 let Example { image, annotations } = example?;
-                let (captions, labels) = (&annotations.captions, image.labels.iter().flatten());
+                let captions = &annotations.captions;
+                let labels = image.labels.iter().flatten();
                 tally.images += 1;
                 tally.captions += captions.len();
                 tally.regions += image.boxes.len();

@@ -16,7 +16,8 @@ pub(super) fn assign(
 ) -> Vec<Label> {
     // Features may come from a resized copy of the photo that the boxes were drawn on.
     let (width, height) = objects.and_then(|objects| objects.size).unwrap_or((image.width as f32, image.height as f32));
-    let (x_scale, y_scale) = (width / image.width as f32, height / image.height as f32);
+    let x_scale = width / image.width as f32;
+    let y_scale = height / image.height as f32;
     let label = |(region, Corners([x1, y1, x2, y2])): (usize, &Corners)| {
         let corners = Corners([x1 * x_scale, y1 * y_scale, x2 * x_scale, y2 * y_scale]);
         let overlaps =

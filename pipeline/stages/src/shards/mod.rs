@@ -31,7 +31,9 @@ fn splits(run: &Run) -> impl Iterator<Item = Split> {
 
 /// Writes `shards/`. Nothing in `shards/train` names a held-out object.
 pub fn run(run: &Run) -> Result<()> {
-    let (sources, config, classes) = (run.sources()?, &run.config, classes::read(run)?);
+    let sources = run.sources()?;
+    let config = &run.config;
+    let classes = classes::read(run)?;
     let mut stage = Stage::new(run.out.root(), "shards", 3)
         .input("classes", &run.out.path(Layout::CLASSES))
         .setting("dataset", &config.dataset)
@@ -42,7 +44,8 @@ pub fn run(run: &Run) -> Result<()> {
         stage = sources.optional(role)?.iter().fold(stage, |stage, path| stage.input(role, path));
     }
     for &group in Group::of(run) {
-        let (list, parts) = (group.roles()[0], features::tables(run, group)?);
+        let list = group.roles()[0];
+        let parts = features::tables(run, group)?;
         stage = stage.input(list, sources.require(list)?);
         stage = (0..).zip(&parts).fold(stage, |stage, (n, part)| stage.input(Layout::part(group.folder(), n), part));
         tables.push(parts);
@@ -62,7 +65,8 @@ pub fn run(run: &Run) -> Result<()> {
         let instances = sources.optional(Role::CocoInstances)?.map(Instances::read).transpose()?;
         let objects = instances.map(|instances| instances.by_image(&classes)).unwrap_or_default();
         let join = Join { run, sources: &sources, classes: &classes, held_out: &held_out, objects };
-        let (extractor, size) = (FeatureKind::of_all(&tables.concat())?.extractor, config.shards.images_per_shard);
+        let extractor = FeatureKind::of_all(&tables.concat())?.extractor;
+        let size = config.shards.images_per_shard;
         let mut writers =
             Split::ALL.map(|split| PartWriter::new(staging, &Layout::shards(split), size, Some(&extractor)));
         for ((&group, parts), images) in Group::of(run).iter().zip(&tables).zip(chosen) {
@@ -83,7 +87,8 @@ fn choose_captions(
     held_out: &HeldOut,
     counts: &mut Counts,
 ) -> Result<Images> {
-    let (mut chosen, mut missing) = (Images::new(), Vec::new());
+    let mut chosen = Images::new();
+    let mut missing = Vec::new();
     for (id, (split, mut image)) in group.images(run, sources)? {
         let mut captions = std::mem::take(&mut image.captions);
         let mut discard = |captions: &mut Vec<String>, reason: &str, unfit: &dyn Fn(&str) -> bool| {
@@ -178,7 +183,8 @@ impl Join<'_> {
         described: Described,
         counts: &mut Counts,
     ) -> Example {
-        let (min_iou, is_coco) = (self.run.config.shards.min_iou as f32, group == Group::Coco);
+        let min_iou = self.run.config.shards.min_iou as f32;
+        let is_coco = group == Group::Coco;
         let drawn = self.objects.get(&image.image_id).filter(|_| is_coco);
         let objects = drawn.filter(|_| split != Split::Train).map_or_else(Vec::new, |drawn| drawn.names(self.classes));
         let mut labels = labels::assign(&image, drawn, self.classes, min_iou);
@@ -189,7 +195,8 @@ impl Join<'_> {
         image.features.width = image.image_feature.0.len();
         image.labels = labels.iter().map(|label| label.map(|(class, _)| self.classes[class].name.clone())).collect();
         let label_from_box = labels.iter().map(|label| label.is_some_and(|(_, from_box)| from_box)).collect();
-        let (Described { captions, domain, .. }, dataset) = (described, (!is_coco).then(|| "nocaps".to_owned()));
+        let Described { captions, domain, .. } = described;
+        let dataset = (!is_coco).then(|| "nocaps".to_owned());
         Example { image, annotations: Annotations { captions, label_from_box, dataset, domain, objects } }
     }
 }

@@ -17,7 +17,8 @@ use crate::parser::ParserFile;
 
 /// Writes `share` of the tables of `triplets/`.
 pub fn run(run: &Run, share: Share) -> Result<()> {
-    let (file, mut parser) = (ParserFile::read(&run.config.parser)?, None);
+    let file = ParserFile::read(&run.config.parser)?;
+    let mut parser = None;
     let parts = Layout::tables(&run.out.existing(Layout::CORPUS, "corpus")?)?;
     for (index, part) in parts.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
         let output = Layout::part_file(Layout::TRIPLETS, index);
@@ -34,7 +35,8 @@ pub fn run(run: &Run, share: Share) -> Result<()> {
 }
 
 fn parse_table(parser: &Parser, sentences: &Path, output: &Path, counts: &mut Counts) -> Result<()> {
-    let (mut writer, mut parsed) = (Writer::new(output, None), Vec::new());
+    let mut writer = Writer::new(output, None);
+    let mut parsed = Vec::new();
     // Each batch is written while the next is parsed. An empty one at the end lets the last out.
     for batch in Reader::<Sentence>::open(sentences)?.batches().chain([Ok(Vec::new())]) {
         let batch = batch?;

@@ -74,7 +74,8 @@ impl std::ops::Deref for Matrix {
 
 /// Changes a tensor's values where they lie, unless another tensor shares them. No gradient follows.
 pub fn in_place<B: Backend, const D: usize>(tensor: Tensor<B, D>, change: impl FnOnce(&mut [f32])) -> Tensor<B, D> {
-    let (device, mut data) = (tensor.device(), tensor.into_data());
+    let device = tensor.device();
+    let mut data = tensor.into_data();
     change(data.as_mut_slice().expect(ONLY_CPU));
     Tensor::from_data(data, &device)
 }

@@ -115,7 +115,8 @@ pub fn add_product<'a>(left: View, right: impl Into<Right<'a>>, sums: &mut [f32]
 }
 
 fn multiply(arch: Arch, left: View, right: Right, sums: &mut [f32]) {
-    let ([rows, depth], [terms, columns]) = (left.shape, right.shape());
+    let [rows, depth] = left.shape;
+    let [terms, columns] = right.shape();
     assert!(depth == terms && sums.len() == rows * columns, "{rows} × {depth} by {terms} × {columns}");
     if rows * depth * columns == 0 {
         return;
@@ -141,7 +142,8 @@ fn multiply(arch: Arch, left: View, right: Right, sums: &mut [f32]) {
     };
     let mut parts = Vec::new();
     for (top, sums) in (0..rows).step_by(high).zip(sums.chunks_mut(high * columns)) {
-        let (start, left) = (parts.len(), left.rows(top..rows.min(top + high)));
+        let start = parts.len();
+        let left = left.rows(top..rows.min(top + high));
         let tiles = (left.strides[1] != 1).then(|| &tiles[top * depth..]);
         let part = |first: usize| Part { left, tiles, right, first, sums: Vec::with_capacity(high) };
         parts.extend((0..columns).step_by(wide).map(part));
@@ -173,14 +175,16 @@ impl WithSimd for Part<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let (depth, width) = (self.right.shape()[0], self.sums[0].len());
+        let depth = self.right.shape()[0];
+        let width = self.sums[0].len();
         let mut buffer = SPARE.with(|spare| spare[1].take());
         buffer.resize(DEPTH * COLUMNS + LINE, 0.0);
         let start = aligned(&buffer);
         // The tiles share out the next block and ask for it a little at a time, to hide the wait for memory.
         let pace = COLUMNS.div_ceil(self.sums.len().div_ceil(ROWS)).min(LINE);
         for column in (0..width).step_by(COLUMNS) {
-            let (first, count) = (self.first + column, COLUMNS.min(width - column));
+            let first = self.first + column;
+            let count = COLUMNS.min(width - column);
             for top in (0..depth).step_by(DEPTH) {
                 let terms = DEPTH.min(depth - top);
                 let onward = match self.right {
@@ -205,7 +209,8 @@ impl WithSimd for Part<'_> {
                             sums,
                         );
                     } else {
-                        let (mut left, View { values, strides, .. }) = ([block; ROWS], self.left);
+                        let mut left = [block; ROWS];
+                        let View { values, strides, .. } = self.left;
                         for (row, own) in left.iter_mut().enumerate() {
                             *own = &values[(index * ROWS + row.min(sums.len() - 1)) * strides[0] + top..]
                                 [..tile.right.len()];
@@ -302,7 +307,8 @@ mod tests {
         arches.extend(pulp::x86::V3::try_new().map(Arch::V3));
         for [rows, depth, columns] in [[1, 1, 1], [3, 0, 2], [8, 5, 1], [10, 400, 300], [700, 19, 70], [65, 1100, 129]]
         {
-            let (a, b) = (numbers((rows + 1) * (depth + 1), 1), numbers((depth + 1) * (columns + 1), 2));
+            let a = numbers((rows + 1) * (depth + 1), 1);
+            let b = numbers((depth + 1) * (columns + 1), 2);
             let layouts = |values, [high, wide]: [usize; 2]| {
                 [View::new(values, wide + 1), View::new(values, high + 1).transposed()]
                     .map(|all| all.rows(1..high + 1).columns(1..wide + 1))
@@ -315,7 +321,8 @@ mod tests {
                     let plain = |cell: usize| {
                         (0..depth).fold(1.0, |sum, n| sum + at(left, cell / columns, n) * at(right, n, cell % columns))
                     };
-                    let (expected, packed) = (Vec::from_iter((0..rows * columns).map(plain)), Packed::new(right));
+                    let expected = Vec::from_iter((0..rows * columns).map(plain));
+                    let packed = Packed::new(right);
                     for (arch, right) in
                         arches.iter().flat_map(|&arch| [(arch, right.into()), (arch, Right::from(&packed))])
                     {

@@ -44,7 +44,8 @@ impl<'a> View<'a> {
 
     /// Copies it into `panel` as rows of `WIDTH`, which may be more than its own columns.
     pub(super) fn pack<const WIDTH: usize>(self, panel: &mut [f32]) {
-        let ([rows, columns], (panel, _)) = (self.shape, panel.as_chunks_mut::<WIDTH>());
+        let [rows, columns] = self.shape;
+        let (panel, _) = panel.as_chunks_mut::<WIDTH>();
         if self.strides[1] == 1 && columns == WIDTH {
             for (row, packed) in panel[..rows].iter_mut().enumerate() {
                 packed.copy_from_slice(&self.values[row * self.strides[0]..][..WIDTH]);
@@ -80,7 +81,8 @@ impl<'a> View<'a> {
 
     /// Copies a matrix whose columns lie in one piece into tiles of `HIGH` rows: `[tiles, columns, HIGH]`.
     pub(super) fn gather<const HIGH: usize>(self, tiles: &mut [f32]) {
-        let ([rows, columns], (tiles, _)) = (self.shape, tiles.as_chunks_mut::<HIGH>());
+        let [rows, columns] = self.shape;
+        let (tiles, _) = tiles.as_chunks_mut::<HIGH>();
         for column in 0..columns {
             let (whole, rest) = self.values[column * self.strides[1]..][..rows].as_chunks::<HIGH>();
             whole.iter().enumerate().for_each(|(tile, values)| tiles[tile * columns + column] = *values);

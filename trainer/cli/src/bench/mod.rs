@@ -91,7 +91,8 @@ impl Job for &Request {
             }
             Work::Decode { shape } => {
                 let World { knowledge, examples } = World::new(*shape, 32, &self.set)?;
-                let (model, config) = (McNoc::<B::InnerBackend>::new(&knowledge, device), &knowledge.config);
+                let model = McNoc::<B::InnerBackend>::new(&knowledge, device);
+                let config = &knowledge.config;
                 let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
                 let images = Vec::from_iter(examples.iter().map(|example| &example.image));
                 let seconds = median(4, |_| {
@@ -102,7 +103,8 @@ impl Job for &Request {
             }
             Work::Extract { photos } => {
                 let Config { features, fetch, .. } = Config::overridden(&self.set)?;
-                let (files, names) = (ModelFiles::find(&features.model, fetch.offline)?, vec!["thing".to_owned()]);
+                let files = ModelFiles::find(&features.model, fetch.offline)?;
+                let names = vec!["thing".to_owned()];
                 let names =
                     Names { vectors: TextTower::<B::InnerBackend>::load(&files, device)?.vectors(&names), names };
                 let extractor = Extractor::<B::InnerBackend>::load(&files, &features, names, device)?;
@@ -122,7 +124,8 @@ impl Job for &Request {
             }),
             Work::Product => {
                 const SIDE: usize = 2048;
-                let (values, mut sums) = (vec![0.5; SIDE * SIDE], vec![0.0; SIDE * SIDE]);
+                let values = vec![0.5; SIDE * SIDE];
+                let mut sums = vec![0.0; SIDE * SIDE];
                 let packed = Packed::new(View::new(&values, SIDE));
                 let seconds = median(8, |_| {
                     add_product(View::new(&values, SIDE), &packed, &mut sums);

@@ -42,14 +42,16 @@ impl World {
             train.template.optimiser=sgd decode.samples=0"
         );
         let config = Config::overridden(&[&[sizes], overrides].concat())?;
-        let (rng, word) = (&mut ChaCha8Rng::seed_from_u64(0), |number: usize| format!("w{number}"));
+        let rng = &mut ChaCha8Rng::seed_from_u64(0);
+        let word = |number: usize| format!("w{number}");
         let class = |number| Class { name: word(number), spoken: vec![word(number)], boxed: true, ..Class::default() };
         let classes = ClassTable::new((0..CLASSES).map(class).collect());
 
         let mut example = |index: usize| {
             let mut halves =
                 |count: usize| Vec::from_iter((0..count).map(|_| f16::from_f32(rng.random_range(-0.1..0.1))));
-            let (values, whole) = (halves(regions * feature), halves(feature));
+            let values = halves(regions * feature);
+            let whole = halves(feature);
             let corners =
                 |[x, y, width, height]: [f32; 4]| Corners([x, y, x + width, y + height].map(|side| 250.0 * side));
             let image = ImageFeatures {

@@ -17,10 +17,11 @@ fn escaped(text: &str) -> String {
 
 pub(super) fn svg(photo: &Photo, explanation: &Explanation) -> Result<String, PhotoError> {
     let scale = WIDTH / photo.size().0 as f32;
-    let (height, steps) = (scale * photo.size().1 as f32, explanation.steps());
+    let height = scale * photo.size().1 as f32;
+    let steps = explanation.steps();
     let outlined = |corners: Corners, colour: &str, stroke: u8, label: &str, drop: f32| {
-        let ([x, y, ..], [width, height]) =
-            (corners.0.map(|value| value * scale), corners.size().map(|side| side * scale));
+        let [x, y, ..] = corners.0.map(|value| value * scale);
+        let [width, height] = corners.size().map(|side| side * scale);
         format!(
             "<rect x='{x:.0}' y='{y:.0}' width='{width:.0}' height='{height:.0}' fill='none' stroke='{colour}' stroke-width='{stroke}'/>\n\
              <text x='{:.0}' y='{:.0}' fill='{colour}' stroke='black' stroke-width='3' paint-order='stroke'>{}</text>\n",

@@ -86,7 +86,8 @@ impl Job for Caption<'_> {
         let Setup { knowledge, model, extractor, threshold } =
             Setup::<B::InnerBackend>::load(request, &config, device)?;
         let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
-        let (mut broken, mut drawn) = (0, std::collections::HashSet::new());
+        let mut broken = 0;
+        let mut drawn = std::collections::HashSet::new();
         for path in &photos {
             let Ok(photo) = open(path).inspect_err(|error| say!("error: {error}")) else {
                 broken += 1;

@@ -69,11 +69,13 @@ pub(super) fn groups(run: &Run, split: Split, knowledge: &Knowledge) -> Result<V
         let named = knowledge.classes.mentions(&tokenise(text)).into_iter();
         Vec::from_iter(named.filter_map(|(class, _)| knowledge.classes.lineage(class).find(is_novel)))
     };
-    let (mut chosen, mut turns, mut totals) = (GROUPS.map(|_| BTreeMap::new()), HashMap::new(), [0; GROUPS.len()]);
+    let mut chosen = GROUPS.map(|_| BTreeMap::new());
+    let mut turns = HashMap::new();
+    let mut totals = [0; GROUPS.len()];
     Shards::open(&run.out, split)?.for_each(|example| {
         let Some(captioned) = explained.remove(&example.image.image_id) else { return Ok(()) };
-        let (ours, theirs) =
-            (novel_in(&captioned.caption), Vec::from_iter(example.annotations.captions.iter().flat_map(novel_in)));
+        let ours = novel_in(&captioned.caption);
+        let theirs = Vec::from_iter(example.annotations.captions.iter().flat_map(novel_in));
         let (group, object) = match (ours.iter().find(|class| !theirs.contains(class)), ours.first(), theirs.first()) {
             (Some(&wrong), ..) => (1, Some(wrong)),
             (None, Some(&right), _) => (0, Some(right)),
@@ -107,7 +109,8 @@ pub(super) fn groups(run: &Run, split: Split, knowledge: &Knowledge) -> Result<V
 
 fn picture(Example { image, annotations }: Example, captioned: Captioned) -> Picture {
     let outline = |corners: Corners, label: &str, is_named| {
-        let ([x, y, ..], [width, height]) = (corners.0, corners.size());
+        let [x, y, ..] = corners.0;
+        let [width, height] = corners.size();
         Outline {
             place: [x, y, width.max(0.0), height.max(0.0)].map(|value| value as i32),
             label: label.to_owned(),

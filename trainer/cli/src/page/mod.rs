@@ -47,7 +47,8 @@ struct Page {
 
 /// Brings the page of a run up to date.
 pub(crate) fn of_run(run: &Run, split: Split) -> Result<()> {
-    let (out, provenance) = (&run.out, Provenance::read(run)?);
+    let out = &run.out;
+    let provenance = Provenance::read(run)?;
     let mut stage = Stage::new(out.root(), "report", 1).built_in("page", TEMPLATE).setting("provenance", &provenance);
     for name in [&Layout::metrics(split), &Layout::explanations(split), Layout::LOSSES, Layout::MANUAL] {
         stage = stage.input(name, &out.existing(name, "evaluate")?);

@@ -40,7 +40,8 @@ pub fn run(request: &Request) -> Result<()> {
             signal_hook::low_level::raise(signal_hook::consts::SIGTERM)
         });
     }
-    let (arguments, device) = (&plan.cells[job.cell].run, request.device);
+    let arguments = &plan.cells[job.cell].run;
+    let device = request.device;
     let stage = |name: &str, more: &[&str]| {
         if !stage_binary::command(name).args(arguments.words()).args(more).status()?.success() {
             bail!("the stage `{name}` failed");

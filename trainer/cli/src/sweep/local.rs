@@ -18,8 +18,10 @@ const THREADS_VARIABLE: &str = "RAYON_NUM_THREADS";
 pub(super) fn run(plan: &Plan, saved: &Path, request: &Request) -> Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let workers = Some(request.jobs.unwrap_or(1)).filter(|&jobs| jobs > 0).unwrap_or(cores).min(plan.jobs.len());
-    let (mut waiting, mut succeeded) = (Vec::from_iter(0..plan.jobs.len()), vec![false; plan.jobs.len()]);
-    let (mut idle, (sender, receiver)) = (Vec::from_iter((0..workers).rev()), mpsc::channel());
+    let mut waiting = Vec::from_iter(0..plan.jobs.len());
+    let mut succeeded = vec![false; plan.jobs.len()];
+    let mut idle = Vec::from_iter((0..workers).rev());
+    let (sender, receiver) = mpsc::channel();
     for finished in 1.. {
         while let Some(&worker) = idle.last()
             && let Some(place) =
@@ -36,7 +38,9 @@ pub(super) fn run(plan: &Plan, saved: &Path, request: &Request) -> Result<()> {
                 command.env(THREADS_VARIABLE, (cores / workers).max(1).to_string());
             }
             let started = command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log).spawn();
-            let (mut child, sender, start) = (started.context("cannot start a job")?, sender.clone(), Instant::now());
+            let mut child = started.context("cannot start a job")?;
+            let sender = sender.clone();
+            let start = Instant::now();
             std::thread::spawn(move || {
                 // The job stops when this closes, which it does if the sweep is killed.
                 let _tether = child.stdin.take();
@@ -48,7 +52,8 @@ pub(super) fn run(plan: &Plan, saved: &Path, request: &Request) -> Result<()> {
             break;
         }
         let (index, worker, has_succeeded, time) = receiver.recv()?;
-        let (job, outcome) = (&plan.jobs[index], if has_succeeded { "done" } else { "FAILED" });
+        let job = &plan.jobs[index];
+        let outcome = if has_succeeded { "done" } else { "FAILED" };
         say!("sweep: {finished}/{} {} {outcome} in {}", plan.jobs.len(), job.name, HumanDuration(time));
         succeeded[index] = has_succeeded;
         idle.push(worker);

@@ -65,7 +65,8 @@ pub enum Executor {
 
 /// Runs every cell, writes the results into `OUT/sweeps/NAME`, and prints their table. It fails if a cell did.
 pub fn run(request: &Request) -> Result<()> {
-    let (out, plan) = (request.run.resolve()?.out, Plan::new(request)?);
+    let out = request.run.resolve()?.out;
+    let plan = Plan::new(request)?;
     if request.dry_run {
         return Ok(output::print(plan.describe())?);
     }

@@ -82,8 +82,10 @@ impl Step {
 impl Plan {
     /// It checks the settings of every cell, so that a mistake shows before any work.
     pub(super) fn new(request: &Request) -> Result<Self> {
-        let (base, path) = (request.run.resolve()?, Path::new(&request.sweep));
-        let (file, name) = (SweepFile::read(path)?, path.file_stem().unwrap_or_default());
+        let base = request.run.resolve()?;
+        let path = Path::new(&request.sweep);
+        let file = SweepFile::read(path)?;
+        let name = path.file_stem().unwrap_or_default();
         let mut plan = Self {
             rows: file.rows(path)?,
             title: file.title.unwrap_or_else(|| name.to_string_lossy().into_owned()),
@@ -103,7 +105,8 @@ impl Plan {
         let edits = inherit("manual.edits", &base.config.manual.edits, Layout::MANUAL_EDITS);
         let inherited =
             Vec::from_iter(lock.into_iter().chain(edits.filter(|_| base.out.path(Layout::MANUAL_EDITS).exists())));
-        let (mut folders, mut planned) = (HashSet::new(), HashMap::new());
+        let mut folders = HashSet::new();
+        let mut planned = HashMap::new();
         for (index, row) in plan.rows.clone().into_iter().enumerate() {
             let given = Some(request.seeds.clone()).filter(|seeds| !seeds.is_empty());
             let seeds = given.or(row.seeds).or(file.seeds.clone()).filter(|seeds| !seeds.is_empty());
@@ -111,7 +114,8 @@ impl Plan {
                 (1..).map(|copy| folder_name(&row.name) + &if copy == 1 { String::new() } else { format!("-{copy}") });
             let folder = names.into_iter().find(|name| folders.insert(name.clone())).unwrap_or_default();
             for seed in BTreeSet::from_iter(seeds.unwrap_or(vec![base.config.train.seed])) {
-                let (name, seeded) = (format!("{folder}-seed{seed}"), format!("train.seed={seed} manual.seed={seed}"));
+                let name = format!("{folder}-seed{seed}");
+                let seeded = format!("train.seed={seed} manual.seed={seed}");
                 // A row that names a seed of its own keeps it.
                 let set =
                     [&inherited[..], std::slice::from_ref(&file.set), &request.run.set, &[seeded, row.set.clone()]]
@@ -150,7 +154,8 @@ impl Plan {
         }
         // The last job is the cell's own, even where another cell has the same settings.
         levels.push((vec![if self.manual_only { Step::Manual } else { Step::Evaluate }], json!(cell_name)));
-        let (mut key, mut after) = (String::new(), Vec::new());
+        let mut key = String::new();
+        let mut after = Vec::new();
         for (steps, settings) in levels {
             key += &format!("{}{settings}", steps[0].name());
             let add = |step: Step| {

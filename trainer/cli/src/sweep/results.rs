@@ -65,7 +65,8 @@ fn summarise(row: &str, seeds: &BTreeMap<u64, Figures>, first_row: &BTreeMap<u64
     let is_compared = |seed: &u64| !shares_seeds || (seeds.contains_key(seed) && first_row.contains_key(seed));
     let result = |figure: &String| {
         let values: Vec<f64> = seeds.values().map(|own| own.values.get(figure).copied()).collect::<Option<_>>()?;
-        let (count, mean) = (values.len() as f64, values.iter().sum::<f64>() / values.len() as f64);
+        let count = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
         let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
         let pooled = |row: &BTreeMap<u64, Figures>, counts: &dyn Fn(&u64) -> bool| {
             let parts = row.iter().filter(|(seed, _)| counts(seed)).map(|(_, own)| own.statistics.get(figure).cloned());
@@ -138,7 +139,8 @@ impl Results {
             ))
         };
         let heading = if plan.manual_only { "Manuals".to_owned() } else { format!("Scores on {}", plan.split) };
-        let (mut tables, mut notes) = (vec![(heading, table(0, &score))], Vec::new());
+        let mut tables = vec![(heading, table(0, &score))];
+        let mut notes = Vec::new();
         if all.iter().any(|result| result.difference.is_some()) {
             tables.push(("Differences from the first row".to_owned(), table(1, &difference)));
         }
@@ -194,7 +196,8 @@ mod tests {
     /// Right on the first `right` of 200 images.
     fn figures(right: usize) -> Figures {
         let share = Statistic::ratio(&Vec::from_iter(0..200), |image| [f64::from(image < right), 1.0]);
-        let (images, values) = ((0..200).map(ImageId).collect(), [("share".to_owned(), share.value())].into());
+        let images = (0..200).map(ImageId).collect();
+        let values = [("share".to_owned(), share.value())].into();
         Figures { images, values, statistics: [("share".to_owned(), share)].into() }
     }
 

@@ -17,10 +17,12 @@ const MOST_TASKS: usize = 1000;
 
 /// Submits every job, and a last one that writes the results however the others end. Unless detached, waits for it.
 pub(super) fn submit(plan: &Plan, saved: &Path, request: &Request) -> Result<()> {
-    let (script, logs) = (plan.folder.join(Layout::STATE).join("job.sh"), plan.folder.join("logs"));
+    let script = plan.folder.join(Layout::STATE).join("job.sh");
+    let logs = plan.folder.join("logs");
     output::write(&script, SCRIPT)?;
     output::create_parent(&logs.join("results.log"))?;
-    let (program, device) = (std::env::current_exe()?, request.device[0]);
+    let program = std::env::current_exe()?;
+    let device = request.device[0];
     let sbatch = |options: Vec<String>, tasks: Vec<OsString>| -> Result<String> {
         let mut command = Command::new("sbatch");
         command.args(["--parsable", "--output=/dev/null"]).args(options).args(request.slurm.split_whitespace());
@@ -41,7 +43,8 @@ pub(super) fn submit(plan: &Plan, saved: &Path, request: &Request) -> Result<()>
     for (index, job) in plan.jobs.iter().enumerate() {
         groups.entry((&job.after, job.step.name())).or_default().push(index);
     }
-    let (mut ids, mut arrays) = (vec![String::new(); plan.jobs.len()], Vec::new());
+    let mut ids = vec![String::new(); plan.jobs.len()];
+    let mut arrays = Vec::new();
     for members in groups.values().flat_map(|group| group.chunks(MOST_TASKS)) {
         let first = &plan.jobs[members[0]];
         let limit = request.jobs.filter(|&jobs| jobs > 0).map_or_else(String::new, |jobs| format!("%{jobs}"));

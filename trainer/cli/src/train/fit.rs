@@ -68,12 +68,15 @@ impl Job for Fit<'_> {
     type Output = Result<()>;
 
     fn run<B: AutodiffBackend>(self, device: &B::Device) -> Result<()> {
-        let (plan, shards) = (self.plan, &Shards::open(&self.plan.run.out, Split::Train)?);
+        let plan = self.plan;
+        let shards = &Shards::open(&self.plan.run.out, Split::Train)?;
         let (mut knowledge, mut state) = self.resume().map_or_else(|| self.start::<B>(shards, device), Ok)?;
         let masked = Vec::from_iter(knowledge.masked.iter().map(|&class| &*knowledge.classes[class].name));
         say!("{}: on {device:?}, with the masked classes {}", plan.name, masked.join(", "));
 
-        let (settings, signals, mut end) = (&plan.settings, Deferred::new(), 0);
+        let settings = &plan.settings;
+        let signals = Deferred::new();
+        let mut end = 0;
         let steps_an_epoch = shards.images().div_ceil(settings.batch_images);
         for &phase in plan.phases {
             let most = if settings.steps > 0 { settings.steps } else { usize::MAX };
@@ -177,7 +180,9 @@ impl Stretch<'_> {
         state: &mut State,
         device: &B::Device,
     ) -> Result<Option<Knowledge>> {
-        let (Self { fit, phase, steps, .. }, plan, first) = (self, self.fit.plan, state.record.next);
+        let Self { fit, phase, steps, .. } = self;
+        let plan = self.fit.plan;
+        let first = state.record.next;
         let mut trainer = Trainer::<B>::new(
             knowledge,
             *phase,
@@ -185,12 +190,16 @@ impl Stretch<'_> {
             Some((&std::mem::take(&mut state.weights), knowledge)),
             device,
         );
-        let (progress, start, mut changed) = (Progress::new(plan.name, steps.end - first), Instant::now(), None);
+        let progress = Progress::new(plan.name, steps.end - first);
+        let start = Instant::now();
+        let mut changed = None;
         let may_stop = plan.settings.patience > 0 && matches!(phase, Phase::Joint | Phase::Template);
         let make = |examples: &[Example], step| Batch::new(examples, knowledge, *phase, step, device);
         let waited = loader::feed(&self.shards.readers, &plan.settings, first..steps.end, make, |step, batch| {
             trainer.step(step, &batch);
-            let (done, signal, is_last) = (step + 1 - steps.start, self.signals.signal(), step + 1 == steps.end);
+            let done = step + 1 - steps.start;
+            let signal = self.signals.signal();
+            let is_last = step + 1 == steps.end;
             let is_saved =
                 signal.is_some() || (done.is_multiple_of(plan.run.config.train.checkpoint_steps) && !is_last);
             let is_judged = may_stop && (done.is_multiple_of(self.steps_an_epoch) || is_last);
@@ -218,7 +227,8 @@ impl Stretch<'_> {
             }
             Ok(if has_stalled || changed.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        let (seconds, taken) = (start.elapsed().as_secs_f64(), progress.done());
+        let seconds = start.elapsed().as_secs_f64();
+        let taken = progress.done();
         say!(
             "{}: {:.3} s a step, {:.1}% of it waiting for data",
             plan.name,
@@ -258,7 +268,9 @@ impl Stretch<'_> {
         knowledge: &Knowledge,
         state: &mut State,
     ) -> mcnoc_schemas::Result<bool> {
-        let (settings, mut total, mut captions) = (&self.fit.plan.settings, 0.0, 0);
+        let settings = &self.fit.plan.settings;
+        let mut total = 0.0;
+        let mut captions = 0;
         Shards::open(&self.fit.plan.run.out, Split::Val)?.for_each_batch(
             knowledge,
             settings.batch_images,

@@ -46,7 +46,8 @@ fn survey(Run { out, config, .. }: &Run, shards: &Shards) -> Result<Facts> {
         let problem = "it does not have one vector for each class of the class table";
         return Err(Error::input(&out.path(Layout::CLASS_VECTORS), problem, "run `make features`"));
     }
-    let (held_out, mut surveyor) = (HeldOut::new(&config.dataset, &classes)?, Surveyor::new(&classes));
+    let held_out = HeldOut::new(&config.dataset, &classes)?;
+    let mut surveyor = Surveyor::new(&classes);
     shards.for_each(|example| {
         match example.annotations.captions.iter().find(|text| held_out.is_revealed_by(text)) {
             Some(caption) => Err(format!("the training caption {caption:?} names a held-out object")),
@@ -66,7 +67,8 @@ fn survey(Run { out, config, .. }: &Run, shards: &Shards) -> Result<Facts> {
 /// For fine-tuning: the new data's facts, together with all that the old model has seen.
 fn merged(mut new: Facts, old: &Knowledge, config: &Config) -> Result<Facts> {
     let refuse = |problem: String, remedy| Err(Error::input(config.train.init_from.as_ref(), problem, remedy));
-    let (classes, seen) = (ClassTable::new(new.classes.clone()), &old.facts.survey);
+    let classes = ClassTable::new(new.classes.clone());
+    let seen = &old.facts.survey;
     let widths = |facts: &Facts| [facts.survey.feature_mean.len(), facts.class_vectors[0].len()];
     if new.extractor != old.facts.extractor || widths(&new) != widths(&old.facts) {
         let problem = format!(

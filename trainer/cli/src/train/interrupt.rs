@@ -8,7 +8,8 @@ use signal_hook::flag;
 
 /// Whether a signal ends the process at once, and the last one that did not.
 static STATE: LazyLock<(Arc<AtomicBool>, Arc<AtomicUsize>)> = LazyLock::new(|| {
-    let (is_fatal, caught) = (Arc::new(AtomicBool::new(true)), Arc::new(AtomicUsize::new(0)));
+    let is_fatal = Arc::new(AtomicBool::new(true));
+    let caught = Arc::new(AtomicUsize::new(0));
     for signal in [SIGINT, SIGTERM] {
         // Where no handler can be set, the signal just keeps its usual effect.
         _ = flag::register_conditional_default(signal, is_fatal.clone())

@@ -38,7 +38,8 @@ pub(crate) fn feed<T: Send>(
             }
             Ok(())
         });
-        let (mut waited, mut since) = (Duration::ZERO, Instant::now());
+        let mut waited = Duration::ZERO;
+        let mut since = Instant::now();
         for (step, batch) in receiver {
             waited += since.elapsed();
             if consume(step, batch)?.is_break() {

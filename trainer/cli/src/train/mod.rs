@@ -39,7 +39,8 @@ struct Plan<'a> {
 
 /// Writes `run/checkpoint.safetensors` and `run/losses.jsonl`, by way of `run/template.safetensors`.
 pub fn run(run: &Run, device: Device) -> Result<()> {
-    let (out, checkpoint_steps) = (&run.out, Config::defaults()?.train.checkpoint_steps);
+    let out = &run.out;
+    let checkpoint_steps = Config::defaults()?.train.checkpoint_steps;
     Shards::folder(out, Split::Train)?;
     let whole = Plan {
         run,
@@ -94,7 +95,8 @@ fn initial_checkpoint(run: &Run) -> Option<PathBuf> {
 
 impl Plan<'_> {
     fn run(&self, device: Device) -> Result<()> {
-        let (out, config) = (&self.run.out, &self.run.config);
+        let out = &self.run.out;
+        let config = &self.run.config;
         let mut stage = Stage::new(out.root(), self.name, 3)
             .input("shards", &Shards::folder(out, Split::Train)?)
             .input("vocabulary", &out.existing(Layout::VOCABULARY, "shards")?)

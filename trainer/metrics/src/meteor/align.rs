@@ -56,7 +56,8 @@ impl Path {
 
 /// The chosen matches, and how many chunks they make. `lengths` are those of the prediction and the reference.
 pub(super) fn align(matches: &[Match], lengths: [usize; 2]) -> (Vec<&Match>, usize) {
-    let (mut ours, mut theirs) = (vec![0; lengths[0]], vec![0; lengths[1]]);
+    let mut ours = vec![0; lengths[0]];
+    let mut theirs = vec![0; lengths[1]];
     let mut starting: Vec<Vec<&Match>> = vec![Vec::new(); lengths[1]];
     for found in matches {
         ours[found.ours.clone()].iter_mut().chain(&mut theirs[found.theirs.clone()]).for_each(|count| *count += 1);

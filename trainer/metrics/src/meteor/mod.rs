@@ -31,7 +31,8 @@ const STAGE_WEIGHTS: [f64; 4] = [1.0, 0.6, 0.8, 0.6];
 pub(crate) type Counts = [f64; 6];
 
 pub(crate) fn meteor(counts: &[f64]) -> f64 {
-    let (precision, recall) = (share(counts[0], counts[1]), share(counts[2], counts[3]));
+    let precision = share(counts[0], counts[1]);
+    let recall = share(counts[2], counts[3]);
     let mean = share(precision * recall, ALPHA * precision + (1.0 - ALPHA) * recall);
     mean * (1.0 - GAMMA * share(counts[4], counts[5]).powf(BETA))
 }
@@ -54,11 +55,13 @@ pub(crate) fn count(
     lists: &WordLists,
     wordnet: &WordNet,
 ) -> Result<Vec<Counts>> {
-    let (normaliser, mut lexicon) = (Normaliser::new(&lists.prefixes), Lexicon::default());
+    let normaliser = Normaliser::new(&lists.prefixes);
+    let mut lexicon = Lexicon::default();
     let mut numbers = |tokens: &Vec<String>| normaliser.words(tokens).iter().map(|word| lexicon.number(word)).collect();
     let images: Vec<Captions<Vec<u32>>> = images.iter().map(|image| image.map(&mut numbers)).collect();
 
-    let (stemmer, mut stems) = (Stemmer::create(Algorithm::English), Lexicon::default());
+    let stemmer = Stemmer::create(Algorithm::English);
+    let mut stems = Lexicon::default();
     let function_words: Vec<&str> = lists.function_words.lines().collect();
     let word = |word: &String| Word {
         stem: stems.number(&stemmer.stem(word)),
@@ -82,7 +85,9 @@ impl Matcher {
         }
         let matches = self.matches(ours, theirs);
         let (chosen, chunks) = align::align(&matches, [ours.len(), theirs.len()]);
-        let (mut our_weight, mut their_weight, mut matched) = (0.0, 0.0, 0);
+        let mut our_weight = 0.0;
+        let mut their_weight = 0.0;
+        let mut matched = 0;
         for found in chosen {
             our_weight += STAGE_WEIGHTS[found.stage as usize] * weight(&ours[found.ours.clone()]);
             their_weight += STAGE_WEIGHTS[found.stage as usize] * weight(&theirs[found.theirs.clone()]);
@@ -110,7 +115,8 @@ impl Matcher {
         for (from, to, is_reference) in [(theirs, ours, true), (ours, theirs, false)] {
             for ([start, length], other) in self.paraphrases.of(from) {
                 for at in (0..to.len()).filter(|&at| to[at] == other[0] && to[at..].starts_with(other)) {
-                    let (phrase, paraphrase) = (start..start + length, at..at + other.len());
+                    let phrase = start..start + length;
+                    let paraphrase = at..at + other.len();
                     let (ours, theirs) = if is_reference { (paraphrase, phrase) } else { (phrase, paraphrase) };
                     matches.push(Match { ours, theirs, stage: Stage::Paraphrase });
                 }

@@ -40,7 +40,8 @@ impl<'a> Normaliser<'a> {
         }
         let rewrite = |text: String, (pattern, with): &(Regex, &str)| pattern.replace_all(&text, *with).into_owned();
         let text = self.rewrites.iter().fold(format!(" {} ", tokens.join(" ")), rewrite);
-        let (mut pieces, mut words) = (text.split_whitespace(), Vec::new());
+        let mut pieces = text.split_whitespace();
+        let mut words = Vec::new();
         while let Some(piece) = pieces.next() {
             let next_is = |kind: fn(char) -> bool| pieces.clone().next().is_some_and(|next| next.starts_with(kind));
             let keeps_stop = |stem: &str| {

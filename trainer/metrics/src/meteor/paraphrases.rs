@@ -20,12 +20,14 @@ pub(super) struct Paraphrases {
 impl Paraphrases {
     /// An entry is three lines: a probability, which no score uses, a phrase, and its paraphrase.
     pub(super) fn read(path: &Path, lexicon: &Lexicon) -> Result<Self> {
-        let (mut stream, mut table) = (input::open(path)?, Self::default());
+        let mut stream = input::open(path)?;
+        let mut table = Self::default();
         let known =
             |line: &str| line.split_ascii_whitespace().map(|word| lexicon.find(word)).collect::<Option<Phrase>>();
         let mut lines: [String; 3] = Default::default();
         // The file is sorted, so a phrase is looked up once for all its entries.
-        let (mut last_line, mut phrase) = (String::new(), None);
+        let mut last_line = String::new();
+        let mut phrase = None;
         for number in (1_usize..).step_by(3) {
             for line in &mut lines {
                 line.clear();

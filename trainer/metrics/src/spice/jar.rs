@@ -89,7 +89,8 @@ impl SpiceJar {
         let failed = |cause: std::io::Error| Error::input(&self.java, format!("cannot run: {cause}"), JAVA_REMEDY);
         let file = File::create(log).map_err(|cause| Error::writing(log, cause))?;
         command.stdin(Stdio::null()).stdout(file.try_clone().map_err(failed)?).stderr(file);
-        let (mut child, start) = (command.spawn().map_err(failed)?, Instant::now());
+        let mut child = command.spawn().map_err(failed)?;
+        let start = Instant::now();
         loop {
             if let Some(status) = child.try_wait().map_err(failed)? {
                 return Ok((

@@ -20,7 +20,8 @@ const MOST_LINES: usize = 60;
 /// Each as plain text.
 pub(super) fn examples(page: &str) -> Vec<String> {
     let page = HIDDEN.replace_all(page, "");
-    let (mut found, mut is_english) = (Vec::new(), false);
+    let mut found = Vec::new();
+    let mut is_english = false;
     // Only the first line under a citation or an example is English itself. Those deeper in translate it.
     let mut above: Option<&str> = None;
     for line in logical_lines(&page) {

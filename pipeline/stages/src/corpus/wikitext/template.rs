@@ -8,7 +8,9 @@ pub(super) struct Template<'a> {
 
 /// The text up to the first `mark` that no template or link encloses, and the text after it.
 pub(super) fn split_outside<'a>(text: &'a str, mark: &str) -> Option<(&'a str, &'a str)> {
-    let (bytes, mut depth, mut at) = (text.as_bytes(), 0usize, 0);
+    let bytes = text.as_bytes();
+    let mut depth = 0usize;
+    let mut at = 0;
     while at < bytes.len() {
         match &bytes[at..] {
             rest if depth == 0 && rest.starts_with(mark.as_bytes()) => {

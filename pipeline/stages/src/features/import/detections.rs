@@ -44,7 +44,8 @@ impl Detections {
             category_id: i64,
             bbox: Corners,
         }
-        let (file, mut all): (File, _) = (json::read(path, "nocaps' detections")?, Self::default());
+        let file: File = json::read(path, "nocaps' detections")?;
+        let mut all = Self::default();
         let names: HashMap<i64, Arc<str>> =
             file.categories.into_iter().map(|category| (category.id, category.name.into())).collect();
         for (index, found) in file.annotations.into_iter().enumerate().filter(|(_, found)| found.category_id != 0) {
@@ -64,7 +65,8 @@ impl Detections {
         struct Label {
             class: String,
         }
-        let (mut all, mut names) = (Self::default(), HashMap::<String, Arc<str>>::new());
+        let mut all = Self::default();
+        let mut names = HashMap::<String, Arc<str>>::new();
         for line in input::lines(path, input::open(path)?)
             .filter(|line| !line.as_ref().is_ok_and(|(_, text)| text.trim().is_empty()))
         {

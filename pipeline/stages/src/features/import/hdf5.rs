@@ -46,7 +46,8 @@ impl Column {
 
     /// The values of image `row`. Of a dense slab, only those of its first `regions`.
     fn read(&self, row: usize, regions: Option<usize>) -> Result<Vec<f32>, String> {
-        let (dataset, size) = (&self.dataset, self.dataset.vlen_reference_size());
+        let dataset = &self.dataset;
+        let size = self.dataset.vlen_reference_size();
         if let Datatype::VarLen { base, .. } = dataset.dtype() {
             let reference =
                 self.references.get(row * size..(row + 1) * size).ok_or("a dataset is shorter than `image_id`")?;
@@ -85,10 +86,12 @@ pub(super) fn read(path: &Path, accept: Accept) -> Result<()> {
     let column = |name: &str| Column::new(dataset(name)?).map_err(|problem| refuse(&problem).at(format!("`{name}`")));
     let [widths, heights, counts] =
         ["width", "height", "num_boxes"].map(|name| Some(name).filter(has).map(scalars).transpose());
-    let (widths, heights, counts) =
-        (widths?.unwrap_or_default(), heights?.unwrap_or_default(), counts?.unwrap_or_default());
-    let (boxes, features, scores) =
-        (column("boxes")?, column("features")?, Some("scores").filter(has).map(column).transpose()?);
+    let widths = widths?.unwrap_or_default();
+    let heights = heights?.unwrap_or_default();
+    let counts = counts?.unwrap_or_default();
+    let boxes = column("boxes")?;
+    let features = column("features")?;
+    let scores = Some("scores").filter(has).map(column).transpose()?;
 
     for (row, id) in scalars("image_id")?.into_iter().map(|id| ImageId(id as i64)).enumerate() {
         let parse = || -> Parsed {

@@ -38,8 +38,8 @@ fn floats(bytes: &[u8]) -> io::Result<Vec<f32>> {
 }
 
 pub(super) fn read(folder: &Path, accept: Accept) -> Result<()> {
-    let (features, boxes) =
-        (Bundle::open(&[folder.to_owned()], &["npz"])?, Bundle::open(&[box_folder(folder)?], &["npy"])?);
+    let features = Bundle::open(&[folder.to_owned()], &["npz"])?;
+    let boxes = Bundle::open(&[box_folder(folder)?], &["npy"])?;
     let boxes_of = boxes.by_id();
     let parse = |member: &Member| -> Parsed {
         let id = ImageId::of_name(&member.name());

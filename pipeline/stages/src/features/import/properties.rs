@@ -17,7 +17,8 @@ fn assert_whole(image: &ImageFeatures) {
 #[test]
 fn a_bottom_up_row_gives_back_its_numbers() {
     check((1..5_usize, 1..6_usize, collection::vec(-1e4_f32..1e4, 24)), |(count, width, values)| {
-        let (boxes, features) = (&values[..4 * count], &values[..width * count]);
+        let boxes = &values[..4 * count];
+        let features = &values[..width * count];
         let image = tsv::bottom_up(&format!("7\t64\t48\t{count}\t{}\t{}", encoded(boxes), encoded(features))).unwrap();
         assert_eq!(Vec::from_iter(image.boxes.iter().flat_map(|corners| corners.0)), boxes);
         assert_eq!(image.features.values, Vec::from_iter(features.iter().copied().map(f16::from_f32)));

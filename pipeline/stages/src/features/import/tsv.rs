@@ -46,7 +46,9 @@ pub(super) fn bottom_up(line: &str) -> Parsed {
     let id = ImageId::of_name(key.trim());
     let number =
         |text: &str| text.trim().parse::<f64>().map_err(|_| format!("image {id}: `{text:.20}` is not a number"));
-    let (width, height, count) = (number(width)? as i32, number(height)? as i32, number(count)?);
+    let width = number(width)? as i32;
+    let height = number(height)? as i32;
+    let count = number(count)?;
     let image = regions(id, &floats(id, "boxes", boxes)?, &floats(id, "features", features)?)?;
     if image.boxes.len() as f64 != count {
         return Err(format!("image {id}: it has {} boxes, and says that it has {count}", image.boxes.len()));
