@@ -16,8 +16,9 @@ export MCNOC_SOURCES := $(SOURCES)
 export MCNOC_SET := $(SET)
 export MCNOC_OUT := $(OUT)
 export MCNOC_DEVICE := $(DEVICE)
+VERBOSITY = $(if $(filter 1,$(QUIET)),--quiet) $(if $(filter 1,$(VERBOSE)),--verbose)
 RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
-	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT")
+	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT") $(VERBOSITY)
 
 STAGES = fetch classes features shards corpus triplets manual
 .PHONY: all build $(STAGES) train evaluate report plan sweep parser meteor help
@@ -85,6 +86,7 @@ help::
 	@echo '  OUT           the output folder (default out/PROFILE)'
 	@echo '  DEVICE        auto (default), cpu, cuda:N or wgpu'
 	@echo '  BIN           the folder of the binaries'
+	@echo '  QUIET=1       show only warnings and errors; VERBOSE=1 shows details too'
 	@echo
 	@echo 'Variables of a sweep'
 	@echo '  SWEEP         table1 to table6, variants, or a .toml file'

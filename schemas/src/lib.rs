@@ -1,6 +1,6 @@
 //! What the stages of mcnoc say to each other: tables, manifests and settings.
 //!
-//! A stage reads [`Config`], opens its sources with [`input`], and writes [`table`]s inside
+//! A stage reads [`Config`], opens its sources with [`io::input`], and writes [`table`]s inside
 //! [`Stage::run`], which skips finished work and publishes outputs whole or not at all.
 //!
 //! ```
@@ -18,46 +18,22 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod boxes;
-mod cache;
-pub mod captions;
-mod classes;
-pub mod coco;
-pub mod command_line;
+mod compat;
 pub mod config;
-mod digest;
 mod error;
-mod exit;
-mod held_out;
-mod ids;
-pub mod input;
-pub mod json;
-mod layout;
-mod manifest;
-pub mod manual_sheet;
-pub mod output;
-mod publish;
-mod share;
-mod sources;
-mod stage;
-mod store;
+pub mod io;
+pub mod runner;
 pub mod table;
 
-pub use boxes::{CocoBox, Corners};
-pub use cache::cache_folder;
-pub use classes::{ClassTable, join};
-pub use config::{Config, Run, RunArgs};
-pub use digest::seeded_rank;
+pub use compat::root::*;
+pub use config::{Config, HeldOut, Role, Sources};
 pub use error::{Error, Result, nearest};
-pub use exit::{WOULD_RUN, exit_code};
-pub use held_out::HeldOut;
-pub use ids::{ClassId, ImageId, RelationId};
-pub use layout::{Layout, Split};
-pub use manifest::{Counts, Manifest};
-pub use share::Share;
-pub use sources::{Role, Sources};
-pub use stage::{Outcome, PLAN_VARIABLE, Stage, is_planning};
-pub use store::{STORE_VARIABLE, Store};
+pub use io::{Layout, Split, cache_folder, seeded_rank};
+pub use runner::{
+    Counts, Manifest, Outcome, PLAN_VARIABLE, Run, RunArgs, STORE_VARIABLE, Share, Stage, Store, WOULD_RUN, exit_code,
+    is_planning,
+};
+pub use table::{ClassId, ClassTable, CocoBox, Corners, ImageId, RelationId};
 
 #[cfg(test)]
 mod properties;

@@ -2,10 +2,11 @@
 
 use mcnoc_properties::*;
 
-use crate::input::Sheet;
-use crate::output::{Delimiter, sheet};
+use crate::io::input::Sheet;
+use crate::io::output::{Delimiter, sheet};
 use crate::table::{self, ManualEntry, Sentence, SweepResult, Table};
-use crate::{Config, ImageId, captions, manual_sheet};
+use crate::table::{captions, manual_sheet};
+use crate::{Config, ImageId};
 
 fn round_trip<T: Table + Clone + PartialEq + std::fmt::Debug>(rows: Vec<T>) {
     let file = tempfile::NamedTempFile::new().unwrap();

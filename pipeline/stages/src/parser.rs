@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_language::{Annotated, Parser, SceneGraph};
 use mcnoc_schemas::config::ParserSettings;
-use mcnoc_schemas::input::{Row, Sheet};
-use mcnoc_schemas::{Error, Layout, Result, Role, Run, Sources, Stage, input, output, say};
+use mcnoc_schemas::io::input::{Row, Sheet};
+use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::{Error, Layout, Result, Role, Run, Sources, Stage};
+use tracing::info;
 
 use crate::corpus::conllu;
 
@@ -53,7 +55,7 @@ pub fn fit(run: &Run) -> Result<String> {
         let dev = Dev::read(&sources)?;
         counts.keep("sentences", treebank.len());
         counts.keep("phrases", graphs.len());
-        let parser = Parser::fit(&treebank, &graphs, runs, |step| say!("parser: fitting {step}"));
+        let parser = Parser::fit(&treebank, &graphs, runs, |step| info!("parser: fitting {step}"));
         let path = staging.join(Layout::PARSER);
         output::write(&path, parser.to_bytes().map_err(|cause| Error::writing(&path, cause))?)?;
         output::write(&staging.join(Layout::PARSER_SCORES), dev.scores(&parser) + "\n")

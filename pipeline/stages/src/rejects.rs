@@ -1,15 +1,52 @@
 //! Lists damaged records, and stops a source that has too many.
 
+use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use mcnoc_schemas::{Error, Result};
+use serde::Serialize;
 
-use crate::corpus::records::Damage;
+/// As much of a damaged record as is kept, in characters.
+const EXCERPT: usize = 300;
 
 /// After this many, a source is judged by its share so far, so that a wrong file is not read to its end.
 const JUDGED_EARLY: usize = 10_000;
+
+/// A record that cannot be read, in a file that can.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Damage {
+    #[serde(serialize_with = "display")]
+    pub(crate) file: PathBuf,
+    pub(crate) place: String,
+    pub(crate) problem: String,
+    pub(crate) record: String,
+}
+
+fn display<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+impl Damage {
+    pub(crate) fn new(file: &Path, place: impl Display, problem: impl Display, record: &str) -> Self {
+        let place = place.to_string();
+        let problem = problem.to_string();
+        let record = record.chars().take(EXCERPT).collect();
+        Self { file: file.to_owned(), place, problem, record }
+    }
+
+    /// For a reader that skips nothing.
+    pub(crate) fn error(self, remedy: impl Display) -> Error {
+        Error::input(&self.file, self.problem, remedy).at(self.place)
+    }
+}
+
+impl Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {}: {}", self.file.display(), self.place, self.problem)
+    }
+}
 
 pub(crate) struct Rejects {
     path: PathBuf,

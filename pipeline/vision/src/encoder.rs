@@ -2,11 +2,11 @@
 
 use burn::nn::LayerNorm;
 use burn::prelude::*;
+use mcnoc_compute::Kernels;
+use mcnoc_compute::kernels::self_attention::SelfAttention;
 use mcnoc_schemas::Result;
 
-use crate::kernels::{attention, quick_gelu};
-use crate::linear::Linear;
-use crate::weights::Weights;
+use crate::weights::{Linear, Weights};
 
 pub(crate) struct Encoder<B: Backend> {
     layers: Vec<Layer<B>>,
@@ -15,15 +15,17 @@ pub(crate) struct Encoder<B: Backend> {
 }
 
 struct Layer<B: Backend> {
-    norms: [LayerNorm<B>; 2],
-    /// Query, key and value.
-    projections: [Linear<B>; 3],
+    attention_norm: LayerNorm<B>,
+    query: Linear<B>,
+    key: Linear<B>,
+    value: Linear<B>,
     output: Linear<B>,
+    mlp_norm: LayerNorm<B>,
     widen: Linear<B>,
     narrow: Linear<B>,
 }
 
-impl<B: Backend> Encoder<B> {
+impl<B: Kernels> Encoder<B> {
     pub(crate) fn load(weights: &Weights<B>, tower: &str, width: usize, heads: usize, is_causal: bool) -> Result<Self> {
         if heads == 0 || !width.is_multiple_of(heads) {
             return Err(weights.refuse(format!("config.json gives {heads} heads for a width of {width}")));
@@ -34,8 +36,11 @@ impl<B: Backend> Encoder<B> {
             let norm = |number: u8| weights.norm(&format!("{name}.layer_norm{number}"), width);
             let widen = weights.linear(&format!("{name}.mlp.fc1"), width, 0)?;
             Ok(Layer {
-                norms: [norm(1)?, norm(2)?],
-                projections: [square("q")?, square("k")?, square("v")?],
+                attention_norm: norm(1)?,
+                mlp_norm: norm(2)?,
+                query: square("q")?,
+                key: square("k")?,
+                value: square("v")?,
                 output: square("out")?,
                 narrow: weights.linear(&format!("{name}.mlp.fc2"), widen.outputs(), width)?,
                 widen,
@@ -48,12 +53,18 @@ impl<B: Backend> Encoder<B> {
     /// `[sequences × length, width]` to the same.
     pub(crate) fn forward(&self, mut tokens: Tensor<B, 2>, length: usize) -> Tensor<B, 2> {
         for layer in &self.layers {
-            let input = layer.norms[0].forward(tokens.clone());
-            let inputs = layer.projections.each_ref().map(|project| project.forward(input.clone()));
-            let attended = attention(inputs, length, self.heads, self.is_causal);
+            let input = layer.attention_norm.forward(tokens.clone());
+            let attended = B::self_attention(SelfAttention {
+                query: layer.query.forward(input.clone()),
+                key: layer.key.forward(input.clone()),
+                value: layer.value.forward(input),
+                length,
+                heads: self.heads,
+                is_causal: self.is_causal,
+            });
             tokens = tokens + layer.output.forward(attended);
-            let hidden = layer.widen.forward(layer.norms[1].forward(tokens.clone()));
-            tokens = tokens + layer.narrow.forward(quick_gelu(hidden));
+            let hidden = layer.widen.forward(layer.mlp_norm.forward(tokens.clone()));
+            tokens = tokens + layer.narrow.forward(B::quick_gelu(hidden));
         }
         tokens
     }

@@ -3,13 +3,16 @@
 use burn::nn::LayerNorm;
 use burn::prelude::*;
 use burn::tensor::activation::{gelu, sigmoid};
+use mcnoc_compute::Kernels;
+use mcnoc_compute::host::{floats, to_host};
+use mcnoc_compute::kernels::linear::WeightLayout;
 use mcnoc_schemas::{Error, Result};
 
 use crate::encoder::{Encoder, unit};
-use crate::host::{floats, to_host};
-use crate::linear::Linear;
-use crate::weights::Weights;
-use crate::{ModelFiles, Photo, positions};
+use crate::files::ModelFiles;
+use crate::photo::Photo;
+use crate::positions;
+use crate::weights::{Linear, Weights};
 
 const TOWER: &str = "owlvit.vision_model";
 const DEFAULT_HEADS: usize = 12;
@@ -24,13 +27,16 @@ pub(crate) struct ImageTower<B: Backend> {
     class_token: Tensor<B, 2>,
     positions: Tensor<B, 2>,
     encoder: Encoder<B>,
-    /// Before the encoder, after it, and after the class token is merged in.
-    norms: [LayerNorm<B>; 3],
+    pre_norm: LayerNorm<B>,
+    post_norm: LayerNorm<B>,
+    /// After the class token is merged in.
+    merged_norm: LayerNorm<B>,
     box_head: [Linear<B>; 3],
     /// `[patches, 4]`: the logits of each patch's own cell, from which its box departs.
     box_bias: Tensor<B, 2>,
-    /// The feature, and the shift and scale of its logits.
-    class_head: [Linear<B>; 3],
+    feature_head: Linear<B>,
+    logit_shift: Linear<B>,
+    logit_scale: Linear<B>,
 }
 
 /// What the tower sees in each patch.
@@ -43,7 +49,7 @@ pub(crate) struct Patches<B: Backend> {
     pub(crate) scales: Vec<f32>,
 }
 
-impl<B: Backend> ImageTower<B> {
+impl<B: Kernels> ImageTower<B> {
     /// A tower for photos that are stretched to `side` by `side` pixels.
     pub(crate) fn load(files: &ModelFiles, side: usize, device: &B::Device) -> Result<Self> {
         let weights = Weights::<B>::open(&files.weights, device)?;
@@ -76,30 +82,26 @@ impl<B: Backend> ImageTower<B> {
         Ok(Self {
             patch,
             grid,
-            embed: Linear::new(kernel, vec![0.0; width], device),
+            embed: B::freeze(floats(kernel, [width, 3 * patch * patch], device), WeightLayout::OutputMajor, None),
             class_token: class_token + floats(first.to_vec(), [1, width], device),
             positions: floats(positions::interpolate(rest, trained_grid, grid, width), [grid * grid, width], device),
             encoder: Encoder::load(&weights, TOWER, width, heads, false)?,
-            norms: [
-                norm(&format!("{TOWER}.pre_layernorm"))?,
-                norm(&format!("{TOWER}.post_layernorm"))?,
-                norm("layer_norm")?,
-            ],
+            pre_norm: norm(&format!("{TOWER}.pre_layernorm"))?,
+            post_norm: norm(&format!("{TOWER}.post_layernorm"))?,
+            merged_norm: norm("layer_norm")?,
             box_head: [head("box_head.dense0", width)?, head("box_head.dense1", width)?, head("box_head.dense2", 4)?],
             box_bias: floats(box_bias.collect(), [grid * grid, 4], device),
-            class_head: [
-                head("class_head.dense0", 0)?,
-                head("class_head.logit_shift", 1)?,
-                head("class_head.logit_scale", 1)?,
-            ],
+            feature_head: head("class_head.dense0", 0)?,
+            logit_shift: head("class_head.logit_shift", 1)?,
+            logit_scale: head("class_head.logit_scale", 1)?,
         })
     }
 
     pub(crate) fn feature_width(&self) -> usize {
-        self.class_head[0].outputs()
+        self.feature_head.outputs()
     }
 
-    pub(crate) fn look(&self, photo: &Photo) -> Patches<B> {
+    pub(crate) fn forward(&self, photo: &Photo) -> Patches<B> {
         let count = self.grid * self.grid;
         let pixels = floats(
             photo.patches(self.grid, self.patch),
@@ -108,12 +110,13 @@ impl<B: Backend> ImageTower<B> {
         );
         let tokens =
             Tensor::cat(vec![self.class_token.clone(), self.embed.forward(pixels) + self.positions.clone()], 0);
-        let tokens = self.norms[1].forward(self.encoder.forward(self.norms[0].forward(tokens), count + 1));
-        let merged = self.norms[2].forward(tokens.clone().narrow(0, 1, count) * tokens.narrow(0, 0, 1));
+        let tokens = self.post_norm.forward(self.encoder.forward(self.pre_norm.forward(tokens), count + 1));
+        let merged = self.merged_norm.forward(tokens.clone().narrow(0, 1, count) * tokens.narrow(0, 0, 1));
 
         let [first, second, last] = &self.box_head;
         let boxes = last.forward(gelu(second.forward(gelu(first.forward(merged.clone())))));
-        let [features, shifts, scales] = self.class_head.each_ref().map(|head| head.forward(merged.clone()));
+        let [features, shifts, scales] =
+            [&self.feature_head, &self.logit_shift, &self.logit_scale].map(|head| head.forward(merged.clone()));
         Patches {
             boxes: to_host(sigmoid(boxes + self.box_bias.clone())).as_chunks().0.to_vec(),
             features: unit(features),

@@ -1,39 +1,39 @@
 //! The region extractor of mcnoc: OWL-ViT on burn, after Minderer et al., "Simple Open-Vocabulary
 //! Object Detection with Vision Transformers". Its regions and its names share one space.
 //!
-//! ```no_run
-//! use mcnoc_schemas::{Config, ImageId};
-//! use mcnoc_vision::{Cpu, Extractor, ModelFiles, Names, Photo, TextTower};
+//! It is handed the model's files, which `mcnoc_download::model_folder` finds or downloads.
 //!
-//! let (config, device) = (Config::defaults()?, Default::default());
-//! let files = ModelFiles::find(&config.features.model, false)?;
+//! ```no_run
+//! use mcnoc_compute::Device;
+//! use mcnoc_schemas::{Config, ImageId};
+//! use mcnoc_vision::{ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
+//!
+//! let settings = Config::defaults()?.features;
+//! let device = Device::Auto.open()?;
+//! let files = ModelFiles::in_folder("models/owlvit".as_ref(), &settings.model)?;
 //! let names = vec!["zebra".to_owned(), "horse".to_owned()];
-//! let names = Names { vectors: TextTower::<Cpu>::load(&files, &device)?.vectors(&names), names };
-//! let extractor = Extractor::<Cpu>::load(&files, &config.features, names, &device)?;
+//! let names = Names { vectors: NameEncoder::load(&files, &device)?.vectors(&names), names };
+//! let extractor = RegionExtractor::load(&files, &settings, names, &device)?;
 //!
 //! let photo = Photo::decode(&std::fs::read("photo.jpg")?)?;
 //! println!("{:?}", extractor.regions(ImageId(1), &photo).labels);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod device;
+mod compat;
 mod encoder;
 mod files;
-pub mod host;
 mod image_tower;
-mod kernels;
-mod linear;
 mod photo;
 mod positions;
 mod regions;
 mod resample;
 mod text_tower;
 mod tokens;
-pub mod tuned;
 mod weights;
 
-pub use device::{Cpu, Device, DeviceError, Job};
+pub use compat::*;
 pub use files::ModelFiles;
 pub use photo::{Photo, PhotoError};
-pub use regions::{Extractor, Identity, Names};
-pub use text_tower::TextTower;
+pub use regions::{Identity, Names, RegionExtractor};
+pub use text_tower::NameEncoder;

@@ -4,16 +4,17 @@ use std::fmt;
 
 use burn::prelude::*;
 use half::f16;
+use mcnoc_compute::host::{floats, to_host};
+use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::config::FeatureSettings;
 use mcnoc_schemas::table::{Embedding, FeatureMatrix, ImageFeatures};
 use mcnoc_schemas::{Corners, Error, ImageId, Result};
 use serde::Deserialize;
 
 use crate::encoder::unit;
-use crate::host::{floats, to_host};
+use crate::files::ModelFiles;
 use crate::image_tower::{ImageTower, Patches};
-use crate::tuned::is_cpu;
-use crate::{ModelFiles, Photo};
+use crate::photo::Photo;
 
 /// The names that regions are scored and labelled by.
 #[derive(Clone, Debug)]
@@ -69,7 +70,40 @@ impl fmt::Display for Identity {
 }
 
 /// Finds the regions of photos. One extractor serves many threads.
-pub struct Extractor<B: Backend> {
+pub struct RegionExtractor(Box<dyn FindRegions>);
+
+/// A [`Detector`] on any backend.
+trait FindRegions: Send + Sync {
+    fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures;
+}
+
+impl RegionExtractor {
+    /// Reads the image tower's weights.
+    pub fn load(files: &ModelFiles, settings: &FeatureSettings, names: Names, device: &OpenDevice) -> Result<Self> {
+        struct Load<'a> {
+            files: &'a ModelFiles,
+            settings: &'a FeatureSettings,
+            names: Names,
+        }
+        impl Task for Load<'_> {
+            type Output = Result<RegionExtractor>;
+
+            fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
+                let detector = Detector::<B::InnerBackend>::load(self.files, self.settings, self.names, device)?;
+                Ok(RegionExtractor(Box::new(detector)))
+            }
+        }
+        device.dispatch(Load { files, settings, names })
+    }
+
+    /// The best-scoring patches that overlap no better one by much, the best first. A patch's score
+    /// is the highest sigmoid of `(feature · vector + shift) × scale` over the names.
+    pub fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
+        self.0.regions(image_id, photo)
+    }
+}
+
+struct Detector<B: Backend> {
     tower: ImageTower<B>,
     identity: Identity,
     names: Vec<String>,
@@ -77,9 +111,8 @@ pub struct Extractor<B: Backend> {
     vectors: Tensor<B, 2>,
 }
 
-impl<B: Backend> Extractor<B> {
-    /// Reads the image tower's weights.
-    pub fn load(
+impl<B: Kernels> Detector<B> {
+    fn load(
         files: &ModelFiles,
         settings: &FeatureSettings,
         Names { names, vectors }: Names,
@@ -94,12 +127,11 @@ impl<B: Backend> Extractor<B> {
         let vectors = floats(vectors.concat(), [names.len(), width], device).transpose();
         Ok(Self { tower, identity: Identity::new(files, settings), names, vectors })
     }
+}
 
-    /// The best-scoring patches that overlap no better one by much, the best first. A patch's score
-    /// is the highest sigmoid of `(feature · vector + shift) × scale` over the names.
-    pub fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
-        let Patches { boxes, features, shifts, scales } =
-            if is_cpu::<B>() { rayon::scope(|_| self.tower.look(photo)) } else { self.tower.look(photo) };
+impl<B: Kernels> FindRegions for Detector<B> {
+    fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
+        let Patches { boxes, features, shifts, scales } = B::scoped(|| self.tower.forward(photo));
         let cosines = to_host(features.clone().matmul(self.vectors.clone()));
         let best_name = |(patch, cosines): (usize, &[f32])| {
             let name = (0..cosines.len()).rev().max_by(|&a, &b| cosines[a].total_cmp(&cosines[b])).unwrap_or_default();

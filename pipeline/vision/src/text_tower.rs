@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use burn::nn::LayerNorm;
 use burn::prelude::*;
+use mcnoc_compute::host::to_host;
+use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::Result;
 
-use crate::ModelFiles;
 use crate::encoder::{Encoder, unit};
-use crate::host::to_host;
-use crate::linear::Linear;
+use crate::files::ModelFiles;
 use crate::tokens::Tokens;
-use crate::weights::Weights;
+use crate::weights::{Linear, Weights};
 
 const TOWER: &str = "owlvit.text_model";
 const DEFAULT_HEADS: usize = 8;
@@ -19,7 +19,34 @@ const DEFAULT_HEADS: usize = 8;
 const BATCH: usize = 128;
 
 /// Makes vectors of names.
-pub struct TextTower<B: Backend> {
+pub struct NameEncoder(Box<dyn EncodeNames>);
+
+/// A [`Tower`] on any backend.
+trait EncodeNames: Send + Sync {
+    fn vectors(&self, names: &[String]) -> Vec<Vec<f32>>;
+}
+
+impl NameEncoder {
+    /// Reads the text tower's weights.
+    pub fn load(files: &ModelFiles, device: &OpenDevice) -> Result<Self> {
+        struct Load<'a>(&'a ModelFiles);
+        impl Task for Load<'_> {
+            type Output = Result<NameEncoder>;
+
+            fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
+                Ok(NameEncoder(Box::new(Tower::<B::InnerBackend>::load(self.0, device)?)))
+            }
+        }
+        device.dispatch(Load(files))
+    }
+
+    /// The vector of "a photo of a NAME" for each of `names`, at unit length.
+    pub fn vectors(&self, names: &[String]) -> Vec<Vec<f32>> {
+        self.0.vectors(names)
+    }
+}
+
+struct Tower<B: Backend> {
     tokens: Tokens,
     embedding: Tensor<B, 2>,
     positions: Tensor<B, 2>,
@@ -28,9 +55,8 @@ pub struct TextTower<B: Backend> {
     projection: Linear<B>,
 }
 
-impl<B: Backend> TextTower<B> {
-    /// Reads the tower's own weights.
-    pub fn load(files: &ModelFiles, device: &B::Device) -> Result<Self> {
+impl<B: Kernels> Tower<B> {
+    fn load(files: &ModelFiles, device: &B::Device) -> Result<Self> {
         let weights = Weights::<B>::open(&files.weights, device)?;
         let embedding = weights.tensor(&format!("{TOWER}.embeddings.token_embedding.weight"), [0, 0])?;
         let [size, width] = embedding.dims();
@@ -49,8 +75,22 @@ impl<B: Backend> TextTower<B> {
         })
     }
 
-    /// The vector of "a photo of a NAME" for each of `names`, at unit length.
-    pub fn vectors(&self, names: &[String]) -> Vec<Vec<f32>> {
+    /// The ids of texts of `length` tokens, to their vectors, both one after another.
+    fn encode(&self, ids: Vec<i32>, length: usize) -> Vec<f32> {
+        let rows = ids.len();
+        let width = self.embedding.dims()[1];
+        let ids = Tensor::<B, 1, Int>::from_data(TensorData::new(ids, [rows]), &self.embedding.device());
+        let by_text = [rows / length, length, width];
+        let tokens = self.embedding.clone().select(0, ids).reshape(by_text)
+            + self.positions.clone().narrow(0, 0, length).unsqueeze();
+        let tokens = self.encoder.forward(tokens.reshape([rows, width]), length);
+        let ends = tokens.reshape(by_text).narrow(1, length - 1, 1).squeeze_dim(1);
+        to_host(unit(self.projection.forward(self.norm.forward(ends))))
+    }
+}
+
+impl<B: Kernels> EncodeNames for Tower<B> {
+    fn vectors(&self, names: &[String]) -> Vec<Vec<f32>> {
         // Texts of one length go together, so that none needs padding.
         let mut by_length: BTreeMap<usize, Vec<(usize, Vec<u32>)>> = BTreeMap::new();
         for (index, name) in names.iter().enumerate() {
@@ -67,18 +107,5 @@ impl<B: Backend> TextTower<B> {
             }
         }
         vectors
-    }
-
-    /// The ids of texts of `length` tokens, to their vectors, both one after another.
-    fn encode(&self, ids: Vec<i32>, length: usize) -> Vec<f32> {
-        let rows = ids.len();
-        let width = self.embedding.dims()[1];
-        let ids = Tensor::<B, 1, Int>::from_data(TensorData::new(ids, [rows]), &self.embedding.device());
-        let by_text = [rows / length, length, width];
-        let tokens = self.embedding.clone().select(0, ids).reshape(by_text)
-            + self.positions.clone().narrow(0, 0, length).unsqueeze();
-        let tokens = self.encoder.forward(tokens.reshape([rows, width]), length);
-        let ends = tokens.reshape(by_text).narrow(1, length - 1, 1).squeeze_dim(1);
-        to_host(unit(self.projection.forward(self.norm.forward(ends))))
     }
 }

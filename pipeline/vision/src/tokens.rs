@@ -1,23 +1,20 @@
 //! CLIP's byte-pair tokens.
 
-use std::sync::LazyLock;
-
 use mcnoc_schemas::{Error, Result};
-use regex::Regex;
 use tokenizers::models::bpe::BPE;
-use tokenizers::normalizers::byte_level::ByteLevel;
-use tokenizers::{Model, NormalizedString, Normalizer};
+use tokenizers::pre_tokenizers::byte_level::ByteLevel;
+use tokenizers::pre_tokenizers::split::{Split, SplitPattern};
+use tokenizers::{Model, OffsetType, PreTokenizedString, PreTokenizer, SplitDelimiterBehavior};
 
-use crate::ModelFiles;
+use crate::files::ModelFiles;
 
 const START: &str = "<|startoftext|>";
 const END: &str = "<|endoftext|>";
-
-static WORD: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+").expect("the pattern is constant")
-});
+/// As in the `tokenizer.json` that transformers writes for CLIP.
+const WORD: &str = r"'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+";
 
 pub(crate) struct Tokens {
+    words: Split,
     pairs: BPE,
     start: u32,
     end: u32,
@@ -35,9 +32,11 @@ impl Tokens {
             .unk_token(END.into())
             .build()
             .map_err(|cause| refuse(cause.to_string()))?;
+        let words = Split::new(SplitPattern::Regex(WORD.into()), SplitDelimiterBehavior::Removed, true)
+            .expect("the pattern is constant");
         match (pairs.token_to_id(START), pairs.token_to_id(END)) {
             (Some(start), Some(end)) if pairs.get_vocab().values().all(|&id| (id as usize) < size) => {
-                Ok(Self { pairs, start, end })
+                Ok(Self { words, pairs, start, end })
             }
             _ => Err(refuse("it is not the vocabulary of these weights".to_owned())),
         }
@@ -45,12 +44,15 @@ impl Tokens {
 
     /// At most `most` tokens, the start and the end among them.
     pub(crate) fn encode(&self, text: &str, most: usize) -> Vec<u32> {
-        let pieces = |word: regex::Match| {
-            let mut bytes = NormalizedString::from(word.as_str());
-            ByteLevel::new().normalize(&mut bytes).and_then(|()| self.pairs.tokenize(bytes.get())).unwrap_or_default()
-        };
-        let text = text.to_lowercase();
-        let ids = WORD.find_iter(&text).flat_map(pieces).map(|token| token.id).take(most.saturating_sub(2));
+        let ids = self.ids(text).unwrap_or_default().into_iter().take(most.saturating_sub(2));
         [self.start].into_iter().chain(ids).chain([self.end]).collect()
+    }
+
+    fn ids(&self, text: &str) -> tokenizers::Result<Vec<u32>> {
+        let mut pieces = PreTokenizedString::from(text.to_lowercase());
+        self.words.pre_tokenize(&mut pieces)?;
+        ByteLevel::default().add_prefix_space(false).use_regex(false).pre_tokenize(&mut pieces)?;
+        pieces.tokenize(|word| self.pairs.tokenize(word.get()))?;
+        Ok(pieces.into_encoding(None, 0, OffsetType::None)?.get_ids().to_vec())
     }
 }

@@ -1,51 +1,56 @@
 //! Reads single tensors from a safetensors file, so that one tower loads without the other.
 
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 
 use burn::module::Param;
 use burn::nn::{LayerNorm, LayerNormConfig};
 use burn::prelude::*;
+use mcnoc_compute::Kernels;
+use mcnoc_compute::host::{floats, stored_floats};
+use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
 use mcnoc_schemas::{Error, Result};
-use safetensors::Dtype;
-use safetensors::tensor::{Metadata, TensorInfo};
+use memmap2::Mmap;
+use safetensors::tensor::Metadata;
+use safetensors::{SafeTensorError, SafeTensors};
 
-use crate::host::floats;
-use crate::linear::Linear;
+/// A linear layer of either tower.
+pub(crate) type Linear<B> = Box<dyn FrozenLinear<B>>;
 
-/// The limit that the format itself sets on its header.
-const LONGEST_HEADER: u64 = 100_000_000;
+/// The bytes before the header, which give its length.
+const PREFIX: usize = size_of::<u64>();
 
 pub(crate) struct Weights<'a, B: Backend> {
     path: &'a Path,
     file: File,
-    start: u64,
-    tensors: HashMap<String, TensorInfo>,
+    /// Where the tensors' bytes start.
+    start: usize,
+    header: Metadata,
     device: &'a B::Device,
 }
 
-impl<'a, B: Backend> Weights<'a, B> {
+/// Each tensor is read from a map of its own, so that the file's pages never stay in memory beside the weights.
+#[allow(unsafe_code)]
+fn map(file: &File) -> io::Result<Mmap> {
+    // SAFETY: the map is only read, and models are replaced by renaming and never changed where they lie.
+    unsafe { Mmap::map(file) }
+}
+
+impl<'a, B: Kernels> Weights<'a, B> {
     pub(crate) fn open(path: &'a Path, device: &'a B::Device) -> Result<Self> {
-        let mut file = File::open(path).map_err(|cause| Error::reading(path, &cause))?;
-        let mut read_header = || {
-            let mut length = [0; 8];
-            file.read_exact(&mut length)?;
-            let length = u64::from_le_bytes(length).min(LONGEST_HEADER);
-            let header: Metadata = serde_json::from_reader(io::BufReader::new(file.by_ref().take(length)))?;
-            if file.metadata()?.len() < 8 + length + header.data_len() as u64 {
-                return Err(io::Error::other("it is cut short"));
-            }
-            Ok((8 + length, header.tensors().into_iter().map(|(name, info)| (name, info.clone())).collect()))
-        };
-        let (start, tensors) = read_header().map_err(|cause| damaged(path, cause))?;
-        Ok(Self { path, file, start, tensors, device })
+        let file = File::open(path).map_err(|cause| Error::reading(path, &cause))?;
+        let bytes = map(&file).map_err(|cause| Error::reading(path, &cause))?;
+        let (length, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| match cause {
+            SafeTensorError::MetadataIncompleteBuffer => damaged(path, "it is cut short"),
+            other => damaged(path, other),
+        })?;
+        Ok(Self { path, file, start: PREFIX + length, header, device })
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
-        self.tensors.contains_key(name)
+        self.header.info(name).is_some()
     }
 
     pub(crate) fn refuse(&self, problem: impl Display) -> Error {
@@ -54,20 +59,17 @@ impl<'a, B: Backend> Weights<'a, B> {
 
     /// A tensor on the host, whose shape must be `expected` wherever that is not 0.
     pub(crate) fn read<const D: usize>(&self, name: &str, expected: [usize; D]) -> Result<(Vec<f32>, [usize; D])> {
-        let info = self.tensors.get(name).filter(|info| info.dtype == Dtype::F32);
-        let info = info.ok_or_else(|| self.refuse(format!("it has no float32 tensor `{name}`")))?;
+        let info = self.header.info(name).ok_or_else(|| self.refuse(format!("it has no tensor `{name}`")))?;
         let fits = |shape: &[usize; D]| {
             shape.iter().zip(expected).all(|(&size, wanted)| size > 0 && [0, size].contains(&wanted))
         };
         let shape = <[usize; D]>::try_from(&info.shape[..]).ok().filter(fits);
         let shape = shape.ok_or_else(|| self.refuse(format!("`{name}` has the shape {:?}", info.shape)))?;
-        let mut file = &self.file;
-        let mut bytes = vec![0; 4 * shape.iter().product::<usize>()];
-        let read = file
-            .seek(SeekFrom::Start(self.start + info.data_offsets.0 as u64))
-            .and_then(|_| file.read_exact(&mut bytes));
-        read.map_err(|cause| self.refuse(cause))?;
-        Ok((bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect(), shape))
+        let bytes = map(&self.file).map_err(|cause| Error::reading(self.path, &cause))?;
+        let (first, end) = info.data_offsets;
+        let bytes = bytes.get(self.start + first..self.start + end).ok_or_else(|| self.refuse("it is cut short"))?;
+        let values = stored_floats(info.dtype, bytes);
+        Ok((values.ok_or_else(|| self.refuse(format!("`{name}` is {}, and not F32, F16 or BF16", info.dtype)))?, shape))
     }
 
     pub(crate) fn tensor<const D: usize>(&self, name: &str, expected: [usize; D]) -> Result<Tensor<B, D>> {
@@ -76,10 +78,10 @@ impl<'a, B: Backend> Weights<'a, B> {
 
     /// A layer from `inputs` to `outputs`, which may be 0 for any number.
     pub(crate) fn linear(&self, name: &str, inputs: usize, outputs: usize) -> Result<Linear<B>> {
-        let (weight, [outputs, _]) = self.read(&format!("{name}.weight"), [outputs, inputs])?;
+        let weight = self.tensor(&format!("{name}.weight"), [outputs, inputs])?;
         let bias = format!("{name}.bias");
-        let bias = if self.has(&bias) { self.read(&bias, [outputs])?.0 } else { vec![0.0; outputs] };
-        Ok(Linear::new(weight, bias, self.device))
+        let bias = self.has(&bias).then(|| self.tensor(&bias, [weight.dims()[0]])).transpose()?;
+        Ok(B::freeze(weight, WeightLayout::OutputMajor, bias.map(Tensor::unsqueeze)))
     }
 
     pub(crate) fn norm(&self, name: &str, width: usize) -> Result<LayerNorm<B>> {

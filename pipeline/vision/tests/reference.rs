@@ -2,9 +2,13 @@
 
 use std::path::PathBuf;
 
+use mcnoc_compute::OpenDevice;
 use mcnoc_schemas::config::FeatureSettings;
-use mcnoc_schemas::{Config, ImageId, json};
-use mcnoc_vision::{Cpu, Extractor, ModelFiles, Names, Photo, PhotoError, TextTower};
+use mcnoc_schemas::io::json;
+use mcnoc_schemas::{Config, ImageId};
+use mcnoc_vision::{ModelFiles, NameEncoder, Names, Photo, PhotoError, RegionExtractor};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -33,7 +37,7 @@ fn photo(name: &str) -> Photo {
 
 fn model() -> (ModelFiles, Expected) {
     (
-        ModelFiles::find(fixture("tiny-owlvit").to_str().unwrap(), true).unwrap(),
+        ModelFiles::in_folder(&fixture("tiny-owlvit"), "tiny").unwrap(),
         json::read(&fixture("expected.json"), "").unwrap(),
     )
 }
@@ -47,7 +51,7 @@ fn assert_close(ours: &[f32], theirs: &[f32], tolerance: f32) {
 #[test]
 fn the_text_tower_matches_transformers() {
     let (files, expected) = model();
-    let tower = TextTower::<Cpu>::load(&files, &Default::default()).unwrap();
+    let tower = NameEncoder::load(&files, &OpenDevice::CPU).unwrap();
     assert_close(&tower.vectors(&expected.names).concat(), &expected.vectors.concat(), 1e-4);
     assert_eq!(tower.vectors(&["a name far longer than the model can read".into()])[0].len(), 12);
 }
@@ -59,7 +63,7 @@ fn the_image_tower_and_its_heads_match_transformers_on_smaller_and_larger_grids(
         let settings =
             FeatureSettings { side: case.side, regions: 99, nms_iou: 1.0, ..Config::defaults().unwrap().features };
         let names = Names { names: names.clone(), vectors: vectors.clone() };
-        let extractor = Extractor::<Cpu>::load(&files, &settings, names, &Default::default()).unwrap();
+        let extractor = RegionExtractor::load(&files, &settings, names, &OpenDevice::CPU).unwrap();
         let ours = extractor.regions(ImageId(0), &photo("noise.png"));
         // At the photo's own size nothing is resampled. Otherwise Pillow rounds between its two passes.
         let tolerance = if case.side == 24 { 5e-4 } else { 1e-2 };
@@ -115,7 +119,34 @@ fn damaged_weights_are_refused() {
         std::fs::write(folder.path().join(name), &bytes[..bytes.len() - if name.ends_with("tensors") { 9 } else { 0 }])
             .unwrap();
     }
-    let files = ModelFiles::find(folder.path().to_str().unwrap(), true).unwrap();
-    let message = TextTower::<Cpu>::load(&files, &Default::default()).err().unwrap().to_string();
+    let files = ModelFiles::in_folder(folder.path(), "tiny").unwrap();
+    let message = NameEncoder::load(&files, &OpenDevice::CPU).err().unwrap().to_string();
     assert!(message.contains("model.safetensors") && message.contains("cut short"), "{message}");
+}
+
+#[test]
+fn weights_in_half_precision_give_nearly_the_same_vectors_and_other_types_are_refused() {
+    let (_, expected) = model();
+    let bytes = std::fs::read(fixture("tiny-owlvit/model.safetensors")).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["config.json", "vocab.json", "merges.txt"] {
+        std::fs::copy(fixture(&format!("tiny-owlvit/{name}")), folder.path().join(name)).unwrap();
+    }
+    let vectors = |dtype: Dtype, convert: fn(f32) -> [u8; 2]| {
+        let converted =
+            Vec::from_iter(SafeTensors::deserialize(&bytes).unwrap().tensors().into_iter().map(|(name, view)| {
+                let values = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+                (name, view.shape().to_vec(), Vec::from_iter(values.flat_map(convert)))
+            }));
+        let views =
+            converted.iter().map(|(name, shape, data)| (name, TensorView::new(dtype, shape.clone(), data).unwrap()));
+        std::fs::write(folder.path().join("model.safetensors"), safetensors::serialize(views, None).unwrap()).unwrap();
+        let files = ModelFiles::in_folder(folder.path(), "tiny").unwrap();
+        NameEncoder::load(&files, &OpenDevice::CPU).map(|encoder| encoder.vectors(&expected.names).concat())
+    };
+    let float16 = vectors(Dtype::F16, |value| half::f16::from_f32(value).to_le_bytes());
+    assert_close(&float16.unwrap(), &expected.vectors.concat(), 5e-3);
+    let bfloat16 = vectors(Dtype::BF16, |value| half::bf16::from_f32(value).to_le_bytes());
+    assert_close(&bfloat16.unwrap(), &expected.vectors.concat(), 5e-2);
+    assert!(vectors(Dtype::I16, |_| [0; 2]).unwrap_err().to_string().contains("is I16, and not F32, F16 or BF16"));
 }

@@ -4,9 +4,11 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::{Config, parse_toml};
+use super::Config;
 use crate::error::nearest;
-use crate::{Error, Result, input};
+use crate::io::input;
+use crate::io::parse_toml;
+use crate::{Error, Result};
 
 const DEFAULTS: &str = include_str!("../../../data/defaults.toml");
 const PROFILES: &[(&str, &str)] = &[
@@ -52,6 +54,13 @@ impl Config {
     pub fn from_stored(path: &Path, text: &str) -> Result<Self> {
         let mut layers = Layers::defaults()?;
         layers.apply_text(path, text)?;
+        layers.finish()
+    }
+
+    /// The defaults, with each of `values` under its dotted key.
+    pub(crate) fn with_values(values: Vec<(String, Value)>) -> Result<Self> {
+        let mut layers = Layers::defaults()?;
+        values.into_iter().try_for_each(|(key, value)| layers.set(&key, value))?;
         layers.finish()
     }
 

@@ -1,33 +1,17 @@
 //! The one configuration: defaults, then a profile, then a preset, then `SET`.
 
-mod args;
+mod held_out;
 mod layers;
 mod settings;
+mod sources;
 mod validate;
 
-use std::path::Path;
-
-use serde::de::DeserializeOwned;
-
-pub use args::{Run, RunArgs};
+pub use held_out::HeldOut;
 pub use layers::flatten;
 pub use settings::*;
+pub use sources::{Role, Sources};
 
-use crate::{Error, Result};
-
-/// Parses the TOML `text` of `path`, with the line and column in any error.
-pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
-    toml::from_str(text).map_err(|cause| {
-        let error = Error::input(path, cause.message().trim(), "mend the TOML at that place");
-        match cause.span().and_then(|span| text.get(..span.start)) {
-            Some(before) => {
-                let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-                error.at(format!("line {}, column {column}", before.matches('\n').count() + 1))
-            }
-            None => error,
-        }
-    })
-}
+pub use crate::compat::config::*;
 
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,7 @@
+use std::path::Path;
+
 use super::*;
+use crate::Result;
 
 fn load(overrides: &str) -> Result<Config> {
     Config::load("mini", &[overrides.to_owned()])

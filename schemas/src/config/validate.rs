@@ -19,7 +19,8 @@ fn within(key: &str, value: f64, range: RangeInclusive<f64>) -> Result<()> {
 }
 
 impl Config {
-    pub(super) fn validate(&self) -> Result<()> {
+    /// Checks the range of each setting. Settings that were loaded have passed, so this is for those changed since.
+    pub fn validate(&self) -> Result<()> {
         macro_rules! check {
             ($range:expr => $($($key:ident).+),+) => {$(
                 within(&[$(stringify!($key)),+].join("."), self.$($key).+ as f64, $range)?;

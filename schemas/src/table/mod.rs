@@ -1,9 +1,15 @@
-//! The Arrow schema of every table, and versioned Parquet reading and writing.
+//! Every table: its Arrow schema, versioned Parquet reading and writing, and the files that users bring as tables.
 //!
 //! A table is a row type. Its fields are its columns, and its file carries [`Table::NAME`] and
 //! [`Table::VERSION`] as the metadata `mcnoc.table` and `mcnoc.version`.
 
+mod boxes;
+pub mod captions;
+mod classes;
+pub mod coco;
 mod column;
+mod ids;
+pub mod manual_sheet;
 mod reader;
 mod rows;
 mod writer;
@@ -12,7 +18,10 @@ use std::path::Path;
 
 use arrow_array::{ArrayRef, RecordBatch};
 
+pub use boxes::{CocoBox, Corners};
+pub use classes::{ClassTable, join};
 pub use column::{Embedding, FeatureMatrix};
+pub use ids::{ClassId, ImageId, RelationId};
 pub use reader::Reader;
 pub(crate) use rows::MOST_REGIONS;
 pub use rows::{

@@ -13,7 +13,8 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 
 use super::{EXTRACTOR_KEY, NAME_KEY, Table, VERSION_KEY};
-use crate::{Error, Layout, Result, output};
+use crate::io::output;
+use crate::{Error, Layout, Result};
 
 /// A table being written. Use it inside [`Stage::run`](crate::Stage::run), which hides
 /// unfinished files.

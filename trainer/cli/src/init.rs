@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use anyhow::Result;
-use mcnoc_schemas::{Config, output, say};
-
-use crate::sweep::SHIPPED;
+use mcnoc_experiments::SHIPPED_SWEEPS;
+use mcnoc_schemas::Config;
+use mcnoc_schemas::io::output;
+use tracing::warn;
 
 const MAKEFILE: &str = include_str!("../../../pipeline.mk");
 
@@ -15,13 +16,13 @@ pub fn run(folder: &Path) -> Result<()> {
     let binaries = binaries.replace('$', "$$").replace('#', "\\#").replace(char::is_control, " ");
     let makefile = format!("# Where the binaries are looked for before PATH.\nBIN ?= {binaries}\n\n{MAKEFILE}");
     let profiles = Config::PROFILES.iter().map(|(name, text)| (format!("profiles/{name}.toml"), *text));
-    let sweeps = SHIPPED.map(|(name, text)| (format!("sweeps/{name}.toml"), text));
+    let sweeps = SHIPPED_SWEEPS.iter().map(|(name, text)| (format!("sweeps/{name}.toml"), *text));
     for (name, text) in [("Makefile".to_owned(), &*makefile)].into_iter().chain(profiles).chain(sweeps) {
         let path = folder.join(name);
         if !path.exists() {
             output::write(&path, text)?;
         } else if std::fs::read(&path).is_ok_and(|own| own != text.as_bytes()) {
-            say!("init: kept your own {}", path.display());
+            warn!("init: kept your own {}", path.display());
         }
     }
     Ok(output::print(format!("In {}, `make` runs the demo and `make help` lists the rest.", folder.display()))?)

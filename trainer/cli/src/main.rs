@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use mcnoc::evaluate::default_splits;
-use mcnoc_model::Device;
-use mcnoc_schemas::{RunArgs, Split, command_line, exit_code};
+use mcnoc_compute::Device;
+use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::{RunArgs, Split, exit_code};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -110,8 +111,8 @@ fn main() -> ExitCode {
     exit_code(|| match command {
         Command::Init { folder } => mcnoc::init::run(&folder),
         Command::Plan(run) => mcnoc::plan::run(&run),
-        Command::Export { run, file } => Ok(mcnoc::export::run(&run, &file)?),
-        Command::Train { run, device } => mcnoc::train::run(&run.resolve()?, device),
+        Command::Export { run, file } => Ok(mcnoc_train::export(&mcnoc_train::ModelSource::Path(run), &file)?),
+        Command::Train { run, device } => mcnoc_train::train(&run.resolve()?, device),
         Command::Evaluate { run, split, substitutes, device } => {
             let run = run.resolve()?;
             let splits = split.as_ref().map_or(default_splits(&run), std::slice::from_ref);

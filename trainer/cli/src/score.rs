@@ -7,11 +7,14 @@ use std::time::Duration;
 use mcnoc_metrics::{
     Format, Item, Measured, MeteorData, Objects, Report, Resampling, Row, Scorer, SpiceJar, mention_counts,
 };
-use mcnoc_schemas::coco::{self, Instances};
-use mcnoc_schemas::output::{self, Delimiter};
+use mcnoc_schemas::io::input;
+use mcnoc_schemas::io::output::{self, Delimiter};
+use mcnoc_schemas::table::captions;
+use mcnoc_schemas::table::coco::{self, Instances};
 use mcnoc_schemas::table::{Example, Reader};
-use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Layout, Result, captions, input, say};
+use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Layout, Result};
 use serde::Serialize;
+use tracing::{info, warn};
 
 const RESAMPLES: u32 = 1000;
 
@@ -90,7 +93,12 @@ type Predictions = BTreeMap<ImageId, String>;
 /// Prints the scores, and on standard error whatever qualifies them.
 pub fn run(request: &Request) -> Result<()> {
     let report = report(request)?;
-    report.notes().iter().for_each(|note| say!("{note}"));
+    for note in report.notes() {
+        match note.strip_prefix("warning: ") {
+            Some(warning) => warn!("{warning}"),
+            None => info!("{note}"),
+        }
+    }
     output::print(report.render(if request.json { Format::Json } else { request.format }))
 }
 

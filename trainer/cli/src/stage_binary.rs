@@ -2,28 +2,22 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use mcnoc_schemas::say;
-
-const STAGES: [&str; 7] = ["fetch", "classes", "corpus", "triplets", "manual", "features", "shards"];
-
-/// The binary of a stage, from beside this program or else from `PATH`.
-pub(crate) fn command(stage: &str) -> Command {
-    let file = format!("mcnoc-{stage}{}", env::consts::EXE_SUFFIX);
-    let beside = env::current_exe().ok().map(|own| own.with_file_name(&file)).filter(|path| path.exists());
-    Command::new(beside.unwrap_or_else(|| file.into()))
-}
+use mcnoc_experiments::stage_command;
+use mcnoc_schemas::runner::{Program, StageSpec, verbosity_flag};
+use tracing::error;
 
 /// Runs the stage that the first of `words` names.
 pub fn run(words: &[OsString]) -> Result<ExitCode> {
     let name = words.first().map(|word| word.to_string_lossy()).unwrap_or_default();
-    if !STAGES.contains(&&*name) {
-        say!("error: `{name}` is not a command\n  remedy: see `mcnoc --help`");
+    let Some(stage) = StageSpec::named(&name).filter(|stage| stage.program == Program::StageBinary) else {
+        error!("`{name}` is not a command\n  remedy: see `mcnoc --help`");
         return Ok(ExitCode::from(2));
-    }
-    let status = command(&name)
+    };
+    let status = stage_command(&env::current_exe()?, stage)
+        .args(verbosity_flag())
         .args(&words[1..])
         .status()
         .with_context(|| format!("cannot run mcnoc-{name}, which the package mcnoc-stages installs"))?;

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use mcnoc_language::tokenise;
-use mcnoc_schemas::{Result, input, output};
+use mcnoc_schemas::Result;
+use mcnoc_schemas::io::{input, output};
 
 /// Prints the tokens of each line of `path`, as training and scoring see them.
 pub fn run(path: &Path) -> Result<()> {

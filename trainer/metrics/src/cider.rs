@@ -8,27 +8,27 @@ use crate::statistic::share;
 /// The width, in words, of the Gaussian penalty on a difference in length.
 const SIGMA: f64 = 6.0;
 
-/// The weight of an n-gram that `frequency` of `images` have.
-pub(crate) fn rarity(images: u32, frequency: u32) -> f64 {
+/// The inverse document frequency of an n-gram that `frequency` of `images` have.
+pub(crate) fn idf(images: u32, frequency: u32) -> f64 {
     f64::from(images.max(1)).ln() - f64::from(frequency.max(1)).ln()
 }
 
-/// A caption's n-grams, each with its rarity.
-pub(crate) struct Weighed<T> {
+/// A caption's n-grams, each with its IDF.
+pub(crate) struct TfIdf<T> {
     bag: T,
-    rarities: Vec<f64>,
+    idfs: Vec<f64>,
     norms: [f64; MAX_ORDER],
 }
 
-impl<T: Borrow<Bag>> Weighed<T> {
-    pub(crate) fn new(bag: T, rarity: impl Fn(u32) -> f64) -> Self {
+impl<T: Borrow<Bag>> TfIdf<T> {
+    pub(crate) fn new(bag: T, idf: impl Fn(u32) -> f64) -> Self {
         let ngrams = &bag.borrow().ngrams;
         let mut squares = [0.0; MAX_ORDER];
-        let rarities = Vec::from_iter(ngrams.iter().map(|ngram| rarity(ngram.number)));
-        for (ngram, rarity) in ngrams.iter().zip(&rarities) {
-            squares[usize::from(ngram.order)] += (f64::from(ngram.times) * rarity).powi(2);
+        let idfs = Vec::from_iter(ngrams.iter().map(|ngram| idf(ngram.number)));
+        for (ngram, idf) in ngrams.iter().zip(&idfs) {
+            squares[usize::from(ngram.order)] += (f64::from(ngram.times) * idf).powi(2);
         }
-        Self { bag, rarities, norms: squares.map(f64::sqrt) }
+        Self { bag, idfs, norms: squares.map(f64::sqrt) }
     }
 
     /// Against one reference, from 0 to 10.
@@ -37,11 +37,11 @@ impl<T: Borrow<Bag>> Weighed<T> {
         let theirs = reference.bag.borrow();
         let mut overlaps = [0.0; MAX_ORDER];
         let mut others = theirs.ngrams.iter().peekable();
-        for (ngram, rarity) in ours.ngrams.iter().zip(&self.rarities) {
+        for (ngram, idf) in ours.ngrams.iter().zip(&self.idfs) {
             while others.next_if(|other| other.number < ngram.number).is_some() {}
             if let Some(other) = others.peek().filter(|other| other.number == ngram.number) {
                 let clipped = f64::from(ngram.times.min(other.times)) * f64::from(other.times);
-                overlaps[usize::from(ngram.order)] += clipped * rarity * rarity;
+                overlaps[usize::from(ngram.order)] += clipped * idf * idf;
             }
         }
         let cosines = (0..MAX_ORDER).map(|order| share(overlaps[order], self.norms[order] * reference.norms[order]));
@@ -50,31 +50,40 @@ impl<T: Borrow<Bag>> Weighed<T> {
     }
 }
 
-/// The rarity of each numbered n-gram among the references of some images.
-pub(crate) struct Rarity {
-    /// For each n-gram: how many images have it, and the last of those, counted from 1.
-    seen: Vec<[u32; 2]>,
+/// The IDF of each numbered n-gram among the references of some images.
+pub(crate) struct CorpusIdf {
+    /// By the n-gram's number.
+    occurrences: Vec<Occurrences>,
     by_frequency: Vec<f64>,
 }
 
-impl Rarity {
+#[derive(Clone, Copy, Default)]
+struct Occurrences {
+    /// The document frequency.
+    images: u32,
+    /// The last image that has the n-gram, counted from 1.
+    last_image: u32,
+}
+
+impl CorpusIdf {
     /// `ngrams` is how many are numbered.
     pub(crate) fn new<'a>(ngrams: usize, images: impl Iterator<Item = &'a [Bag]>) -> Self {
-        let mut seen = vec![[0_u32; 2]; ngrams];
+        let mut occurrences = vec![Occurrences::default(); ngrams];
         let mut count = 0_u32;
         for references in images {
             count += 1;
             for ngram in references.iter().flat_map(|bag| &bag.ngrams) {
-                let [frequency, last] = &mut seen[ngram.number as usize];
-                *frequency += u32::from(std::mem::replace(last, count) != count);
+                let Occurrences { images, last_image } = &mut occurrences[ngram.number as usize];
+                *images += u32::from(std::mem::replace(last_image, count) != count);
             }
         }
-        Self { seen, by_frequency: (0..=count).map(|frequency| rarity(count, frequency)).collect() }
+        Self { occurrences, by_frequency: (0..=count).map(|frequency| idf(count, frequency)).collect() }
     }
 
     /// One image's score, from 0 to 10.
     pub(crate) fn cider_d(&self, prediction: &Bag, references: &[Bag]) -> f64 {
-        let weigh = |bag| Weighed::<&Bag>::new(bag, |number| self.by_frequency[self.seen[number as usize][0] as usize]);
+        let idf = |ngram: u32| self.by_frequency[self.occurrences[ngram as usize].images as usize];
+        let weigh = |bag| TfIdf::<&Bag>::new(bag, idf);
         let ours = weigh(prediction);
         share(references.iter().map(|reference| ours.cider_d(&weigh(reference))).sum(), references.len() as f64)
     }

@@ -1,10 +1,32 @@
-//! Tokenised captions, and words as numbers.
+//! The captions to score: as written, as tokens, and words as numbers.
 
 use foldhash::HashMap;
 use mcnoc_language::tokenise;
 use rayon::prelude::*;
 
-use crate::Item;
+/// One image's predicted caption and human captions, as written.
+#[derive(Clone, Debug, Default)]
+pub struct Item {
+    /// The caption to score.
+    pub prediction: String,
+    /// What people wrote.
+    pub references: Vec<String>,
+    /// Its nocaps domain.
+    pub domain: Option<String>,
+    /// The classes of its instance boxes.
+    pub objects: Vec<String>,
+}
+
+impl Item {
+    /// An image without a domain or boxes.
+    pub fn new(prediction: &str, references: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self {
+            prediction: prediction.into(),
+            references: references.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        }
+    }
+}
 
 /// One image's captions, each in some form.
 pub(crate) struct Captions<T> {

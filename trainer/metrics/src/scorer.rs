@@ -6,8 +6,8 @@ use mcnoc_language::{WordForms, tokenise};
 use mcnoc_schemas::Result;
 use rayon::prelude::*;
 
-use crate::cider::Rarity;
-use crate::corpus::{Captions, Tokenised, tokenise_all};
+use crate::cider::CorpusIdf;
+use crate::corpus::{Captions, Item, Tokenised, tokenise_all};
 use crate::ngrams::{Bag, Ngrams};
 use crate::statistic::{Counts, Statistic};
 use crate::{
@@ -17,30 +17,6 @@ use crate::{
 
 /// The domains of nocaps.
 pub const DOMAINS: [&str; 3] = ["in-domain", "near-domain", "out-domain"];
-
-/// One image's predicted caption and human captions, as written.
-#[derive(Clone, Debug, Default)]
-pub struct Item {
-    /// The caption to score.
-    pub prediction: String,
-    /// What people wrote.
-    pub references: Vec<String>,
-    /// Its nocaps domain.
-    pub domain: Option<String>,
-    /// The classes of its instance boxes.
-    pub objects: Vec<String>,
-}
-
-impl Item {
-    /// An image without a domain or boxes.
-    pub fn new(prediction: &str, references: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self {
-            prediction: prediction.into(),
-            references: references.into_iter().map(Into::into).collect(),
-            ..Self::default()
-        }
-    }
-}
 
 /// What to score by. The default gives BLEU, ROUGE-L and CIDEr-D.
 #[derive(Clone, Debug, Default)]
@@ -60,13 +36,14 @@ pub struct Scorer {
 }
 
 /// The counts behind each figure of one system.
-pub struct Measured(Scores<Statistic>);
+pub struct Measured(pub(crate) Scores<Statistic>);
 
 /// What is counted once for each image, whatever its groups.
 struct Counted {
     bags: Vec<Captions<Bag>>,
     ngrams: usize,
-    outside: Option<Rarity>,
+    /// Of `Scorer::cider_corpus`.
+    outside: Option<CorpusIdf>,
     bleu: Vec<bleu::Counts>,
     meteor: Option<Vec<meteor::Counts>>,
     /// The metrics that are a mean over images.
@@ -150,7 +127,7 @@ impl Scorer {
         let outside = self.cider_corpus.as_ref().map(|corpus| {
             let of_image = |captions: &Vec<String>| captions.iter().map(|text| ngrams.bag(&tokenise(text))).collect();
             let corpus: Vec<Vec<Bag>> = corpus.iter().map(of_image).collect();
-            Rarity::new(ngrams.len(), corpus.iter().map(Vec::as_slice))
+            CorpusIdf::new(ngrams.len(), corpus.iter().map(Vec::as_slice))
         });
         let bleu = bags.par_iter().map(bleu::count).collect();
         Ok(Counted { bags, ngrams: ngrams.len(), outside, bleu, meteor, means })
@@ -165,15 +142,16 @@ impl Counted {
             row.insert(Metric::Meteor, Statistic::Pooled(Counts::new(group, |image| counts[image]), meteor::meteor));
         }
         let references = group.iter().map(|&image| &self.bags[image].references[..]);
-        let own = self.outside.is_none().then(|| Rarity::new(self.ngrams, references));
-        for rarity in self.outside.iter().chain(&own) {
-            let cider = |image: usize| rarity.cider_d(&self.bags[image].prediction, &self.bags[image].references);
-            let scores: Vec<f64> = group.par_iter().map(|&image| cider(image)).collect();
-            row.insert(
-                Metric::Cider,
-                Statistic::ratio(group, |image| [scores[group.partition_point(|&other| other < image)], 1.0]),
-            );
-        }
+        let idf = match &self.outside {
+            Some(idf) => idf,
+            None => &CorpusIdf::new(self.ngrams, references),
+        };
+        let cider = |image: usize| idf.cider_d(&self.bags[image].prediction, &self.bags[image].references);
+        let scores: Vec<f64> = group.par_iter().map(|&image| cider(image)).collect();
+        row.insert(
+            Metric::Cider,
+            Statistic::ratio(group, |image| [scores[group.partition_point(|&other| other < image)], 1.0]),
+        );
         for (metric, scores) in &self.means {
             row.insert(*metric, Statistic::ratio(group, |image| [scores[image], 1.0]));
         }
@@ -207,10 +185,5 @@ impl Measured {
     pub fn against(&self, other: &Self, resampling: &Resampling) -> Scores<Comparison> {
         let mut theirs = other.0.figures();
         self.0.map(|ours| resampling.compare(ours, theirs.next().unwrap_or(ours)))
-    }
-
-    /// Each figure under its name in CSV: the table, the group and the metric, joined by dots.
-    pub fn statistics(&self) -> Vec<(String, Statistic)> {
-        crate::output::named(&self.0).into_iter().map(|(name, statistic)| (name, statistic.clone())).collect()
     }
 }

@@ -1,55 +1,52 @@
 //! MC-NOC on burn, after "Reasoning Guided by a Manual: Context-Aware Image Captioning with Novel
 //! Objects" by Hua, Sun, Hao, Liu, Wang, Qi and Liao. Equation numbers are that paper's.
 //!
-//! Three modules share one loss (Eq. 12). The `captioner` writes a template from known words, the
-//! `reasoner` names each region with the manual's help, and `position` finds the word that a
-//! novel object should replace. [`Trainer`] fits them, and [`Captioning`] puts them to work.
+//! Three modules share one loss (Eq. 12). The `generator` writes a template from known words, the `reasoner` names
+//! each region with the manual's help, and `position` finds the word that a novel object should replace.
+//!
+//! A [`Model`] is a [`ModelSpec`] and its weights, on the host. [`PhaseTrainer`] fits one on a device, and
+//! [`Decoder`] captions region features with it. Neither names a backend.
 //!
 //! ```no_run
-//! use mcnoc_model::{Captioning, Cpu, checkpoint};
-//! use mcnoc_schemas::{Config, table::{self, Example}};
+//! use mcnoc_compute::Device;
+//! use mcnoc_model::{Checkpoint, Decoder};
+//! use mcnoc_schemas::Config;
+//! use mcnoc_schemas::table::{self, Example};
 //!
-//! let device = Default::default();
-//! let (knowledge, model) = checkpoint::load::<Cpu>("out/demo/run/checkpoint.safetensors".as_ref(), &device)?;
+//! let model = Checkpoint::read("out/demo/run/checkpoint.safetensors".as_ref())?.model;
 //! let examples: Vec<Example> = table::read("out/demo/shards/test/part-00000.parquet".as_ref())?;
 //!
 //! let config = Config::defaults()?;
-//! let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, &device);
-//! println!("{}", captioning.caption(&[&examples[0].image], 0.2)[0].0.caption);
-//! # Ok::<(), mcnoc_schemas::Error>(())
+//! let decoder = Decoder::new(&model, &Device::Auto.open()?);
+//! let (captioned, _) = decoder.caption(&[&examples[0].image], &config.reason, &config.decode, 0.2)?.remove(0);
+//! println!("{}", captioned.caption);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod batch;
-mod captioner;
-mod captions;
-pub mod checkpoint;
-mod critic;
+mod checkpoints;
+mod compat;
 mod cue;
 mod decode;
 mod dropout;
-mod knowledge;
+mod generator;
 mod layers;
-mod manual;
+mod mcnoc;
 mod model;
 mod nodes;
-mod optimiser;
 mod position;
 mod reasoner;
-mod survey;
-mod tags;
-mod teaching;
-mod trainer;
-mod vocabulary;
+mod spec;
+mod text;
+mod training;
 mod weights;
 
-pub use batch::Batch;
-pub use decode::{Captioned, Captioning, NovelObject, Reasoned, Support};
-pub use knowledge::{Facts, Knowledge};
-pub use mcnoc_vision::{Cpu, Device, DeviceError, Job};
-pub use model::McNoc;
-pub use survey::{Survey, Surveyor};
-pub use trainer::{Losses, Phase, Trainer};
-pub use weights::{Array, Weights};
+pub use checkpoints::{Checkpoint, Storage};
+pub use compat::*;
+pub use decode::{Captioned, Decoder, NovelObject, Reasoned, Support};
+pub use model::Model;
+pub use spec::{Architecture, DatasetStats, ImageError, ModelSpec, Protocol, StatsCollector, Tables};
+pub use training::{Losses, Phase, PhaseTrainer, TrainingBatch};
+pub use weights::{Array, Weights, WeightsError};
 
 #[cfg(test)]
 mod tests;

@@ -1,77 +1,100 @@
-//! The three modules together, and their losses.
+//! A model on the host, and the move of its weights into one with other words, classes or relations.
+
+use std::sync::Arc;
 
 use burn::prelude::*;
-use mcnoc_schemas::config::Precision;
+use mcnoc_compute::{Cpu, MatmulPrecision};
 
-use crate::captioner::Captioner;
-use crate::captions::Packed;
-use crate::dropout::Dropout;
-use crate::layers::{Init, Kernels};
-use crate::position::{self, Position};
-use crate::reasoner::pseudo_likelihood::pseudo_likelihood;
-use crate::reasoner::{Labels, Reasoner};
-use crate::{Batch, Knowledge, Phase};
+use crate::generator::UpDown;
+use crate::mcnoc::McNoc;
+use crate::spec::ModelSpec;
+use crate::text::TokenId;
+use crate::weights::{self, Weights, WeightsError};
 
-/// The weights of MC-NOC, in their two optimiser groups.
-#[derive(Debug, Module)]
-pub struct McNoc<B: Backend> {
-    pub(crate) template: Captioner<B>,
-    pub(crate) reasoning: Reasoning<B>,
+/// A spec, and weights that fit it.
+#[derive(Clone)]
+pub struct Model {
+    pub(crate) spec: Arc<ModelSpec>,
+    pub(crate) weights: Weights,
 }
 
-#[derive(Debug, Module)]
-pub(crate) struct Reasoning<B: Backend> {
-    pub(crate) crf: Reasoner<B>,
-    pub(crate) position: Position<B>,
-}
-
-impl<B: Backend> McNoc<B> {
-    /// An untrained model, drawn from `train.seed`.
-    pub fn new(knowledge: &Knowledge, device: &B::Device) -> Self {
-        Self::with_kernels(knowledge, Kernels::of::<B>(Precision::F32), device)
+impl Model {
+    /// With initial weights drawn from `seed`.
+    pub fn untrained(spec: ModelSpec, seed: u64) -> Self {
+        Self { weights: initial_weights(&spec, seed), spec: Arc::new(spec) }
     }
 
-    pub(crate) fn with_kernels(knowledge: &Knowledge, kernels: Kernels, device: &B::Device) -> Self {
-        let init = &mut Init::new(knowledge.config.train.seed, kernels, device);
-        let template = Captioner::new(knowledge, init);
-        let reasoning =
-            Reasoning { crf: Reasoner::new(knowledge, init), position: Position::new(&knowledge.config.model, init) };
-        Self { template, reasoning }
-    }
-
-    /// L_tg, L_nor and L_cr on `captions`, which are the batch's own or samples for its images. One is left out if
-    /// the phase does not fit it or its weight is 0, and L_cr if no caption names a masked class.
-    pub(crate) fn losses(
-        &self,
-        batch: &Batch<B>,
-        captions: &Packed,
-        knowledge: &Knowledge,
-        labels: &Labels<B>,
-        dropout: &mut Dropout,
-    ) -> [Option<Tensor<B, 1>>; 3] {
-        let (Batch { phase, nodes, pairs, truth, .. }, settings) = (batch, &knowledge.config.train);
-        let (Reasoning { crf, position }, kernels) = (&self.reasoning, self.template.kernels());
-        let named = captions.captions.iter().enumerate().filter_map(|(row, caption)| Some((row, caption.masked?.1)));
-        let (rows, targets): (Vec<usize>, Vec<usize>) =
-            named.filter(|_| phase.fits_reasoning() && settings.position_weight > 0.0).unzip();
-        let unary = (pairs.is_some() || !rows.is_empty()).then(|| crf.unary(nodes, labels));
-        let reasoning = pairs.as_ref().zip(unary.clone());
-        let reasoning = reasoning
-            .map(|(pairs, unary)| pseudo_likelihood(unary, crf.pairwise(pairs), &knowledge.manual, truth, kernels));
-        let fits_template = *phase != Phase::Reasoning && settings.template_weight > 0.0;
-        if !fits_template && rows.is_empty() {
-            return [None, reasoning, None];
+    /// It takes its own tensors out of `weights`, and leaves any others.
+    pub fn from_weights(spec: Arc<ModelSpec>, weights: &mut Weights) -> Result<Self, WeightsError> {
+        let expected = initial_weights(&spec, 0);
+        let problems = Vec::from_iter(
+            expected.iter().filter_map(|(name, array)| weights::find(weights, name, &array.shape).err()),
+        );
+        if !problems.is_empty() {
+            return Err(WeightsError(problems));
         }
+        Ok(Self { spec, weights: weights.extract_if(.., |name, _| expected.contains_key(name)).collect() })
+    }
 
-        let encoded = self.template.encode(nodes, dropout);
-        let outputs = self.template.follow(&encoded, captions, dropout);
-        let template = fits_template.then(|| self.template.loss(dropout.apply(outputs.clone()), captions));
-        let placing = unary.filter(|_| !rows.is_empty()).map(|unary| {
-            position::loss(
-                position.position_attention(outputs, captions, &rows, &encoded, labels.novelty(unary, kernels)),
-                &targets,
-            )
-        });
-        [template, reasoning, placing]
+    /// All that it is besides its weights.
+    pub fn spec(&self) -> &Arc<ModelSpec> {
+        &self.spec
+    }
+
+    /// Its tensors.
+    pub fn weights(&self) -> &Weights {
+        &self.weights
+    }
+
+    /// A model of `spec` with these weights. Tokens, relations and classes go by name, and a new one gets its
+    /// initial value, drawn from `seed`. Any other difference is an error.
+    pub fn transferred(&self, spec: ModelSpec, seed: u64) -> Result<Self, WeightsError> {
+        let mut model = Self::untrained(spec, seed);
+        transfer(&self.weights, &self.spec, &mut model.weights, &model.spec)?;
+        Ok(model)
+    }
+
+    pub(crate) fn upload<B: Backend>(&self, precision: MatmulPrecision, device: &B::Device) -> McNoc<B, UpDown<B>> {
+        weights::write(McNoc::untrained(&self.spec, 0, precision, device), &self.weights)
+    }
+}
+
+fn initial_weights(spec: &ModelSpec, seed: u64) -> Weights {
+    weights::read(&McNoc::<Cpu, _>::untrained(spec, seed, MatmulPrecision::F32, &Default::default()))
+}
+
+/// Fills each of `new` from `old`. One that does not fit stays as it is, and is reported.
+pub(crate) fn transfer(
+    old: &Weights,
+    old_spec: &ModelSpec,
+    new: &mut Weights,
+    spec: &ModelSpec,
+) -> Result<(), WeightsError> {
+    let mut problems = Vec::new();
+    for (name, array) in new {
+        let copied = match (named_axis(name, spec), named_axis(name, old_spec)) {
+            (Some((axis, names)), Some((_, old_names))) => {
+                let mut old_shape = array.shape.clone();
+                old_shape[axis] = old_names.len().max(1);
+                weights::find(old, name, &old_shape).map(|old| array.take_named(axis, &names, old, &old_names))
+            }
+            _ => weights::find(old, name, &array.shape).map(|old| array.clone_from(old)),
+        };
+        problems.extend(copied.err());
+    }
+    if problems.is_empty() { Ok(()) } else { Err(WeightsError(problems)) }
+}
+
+/// For a tensor with a slice for each token, relation or class: the axis, and the slices' names.
+fn named_axis<'a>(tensor: &str, spec: &'a ModelSpec) -> Option<(usize, Vec<&'a str>)> {
+    let output_axis = usize::from(tensor.ends_with(".weight"));
+    if matches!(tensor, "template.embedding" | "template.word_bias") {
+        Some((0, (0..spec.tokeniser.len()).map(|token| spec.tokeniser.text(TokenId(token))).collect()))
+    } else if tensor.starts_with("reasoning.crf.geometry_output.") {
+        Some((output_axis, spec.manual.relations().iter().map(String::as_str).collect()))
+    } else if tensor.starts_with("reasoning.crf.literal.") {
+        Some((output_axis, spec.classes().rows().iter().map(|class| class.name.as_str()).chain([""]).collect()))
+    } else {
+        None
     }
 }

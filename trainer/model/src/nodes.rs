@@ -2,19 +2,33 @@
 
 use burn::prelude::*;
 use burn::tensor::backend::AutodiffBackend;
+use mcnoc_compute::host::floats;
 use mcnoc_schemas::Corners;
 use mcnoc_schemas::table::ImageFeatures;
-use mcnoc_vision::host::floats;
 
-use crate::Knowledge;
 use crate::layers::IMPOSSIBLE;
+use crate::spec::ModelSpec;
 
 /// The numbers appended to a standardised feature: the box, its area and the detector's score.
 pub(crate) const EXTRA_INPUTS: usize = 6;
 /// In a mean that is weighed by scores, the whole image counts as a fairly sure region.
 const WHOLE_IMAGE_SCORE: f32 = 0.3;
 
-pub(crate) struct Nodes<B: Backend> {
+/// The values of [`NodeTensors`], on the host.
+#[derive(Clone)]
+pub(crate) struct Nodes {
+    images: usize,
+    /// Of each image, with padding.
+    nodes: usize,
+    width: usize,
+    detected: Vec<f32>,
+    inputs: Vec<f32>,
+    real: Vec<f32>,
+    tags: Option<Vec<f32>>,
+    shares: Vec<f32>,
+}
+
+pub(crate) struct NodeTensors<B: Backend> {
     /// `[images, nodes, feature + 1]`: the extractor's feature and its logit shift, both times its logit
     /// scale. The product with a name's vector and a 1 is the detector's logit, or 0 where it has none.
     pub(crate) detected: Tensor<B, 3>,
@@ -26,34 +40,41 @@ pub(crate) struct Nodes<B: Backend> {
     pub(crate) tags: Option<Tensor<B, 3>>,
     /// `[images, nodes]`: each node's share of its image's mean.
     pub(crate) shares: Tensor<B, 2>,
-    /// The boxes of each image's real nodes.
-    pub(crate) boxes: Vec<Vec<Corners>>,
 }
 
-impl<B: Backend> Nodes<B> {
-    /// Every image must have passed [`Survey::check`](crate::Survey::check).
-    pub(crate) fn new(images: &[&ImageFeatures], knowledge: &Knowledge, device: &B::Device) -> Self {
-        let survey = &knowledge.facts.survey;
-        let nodes = 1 + images.iter().map(|image| image.boxes.len()).max().unwrap_or(0);
-        let (slots, width) = (images.len() * nodes, survey.feature_mean.len());
-        let (mut detected, mut inputs) = (vec![0.0; slots * (width + 1)], vec![0.0; slots * (width + EXTRA_INPUTS)]);
-        let (mut real, mut scores, mut boxes) = (vec![0.0; slots], vec![0.0; slots], Vec::new());
+impl Nodes {
+    /// Every image must have passed [`DatasetStats::check`](crate::DatasetStats::check).
+    pub(crate) fn new(images: &[&ImageFeatures], spec: &ModelSpec) -> Self {
+        let stats = &spec.stats;
+        let nodes = padded_count(images);
+        let slots = images.len() * nodes;
+        let width = stats.feature_width();
+        let mut detected = vec![0.0; slots * (width + 1)];
+        let mut inputs = vec![0.0; slots * (width + EXTRA_INPUTS)];
+        let mut real = vec![0.0; slots];
+        let mut scores = vec![0.0; slots];
         for (index, image) in images.iter().enumerate() {
-            let (w, h) = (image.width as f32, image.height as f32);
-            let corners: Vec<Corners> =
-                [Corners([0.0, 0.0, w, h])].into_iter().chain(image.boxes.iter().copied()).collect();
+            let image_width = image.width as f32;
+            let image_height = image.height as f32;
             let rows = [image.image_feature.0.as_slice()].into_iter().chain(image.features.rows());
-            for (node, (row, corners)) in rows.zip(&corners).enumerate() {
+            for (node, (row, corners)) in rows.zip(boxes(image)).enumerate() {
                 let slot = index * nodes + node;
                 let feature = &mut detected[slot * (width + 1)..][..=width];
                 half::slice::HalfFloatSliceExt::convert_to_f32_slice(row, &mut feature[..width]);
                 let input = &mut inputs[slot * (width + EXTRA_INPUTS)..][..width + EXTRA_INPUTS];
-                let moments = survey.feature_mean.iter().zip(&survey.feature_spread);
-                for ((input, value), (mean, spread)) in input.iter_mut().zip(&*feature).zip(moments) {
-                    *input = (value - mean) / spread;
+                let moments = stats.feature_mean.iter().zip(&stats.feature_spread);
+                for ((input, value), (mean, deviation)) in input.iter_mut().zip(&*feature).zip(moments) {
+                    *input = (value - mean) / deviation;
                 }
                 let [x1, y1, x2, y2] = corners.0;
-                let extra = [x1 / w, y1 / h, x2 / w, y2 / h, corners.area() / (w * h), confidence(image, node)];
+                let extra = [
+                    x1 / image_width,
+                    y1 / image_height,
+                    x2 / image_width,
+                    y2 / image_height,
+                    corners.area() / (image_width * image_height),
+                    confidence(image, node),
+                ];
                 input[width..].copy_from_slice(&extra);
                 feature[width] = of_node(&image.logit_shift, node);
                 let scale = of_node(&image.logit_scale, node);
@@ -61,45 +82,58 @@ impl<B: Backend> Nodes<B> {
                 real[slot] = 1.0;
                 scores[slot] = if node == 0 { 0.0 } else { confidence(image, node).max(0.0) };
             }
-            boxes.push(corners);
         }
-        let count = images.len();
-        let tags = knowledge.tagger.as_ref().map(|tagger| tagger.tags(&detected, &scores));
-        let mut shares = if knowledge.config.model.tags { scores } else { real.clone() };
+        let tags = spec.tagger.as_ref().map(|tagger| tagger.tags(&detected, &scores));
+        let mut shares = if spec.architecture.has_tags { scores } else { real.clone() };
         for own in shares.chunks_mut(nodes) {
             own[0] = own[0].max(WHOLE_IMAGE_SCORE);
             let total: f32 = own.iter().sum();
             own.iter_mut().for_each(|share| *share /= total);
         }
-        Self {
-            tags: tags.map(|tags| floats(tags, [count, nodes, width], device)),
-            shares: floats(shares, [count, nodes], device),
-            detected: floats(detected, [count, nodes, width + 1], device),
-            inputs: floats(inputs, [count, nodes, width + EXTRA_INPUTS], device),
-            real: floats(real, [count, nodes], device),
-            boxes,
-        }
+        Self { images: images.len(), nodes, width, detected, inputs, real, tags, shares }
     }
 
+    pub(crate) fn upload<B: Backend>(self, device: &B::Device) -> NodeTensors<B> {
+        let Self { images, nodes, width, detected, inputs, real, tags, shares } = self;
+        NodeTensors {
+            tags: tags.map(|tags| floats(tags, [images, nodes, width], device)),
+            shares: floats(shares, [images, nodes], device),
+            detected: floats(detected, [images, nodes, width + 1], device),
+            inputs: floats(inputs, [images, nodes, width + EXTRA_INPUTS], device),
+            real: floats(real, [images, nodes], device),
+        }
+    }
+}
+
+impl<B: Backend> NodeTensors<B> {
     /// `[images, nodes]`, to add to attention scores: 0 for a real node.
     pub(crate) fn padding(&self) -> Tensor<B, 2> {
         (self.real.clone().neg() + 1.0) * IMPOSSIBLE
     }
 }
 
-impl<B: AutodiffBackend> Nodes<B> {
+impl<B: AutodiffBackend> NodeTensors<B> {
     /// The same, for work that needs no gradients.
-    pub(crate) fn inner(&self) -> Nodes<B::InnerBackend> {
-        let Self { detected, inputs, real, boxes, tags, shares } = self;
-        Nodes {
+    pub(crate) fn inner(&self) -> NodeTensors<B::InnerBackend> {
+        let Self { detected, inputs, real, tags, shares } = self;
+        NodeTensors {
             tags: tags.clone().map(Tensor::inner),
             shares: shares.clone().inner(),
             detected: detected.clone().inner(),
             inputs: inputs.clone().inner(),
             real: real.clone().inner(),
-            boxes: boxes.clone(),
         }
     }
+}
+
+/// The nodes that each of `images` is padded to.
+pub(crate) fn padded_count(images: &[&ImageFeatures]) -> usize {
+    1 + images.iter().map(|image| image.boxes.len()).max().unwrap_or(0)
+}
+
+/// The box of each real node.
+pub(crate) fn boxes(image: &ImageFeatures) -> Vec<Corners> {
+    [&[Corners([0.0, 0.0, image.width as f32, image.height as f32])], &image.boxes[..]].concat()
 }
 
 /// The detector's score of a node. The whole image, and regions without scores, have 1.

@@ -4,12 +4,13 @@
 use burn::module::Param;
 use burn::prelude::*;
 use burn::tensor::activation::softmax;
-use mcnoc_schemas::config::ModelSettings;
-use mcnoc_vision::host::{floats, indices};
+use mcnoc_compute::Kernels;
+use mcnoc_compute::host::{floats, indices};
 
-use crate::captioner::Encoded;
-use crate::captions::Packed;
+use crate::generator::Encoded;
 use crate::layers::{IMPOSSIBLE, Init, Linear};
+use crate::spec::Architecture;
+use crate::text::{PackedCaptions, Tokeniser};
 
 /// Eq. 9's scores lie in [0, 1], where a softmax could not single out a word.
 const INITIAL_SCALE: f32 = 8.0;
@@ -17,53 +18,80 @@ const INITIAL_SCALE: f32 = 8.0;
 const MARGIN: f32 = 1e-6;
 
 #[derive(Debug, Module)]
-pub(crate) struct Position<B: Backend> {
+pub(crate) struct PositionAttention<B: Backend> {
     query: Linear<B>,
     key: Linear<B>,
     log_scale: Param<Tensor<B, 1>>,
 }
 
-impl<B: Backend> Position<B> {
-    pub(crate) fn new(sizes: &ModelSettings, init: &mut Init<B>) -> Self {
+/// The captions to find a position in. A word is known by the step that predicts its first token.
+pub(crate) struct WordSteps {
+    /// The image of each caption.
+    images: Vec<usize>,
+    /// Those of the longest caption.
+    pub(crate) words: usize,
+    /// `[captions, words]`: a row of the packed hidden states.
+    steps: Vec<usize>,
+    /// `[captions, words]`, to add to the scores: 0 for a real word.
+    padding: Vec<f32>,
+}
+
+impl WordSteps {
+    /// Of `rows` of `captions`, none of which is empty.
+    pub(crate) fn new(captions: &PackedCaptions, rows: &[usize], tokeniser: &dyn Tokeniser) -> Self {
+        let with_ends = Vec::from_iter(rows.iter().map(|&row| captions.word_steps(row, tokeniser)));
+        let words = with_ends.iter().map(|steps| steps.len() - 1).max().unwrap_or(0);
+        let cells = with_ends.iter().flat_map(|steps| {
+            let end = steps.len() - 1;
+            (0..words).map(move |word| (steps[word.min(end)], if word < end { 0.0 } else { IMPOSSIBLE }))
+        });
+        let (steps, padding) = cells.unzip();
+        Self { images: rows.iter().map(|&row| captions.captions[row].prompt.image).collect(), words, steps, padding }
+    }
+}
+
+impl<B: Backend> PositionAttention<B> {
+    pub(crate) fn new(architecture: &Architecture, init: &mut Init<B>) -> Self {
         Self {
-            query: init.linear(sizes.hidden, sizes.attention),
-            key: init.matrix(sizes.projection, sizes.attention),
+            query: init.linear(architecture.hidden_width, architecture.attention_width),
+            key: init.without_bias(architecture.region_width, architecture.attention_width),
             log_scale: init.constant([1], INITIAL_SCALE.ln()),
         }
     }
+}
 
-    /// s_p of Eq. 9 for the captions `rows` of `packed`, none of them empty: `[rows, words]`.
-    /// `outputs` are the decoder's, packed, and `novelty` is 1 − s_c, `[images, nodes]`.
-    pub(crate) fn position_attention(
+impl<B: Kernels> PositionAttention<B> {
+    /// s_p of Eq. 9: `[captions, words]`. `hidden` is the generator's, packed, and `novelty` is 1 − s_c, `[images, nodes]`.
+    pub(crate) fn forward<C>(
         &self,
-        outputs: Tensor<B, 2>,
-        packed: &Packed,
-        rows: &[usize],
-        images: &Encoded<B>,
+        hidden: Tensor<B, 2>,
+        captions: &WordSteps,
+        images: &Encoded<B, C>,
         novelty: Tensor<B, 2>,
     ) -> Tensor<B, 2> {
-        let device = outputs.device();
-        let length = |row: usize| packed.captions[row].words.len();
-        let words = rows.iter().map(|&row| length(row)).max().unwrap_or(0);
-        let cells = || rows.iter().flat_map(|&row| (0..words).map(move |word| (row, word)));
-        let steps = indices(cells().map(|(row, word)| packed.index(row, word.min(length(row)))), &device);
-        let past_end = cells().map(|(row, word)| if word < length(row) { 0.0 } else { IMPOSSIBLE }).collect();
-        let image = indices::<B>(rows.iter().map(|&row| packed.captions[row].image), &device);
+        let device = hidden.device();
+        let rows = captions.images.len();
+        let words = captions.words;
+        let steps = indices(captions.steps.iter().copied(), &device);
+        let image = indices::<B>(captions.images.iter().copied(), &device);
 
-        let keys = self.key.forward(images.values.clone()).select(0, image.clone()); // [rows, nodes, attention]
+        let keys = self.key.forward(images.regions.clone()).select(0, image.clone()); // [rows, nodes, attention]
         let width = keys.dims()[2];
-        let queries = self.query.forward(outputs.select(0, steps)).reshape([rows.len(), words, width]);
+        let queries = self.query.forward(hidden.select(0, steps)).reshape([rows, words, width]);
         let scores = queries.matmul(keys.swap_dims(1, 2)) / (width as f32).sqrt();
         let padding = images.padding.clone().select(0, image.clone()).unsqueeze_dim(1);
         let attention = softmax(scores + padding, 2); // Eq. 8: [rows, words, nodes]
 
         let novel = attention.matmul(novelty.select(0, image).unsqueeze_dim(2)).squeeze_dim::<2>(2);
-        softmax(novel * self.log_scale.val().exp().unsqueeze() + floats(past_end, [rows.len(), words], &device), 1)
+        softmax(
+            novel * self.log_scale.val().exp().unsqueeze() + floats(captions.padding.clone(), [rows, words], &device),
+            1,
+        )
     }
 }
 
 /// Eq. 10, as the mean over captions. `targets` has the true position of each row of `positions`.
-pub(crate) fn loss<B: Backend>(positions: Tensor<B, 2>, targets: &[usize]) -> Tensor<B, 1> {
+pub(crate) fn binary_cross_entropy<B: Backend>(positions: Tensor<B, 2>, targets: &[usize]) -> Tensor<B, 1> {
     let [rows, words] = positions.dims();
     let is_other = targets.iter().flat_map(|&target| (0..words).map(move |word| f32::from(word != target)));
     let is_other = floats(is_other.collect(), [rows, words], &positions.device());

@@ -1,13 +1,10 @@
-//! A model's tensors on the host, by name, and their move into a model with other words or relations.
+//! A module's tensors on the host, by name.
 
 use std::collections::{BTreeMap, HashMap};
 
 use burn::module::{ModuleMapper, ModuleVisitor, Param};
 use burn::prelude::*;
-use mcnoc_vision::host::{floats, to_host};
-
-use crate::vocabulary::WordId;
-use crate::{Knowledge, McNoc};
+use mcnoc_compute::host::{floats, to_host};
 
 /// A tensor on the host.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,73 +21,55 @@ impl Array {
         Self { shape: tensor.dims().to_vec(), values: to_host(tensor) }
     }
 
-    /// Takes from `old` each slice along `axis` that has the same name there.
-    fn take_named(&mut self, old: &Self, axis: usize, [names, old_names]: [Vec<&str>; 2]) {
-        let others = |array: &Self| [&array.shape[..axis], &array.shape[axis + 1..]].concat();
-        if self.shape.len() != old.shape.len() || others(self) != others(old) {
-            return;
-        }
-        let places: HashMap<&str, usize> = old_names.into_iter().zip(0..old.shape[axis]).collect();
+    /// Takes from `old` each slice along `axis` that has the same name there. Their other sizes must agree.
+    pub(crate) fn take_named(&mut self, axis: usize, names: &[&str], old: &Self, old_names: &[&str]) {
+        let places: HashMap<&str, usize> = old_names.iter().copied().zip(0..old.shape[axis]).collect();
         let width: usize = self.shape[axis + 1..].iter().product();
         for (new, old) in
             self.values.chunks_mut(self.shape[axis] * width).zip(old.values.chunks(old.shape[axis] * width))
         {
-            for (slice, place) in
-                new.chunks_mut(width).zip(&names).filter_map(|(slice, name)| Some((slice, places.get(name)?)))
-            {
-                slice.copy_from_slice(&old[place * width..][..width]);
+            for (slice, name) in new.chunks_mut(width).zip(names) {
+                if let Some(place) = places.get(name) {
+                    slice.copy_from_slice(&old[place * width..][..width]);
+                }
             }
         }
     }
 }
 
-/// For a tensor with a slice for each word, relation or class: the axis, and the slices' names.
-fn named_axis<'a>(tensor: &str, knowledge: &'a Knowledge) -> Option<(usize, Vec<&'a str>)> {
-    let axis = usize::from(tensor.ends_with(".weight"));
-    if matches!(tensor, "template.embedding" | "template.word_bias") {
-        Some((0, (0..knowledge.vocabulary.len()).map(|word| knowledge.vocabulary.word(WordId(word))).collect()))
-    } else if tensor.starts_with("reasoning.crf.geometry_output.") {
-        Some((axis, knowledge.manual.relations().iter().map(String::as_str).collect()))
-    } else if tensor.starts_with("reasoning.crf.literal.") {
-        Some((axis, knowledge.classes.rows().iter().map(|class| class.name.as_str()).chain([""]).collect()))
-    } else {
-        None
+/// Weights that do not fit a model. It names each tensor that is missing or of another shape.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.join("; "))]
+pub struct WeightsError(pub(crate) Vec<String>);
+
+/// The tensor `name` among `weights`, or what is wrong with it.
+pub(crate) fn find<'a>(weights: &'a Weights, name: &str, shape: &[usize]) -> Result<&'a Array, String> {
+    match weights.get(name) {
+        Some(array) if array.shape == shape => Ok(array),
+        Some(array) => Err(format!("`{name}` has the shape {:?}, and needs {shape:?}", array.shape)),
+        None => Err(format!("there is no tensor `{name}`, of the shape {shape:?}")),
     }
 }
 
-impl<B: Backend> McNoc<B> {
-    /// A copy of every weight.
-    pub fn weights(&self) -> Weights {
-        let mut walk = Walk::default();
-        self.visit(&mut walk);
-        walk.weights
-    }
-
-    /// With `weights`, which belong to a model of `old`, wherever they fit. Words, relations and
-    /// classes go by name, and a new one keeps the value that it has here.
-    #[must_use]
-    pub fn adopt(self, knowledge: &Knowledge, weights: &Weights, old: &Knowledge) -> Self {
-        let mut own = self.weights();
-        for (name, array, stored) in own.iter_mut().filter_map(|(name, array)| Some((name, array, weights.get(name)?)))
-        {
-            match named_axis(name, knowledge).zip(named_axis(name, old)) {
-                Some(((axis, names), (_, old_names))) => array.take_named(stored, axis, [names, old_names]),
-                None if array.shape == stored.shape => array.clone_from(stored),
-                None => {}
-            }
-        }
-        self.map(&mut Walk { path: Vec::new(), weights: own })
-    }
+/// A copy of every weight of `module`.
+pub(crate) fn read<B: Backend>(module: &impl Module<B>) -> Weights {
+    let mut walk = Walk { path: Vec::new(), weights: Weights::new() };
+    module.visit(&mut walk);
+    walk.weights
 }
 
-/// Reads a module's weights into `weights`, or writes them from there.
-#[derive(Default)]
-struct Walk {
+/// `module` with `weights`, which must have each of its tensors at its shape.
+pub(crate) fn write<B: Backend, M: Module<B>>(module: M, weights: &Weights) -> M {
+    module.map(&mut Walk { path: Vec::new(), weights })
+}
+
+/// Names each tensor by the fields that lead to it.
+struct Walk<W> {
     path: Vec<String>,
-    weights: Weights,
+    weights: W,
 }
 
-impl<B: Backend> ModuleVisitor<B> for Walk {
+impl<B: Backend> ModuleVisitor<B> for Walk<Weights> {
     fn enter_module(&mut self, name: &str, _: &str) {
         self.path.push(name.to_owned());
     }
@@ -104,7 +83,7 @@ impl<B: Backend> ModuleVisitor<B> for Walk {
     }
 }
 
-impl<B: Backend> ModuleMapper<B> for Walk {
+impl<B: Backend> ModuleMapper<B> for Walk<&Weights> {
     fn enter_module(&mut self, name: &str, _: &str) {
         self.path.push(name.to_owned());
     }
@@ -114,9 +93,7 @@ impl<B: Backend> ModuleMapper<B> for Walk {
     }
 
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<B, D>>) -> Param<Tensor<B, D>> {
-        match self.weights.remove(&self.path.join(".")) {
-            Some(array) => Param::from_tensor(floats(array.values, param.dims(), &param.device())),
-            None => param,
-        }
+        let values = self.weights[&self.path.join(".")].values.clone();
+        Param::from_tensor(floats(values, param.dims(), &param.device()))
     }
 }

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use mcnoc_schemas::{RunArgs, command_line, exit_code};
+use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::{RunArgs, exit_code};
 
 /// Join the COCO and Open Images class lists into the class table
 #[derive(Parser)]

@@ -4,7 +4,8 @@ use std::io::{self, BufWriter};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, command_line, exit_code};
+use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::{RunArgs, exit_code};
 use mcnoc_stages::corpus;
 
 #[global_allocator]

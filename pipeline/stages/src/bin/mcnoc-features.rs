@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, Share, command_line, exit_code, output};
+use mcnoc_compute::Device;
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::{RunArgs, Share, exit_code};
 use mcnoc_stages::features::{self, Import};
-use mcnoc_vision::Device;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -4,8 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use mcnoc_schemas::output::Delimiter;
-use mcnoc_schemas::{RunArgs, command_line, exit_code, output};
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::output::Delimiter;
+use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::{RunArgs, exit_code};
 use mcnoc_stages::manual::{self, Additions};
 
 #[global_allocator]

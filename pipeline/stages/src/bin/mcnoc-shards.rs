@@ -3,7 +3,9 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, command_line, exit_code, output};
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::{RunArgs, exit_code};
 use mcnoc_stages::shards;
 
 /// Join captions, boxes, labels and features into train, val and test shards

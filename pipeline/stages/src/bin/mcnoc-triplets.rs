@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::{RunArgs, Share, command_line, exit_code, output};
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::{RunArgs, Share, exit_code};
 use mcnoc_stages::parser::{self, ParserFile};
 use mcnoc_stages::triplets::{self, Format};
 

@@ -2,9 +2,10 @@
 
 pub(crate) mod open_images;
 
-use mcnoc_schemas::coco::Instances;
-use mcnoc_schemas::join::{self, BUILT_IN, COCO, Entries, coco_names};
-use mcnoc_schemas::{ClassTable, HeldOut, Layout, Result, Role, Run, Stage, input, table};
+use mcnoc_schemas::io::input;
+use mcnoc_schemas::table::coco::Instances;
+use mcnoc_schemas::table::join::{self, BUILT_IN, COCO, Entries, coco_names};
+use mcnoc_schemas::{ClassTable, HeldOut, Layout, Result, Role, Run, Stage, table};
 
 /// Writes `classes.parquet`.
 pub fn run(run: &Run) -> Result<()> {
@@ -22,7 +23,7 @@ pub fn run(run: &Run) -> Result<()> {
         (Role::OpenImagesHierarchy, hierarchy),
         (Role::ExtraClasses, extra),
     ] {
-        stage = path.iter().fold(stage, |stage, path| stage.input(role, path));
+        stage = stage.optional_input(role, path);
     }
     stage.built_in("classes.toml", BUILT_IN).output(Layout::CLASSES).run(|staging, counts| {
         let categories = instances.map(Instances::read).transpose()?.map(|instances| instances.categories);

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use mcnoc_schemas::join::Listed;
-use mcnoc_schemas::{Error, Result, Role, input, json};
+use mcnoc_schemas::io::{input, json};
+use mcnoc_schemas::table::join::Listed;
+use mcnoc_schemas::{Error, Result, Role};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use mcnoc_language::Annotated;
 
-use super::records::{Damage, Flow, each, lines};
+use super::records::{Flow, each, lines};
+use crate::rejects::Damage;
 
 /// A sentence, where it starts, and its lines as written.
 pub(crate) struct Block {

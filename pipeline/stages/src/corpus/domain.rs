@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use mcnoc_schemas::input::{self, Row, Sheet};
+use mcnoc_schemas::io::input::{self, Row, Sheet};
+use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Sentence;
-use mcnoc_schemas::{Error, ImageId, json};
+use mcnoc_schemas::{Error, ImageId};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::conllu;
-use super::records::{Accept, Damage, Flow, each, read_lines};
+use super::records::{Accept, Flow, each, read_lines};
+use crate::rejects::Damage;
 
 const OTHER_TEXT_COLUMNS: [&str; 3] = ["sentence", "caption", "phrase"];
 /// Where text describes a COCO image, this keeps it out of the manual if the image is evaluated.

@@ -4,14 +4,16 @@ use std::fmt::Display;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use mcnoc_schemas::Error;
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::Sentence;
-use mcnoc_schemas::{Error, input};
 use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 
-use super::records::{Accept, Damage, Flow, Record};
+use super::records::{Accept, Flow, Record};
 use super::wikitext;
+use crate::rejects::Damage;
 
 /// A page's fields, still escaped. Of several revisions, the last stands.
 #[derive(Default)]

@@ -1,15 +1,13 @@
 //! What every reader of text hands on: one record at a time, sound or damaged.
 
-use std::fmt::{self, Display};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::Sentence;
-use mcnoc_schemas::{Error, Result, input};
-use serde::Serialize;
+use mcnoc_schemas::{Error, Result};
 
-/// As much of a damaged record as is kept, in characters.
-const EXCERPT: usize = 300;
+use crate::rejects::Damage;
 
 /// The sentences of one line, row, page or region, which may be none.
 pub(crate) type Record = Result<Vec<Sentence>, Damage>;
@@ -17,40 +15,6 @@ pub(crate) type Record = Result<Vec<Sentence>, Damage>;
 pub(crate) type Flow = Result<ControlFlow<()>>;
 /// Takes each record that a source reads.
 pub(crate) type Accept<'a> = &'a mut dyn FnMut(Record) -> Flow;
-
-/// A record that cannot be read, in a file that can.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Damage {
-    #[serde(serialize_with = "display")]
-    pub(crate) file: PathBuf,
-    pub(crate) place: String,
-    pub(crate) problem: String,
-    pub(crate) record: String,
-}
-
-fn display<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&path.display())
-}
-
-impl Damage {
-    pub(crate) fn new(file: &Path, place: impl Display, problem: impl Display, record: &str) -> Self {
-        let place = place.to_string();
-        let problem = problem.to_string();
-        let record = record.chars().take(EXCERPT).collect();
-        Self { file: file.to_owned(), place, problem, record }
-    }
-
-    /// For a reader that skips nothing.
-    pub(crate) fn error(self, remedy: impl Display) -> Error {
-        Error::input(&self.file, self.problem, remedy).at(self.place)
-    }
-}
-
-impl Display for Damage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {}: {}", self.file.display(), self.place, self.problem)
-    }
-}
 
 /// The names of a list that has one a line, with their line numbers. `#` starts a comment.
 pub(crate) fn names(path: &Path) -> Result<Vec<(usize, String)>> {

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use mcnoc_schemas::io::{input, json};
 use mcnoc_schemas::table::Sentence;
-use mcnoc_schemas::{ImageId, Result, Role, input, json};
+use mcnoc_schemas::{ImageId, Result, Role};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::records::{Accept, Damage, Flow, each};
+use super::records::{Accept, Flow, each};
+use crate::rejects::Damage;
 
 /// Every Visual Genome image, with its COCO id if it has one.
 pub(super) struct CocoIds(HashMap<ImageId, Option<ImageId>>);

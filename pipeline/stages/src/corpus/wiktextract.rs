@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mcnoc_schemas::json;
+use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Sentence;
 use serde::Deserialize;
 

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::sync::LazyLock;
 
-use mcnoc_schemas::input;
+use mcnoc_schemas::io::input;
 use quick_xml::escape::unescape;
 use regex::Regex;
 

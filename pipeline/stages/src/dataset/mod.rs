@@ -1,13 +1,15 @@
 //! Which images a run has, with their captions and their splits.
 
+pub(crate) mod feature_kind;
 pub(crate) mod split;
+pub(crate) mod word_vectors;
 
 use std::collections::{BTreeMap, HashSet};
 
 use mcnoc_schemas::config::{DatasetKind, TrainingImages};
 use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Run, Sources, Split};
 
-use mcnoc_schemas::captions::{self, Described};
+use mcnoc_schemas::table::captions::{self, Described};
 
 /// Of images that nothing divides, one in this many goes to val and one to test.
 const ONE_IN: i64 = 10;

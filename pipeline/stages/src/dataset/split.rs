@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use mcnoc_schemas::{Error, ImageId, Result, Role, Split, json};
+use mcnoc_schemas::io::json;
+use mcnoc_schemas::{Error, ImageId, Result, Role, Split};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -55,7 +56,7 @@ pub(crate) fn read(path: &Path) -> Result<Splits> {
     let mut lists = [train, val_train.or(val), test_train.or(test)].map(|ids| ids.map_or_else(Vec::new, |ids| ids.0));
     if images.is_some() {
         for (id, split) in
-            mcnoc_schemas::captions::read(path)?.into_iter().filter_map(|(id, image)| Some((id, image.split?)))
+            mcnoc_schemas::table::captions::read(path)?.into_iter().filter_map(|(id, image)| Some((id, image.split?)))
         {
             lists[split as usize].push(id);
         }

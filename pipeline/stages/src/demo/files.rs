@@ -3,8 +3,9 @@
 use std::io::{Cursor, Write};
 use std::path::Path;
 
+use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::Writer;
-use mcnoc_schemas::{Error, Result, Role, Split, output};
+use mcnoc_schemas::{Error, Result, Role, Split};
 use serde_json::{Value, json};
 
 use super::images::{Camera, IMAGE_SIZE, Image, with_article};

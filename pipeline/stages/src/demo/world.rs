@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcnoc_schemas::Result;
-use mcnoc_schemas::config::parse_toml;
+use mcnoc_schemas::io::parse_toml;
 use serde::Deserialize;
 
 #[derive(Deserialize)]

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use half::f16;
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{ImageFeatures, Reader};
-use mcnoc_schemas::{Error, Layout, Result, input};
+use mcnoc_schemas::{Error, Layout, Result};
 
-use super::vectors;
+use crate::dataset::word_vectors;
 
 /// A region with a lower score is noise that either extractor may keep or drop.
 const LEAST_SCORE: f32 = 0.1;
@@ -70,8 +71,8 @@ fn compare_regions(ours: &Path, reference: &Path) -> Result<(String, bool)> {
 }
 
 fn compare_vectors(ours: &Path, reference: &Path) -> Result<(String, bool)> {
-    let own = vectors::read(ours, usize::MAX, |_| true)?;
-    let theirs = vectors::read(reference, usize::MAX, |word| own.contains_key(word))?;
+    let own = word_vectors::read(ours, usize::MAX, |_| true)?;
+    let theirs = word_vectors::read(reference, usize::MAX, |word| own.contains_key(word))?;
     let cosines = theirs.iter().map(|(word, vector)| (cosine(&own[word], vector), word));
     Ok(match cosines.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1))) {
         Some((lowest, word)) => (

@@ -4,19 +4,20 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use burn::prelude::Backend;
-use burn::tensor::backend::AutodiffBackend;
-use indicatif::{ProgressBar, ProgressStyle};
-use mcnoc_schemas::captions::{self, Described};
-use mcnoc_schemas::input::{Bundle, Member, PHOTO_ENDINGS};
+use mcnoc_compute::{Device, OpenDevice};
+use mcnoc_schemas::io::input::{Bundle, Member, PHOTO_ENDINGS};
+use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::runner::progress_bar;
+use mcnoc_schemas::table::captions::{self, Described};
 use mcnoc_schemas::table::{ImageFeatures, Writer};
-use mcnoc_schemas::{Counts, Error, ImageId, Layout, Run, Share, Stage, input, output, say};
-use mcnoc_vision::{Device, Extractor, Identity, Job, ModelFiles, Names, Photo, TextTower};
+use mcnoc_schemas::{Counts, Error, ImageId, Layout, Run, Share, Stage};
+use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
 use rayon::prelude::*;
+use tracing::warn;
 
 use super::names;
-use crate::corpus::records::Damage;
 use crate::fetch::{self, Goal};
+use crate::rejects::Damage;
 
 /// Extracts the photos of `inputs` into `output`. Each is a photo, a folder or a zip of them, or
 /// a COCO image list, which then says which photos are wanted and gives them their ids.
@@ -57,16 +58,8 @@ pub(super) fn into_folder(
     let files = names::model(run)?;
     let names = names::looked_for(run)?;
     let parts: Vec<&[Numbered]> = photos.chunks(run.config.features.images_per_part).collect();
-    device.run(Extraction {
-        run,
-        files: &files,
-        names: &names,
-        bundle: &bundle,
-        parts: &parts,
-        out,
-        folder,
-        share,
-    })??;
+    Extraction { run, files: &files, names: &names, bundle: &bundle, parts: &parts, out, folder, share }
+        .run(&device.open()?)?;
     Ok(parts.len())
 }
 
@@ -93,7 +86,7 @@ fn find<'a>(bundle: &'a Bundle, listed: &BTreeMap<ImageId, Described>) -> Vec<Nu
     };
     let photos: Vec<Numbered> = listed.iter().filter_map(found).collect();
     if !absent.is_empty() {
-        say!("features: there is no photo of the images {}", ImageId::list(&absent));
+        warn!("features: there is no photo of the images {}", ImageId::list(&absent));
     }
     photos
 }
@@ -109,21 +102,14 @@ struct Extraction<'a> {
     share: Share,
 }
 
-impl Job for Extraction<'_> {
-    type Output = mcnoc_schemas::Result<()>;
-
-    fn run<B: AutodiffBackend>(self, device: &B::Device) -> Self::Output {
+impl Extraction<'_> {
+    fn run(self, device: &OpenDevice) -> mcnoc_schemas::Result<()> {
         let settings = &self.run.config.features;
         let identity = Identity::new(self.files, settings).to_string();
         let mut loaded = None;
         let load = || {
-            let vectors = TextTower::<B::InnerBackend>::load(self.files, device)?.vectors(self.names);
-            Extractor::<B::InnerBackend>::load(
-                self.files,
-                settings,
-                Names { names: self.names.to_vec(), vectors },
-                device,
-            )
+            let vectors = NameEncoder::load(self.files, device)?.vectors(self.names);
+            RegionExtractor::load(self.files, settings, Names { names: self.names.to_vec(), vectors }, device)
         };
         for (index, photos) in self.parts.iter().enumerate().filter(|&(index, _)| self.share.holds(index)) {
             let name = Layout::part(self.folder, index);
@@ -147,22 +133,17 @@ impl Job for Extraction<'_> {
         }
         Ok(())
     }
-}
 
-impl Extraction<'_> {
     /// Writes the regions of `photos`, and returns those that are broken.
-    fn look<B: Backend>(
+    fn look(
         &self,
-        extractor: &Extractor<B>,
+        extractor: &RegionExtractor,
         photos: &[Numbered],
         part: &str,
         writer: &mut Writer<ImageFeatures>,
         counts: &mut Counts,
     ) -> mcnoc_schemas::Result<Vec<Damage>> {
-        let style = ProgressStyle::with_template("{prefix}: {bar:20} {pos}/{len} photos, {eta} left")
-            .expect("the template is constant");
-        let bar = ProgressBar::new(photos.len() as u64)
-            .with_style(style)
+        let bar = progress_bar(photos.len() as u64, "{prefix}: {bar:20} {pos}/{len} photos, {eta} left")
             .with_prefix(format!("{part} of {}", self.parts.len()));
         let regions = |&(id, member): &Numbered| {
             let bytes = self.bundle.read(member).map_err(|cause| cause.to_string());
@@ -185,7 +166,7 @@ impl Extraction<'_> {
             }
         }
         bar.finish_and_clear();
-        broken.iter().for_each(|damage| say!("features: skipped {damage}"));
+        broken.iter().for_each(|damage| warn!("features: skipped {damage}"));
         counts.keep("photos", photos.len() - broken.len());
         counts.discard("broken photos", broken.len());
         Ok(broken)

@@ -3,15 +3,15 @@
 mod compare;
 mod extract;
 mod import;
-pub(crate) mod kind;
 mod names;
-pub(crate) mod vectors;
+mod vectors;
 
 use std::path::{Path, PathBuf};
 
+use mcnoc_compute::Device;
+use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::table::{ImageFeatures, Reader, Writer};
-use mcnoc_schemas::{Error, Layout, Result, Run, Share, Stage, json, output};
-use mcnoc_vision::Device;
+use mcnoc_schemas::{Error, Layout, Result, Run, Share, Stage};
 
 pub use compare::compare;
 pub use extract::extract;
@@ -19,7 +19,7 @@ pub use import::{Import, import};
 pub use names::write_vectors;
 
 use crate::dataset::Group;
-use kind::FeatureKind;
+use crate::dataset::feature_kind::FeatureKind;
 
 /// Writes `class-vectors.parquet`, and `share` of the feature tables of each group of images.
 pub fn run(run: &Run, share: Share, device: Device) -> anyhow::Result<()> {

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use burn::tensor::backend::AutodiffBackend;
+use mcnoc_compute::Device;
+use mcnoc_schemas::config::FetchSettings;
+use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{self, Word};
-use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role, Run, output, say};
-use mcnoc_vision::{Device, Job, ModelFiles, TextTower};
+use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role, Run};
+use mcnoc_vision::{ModelFiles, NameEncoder};
+use tracing::info;
 
 use crate::classes::{self, open_images};
 use crate::corpus::records;
@@ -20,7 +23,7 @@ pub(super) fn looked_for(run: &Run) -> Result<Vec<String>> {
                 .optional(Role::OpenImagesClasses)?
                 .map(|path| open_images::read(path, None))
                 .transpose()?;
-            mcnoc_schemas::join::coco_names()
+            mcnoc_schemas::table::join::coco_names()
                 .into_iter()
                 .chain(listed.into_iter().flatten().map(|class| class.name))
                 .collect()
@@ -35,20 +38,15 @@ fn read_names(path: &Path) -> Result<Vec<String>> {
 }
 
 pub(super) fn model(run: &Run) -> Result<ModelFiles> {
-    ModelFiles::find(&run.config.features.model, run.config.fetch.offline || mcnoc_schemas::is_planning())
+    let model = &run.config.features.model;
+    let fetch = &run.config.fetch;
+    let settings = FetchSettings { offline: fetch.offline || mcnoc_schemas::is_planning(), ..fetch.clone() };
+    ModelFiles::in_folder(&mcnoc_download::model_folder(model, "features.model", &settings)?, model)
 }
 
 /// The text tower's vector of each of `names`.
 pub(super) fn encode(files: &ModelFiles, names: &[String], device: Device) -> anyhow::Result<Vec<Vec<f32>>> {
-    struct Encode<'a>(&'a ModelFiles, &'a [String]);
-    impl Job for Encode<'_> {
-        type Output = Result<Vec<Vec<f32>>>;
-
-        fn run<B: AutodiffBackend>(self, device: &B::Device) -> Self::Output {
-            Ok(TextTower::<B::InnerBackend>::load(self.0, device)?.vectors(self.1))
-        }
-    }
-    Ok(device.run(Encode(files, names))??)
+    Ok(NameEncoder::load(files, &device.open()?)?.vectors(names))
 }
 
 /// Writes vectors in GloVe's text format: of the names in `words`, or else of the run's classes and vocabulary.
@@ -72,6 +70,6 @@ pub fn write_vectors(run: &Run, words: Option<&Path>, path: &Path, device: Devic
             + "\n"
     };
     output::write(path, names.iter().zip(encode(&model(run)?, &names, device)?).map(line).collect::<String>())?;
-    say!("vectors: {} names in {}", names.len(), path.display());
+    info!("vectors: {} names in {}", names.len(), path.display());
     Ok(())
 }

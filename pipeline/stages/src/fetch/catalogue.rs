@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use mcnoc_schemas::config::{FetchSettings, parse_toml};
-use mcnoc_schemas::{Error, Result, input, nearest};
-use reqwest::Url;
+use mcnoc_schemas::config::FetchSettings;
+use mcnoc_schemas::io::input;
+use mcnoc_schemas::io::parse_toml;
+use mcnoc_schemas::{Error, Result, nearest};
 use serde::Deserialize;
+use url::Url;
 
 const BUILT_IN: &str = include_str!("../../../../data/sources.toml");
 /// Our own list of the `mini` images, which needs no download.
@@ -28,9 +30,6 @@ pub(super) struct Entry {
     pub(super) needs_contact: bool,
     #[serde(skip)]
     pub(super) built_in: Option<&'static str>,
-    /// One of thousands, which is fetched quietly and checked by being decoded.
-    #[serde(skip)]
-    pub(super) is_photo: bool,
 }
 
 pub(super) struct Catalogue(BTreeMap<String, Entry>);

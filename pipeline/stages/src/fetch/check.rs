@@ -5,10 +5,10 @@ use mcnoc_schemas::{Layout, Result, Role, Run, Stage};
 use super::Goal;
 use crate::classes::open_images;
 use crate::corpus;
+use crate::dataset::feature_kind::FeatureKind;
+use crate::dataset::word_vectors;
 use crate::dataset::{Group, split};
-use crate::features::kind::FeatureKind;
-use crate::features::vectors;
-use mcnoc_schemas::coco::Instances;
+use mcnoc_schemas::table::coco::Instances;
 
 /// How much of a long source is read ahead. The stage that streams it checks the rest.
 const RECORDS_SAMPLED: usize = 100;
@@ -43,7 +43,7 @@ pub(super) fn run(run: &Run, goal: Goal) -> Result<()> {
             (!tables.is_empty()).then(|| FeatureKind::of_all(&tables)).transpose()?;
             sources
                 .optional(Role::WordVectors)?
-                .map(|path| vectors::read(path, RECORDS_SAMPLED, |_| true))
+                .map(|path| word_vectors::read(path, RECORDS_SAMPLED, |_| true))
                 .transpose()?;
         }
         sources.optional(Role::CocoInstances)?.map(Instances::read).transpose().map(drop)

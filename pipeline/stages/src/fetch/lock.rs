@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mcnoc_schemas::config::parse_toml;
-use mcnoc_schemas::{Error, Layout, Result, Run, input, output};
+use mcnoc_download::{Checksum, Digests};
+use mcnoc_schemas::io::parse_toml;
+use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::{Error, Layout, Result, Run};
 use serde::{Deserialize, Serialize};
 
-use super::cache::Digests;
 use super::plan::Download;
 
 const HEADER: &str = "# Written by mcnoc-fetch. Delete an entry to accept another version of its file.\n\n";
@@ -18,7 +19,6 @@ struct Pin {
     bytes: u64,
 }
 
-#[derive(Default)]
 pub(super) struct Lock {
     path: PathBuf,
     pins: BTreeMap<String, Pin>,
@@ -33,27 +33,10 @@ impl Lock {
         Ok(Self { path, pins, is_changed: false })
     }
 
-    /// Whether a wrong file would be found out.
-    pub(super) fn can_verify(&self, Download { name, entry, .. }: &Download) -> bool {
-        entry.md5.is_some() || entry.sha256.is_some() || self.pins.contains_key(name)
-    }
-
-    /// Says how `found` differs from what the catalogue or this file expects.
-    pub(super) fn verify(&self, Download { name, entry, .. }: &Download, found: &Digests) -> Result<(), String> {
-        let listed = "the catalogue".to_owned();
-        let pinned = format!("`{name}` in {}", self.path.display());
-        let checks = [
-            ("size", entry.bytes.map(|bytes| bytes.to_string()), found.bytes.to_string(), &listed),
-            ("MD5", entry.md5.clone(), found.md5.clone(), &listed),
-            ("SHA-256", entry.sha256.clone(), found.sha256.clone(), &listed),
-            ("SHA-256", self.pins.get(name).map(|pin| pin.sha256.clone()), found.sha256.clone(), &pinned),
-        ];
-        for (what, expected, found, source) in checks {
-            if let Some(expected) = expected.filter(|expected| !expected.eq_ignore_ascii_case(&found)) {
-                return Err(format!("its {what} is {found}, but {source} says {expected}"));
-            }
-        }
-        Ok(())
+    /// The hash that this file pins `download` to, and how to name the place.
+    pub(super) fn checksum(&self, Download { name, .. }: &Download) -> Option<(Checksum, String)> {
+        let pin = self.pins.get(name)?;
+        Some((Checksum::Sha256(pin.sha256.clone()), format!("`{name}` in {}", self.path.display())))
     }
 
     pub(super) fn record(&mut self, download: &Download, digests: &Digests) {

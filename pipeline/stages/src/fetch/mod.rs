@@ -4,17 +4,17 @@
 mod cache;
 mod catalogue;
 mod check;
-mod hosts;
 mod lock;
-mod mirrors;
 mod photos;
 mod plan;
-mod transfer;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mcnoc_schemas::{Error, Layout, Result, Run, is_planning, output, say};
+use mcnoc_download::Downloader;
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Error, Layout, Result, Run, is_planning};
+use tracing::error;
 
 pub(crate) use photos::listed_photos;
 pub use plan::Goal;
@@ -22,7 +22,6 @@ pub use plan::Goal;
 use crate::demo;
 use cache::Cache;
 use lock::Lock;
-use mirrors::Downloader;
 use plan::Plan;
 
 /// Gets every source that `goal` needs, and looks into each before any long work starts.
@@ -34,7 +33,7 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
     plan.require_all()?;
     if is_planning() {
         let cache = Cache::locate()?;
-        let is_absent = |download: &plan::Download| download.entry.built_in.is_none() && !cache.path(download).exists();
+        let is_absent = |download: &plan::Download| download.entry.built_in.is_none() && !download.is_in(&cache);
         if plan.downloads.iter().any(is_absent) || !run.out.path(Layout::FETCHED).exists() {
             return Err(Error::WouldRun { stage: "fetch".into(), reason: "the sources are not in place".into() });
         }
@@ -44,20 +43,33 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
     if !plan.downloads.is_empty() {
         let cache = Cache::locate()?;
         let mut lock = Lock::read(run)?;
-        let results = Downloader::new(&run.config.fetch, &cache).get_all(&plan.downloads, &lock);
+        let mut remotes = Vec::new();
+        for download in &plan.downloads {
+            let mut remote = download.remote(&cache);
+            remote.checksums.extend(lock.checksum(download));
+            if let Some(text) = download.entry.built_in
+                && !std::fs::read(&remote.path).is_ok_and(|stored| stored == text.as_bytes())
+            {
+                output::write(&remote.path, text)?;
+            }
+            remotes.push(remote);
+        }
+        let results = Downloader::new(&run.config.fetch).get_all(&remotes);
         let mut failures = Vec::new();
-        for (download, result) in plan.downloads.iter().zip(results) {
+        for ((download, remote), result) in plan.downloads.iter().zip(remotes).zip(results) {
             match result {
-                Ok((path, digests)) => {
+                Ok(digests) => {
                     lock.record(download, &digests);
-                    download.roles.iter().for_each(|role| paths.entry(role.name()).or_default().push(path.clone()));
+                    for role in &download.roles {
+                        paths.entry(role.name()).or_default().push(remote.path.clone());
+                    }
                 }
-                Err(error) => failures.push(error),
+                Err(error) => failures.push(download.failure(error)),
             }
         }
         lock.write()?;
         if let Some(last) = failures.pop() {
-            failures.iter().for_each(|error| say!("error: {error}"));
+            failures.iter().for_each(|error| error!("{error}"));
             return Err(last);
         }
     }
@@ -82,6 +94,6 @@ fn record(run: &Run, paths: &BTreeMap<&str, Vec<PathBuf>>) -> Result<()> {
 pub fn dry_run(run: &Run, goal: Goal) -> Result<String> {
     let plan = Plan::new(run, goal)?;
     let cache = Cache::locate()?;
-    let downloader = Downloader::new(&run.config.fetch, &cache);
-    Ok(plan.describe(&cache, |download| downloader.ask_size(download)))
+    let downloader = Downloader::new(&run.config.fetch);
+    Ok(plan.describe(&cache, |download| downloader.ask_size(&download.remote(&cache))))
 }

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use mcnoc_schemas::{Error, Result, Run, output, say};
+use mcnoc_download::{Downloader, Remote};
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::runner::progress_bar;
+use mcnoc_schemas::table::captions::Described;
+use mcnoc_schemas::{Error, Result, Run};
+use tracing::{info, warn};
 
 use super::cache::Cache;
-use super::catalogue::Entry;
-use super::mirrors::Downloader;
-use super::plan::Download;
-use mcnoc_schemas::captions::Described;
 
 /// If this many photos fail before one arrives, the host is taken to be out of reach.
 const HOPELESS: usize = 5;
@@ -26,34 +26,30 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
     let download = |image: &Described| {
         let url = image.url.clone()?;
         let file = Path::new(image.file_name.as_ref().unwrap_or(&url)).file_name()?.to_string_lossy().into_owned();
-        Some(Download {
-            name: name.clone(),
-            entry: Entry { file, urls: vec![url], is_photo: true, ..Entry::default() },
-            roles: Vec::new(),
-        })
+        Some(Remote::new(folder.join(file), vec![url]))
     };
-    let mut wanted: Vec<Download> = images.filter_map(download).collect();
+    let mut wanted: Vec<Remote> = images.filter_map(download).collect();
     if wanted.is_empty() {
         return Err(Error::setting(role, "the list of its images gives no `coco_url`", bring));
     }
-    let _guard = output::lock(&folder.join(".lock"), || say!("fetch: waiting for another run that downloads photos"))?;
+    let _guard = output::lock(&folder.join(".lock"), || info!("fetch: waiting for another run that downloads photos"))?;
     let listed = wanted.len();
-    wanted.retain(|download| !cache.path(download).exists());
+    wanted.retain(|photo| !photo.path.exists());
 
-    let style = ProgressStyle::with_template("fetch: {bar:20} {pos}/{len} photos, {eta} left")
-        .expect("the template is constant");
-    let bar = ProgressBar::new(wanted.len() as u64).with_style(style);
-    let downloader = Downloader::new(&run.config.fetch, &cache);
+    let bar = progress_bar(wanted.len() as u64, "fetch: {bar:20} {pos}/{len} photos, {eta} left");
+    let downloader = Downloader::new(&run.config.fetch);
     let [next, arrived, failed] = [0; 3].map(AtomicUsize::new);
     let is_hopeless = || arrived.load(Relaxed) == 0 && failed.load(Relaxed) >= HOPELESS;
     let work = || {
-        while let Some(download) = wanted.get(next.fetch_add(1, Relaxed)).filter(|_| !is_hopeless()) {
-            let outcome = downloader.get_photo(download);
-            outcome.as_ref().map_or(&failed, |()| &arrived).fetch_add(1, Relaxed);
-            outcome
-                .err()
-                .into_iter()
-                .for_each(|problem| bar.suspend(|| say!("fetch: skipped {}: {problem}", download.entry.urls[0])));
+        while let Some(photo) = wanted.get(next.fetch_add(1, Relaxed)).filter(|_| !is_hopeless()) {
+            if let Err(error) = downloader.get_quietly(photo) {
+                failed.fetch_add(1, Relaxed);
+                let problem = error.to_string();
+                let first_line = problem.lines().next().unwrap_or_default();
+                bar.suspend(|| warn!("fetch: skipped {}: {first_line}", photo.urls[0]));
+            } else {
+                arrived.fetch_add(1, Relaxed);
+            }
             bar.inc(1);
         }
     };
@@ -65,7 +61,7 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
         return Err(Error::setting(role, "no photo could be fetched", format!("run again, or {bring}")));
     }
     if !wanted.is_empty() {
-        say!("fetch: {} of {} missing photos downloaded for {role}", arrived.load(Relaxed), wanted.len());
+        info!("fetch: {} of {} missing photos downloaded for {role}", arrived.load(Relaxed), wanted.len());
     }
     Ok(folder)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use indicatif::DecimalBytes;
+use mcnoc_download::{Checksum, DownloadError, Remote};
 use mcnoc_schemas::{Error, Result, Role, Run, Sources};
 
 use super::cache::Cache;
@@ -136,7 +137,7 @@ impl Plan {
         for download in &self.downloads {
             let Entry { file, urls, licence, bytes, about_bytes, built_in, .. } = &download.entry;
             let roles = download.role_list();
-            if built_in.is_some() || cache.path(download).exists() {
+            if built_in.is_some() || download.is_in(cache) {
                 lines.push(format!("{}  {roles}", if built_in.is_some() { "built in" } else { "cached  " }));
                 continue;
             }
@@ -165,14 +166,30 @@ impl Download {
         Vec::from_iter(self.roles.iter().map(|role| role.name())).join(", ")
     }
 
-    /// Says which file to bring, and how to name it. `first` is another way out, if there is one.
-    pub(super) fn failure(&self, problem: &str, first: &str) -> Error {
+    pub(super) fn is_in(&self, cache: &Cache) -> bool {
+        cache.path(&self.name, &self.entry.file).exists()
+    }
+
+    /// With what the catalogue says of it.
+    pub(super) fn remote(&self, cache: &Cache) -> Remote {
+        let Entry { file, urls, bytes, md5, sha256, needs_contact, .. } = self.entry.clone();
+        let mut remote = Remote::new(cache.path(&self.name, &file), urls);
+        let listed = [bytes.map(Checksum::Bytes), md5.map(Checksum::Md5), sha256.map(Checksum::Sha256)];
+        remote.checksums = listed.into_iter().flatten().map(|sum| (sum, "the catalogue".to_owned())).collect();
+        remote.needs_contact = needs_contact;
+        remote
+    }
+
+    /// Adds which file to bring instead, and how to name it.
+    pub(super) fn failure(&self, error: DownloadError) -> Error {
+        let (problem, remedy) = match error {
+            DownloadError::Unavailable { problem, remedy } => (problem, remedy),
+            DownloadError::Local(error) => return error,
+        };
         let Entry { file, urls, .. } = &self.entry;
+        let url = urls.first().map_or("", String::as_str);
         let lines: String = self.roles.iter().map(|role| format!("\n    {role} = \"PATH/{file}\"")).collect();
-        let remedy = format!(
-            "{first}bring {file} from {}, and pass SOURCES=FILE with{lines}",
-            urls.first().map_or("", String::as_str)
-        );
+        let remedy = format!("{remedy}, or bring {file} from {url}, and pass SOURCES=FILE with{lines}");
         Error::input(file.as_ref(), problem, remedy)
     }
 }

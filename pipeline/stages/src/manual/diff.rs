@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mcnoc_schemas::table::ManualEntry;
-use mcnoc_schemas::{Layout, Result, manual_sheet};
+use mcnoc_schemas::table::manual_sheet;
+use mcnoc_schemas::{Layout, Result};
 
 use super::{Key, key};
 

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mcnoc_schemas::config::Control;
+use mcnoc_schemas::table::manual_sheet as sheet;
 use mcnoc_schemas::table::{ManualEntry, Sentence};
-use mcnoc_schemas::{ClassTable, Counts, Error, Run, manual_sheet as sheet, say};
+use mcnoc_schemas::{ClassTable, Counts, Error, Run};
+use tracing::warn;
 
 use super::edits::{Edit, Edits, USER, completed};
 use super::{Key, diff, key, prepare, select, whole};
@@ -144,14 +146,14 @@ fn parse_sentences(run: &Run, classes: &ClassTable, additions: &Additions) -> Re
         let is_evaluated = |sentence: &mut Sentence| sentence.image_id.is_some_and(|id| evaluated.contains(&id));
         sentences
             .extract_if(.., is_evaluated)
-            .for_each(|left| say!("add: left out {:?}, about a val or test image", left.text));
+            .for_each(|left| warn!("add: left out {:?}, about a val or test image", left.text));
     }
     let parser = ParserFile::read(&run.config.parser)?.load()?;
     let mut found = Vec::new();
     for sentence in sentences {
         let parsed = triplets::extract(&parser, &sentence).map_err(anyhow::Error::msg)?;
         if parsed.is_empty() {
-            say!("add: no triplet in {:?}", sentence.text);
+            warn!("add: no triplet in {:?}", sentence.text);
         }
         for triplet in parsed {
             match super::count::fold(classes, &triplet).map(|pair| pair.map(|class| classes[class].name.clone())) {
@@ -159,11 +161,9 @@ fn parse_sentences(run: &Run, classes: &ClassTable, additions: &Additions) -> Re
                     let entry = ManualEntry { subject, relation: triplet.relation, object, ..ManualEntry::default() };
                     found.push((entry, triplet.sentence));
                 }
-                None => say!(
+                None => warn!(
                     "add: left out ⟨{}, {}, {}⟩, which names no two classes",
-                    triplet.subject,
-                    triplet.relation,
-                    triplet.object
+                    triplet.subject, triplet.relation, triplet.object
                 ),
             }
         }

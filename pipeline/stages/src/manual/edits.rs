@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use mcnoc_schemas::manual_sheet::{self as sheet, COLUMNS, Written};
-use mcnoc_schemas::output::Delimiter;
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::output::Delimiter;
 use mcnoc_schemas::table::ManualEntry;
-use mcnoc_schemas::{ClassTable, Counts, Error, Layout, Result, Run, output};
+use mcnoc_schemas::table::manual_sheet::{self as sheet, COLUMNS, Written};
+use mcnoc_schemas::{ClassTable, Counts, Error, Layout, Result, Run};
 
 use super::{Key, key};
 

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use mcnoc_schemas::manual_sheet::{COLUMNS, cells};
-use mcnoc_schemas::output::Delimiter;
+use mcnoc_schemas::io::output::Delimiter;
+use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::table::manual_sheet::{COLUMNS, cells};
 use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{Layout, Result, Run, input, output};
+use mcnoc_schemas::{Layout, Result, Run};
 
 /// Writes `manual.parquet` to `path`, or prints it. Without a `delimiter`, the name decides.
 pub fn export(run: &Run, path: Option<&Path>, delimiter: Option<Delimiter>) -> Result<()> {

@@ -21,7 +21,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{ClassTable, Counts, Layout, Run, Stage, say};
+use mcnoc_schemas::{ClassTable, Counts, Layout, Run, Stage};
+use tracing::info;
 
 pub use diff::diff;
 pub use edit::{Additions, add, import};
@@ -53,12 +54,12 @@ pub fn run(run: &Run) -> Result<()> {
 /// Writes the manual to `path`, and leaves the run's own as it is.
 pub fn write_copy(run: &Run, path: &Path) -> Result<()> {
     let mut counts = Counts::default();
-    let folder = mcnoc_schemas::output::create_parent(path)?;
+    let folder = mcnoc_schemas::io::output::create_parent(path)?;
     let unwritable = |cause| mcnoc_schemas::Error::writing(path, cause);
     let scratch = tempfile::tempdir_in(folder).map_err(unwritable)?;
     write(run, &prepare(run)?, &scratch.path().join(Layout::MANUAL), &mut counts)?;
     std::fs::rename(scratch.path().join(Layout::MANUAL), path).map_err(unwritable)?;
-    say!("{}: {counts}", path.display());
+    info!("{}: {counts}", path.display());
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use mcnoc_schemas::config::ManualSettings;
-use mcnoc_schemas::manual_sheet::class_named;
+use mcnoc_schemas::table::manual_sheet::class_named;
 use mcnoc_schemas::table::{self, ManualEntry, TripletCount};
 use mcnoc_schemas::{ClassTable, Counts, Error, Layout, Run};
 use polars::prelude::*;

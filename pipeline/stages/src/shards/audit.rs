@@ -56,7 +56,9 @@ pub fn stats(run: &Run) -> Result<Audit> {
                 tally.novel_images +=
                     usize::from(forms.iter().any(|(_, forms)| captions.iter().any(|text| forms.named_in(text))));
                 tally.images_without_regions += usize::from(image.boxes.is_empty());
-                annotations.domain.into_iter().for_each(|domain| *tally.domains.entry(domain).or_default() += 1);
+                if let Some(domain) = annotations.domain {
+                    *tally.domains.entry(domain).or_default() += 1;
+                }
                 audit.feature_widths.insert(image.image_feature.0.len());
 
                 let mut fault = |what: String| audit.faults.entry(what).or_default().push(image.image_id);

@@ -3,7 +3,7 @@
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, ClassTable, Corners};
 
-use mcnoc_schemas::coco::Objects;
+use mcnoc_schemas::table::coco::Objects;
 
 /// A region's class, and whether it comes from an instance box.
 pub(super) type Label = Option<(ClassId, bool)>;

@@ -14,11 +14,11 @@ use mcnoc_schemas::{ClassTable, Counts, Error, HeldOut, ImageId, Layout, Result,
 
 pub use audit::{Audit, stats, verify};
 
+use crate::dataset::feature_kind::FeatureKind;
 use crate::dataset::{Group, Images};
-use crate::features::kind::FeatureKind;
 use crate::{classes, features};
-use mcnoc_schemas::captions::Described;
-use mcnoc_schemas::coco::{Instances, Objects};
+use mcnoc_schemas::table::captions::Described;
+use mcnoc_schemas::table::coco::{Instances, Objects};
 use vocabulary::WordCounts;
 
 const WITHOUT_FEATURES: &str = "images without features";
@@ -41,7 +41,7 @@ pub fn run(run: &Run) -> Result<()> {
         .output(Layout::VOCABULARY);
     let mut tables = Vec::new();
     for role in [Role::CocoInstances, Role::CocoSplit] {
-        stage = sources.optional(role)?.iter().fold(stage, |stage, path| stage.input(role, path));
+        stage = stage.optional_input(role, sources.optional(role)?);
     }
     for &group in Group::of(run) {
         let list = group.roles()[0];

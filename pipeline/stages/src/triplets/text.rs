@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use mcnoc_language::{Parser, Triplet};
-use mcnoc_schemas::{Error, Result, input};
+use mcnoc_schemas::io::input;
+use mcnoc_schemas::{Error, Result};
 use rayon::prelude::*;
 
 use crate::corpus::{conllu, records};

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use burn::tensor::backend::AutodiffBackend;
-use mcnoc_model::{Batch, Captioning, Device, Job, McNoc, Phase, Trainer};
+use mcnoc_compute::cpu::{PackedMatrix, View, add_matmul};
+use mcnoc_compute::{Device, OpenDevice};
+use mcnoc_model::{Decoder, Phase, PhaseTrainer, TrainingBatch, Weights};
+use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{Example, Reader};
-use mcnoc_schemas::{Config, Error, ImageId, Layout, output};
-use mcnoc_vision::tuned::{Packed, View, add_product};
-use mcnoc_vision::{Extractor, ModelFiles, Names, Photo, TextTower};
+use mcnoc_schemas::{Config, Error, ImageId, Layout};
+use mcnoc_vision::{ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
 
 use world::{Shape, World};
 
@@ -60,7 +61,7 @@ enum Work {
 
 /// Prints the median seconds, leaving out the first run.
 pub fn run(request: &Request) -> Result<()> {
-    Ok(output::print(format!("{:.5}", request.device.run(request)??))?)
+    Ok(output::print(format!("{:.5}", request.seconds(&request.device.open()?)?))?)
 }
 
 fn median(runs: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64> {
@@ -73,41 +74,42 @@ fn median(runs: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64>
     Ok(seconds[seconds.len() / 2])
 }
 
-impl Job for &Request {
-    type Output = Result<f64>;
-
-    fn run<B: AutodiffBackend>(self, device: &B::Device) -> Result<f64> {
+impl Request {
+    fn seconds(&self, device: &OpenDevice) -> Result<f64> {
         match &self.work {
             Work::Step { shape, reasoning, steps } => {
                 let phase = if *reasoning { Phase::Joint } else { Phase::Template };
-                let World { knowledge, examples } = World::new(*shape, 10, &self.set)?;
+                let World { config, model, examples } = World::new(*shape, 10, &self.set)?;
                 let steps = steps.unwrap_or(if matches!(shape, Shape::Small) { 30 } else { 6 }) as usize;
-                let mut trainer = Trainer::<B>::new(&knowledge, phase, 0..steps, None, device);
+                let mut trainer = PhaseTrainer::new(&model, &Weights::new(), &config.train, phase, 0..steps, device);
+                let spec = model.spec().clone();
+                drop(model);
                 median(steps, |step| {
-                    trainer.step(step, &Batch::new(&examples, &knowledge, phase, step, device));
-                    trainer.losses();
+                    trainer.step(step, TrainingBatch::new(&examples, &spec, &config.train, phase, step)?);
+                    trainer.take_losses();
                     Ok(())
                 })
             }
             Work::Decode { shape } => {
-                let World { knowledge, examples } = World::new(*shape, 32, &self.set)?;
-                let model = McNoc::<B::InnerBackend>::new(&knowledge, device);
-                let config = &knowledge.config;
-                let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
+                let World { config, model, examples } = World::new(*shape, 32, &self.set)?;
+                let decoder = Decoder::new(&model, device);
+                drop(model);
                 let images = Vec::from_iter(examples.iter().map(|example| &example.image));
                 let seconds = median(4, |_| {
-                    captioning.caption(&images, f32::INFINITY);
+                    decoder.caption(&images, &config.reason, &config.decode, f32::INFINITY)?;
                     Ok(())
                 });
                 Ok(seconds? / images.len() as f64)
             }
             Work::Extract { photos } => {
                 let Config { features, fetch, .. } = Config::overridden(&self.set)?;
-                let files = ModelFiles::find(&features.model, fetch.offline)?;
+                let files = ModelFiles::in_folder(
+                    &mcnoc_download::model_folder(&features.model, "features.model", &fetch)?,
+                    &features.model,
+                )?;
                 let names = vec!["thing".to_owned()];
-                let names =
-                    Names { vectors: TextTower::<B::InnerBackend>::load(&files, device)?.vectors(&names), names };
-                let extractor = Extractor::<B::InnerBackend>::load(&files, &features, names, device)?;
+                let names = Names { vectors: NameEncoder::load(&files, device)?.vectors(&names), names };
+                let extractor = RegionExtractor::load(&files, &features, names, device)?;
                 median(photos.len(), |index| {
                     let bytes =
                         std::fs::read(&photos[index]).map_err(|cause| Error::reading(&photos[index], &cause))?;
@@ -126,9 +128,9 @@ impl Job for &Request {
                 const SIDE: usize = 2048;
                 let values = vec![0.5; SIDE * SIDE];
                 let mut sums = vec![0.0; SIDE * SIDE];
-                let packed = Packed::new(View::new(&values, SIDE));
+                let packed = PackedMatrix::new(View::new(&values, SIDE));
                 let seconds = median(8, |_| {
-                    add_product(View::new(&values, SIDE), &packed, &mut sums);
+                    add_matmul(View::new(&values, SIDE), &packed, &mut sums);
                     Ok(())
                 });
                 Ok(seconds? * 1e9 / (2 * SIDE.pow(3)) as f64)

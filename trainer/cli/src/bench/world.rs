@@ -1,7 +1,7 @@
 //! Random images, captions, classes and triplets, at the sizes of a benchmark.
 
 use half::f16;
-use mcnoc_model::{Facts, Knowledge, Surveyor};
+use mcnoc_model::{Model, ModelSpec, StatsCollector, Tables};
 use mcnoc_schemas::table::{Annotations, Class, Embedding, Example, FeatureMatrix, ImageFeatures, ManualEntry, Word};
 use mcnoc_schemas::{ClassTable, Config, Corners, ImageId, Result};
 use rand::{RngExt, SeedableRng};
@@ -25,7 +25,8 @@ pub(super) enum Shape {
 }
 
 pub(super) struct World {
-    pub(super) knowledge: Knowledge,
+    pub(super) config: Config,
+    pub(super) model: Model,
     pub(super) examples: Vec<Example>,
 }
 
@@ -78,14 +79,14 @@ impl World {
             }
         };
         let examples: Vec<Example> = (0..images).map(&mut example).collect();
-        let mut surveyor = Surveyor::new(&classes);
-        examples.iter().try_for_each(|example| surveyor.add(example)).expect("the images were made to fit");
+        let mut collector = StatsCollector::new(&classes);
+        examples.iter().try_for_each(|example| collector.add(example)).expect("the images were made to fit");
 
         let triplet = |number: usize| {
             let [subject, object] = [(); 2].map(|()| word(rng.random_range(0..CLASSES)));
             ManualEntry { subject, relation: word(number % RELATIONS), object, ..ManualEntry::default() }
         };
-        let facts = Facts {
+        let tables = Tables {
             extractor: "random".to_owned(),
             words: (0..words - 2).map(|number| Word { word: word(number), count: 1 }).collect(),
             classes: classes.rows().to_vec(),
@@ -93,8 +94,10 @@ impl World {
             class_vectors: (0..CLASSES)
                 .map(|_| (0..NAME_WIDTH).map(|_| rng.random_range(-0.1..0.1)).collect())
                 .collect(),
-            survey: surveyor.finish(),
+            stats: collector.finish(),
         };
-        Ok(Self { knowledge: Knowledge::new(config, facts)?, examples })
+        let spec = ModelSpec::new((&config.model).into(), (&config.dataset).into(), tables)?;
+        let spec = spec.with_masked_classes(config.model.masked_classes, config.train.seed)?;
+        Ok(Self { model: Model::untrained(spec, config.train.seed), config, examples })
     }
 }

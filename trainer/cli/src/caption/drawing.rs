@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use mcnoc_schemas::Corners;
 use mcnoc_vision::{Photo, PhotoError};
 
-use super::explanation::Explanation;
+use super::explanation::{Explanation, label};
 
 /// In pixels of the drawing.
 const WIDTH: f32 = 900.0;
@@ -38,12 +38,12 @@ pub(super) fn svg(photo: &Photo, explanation: &Explanation) -> Result<String, Ph
         STANDARD.encode(photo.to_jpeg(1200)?)
     );
     for region in &explanation.regions {
-        let label = if region.before.name == region.after.name {
-            region.after.to_string()
+        let text = if region.before.name == region.after.name {
+            label(&region.after)
         } else {
-            format!("{} → {}", region.before, region.after)
+            format!("{} → {}", label(&region.before), label(&region.after))
         };
-        drawing += &outlined(region.corners, "white", 1, &label, 1.0);
+        drawing += &outlined(region.corners, "white", 1, &text, 1.0);
     }
     if let Some(object) = explanation.captioned.object.as_ref().filter(|_| explanation.captioned.position.is_some()) {
         drawing += &outlined(object.corners, "gold", 4, &format!("named: {}", object.name), 2.0);

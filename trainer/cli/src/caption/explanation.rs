@@ -3,9 +3,9 @@
 use std::fmt;
 use std::path::Path;
 
-use mcnoc_model::{Captioned, Knowledge, Reasoned};
+use mcnoc_model::Captioned;
 use mcnoc_schemas::Corners;
-use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_train::{Belief, PhotoCaption, Region};
 use serde::Serialize;
 
 /// The regions shown: the surest few, and none that the detector doubts more than this.
@@ -21,45 +21,14 @@ pub(super) struct Explanation {
     pub(super) regions: Vec<Region>,
 }
 
-#[derive(Serialize)]
-pub(super) struct Region {
-    pub(super) corners: Corners,
-    /// The detector's.
-    score: f32,
-    pub(super) before: Belief,
-    pub(super) after: Belief,
-}
-
-/// A region's likeliest class.
-#[derive(Serialize)]
-pub(super) struct Belief {
-    pub(super) name: String,
-    pub(super) probability: f32,
+/// A class and its probability.
+pub(super) fn label(belief: &Belief) -> String {
+    format!("{} {:.2}", belief.name, belief.probability)
 }
 
 impl Explanation {
-    pub(super) fn new(
-        path: &Path,
-        captioned: Captioned,
-        reasoned: &Reasoned,
-        image: &ImageFeatures,
-        knowledge: &Knowledge,
-        threshold: f32,
-    ) -> Self {
-        let likeliest = |beliefs: &[f32]| {
-            let best = knowledge.classes.rows().iter().zip(beliefs).max_by(|a, b| a.1.total_cmp(b.1));
-            best.map(|(class, &probability)| Belief { name: class.name.clone(), probability })
-        };
-        let region = |(index, (&corners, &score)): (usize, _)| {
-            Some(Region {
-                corners,
-                score,
-                before: likeliest(&reasoned.before[index])?,
-                after: likeliest(&reasoned.after[index])?,
-            })
-        };
-        let regions = image.boxes.iter().zip(&image.scores).enumerate().filter_map(region);
-        let regions = regions.filter(|region| region.score >= LEAST_SCORE).take(MOST_REGIONS).collect();
+    pub(super) fn new(path: &Path, PhotoCaption { captioned, threshold, regions, .. }: PhotoCaption) -> Self {
+        let regions = regions.into_iter().filter(|region| region.score >= LEAST_SCORE).take(MOST_REGIONS).collect();
         Self { file: path.display().to_string(), captioned, threshold, regions }
     }
 
@@ -101,17 +70,12 @@ impl Explanation {
     }
 }
 
-impl fmt::Display for Belief {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:.2}", self.name, self.probability)
-    }
-}
-
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.file, self.captioned.caption)?;
         self.steps().iter().try_for_each(|(heading, text)| write!(f, "\n  {heading:<11} {text}"))?;
-        for Region { corners: Corners([x1, y1, x2, y2]), score, before, after } in &self.regions {
+        for Region { corners: Corners([x1, y1, x2, y2]), score, before, after, .. } in &self.regions {
+            let [before, after] = [before, after].map(label);
             write!(
                 f,
                 "\n  region      {before} → {after}, score {score:.2}, from ({x1:.0}, {y1:.0}) to ({x2:.0}, {y2:.0})"

@@ -2,18 +2,21 @@
 
 mod drawing;
 mod explanation;
-mod setup;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use burn::tensor::backend::AutodiffBackend;
-use mcnoc_model::{Captioning, Device, Job};
-use mcnoc_schemas::{Config, Error, ImageId, input, output, say};
-use mcnoc_vision::Photo;
+use mcnoc_compute::Device;
+use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::{Config, Error, ImageId, Layout};
+use mcnoc_train::{CaptionError, CaptionOptions, Captioner, LoadOptions, ModelSource, Photo};
+use tracing::error;
 
 use explanation::Explanation;
-use setup::Setup;
+
+/// A model that the user has trained there goes before the built-in one.
+const USUAL_RUN: &str = "out/mini";
 
 /// What `mcnoc caption` is given.
 #[derive(Debug, clap::Args)]
@@ -53,72 +56,85 @@ pub struct Request {
 /// Prints a caption for each photo. A broken one is reported, and fails the command when the others are done.
 pub fn run(request: &Request) -> Result<()> {
     let config = Config::overridden(&[&["reason.objects=unseen".to_owned()], &request.set[..]].concat())?;
+    let photos = find_photos(&request.photos)?;
+    let captioner = load(request, &config)?;
+    let mut options = CaptionOptions::default();
+    options.reason = config.reason;
+    options.decode = config.decode;
+
+    let mut broken = 0;
+    let mut drawn = HashSet::new();
+    for path in &photos {
+        let Ok(photo) = open(path).inspect_err(|error| error!("{error}")) else {
+            broken += 1;
+            continue;
+        };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let image = captioner.regions(ImageId::of_name(&name), &photo);
+        let caption = captioner.caption_regions(&[image], &options).map_err(|error| match error {
+            CaptionError::Image(error) => {
+                Error::input(path, error.problem, "use the extractor that the model was trained with").into()
+            }
+            other => unwrapped(other),
+        });
+        let explanation = Explanation::new(path, caption?.remove(0));
+        if let Some(folder) = &request.draw {
+            // Photos of one name from two folders each get a drawing.
+            let mut names =
+                (1..).map(|copy| if copy == 1 { format!("{name}.svg") } else { format!("{name}.{copy}.svg") });
+            let file = names.find(|file| drawn.insert(file.clone())).unwrap_or_default();
+            output::write(&folder.join(file), drawing::svg(&photo, &explanation)?)?;
+        }
+        output::print(match (request.json, request.explain) {
+            (true, explain) => explanation.to_json(explain)?,
+            (false, true) => explanation.to_string(),
+            (false, false) if photos.len() == 1 => explanation.captioned.caption,
+            (false, false) => format!("{}: {}", path.display(), explanation.captioned.caption),
+        })?;
+    }
+    if broken > 0 {
+        bail!("{broken} of {} photos could not be read", photos.len());
+    }
+    Ok(())
+}
+
+fn find_photos(paths: &[PathBuf]) -> mcnoc_schemas::Result<Vec<PathBuf>> {
     let mut photos = Vec::new();
-    for path in &request.photos {
+    for path in paths {
         let is_photo = |file: &PathBuf| file == path || input::PHOTO_ENDINGS.contains(&&*input::kind(file));
         let found = Vec::from_iter(input::files(path)?.into_iter().filter(is_photo));
         if found.is_empty() {
-            return Err(
-                Error::input(path, "it holds no JPEG, PNG or WebP file", "name photos, or a folder of them").into()
-            );
+            return Err(Error::input(path, "it holds no JPEG, PNG or WebP file", "name photos, or a folder of them"));
         }
         photos.extend(found);
     }
-    request.device.run(Caption { request, config, photos })?
+    Ok(photos)
 }
 
-struct Caption<'a> {
-    request: &'a Request,
-    config: Config,
-    photos: Vec<PathBuf>,
+fn load(request: &Request, config: &Config) -> Result<Captioner> {
+    let usual = Some(PathBuf::from(USUAL_RUN)).filter(|run| run.join(Layout::CHECKPOINT).is_file());
+    let source = request.run.clone().or(usual).map_or(ModelSource::BuiltIn, ModelSource::Path);
+    let mut options = LoadOptions::default();
+    options.device = request.device;
+    options.objects.clone_from(&request.object);
+    options.manual.clone_from(&request.manual);
+    options.only_manual = request.only_manual;
+    options.fetch.clone_from(&config.fetch);
+    if config.features.model != Config::defaults()?.features.model {
+        options.extractor = Some(config.features.model.clone());
+    }
+    Captioner::load(&source, &options).map_err(unwrapped)
+}
+
+/// The exit code depends on the kind of error inside.
+fn unwrapped(error: CaptionError) -> anyhow::Error {
+    match error {
+        CaptionError::Input(error) => error.into(),
+        other => other.into(),
+    }
 }
 
 fn open(path: &Path) -> mcnoc_schemas::Result<Photo> {
     let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
     Photo::decode(&bytes).map_err(|problem| Error::input(path, problem, "get a whole copy, or save it as JPEG"))
-}
-
-impl Job for Caption<'_> {
-    type Output = Result<()>;
-
-    fn run<B: AutodiffBackend>(self, device: &B::Device) -> Result<()> {
-        let Self { request, config, photos } = self;
-        let Setup { knowledge, model, extractor, threshold } =
-            Setup::<B::InnerBackend>::load(request, &config, device)?;
-        let captioning = Captioning::new(&knowledge, &model, &config.reason, &config.decode, device);
-        let mut broken = 0;
-        let mut drawn = std::collections::HashSet::new();
-        for path in &photos {
-            let Ok(photo) = open(path).inspect_err(|error| say!("error: {error}")) else {
-                broken += 1;
-                continue;
-            };
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let image = extractor.regions(ImageId::of_name(&name), &photo);
-            knowledge
-                .facts
-                .survey
-                .check(&image)
-                .map_err(|problem| Error::input(path, problem, "use the extractor that the model was trained with"))?;
-            let (captioned, reasoned) = captioning.caption(&[&image], threshold).remove(0);
-            let explanation = Explanation::new(path, captioned, &reasoned, &image, &knowledge, threshold);
-            if let Some(folder) = &request.draw {
-                // Photos of one name from two folders each get a drawing.
-                let names =
-                    (1..).map(|copy| if copy == 1 { format!("{name}.svg") } else { format!("{name}.{copy}.svg") });
-                let file = names.into_iter().find(|file| drawn.insert(file.clone())).unwrap_or_default();
-                output::write(&folder.join(file), drawing::svg(&photo, &explanation)?)?;
-            }
-            output::print(match (request.json, request.explain) {
-                (true, explain) => explanation.to_json(explain)?,
-                (false, true) => explanation.to_string(),
-                (false, false) if photos.len() == 1 => explanation.captioned.caption,
-                (false, false) => format!("{}: {}", path.display(), explanation.captioned.caption),
-            })?;
-        }
-        if broken > 0 {
-            bail!("{broken} of {} photos could not be read", photos.len());
-        }
-        Ok(())
-    }
 }

@@ -1,21 +1,13 @@
-//! `mcnoc sweep`: runs a grid of settings and seeds, and compares the results.
-//!
-//! Each cell is an ordinary run in a folder of its own. All cells keep their stages' outputs in one
-//! [`Store`], so equal work is done once, and a sweep that is run again goes on where it stopped.
+//! `mcnoc sweep`.
 
-mod file;
 pub mod job;
-mod local;
-mod plan;
-pub(crate) mod results;
-mod slurm;
 
 use anyhow::{Result, bail};
-use mcnoc_model::Device;
-use mcnoc_schemas::{Error, Layout, RunArgs, Split, Store, input, output, say};
-
-pub(crate) use file::SHIPPED;
-pub(crate) use plan::Plan;
+use mcnoc_compute::Device;
+use mcnoc_experiments::{Scheduler, SweepOptions, SweepOutcome};
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Layout, RunArgs, Split};
+use tracing::info;
 
 /// What `mcnoc sweep` is given.
 #[derive(Debug, clap::Args)]
@@ -65,34 +57,27 @@ pub enum Executor {
 
 /// Runs every cell, writes the results into `OUT/sweeps/NAME`, and prints their table. It fails if a cell did.
 pub fn run(request: &Request) -> Result<()> {
-    let out = request.run.resolve()?.out;
-    let plan = Plan::new(request)?;
+    let mut options = SweepOptions::new(&request.sweep, request.run.clone(), std::env::current_exe()?);
+    options.seeds.clone_from(&request.seeds);
+    options.split = request.split;
+    options.jobs = request.jobs;
+    options.feature_jobs = request.feature_jobs;
+    options.devices.clone_from(&request.device);
+    if request.executor == Executor::Slurm {
+        let sbatch_options = request.slurm.split_whitespace().map(str::to_owned).collect();
+        options.scheduler = Scheduler::Slurm { options: sbatch_options, detach: request.detach };
+    }
     if request.dry_run {
-        return Ok(output::print(plan.describe())?);
+        return Ok(output::print(mcnoc_experiments::describe_sweep(&options)?)?);
     }
-    let state = plan.folder.join(Layout::STATE);
-    let _lock = output::lock(&state.join("sweep.lock"), || say!("sweep: waiting for another run of this sweep"))?;
-    Store::new(&plan.store)?.take_from(out.root())?;
-    for job in &plan.jobs {
-        let mark = plan.mark(job);
-        if mark.exists() {
-            std::fs::remove_file(&mark).map_err(|cause| Error::writing(&mark, cause))?;
-        }
+    let SweepOutcome { folder, tables, failures, .. } = mcnoc_experiments::sweep(&options)?;
+    if let Some(tables) = tables {
+        output::print(tables)?;
+        info!("sweep: the tables and {} are in {}", Layout::REPORT, folder.display());
     }
-    let saved = plan.save()?;
-    match request.executor {
-        Executor::Local => {
-            local::run(&plan, &saved, request)?;
-            results::write(&plan)?;
-        }
-        Executor::Slurm if request.detach => return slurm::submit(&plan, &saved, request),
-        Executor::Slurm => slurm::submit(&plan, &saved, request)?,
-    }
-    output::print(input::read_text(&plan.folder.join(results::MARKDOWN))?)?;
-    say!("sweep: the tables and {} are in {}", Layout::REPORT, plan.folder.display());
-    let failed = Vec::from_iter(plan.failures().map(|job| plan.log(job).display().to_string()));
-    if !failed.is_empty() {
-        bail!("some cells did not finish\n  remedy: read {}, and run the same command again", failed.join(" and "));
+    if !failures.is_empty() {
+        let logs = Vec::from_iter(failures.iter().map(|log| log.display().to_string())).join(" and ");
+        bail!("some cells did not finish\n  remedy: read {logs}, and run the same command again");
     }
     Ok(())
 }

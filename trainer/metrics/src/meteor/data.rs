@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Error, Result, cache_folder, input};
+use mcnoc_schemas::io::input;
+use mcnoc_schemas::{Error, Result, cache_folder};
 
 use crate::wordnet::WordNet;
 

@@ -4,7 +4,8 @@ use std::io::BufRead;
 use std::path::Path;
 
 use foldhash::HashMap;
-use mcnoc_schemas::{Error, Result, input};
+use mcnoc_schemas::io::input;
+use mcnoc_schemas::{Error, Result};
 
 use super::MeteorData;
 use crate::corpus::Lexicon;

@@ -5,12 +5,12 @@ mod table;
 
 use std::collections::BTreeMap;
 
-use mcnoc_schemas::output::{Delimiter, sheet};
+use mcnoc_schemas::io::output::{Delimiter, sheet};
 use serde::{Deserialize, Serialize};
 
 pub use table::Table;
 
-use crate::{Comparison, Interval, MeteorData, Metric, Scorer, Scores};
+use crate::{Comparison, Interval, Measured, MeteorData, Metric, Scorer, Scores, Statistic};
 use sections::{Section, sections};
 
 /// With fewer images, too few n-grams are told apart as common or rare.
@@ -173,4 +173,11 @@ fn csv(sections: &[Section<Figure>]) -> String {
         }
     }
     sheet(&Vec::from_iter(header.split(',')), rows.into_iter(), Delimiter::Csv).trim_end().to_owned()
+}
+
+impl Measured {
+    /// Each figure under its name in CSV: the table, the group and the metric, joined by dots.
+    pub fn statistics(&self) -> Vec<(String, Statistic)> {
+        named(&self.0).into_iter().map(|(name, statistic)| (name, statistic.clone())).collect()
+    }
 }

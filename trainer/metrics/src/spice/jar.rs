@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use mcnoc_schemas::{Error, Result, json, output};
+use mcnoc_schemas::io::{json, output};
+use mcnoc_schemas::{Error, Result};
 use serde::Deserialize;
 
 use crate::corpus::Tokenised;
@@ -68,7 +69,9 @@ impl SpiceJar {
         }
         let mut found = vec![None; images.len()];
         for Scored { image_id, scores } in json::read::<Vec<Scored>>(&scores, "the output of SPICE 1.0")? {
-            found.get_mut(image_id).into_iter().for_each(|score| *score = Some(scores.all.f.unwrap_or(0.0)));
+            if let Some(score) = found.get_mut(image_id) {
+                *score = Some(scores.all.f.unwrap_or(0.0));
+            }
         }
         let complete = found.into_iter().collect::<Option<_>>();
         complete.ok_or_else(|| Error::input(&self.jar, "SPICE left some images unscored", remedy))

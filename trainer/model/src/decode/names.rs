@@ -1,88 +1,134 @@
-//! The words that stand for novel names while a batch is decoded, and how captions are spelled out.
+//! The tokens that stand for novel names while a batch is decoded, and how captions are spelled out.
 
 use mcnoc_language::{inflect, tokenise};
 use mcnoc_schemas::ClassId;
-use mcnoc_schemas::config::DecodeSettings;
 
-use super::NovelObject;
-use crate::Knowledge;
-use crate::vocabulary::WordId;
+use super::objects::NovelObject;
+use crate::generator::NovelToken;
+use crate::spec::ModelSpec;
+use crate::text::TokenId;
 
-/// A word outside the vocabulary. Its id follows the vocabulary's.
-pub(super) struct NovelWord {
-    /// The known words that it is read as, and fits in the place of.
-    pub(super) donors: Vec<WordId>,
-    tokens: Vec<String>,
-    /// Whether it is a name in the plural.
+/// One way to say a name.
+pub(super) type Form = Vec<TokenId>;
+
+/// The ways to say each of an image's objects.
+#[derive(Default)]
+pub(super) struct Forms {
+    pub(super) by_object: Vec<Vec<Form>>,
+    /// Whether the generator is cued with the first object, whose forms are then the two slots.
+    pub(super) is_cued: bool,
+}
+
+impl Forms {
+    /// The token at which `tokens` start to name the object of this rank.
+    pub(super) fn find(&self, rank: usize, tokens: &[TokenId]) -> Option<usize> {
+        let forms = self.by_object.get(rank)?;
+        (0..tokens.len()).find(|&at| forms.iter().any(|form| tokens[at..].starts_with(form)))
+    }
+}
+
+/// What a novel token is written as.
+struct Spelling {
+    words: Vec<String>,
+    /// Whether it starts a name in the plural.
     is_plural: bool,
 }
 
+pub(super) struct Spelled {
+    pub(super) words: Vec<String>,
+    /// False for "a zebras".
+    pub(super) number_agrees: bool,
+}
+
 pub(super) struct Names<'a> {
-    knowledge: &'a Knowledge,
-    settings: &'a DecodeSettings,
-    pub(super) words: Vec<NovelWord>,
+    spec: &'a ModelSpec,
+    /// The known names that a borrowed one is read as.
+    donors: usize,
+    /// Their ids follow the tokeniser's.
+    pub(super) tokens: Vec<NovelToken>,
+    spellings: Vec<Spelling>,
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn new(knowledge: &'a Knowledge, settings: &'a DecodeSettings) -> Self {
-        Self { knowledge, settings, words: Vec::new() }
+    pub(super) fn new(spec: &'a ModelSpec, donors: usize) -> Self {
+        Self { spec, donors, tokens: Vec::new(), spellings: Vec::new() }
     }
 
-    fn add(&mut self, donors: Vec<WordId>, tokens: Vec<String>, is_plural: bool) -> WordId {
-        self.words.push(NovelWord {
-            donors: if donors.is_empty() { vec![WordId::UNKNOWN] } else { donors },
-            tokens,
-            is_plural,
-        });
-        WordId(self.knowledge.vocabulary.len() + self.words.len() - 1)
+    pub(super) fn borrow_all(&mut self, objects: &[&NovelObject]) -> Forms {
+        Forms { by_object: objects.iter().map(|object| self.borrowed(object)).collect(), is_cued: false }
     }
 
-    /// The usual name of `class` in each of the two slots, as one word however many it has.
-    pub(super) fn copied(&mut self, class: ClassId) -> Vec<Vec<WordId>> {
-        let name = &self.knowledge.classes[class].spoken[0];
-        let slots = self.knowledge.vocabulary.slots().zip([(name.clone(), false), (inflect::plural(name), true)]);
+    /// The first object is copied, and the others are borrowed. A model without slots borrows them all.
+    pub(super) fn copy_first(&mut self, objects: &[&NovelObject]) -> Forms {
+        match objects {
+            [first, others @ ..] if self.spec.tokeniser.has_slots() => {
+                let mut by_object = vec![self.copied(first.class)];
+                by_object.extend(self.borrow_all(others).by_object);
+                Forms { by_object, is_cued: true }
+            }
+            _ => self.borrow_all(objects),
+        }
+    }
+
+    fn add(&mut self, donors: Vec<TokenId>, words: Vec<String>, is_plural: bool) -> TokenId {
+        self.tokens.push(NovelToken { donors: if donors.is_empty() { vec![TokenId::UNKNOWN] } else { donors } });
+        self.spellings.push(Spelling { words, is_plural });
+        TokenId(self.spec.tokeniser.len() + self.tokens.len() - 1)
+    }
+
+    /// The usual name of `class` in each of the two slots, as one token however many words it has.
+    pub(super) fn copied(&mut self, class: ClassId) -> Vec<Form> {
+        let name = &self.spec.classes()[class].spoken[0];
+        let slots = self.spec.tokeniser.slots().zip([(name.clone(), false), (inflect::plural(name), true)]);
         slots.map(|(slot, (form, is_plural))| vec![self.add(vec![slot], tokenise(&form), is_plural)]).collect()
     }
 
-    /// Each spoken form of `object`, with its last word borrowed from the nearest known classes.
-    /// Plurals are offered too where the image holds several.
-    pub(super) fn borrowed(&mut self, object: &NovelObject) -> Vec<Vec<WordId>> {
-        let (knowledge, mut forms) = (self.knowledge, Vec::new());
-        for plural in [false, true].into_iter().filter(|&plural| !plural || object.instances > 1) {
-            let donors = knowledge.nearest_words(object.class, plural, self.settings.donors);
-            for form in &knowledge.classes[object.class].spoken {
-                let name = tokenise(&if plural { inflect::plural(form) } else { form.clone() });
-                let word = |(index, token): (usize, &String)| {
+    /// Each spoken form of `object`, as a novel token for each word. The last is read as the nearest known classes,
+    /// and a word of several tokens lends its first. Plurals are offered too where the image holds several.
+    fn borrowed(&mut self, object: &NovelObject) -> Vec<Form> {
+        let spec = self.spec;
+        let mut forms = Vec::new();
+        for is_plural in [false, true].into_iter().filter(|&is_plural| !is_plural || object.instances > 1) {
+            let donors =
+                Vec::from_iter(spec.nearest_names(object.class, is_plural, self.donors).iter().map(|name| name[0]));
+            for spoken in &spec.classes()[object.class].spoken {
+                let name = tokenise(&if is_plural { inflect::plural(spoken) } else { spoken.clone() });
+                let mut form = Form::new();
+                for (index, word) in name.iter().enumerate() {
                     let read_as =
-                        if index + 1 == name.len() { donors.clone() } else { vec![knowledge.vocabulary.id(token)] };
-                    self.add(read_as, vec![token.clone()], plural && index == 0)
-                };
-                forms.extend(Some(Vec::from_iter(name.iter().enumerate().map(word))).filter(|words| !words.is_empty()));
+                        if index + 1 == name.len() { donors.clone() } else { vec![spec.tokeniser.encode(word)[0]] };
+                    form.push(self.add(read_as, vec![word.clone()], is_plural && index == 0));
+                }
+                if !form.is_empty() {
+                    forms.push(form);
+                }
             }
         }
         forms
     }
 
-    /// Puts one of `forms` in place of the first of `words` that it is read as, if there is one.
-    pub(super) fn put_in(&self, forms: &[Vec<WordId>], words: &mut Vec<WordId>) {
-        let donors = |word: &WordId| &self.words[word.0 - self.knowledge.vocabulary.len()].donors;
+    /// Puts one of `forms` in place of the first word of `tokens` that it is read as, if there is one.
+    pub(super) fn substitute(&self, forms: &[Form], tokens: &mut Vec<TokenId>) {
+        let tokeniser = &self.spec.tokeniser;
+        let donors = |token: &TokenId| &self.tokens[token.0 - tokeniser.len()].donors;
         let read_as =
-            |word: &WordId| forms.iter().find(|form| form.last().is_some_and(|last| donors(last).contains(word)));
-        if let Some((at, form)) = words.iter().enumerate().find_map(|(at, word)| Some((at, read_as(word)?))) {
-            words.splice(at..=at, form.iter().copied());
+            |token: &TokenId| forms.iter().find(|form| form.last().is_some_and(|last| donors(last).contains(token)));
+        if let Some((at, form)) = tokens.iter().enumerate().find_map(|(at, token)| Some((at, read_as(token)?))) {
+            let rest_of_word = tokens[at + 1..].iter().take_while(|&&token| tokeniser.continues_word(token)).count();
+            tokens.splice(at..=at + rest_of_word, form.iter().copied());
         }
     }
 
-    /// The tokens of `words`, and whether they can be English.
-    pub(super) fn spell(&self, words: &[WordId]) -> (Vec<String>, bool) {
-        let (vocabulary, mut tokens, mut is_sound) = (&self.knowledge.vocabulary, Vec::new(), true);
-        for &word in words {
-            match word.0.checked_sub(vocabulary.len()) {
-                Some(novel) => is_sound &= join(&mut tokens, &self.words[novel].tokens, self.words[novel].is_plural),
-                None => tokens.push(vocabulary.word(word).to_owned()),
+    pub(super) fn spell(&self, tokens: &[TokenId]) -> Spelled {
+        let mut words = Vec::new();
+        let mut number_agrees = true;
+        for &token in tokens {
+            match token.0.checked_sub(self.spec.tokeniser.len()).map(|novel| &self.spellings[novel]) {
+                Some(name) => number_agrees &= join(&mut words, &name.words, name.is_plural),
+                None => self.spec.tokeniser.append(&mut words, token),
             }
         }
-        (tokens, is_sound)
+        Spelled { words, number_agrees }
     }
 }
 
@@ -91,16 +137,18 @@ fn join(before: &mut Vec<String>, name: &[String], is_plural: bool) -> bool {
     before.pop_if(|last| name.first() == Some(last));
     let article = before.last_mut().filter(|last| matches!(last.as_str(), "a" | "an"));
     let agrees = article.is_none() || !is_plural;
-    article.zip(name.first()).into_iter().for_each(|(article, first)| *article = inflect::article(first).to_owned());
+    if let (Some(article), Some(first)) = (article, name.first()) {
+        *article = inflect::article(first).to_owned();
+    }
     before.extend_from_slice(name);
     agrees
 }
 
-/// Tokens as text, with endings such as "'s" joined to their word.
-pub(super) fn sentence(tokens: &[String]) -> String {
-    tokens.iter().fold(String::new(), |text, token| {
-        let attached = text.is_empty() || token.starts_with('\'') || token == "n't";
-        text + if attached { "" } else { " " } + token
+/// Words as text, with endings such as "'s" joined to their word.
+pub(super) fn sentence(words: &[String]) -> String {
+    words.iter().fold(String::new(), |text, word| {
+        let attached = text.is_empty() || word.starts_with('\'') || word == "n't";
+        text + if attached { "" } else { " " } + word
     })
 }
 

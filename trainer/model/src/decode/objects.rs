@@ -1,17 +1,16 @@
 //! Runs the CRF on each image, and puts forward the novel objects that it believes in most.
 
-use burn::prelude::*;
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, Corners};
-use mcnoc_vision::host::to_host;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::Knowledge;
+use super::network::Potentials;
 use crate::cue::INSTANCE_SHARE;
-use crate::nodes::confidence;
+use crate::nodes::{self, confidence};
 use crate::reasoner::mean_field::Crf;
+use crate::spec::{Link, ModelSpec};
 
 /// Two boxes that overlap by more than this hold one object, which gets one name.
 const SAME_OBJECT: f32 = 0.5;
@@ -57,47 +56,49 @@ pub struct Support {
     pub weight: f32,
 }
 
+/// A class at its best node.
+struct Sighting {
+    score: f32,
+    class: ClassId,
+    node: usize,
+    instances: usize,
+}
+
 pub(super) struct Selector<'a> {
-    knowledge: &'a Knowledge,
+    spec: &'a ModelSpec,
     settings: &'a ReasonSettings,
     /// Each class that may be named, with the classes whose belief counts for it.
     candidates: Vec<(ClassId, Vec<ClassId>)>,
 }
 
 impl<'a> Selector<'a> {
-    pub(super) fn new(knowledge: &'a Knowledge, settings: &'a ReasonSettings) -> Self {
-        let classes = &knowledge.classes;
+    pub(super) fn new(spec: &'a ModelSpec, settings: &'a ReasonSettings) -> Self {
+        let classes = spec.classes();
         let named_as = |class: ClassId| {
-            if !knowledge.wanted.is_empty() {
-                return classes.lineage(class).find(|kind| knowledge.wanted.contains(kind));
+            if !spec.roles.wanted.is_empty() {
+                return classes.lineage(class).find(|kind| spec.roles.wanted.contains(kind));
             }
-            let held_out = classes.lineage(class).find(|kind| knowledge.held_out.objects().contains(kind));
-            let wanted = settings.objects == NovelObjects::Unseen || knowledge.masked.contains(&class);
-            held_out.or((wanted && !knowledge.is_known(class)).then_some(class))
+            let held_out = classes.lineage(class).find(|kind| spec.roles.held_out.objects().contains(kind));
+            let wanted = settings.objects == NovelObjects::Unseen || spec.roles.masked.contains(&class);
+            held_out.or((wanted && !spec.is_known(class)).then_some(class))
         };
         let names: Vec<Option<ClassId>> = classes.ids().map(named_as).collect();
         let kinds = |class: ClassId| (class, classes.ids().filter(|kind| names[kind.0] == Some(class)).collect());
         let speakable = |class: &ClassId| names[class.0] == Some(*class) && !classes[*class].spoken.is_empty();
-        Self { knowledge, settings, candidates: classes.ids().filter(speakable).map(kinds).collect() }
+        Self { spec, settings, candidates: classes.ids().filter(speakable).map(kinds).collect() }
     }
 
-    pub(super) fn reason<B: Backend>(
-        &self,
-        images: &[&ImageFeatures],
-        boxes: &[Vec<Corners>],
-        unary: Tensor<B, 3>,
-        pairwise: Tensor<B, 4>,
-    ) -> Vec<Reasoned> {
-        let [_, nodes, labels] = unary.dims();
-        let (unary, pairwise) = (to_host(unary), to_host(pairwise));
+    pub(super) fn reason(&self, images: &[&ImageFeatures], potentials: &Potentials) -> Vec<Reasoned> {
+        let &Potentials { ref unary, ref pairwise, nodes, labels } = potentials;
         let potentials = unary.par_chunks(nodes * labels).zip(pairwise.par_chunks(pairwise.len() / images.len()));
         let reason = |(index, (unary, pairwise)): (usize, (&[f32], &[f32]))| {
-            let (image, boxes) = (images[index], &boxes[index]);
+            let image = images[index];
+            let boxes = &nodes::boxes(image);
             let unary = unary.chunks(labels).take(boxes.len()).collect();
-            let crf = Crf { unary, pairwise, stride: nodes, manual: &self.knowledge.manual };
+            let crf = Crf { unary, pairwise, stride: nodes, manual: &self.spec.manual };
             let mut after = crf.marginals(self.settings.top_classes, self.settings.iterations);
             let mut before = crf.marginals(1, 0);
-            let objects = self.select(image, boxes, &crf, [&before, &after]);
+            let objects = self.select(image, boxes, &crf, &before, &after);
             Reasoned { before: before.split_off(1), after: after.split_off(1), objects }
         };
         potentials.enumerate().map(reason).collect()
@@ -108,7 +109,8 @@ impl<'a> Selector<'a> {
         image: &ImageFeatures,
         boxes: &[Corners],
         crf: &Crf,
-        [before, beliefs]: [&[Vec<f32>]; 2],
+        before: &[Vec<f32>],
+        beliefs: &[Vec<f32>],
     ) -> Vec<NovelObject> {
         let size =
             |node: usize| (boxes[node].area() / boxes[0].area()).clamp(0.0, 1.0).powf(self.settings.size_power as f32);
@@ -117,8 +119,9 @@ impl<'a> Selector<'a> {
                 confidence(image, node) * kinds.iter().map(|kind| beliefs[node][kind.0]).sum::<f32>() * size(node)
             };
             // An object that the user asks for need not beat every known class: a jet ski is a boat too.
-            let asked = kinds.iter().filter(|_| !self.knowledge.wanted.is_empty());
-            let logits = Vec::from_iter(asked.filter_map(|&kind| Some((kind, self.knowledge.detect(image, kind)?))));
+            let asked = kinds.iter().filter(|_| !self.spec.roles.wanted.is_empty());
+            let logits =
+                Vec::from_iter(asked.filter_map(|&kind| Some((kind, self.spec.classes.detector_logits(image, kind)?))));
             let detected = |node: usize, (kind, logits): &(ClassId, Vec<f32>)| {
                 let [after, before] = [beliefs, before].map(|all| all[node][kind.0].max(f32::MIN_POSITIVE));
                 Some(1.0 / (1.0 + (-logits[node.checked_sub(1)?] - (after / before).ln()).exp()))
@@ -130,21 +133,21 @@ impl<'a> Selector<'a> {
             let scores = by_node(kinds);
             let node = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]))?;
             let instances = scores[1..].iter().filter(|&&other| other >= INSTANCE_SHARE * scores[node]).count();
-            let is_asked_for = self.knowledge.wanted.contains(class);
-            let worth =
-                if is_asked_for { 1.0 } else { self.knowledge.facts.survey.worth(*class, self.settings.common_share) };
-            Some((worth * scores[node], *class, node, instances.max(1)))
+            let is_asked_for = self.spec.roles.wanted.contains(class);
+            let prior =
+                if is_asked_for { 1.0 } else { self.spec.stats.mention_prior(*class, self.settings.common_share) };
+            Some(Sighting { score: prior * scores[node], class: *class, node, instances: instances.max(1) })
         };
-        let (mut ranked, mut objects) =
-            (Vec::from_iter(self.candidates.iter().filter_map(best)), Vec::<NovelObject>::new());
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        for (score, class, node, instances) in ranked {
+        let mut ranked = Vec::from_iter(self.candidates.iter().filter_map(best));
+        let mut objects = Vec::<NovelObject>::new();
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        for Sighting { score, class, node, instances } in ranked {
             if objects.len() < self.settings.most_objects
                 && objects.iter().all(|other| other.corners.iou(boxes[node]) <= SAME_OBJECT)
             {
                 let triplets =
                     if self.settings.iterations == 0 { Vec::new() } else { self.support(crf, beliefs, node, class) };
-                let name = self.knowledge.classes[class].name.clone();
+                let name = self.spec.classes()[class].name.clone();
                 objects.push(NovelObject { name, class, score, corners: boxes[node], instances, triplets });
             }
         }
@@ -152,10 +155,12 @@ impl<'a> Selector<'a> {
     }
 
     fn support(&self, crf: &Crf, beliefs: &[Vec<f32>], node: usize, class: ClassId) -> Vec<Support> {
-        let (classes, manual) = (&self.knowledge.classes, &self.knowledge.manual);
-        let weigh = |link: &crate::manual::Link| {
+        let classes = self.spec.classes();
+        let manual = &self.spec.manual;
+        let weigh = |link: &Link| {
             let sent = |(other, belief): (usize, &Vec<f32>)| belief[link.other.0] * crf.message(node, link, other);
-            let (own, other) = (classes[class].name.clone(), classes[link.other].name.clone());
+            let own = classes[class].name.clone();
+            let other = classes[link.other].name.clone();
             let (subject, object) = if link.other_is_subject { (other, own) } else { (own, other) };
             let triplet = [subject, manual.relation(link.relation).to_owned(), object];
             Support { triplet, weight: beliefs.iter().enumerate().map(sent).sum() }

@@ -2,62 +2,65 @@
 
 use std::collections::BTreeMap;
 
-use burn::prelude::Backend;
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use crate::Knowledge;
-use crate::captioner::{Row, Start, Stepper};
-use crate::vocabulary::WordId;
+use crate::generator::{LanguageModel, Row};
+use crate::text::{Prompt, TokenId, Tokeniser};
 
 pub(crate) struct Sampler<'a> {
-    /// Samples of each start.
+    /// Samples of each prompt.
     pub(crate) counts: Vec<usize>,
-    /// A word less likely than this is never drawn, unless it is the likeliest. Without it, any word may
-    /// be drawn anywhere, as a policy gradient needs: it would move all probability to words that are ruled out.
+    /// A token less likely than this is never drawn, unless it is the likeliest. Without it, any token may
+    /// be drawn anywhere, as a policy gradient needs: it would move all probability to tokens that are ruled out.
     pub(crate) floor: Option<f32>,
-    pub(crate) knowledge: &'a Knowledge,
+    pub(crate) max_words: usize,
+    pub(crate) tokeniser: &'a dyn Tokeniser,
 }
 
 /// A caption, and how often it was drawn.
 #[derive(Clone, Debug)]
 pub(crate) struct Sample {
-    pub(crate) words: Vec<WordId>,
+    pub(crate) tokens: Vec<TokenId>,
     pub(crate) times: usize,
 }
 
 impl Sampler<'_> {
-    /// The distinct samples of each start, from its own generator. With a floor, none is empty or has
-    /// an unknown word, and one has a slot only once and after a cue.
-    pub(crate) fn draw<B: Backend>(
+    /// The distinct samples of each prompt, from its own generator. With a floor, none is empty or has
+    /// an unknown token, and one has a slot only once and after a cue.
+    pub(crate) fn draw(
         &self,
-        stepper: &mut Stepper<B>,
-        starts: &[Start],
+        model: &mut dyn LanguageModel,
+        prompts: &[Prompt],
         mut rngs: Vec<ChaCha8Rng>,
     ) -> Vec<Vec<Sample>> {
-        let (vocabulary, mut finished) = (&self.knowledge.vocabulary, vec![Vec::new(); starts.len()]);
-        let first = |search: usize| {
+        let ordinary = self.tokeniser.ordinary();
+        let mut finished = vec![Vec::new(); prompts.len()];
+        let first = |prompt: usize| {
             (
-                Row { search, parent: 0, word: WordId::BOUNDARY },
-                Sample { words: Vec::new(), times: self.counts[search] },
+                Row { prompt, parent: 0, token: TokenId::BOUNDARY },
+                Sample { tokens: Vec::new(), times: self.counts[prompt] },
             )
         };
-        let (mut rows, mut running): (Vec<Row>, Vec<Sample>) = (0..starts.len()).map(first).unzip();
+        let (mut rows, mut running): (Vec<Row>, Vec<Sample>) = (0..prompts.len()).map(first).unzip();
         while !rows.is_empty() {
-            let (scores, mut next) = (stepper.step(&rows), Vec::new());
-            for (parent, ((&Row { search, .. }, sample), scores)) in
-                rows.iter().zip(running).zip(scores.chunks(vocabulary.len())).enumerate()
+            let scores = model.step(&rows);
+            let mut next = Vec::new();
+            for (parent, ((&Row { prompt, .. }, sample), scores)) in
+                rows.iter().zip(running).zip(scores.chunks(self.tokeniser.len())).enumerate()
             {
                 let may_copy = self.floor.is_none()
-                    || (starts[search].cue.is_some() && sample.words.iter().all(|word| word.0 < vocabulary.ordinary()));
-                let allowed = &scores[..if may_copy { vocabulary.len() } else { vocabulary.ordinary() }];
-                for (word, times) in self.next_words(allowed, &sample, &mut rngs[search]) {
-                    let mut longer = Sample { words: sample.words.clone(), times };
-                    longer.words.extend(Some(word).filter(|&word| word != WordId::BOUNDARY));
-                    if word == WordId::BOUNDARY || longer.words.len() >= self.knowledge.config.model.max_words {
-                        finished[search].push(longer);
+                    || (prompts[prompt].cue.is_some() && sample.tokens.iter().all(|token| token.0 < ordinary));
+                let allowed = &scores[..if may_copy { self.tokeniser.len() } else { ordinary }];
+                for (token, times) in self.next_tokens(allowed, &sample, &mut rngs[prompt]) {
+                    let mut longer = Sample { tokens: sample.tokens.clone(), times };
+                    if token != TokenId::BOUNDARY {
+                        longer.tokens.push(token);
+                    }
+                    if token == TokenId::BOUNDARY || self.tokeniser.is_cut_short(&longer.tokens, self.max_words) {
+                        finished[prompt].push(longer);
                     } else {
-                        next.push((Row { search, parent, word }, longer));
+                        next.push((Row { prompt, parent, token }, longer));
                     }
                 }
             }
@@ -66,21 +69,24 @@ impl Sampler<'_> {
         finished
     }
 
-    fn next_words(&self, scores: &[f32], sample: &Sample, rng: &mut ChaCha8Rng) -> BTreeMap<WordId, usize> {
-        let may_follow = |&(word, _): &(usize, &f32)| {
-            self.floor.is_none() || word > WordId::UNKNOWN.0 || (word == 0 && !sample.words.is_empty())
+    fn next_tokens(&self, scores: &[f32], sample: &Sample, rng: &mut ChaCha8Rng) -> BTreeMap<TokenId, usize> {
+        let may_follow = |&(token, _): &(usize, &f32)| {
+            self.floor.is_none()
+                || token > TokenId::UNKNOWN.0
+                || (token == TokenId::BOUNDARY.0 && !sample.tokens.is_empty())
         };
-        let words = || scores.iter().enumerate().filter(may_follow);
-        let highest = words().fold(f32::MIN, |highest, (_, &score)| highest.max(score));
-        let (least, mut total) = (self.floor.unwrap_or(0.0).ln().min(highest), 0.0);
-        let cumulative = Vec::from_iter(words().filter(|&(_, &score)| score >= least).map(|(word, score)| {
+        let tokens = || scores.iter().enumerate().filter(may_follow);
+        let highest = tokens().fold(f32::MIN, |highest, (_, &score)| highest.max(score));
+        let least = self.floor.unwrap_or(0.0).ln().min(highest);
+        let mut total = 0.0;
+        let cumulative = Vec::from_iter(tokens().filter(|&(_, &score)| score >= least).map(|(token, score)| {
             total += (score - highest).exp();
-            (WordId(word), total)
+            (TokenId(token), total)
         }));
         let mut drawn = BTreeMap::new();
         for point in (0..sample.times).map(|_| rng.random::<f32>() * total) {
             let found = cumulative.get(cumulative.partition_point(|entry| entry.1 < point));
-            *drawn.entry(found.map_or(WordId::BOUNDARY, |entry| entry.0)).or_default() += 1;
+            *drawn.entry(found.map_or(TokenId::BOUNDARY, |entry| entry.0)).or_default() += 1;
         }
         drawn
     }

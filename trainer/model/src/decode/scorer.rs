@@ -1,54 +1,42 @@
-//! The template generator as a language model for beam search, with novel words added.
-
-use burn::prelude::*;
-use mcnoc_vision::host::indices;
+//! The template generator as a scorer for beam search, with novel tokens added.
 
 use super::beam::Scorer;
-use super::names::NovelWord;
-use crate::captioner::{Captioner, Encoded, Row, Start, Stepper};
-use crate::vocabulary::WordId;
+use crate::generator::{LanguageModel, NovelToken, Row};
+use crate::text::{TokenId, Tokeniser};
 
-pub(super) struct TemplateScorer<'a, B: Backend> {
-    stepper: Stepper<'a, B>,
-    novel: &'a [NovelWord],
-    /// The cost of repeating each known word.
-    repeat_costs: &'a [f32],
+/// A good caption may need these twice.
+const FUNCTION_WORDS: [&str; 5] = ["a", "an", "the", "of", "and"];
+
+pub(super) struct TemplateScorer<'a> {
+    pub(super) model: Box<dyn LanguageModel>,
+    pub(super) tokeniser: &'a dyn Tokeniser,
+    pub(super) novel: &'a [NovelToken],
+    pub(super) repeat_penalty: f32,
 }
 
-impl<'a, B: Backend> TemplateScorer<'a, B> {
-    pub(super) fn new(
-        captioner: &'a Captioner<B>,
-        encoded: &'a Encoded<B>,
-        starts: &[Start],
-        novel: &'a [NovelWord],
-        repeat_costs: &'a [f32],
-    ) -> Self {
-        let known = captioner.embedding.val();
-        let mean = |word: &NovelWord| {
-            known.clone().select(0, indices(word.donors.iter().map(|word| word.0), &known.device())).mean_dim(0)
-        };
-        let embedding = Tensor::cat([known.clone()].into_iter().chain(novel.iter().map(mean)).collect(), 0);
-        Self { stepper: Stepper::new(captioner, encoded, starts, embedding), novel, repeat_costs }
-    }
-}
-
-impl<B: Backend> Scorer for TemplateScorer<'_, B> {
+impl Scorer for TemplateScorer<'_> {
     fn step(&mut self, rows: &[Row]) -> Vec<f32> {
-        self.stepper.step(rows)
+        self.model.step(rows)
     }
 
-    fn repeat_cost(&self, word: WordId) -> f32 {
-        self.repeat_costs[word.0]
+    fn continues_word(&self, token: TokenId) -> bool {
+        self.tokeniser.continues_word(token)
     }
 
-    /// A novel word fits wherever any of its donors would.
-    fn forced(&self, log_probabilities: &[f32], word: WordId) -> f32 {
-        match word.0.checked_sub(log_probabilities.len()) {
+    /// A word of several tokens pays at its first.
+    fn repeat_cost(&self, token: TokenId) -> f32 {
+        let is_free = self.continues_word(token) || FUNCTION_WORDS.contains(&self.tokeniser.text(token));
+        if is_free { 0.0 } else { self.repeat_penalty }
+    }
+
+    /// A novel token fits wherever any of its donors would.
+    fn forced(&self, log_probabilities: &[f32], token: TokenId) -> f32 {
+        match token.0.checked_sub(log_probabilities.len()) {
             Some(novel) => {
                 let total: f32 = self.novel[novel].donors.iter().map(|donor| log_probabilities[donor.0].exp()).sum();
                 total.clamp(f32::MIN_POSITIVE, 1.0).ln()
             }
-            None => log_probabilities[word.0],
+            None => log_probabilities[token.0],
         }
     }
 }

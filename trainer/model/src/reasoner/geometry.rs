@@ -2,10 +2,11 @@
 //! Detection", with signed offsets so that above differs from below.
 
 use burn::prelude::*;
+use mcnoc_compute::host::floats;
 use mcnoc_schemas::Corners;
-use mcnoc_vision::host::floats;
+use mcnoc_schemas::table::ImageFeatures;
 
-use crate::nodes::Nodes;
+use crate::nodes;
 
 /// In radians a unit of log-offset or log-ratio. Each further frequency is twice the last.
 const LOWEST_FREQUENCY: f32 = 0.0625;
@@ -15,19 +16,31 @@ pub(super) const WIDTH: usize = 4 * 2 * FREQUENCIES + 2;
 /// A region's score sums L over many neighbours and relations, so L moves in small steps.
 const GAIN: f32 = 0.1;
 
+/// The values of [`PairTensors`], on the host.
+#[derive(Clone)]
+pub(crate) struct Pairs {
+    images: usize,
+    nodes: usize,
+    embedded: Vec<f32>,
+    gain: Vec<f32>,
+}
+
 /// Every ordered pair of nodes of each image.
-pub(crate) struct Pairs<B: Backend> {
+pub(crate) struct PairTensors<B: Backend> {
     /// `[images, nodes, nodes, WIDTH]`, and 0 for padding.
     pub(super) embedded: Tensor<B, 4>,
     /// `[images, nodes, nodes, 1]`, and 0 from a node to itself.
     pub(super) gain: Tensor<B, 4>,
 }
 
-impl<B: Backend> Pairs<B> {
-    pub(crate) fn new(nodes: &Nodes<B>) -> Self {
-        let ([images, count], device) = (nodes.real.dims(), nodes.real.device());
+impl Pairs {
+    pub(crate) fn new(batch: &[&ImageFeatures]) -> Self {
+        let images = batch.len();
+        let count = nodes::padded_count(batch);
         let mut embedded = vec![0.0; images * count * count * WIDTH];
-        for (boxes, image) in nodes.boxes.iter().zip(embedded.chunks_exact_mut(count * count * WIDTH)) {
+        for (boxes, image) in
+            batch.iter().map(|image| nodes::boxes(image)).zip(embedded.chunks_exact_mut(count * count * WIDTH))
+        {
             for (i, &subject) in boxes.iter().enumerate() {
                 for (j, &object) in boxes.iter().enumerate() {
                     let (waves, flags) = image[(i * count + j) * WIDTH..][..WIDTH].split_at_mut(WIDTH - 2);
@@ -41,9 +54,14 @@ impl<B: Backend> Pairs<B> {
         }
         let gain =
             (0..images * count * count).map(|pair| if pair % count == pair / count % count { 0.0 } else { GAIN });
-        Self {
-            embedded: floats(embedded, [images, count, count, WIDTH], &device),
-            gain: floats(gain.collect(), [images, count, count, 1], &device),
+        Self { images, nodes: count, embedded, gain: gain.collect() }
+    }
+
+    pub(crate) fn upload<B: Backend>(self, device: &B::Device) -> PairTensors<B> {
+        let Self { images, nodes, embedded, gain } = self;
+        PairTensors {
+            embedded: floats(embedded, [images, nodes, nodes, WIDTH], device),
+            gain: floats(gain, [images, nodes, nodes, 1], device),
         }
     }
 }
@@ -83,7 +101,8 @@ mod tests {
 
     #[test]
     fn above_differs_from_below_and_scale_does_not_matter() {
-        let (upper, lower) = (Corners([0.0, 0.0, 10.0, 10.0]), Corners([0.0, 20.0, 10.0, 30.0]));
+        let upper = Corners([0.0, 0.0, 10.0, 10.0]);
+        let lower = Corners([0.0, 20.0, 10.0, 30.0]);
         assert_eq!(relative(upper, lower), [0.0, 3f32.ln(), 0.0, 0.0]);
         assert_eq!(relative(lower, upper), [0.0, -(3f32.ln()), 0.0, 0.0]);
         let doubled = |corners: Corners| Corners(corners.0.map(|x| 2.0 * x));

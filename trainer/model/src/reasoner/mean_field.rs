@@ -2,7 +2,7 @@
 
 use mcnoc_schemas::{ClassId, RelationId};
 
-use crate::manual::{Link, Manual};
+use crate::spec::{Link, Manual};
 
 /// One image's potentials, on the host.
 pub(crate) struct Crf<'a> {
@@ -12,6 +12,15 @@ pub(crate) struct Crf<'a> {
     pub(crate) pairwise: &'a [f32],
     pub(crate) stride: usize,
     pub(crate) manual: &'a Manual,
+}
+
+/// φ_ij + φ_ji (Eq. 5) between a candidate class of one node and one of another.
+#[derive(Clone)]
+struct Coupling {
+    candidate: usize,
+    other_node: usize,
+    other_candidate: usize,
+    potential: f32,
 }
 
 /// A node's belief in its candidate classes.
@@ -29,10 +38,10 @@ impl Crf<'_> {
         for _ in 1..sweeps {
             for node in 0..beliefs.len() {
                 let mut scores: Vec<f32> = beliefs[node].iter().map(|(class, _)| self.unary[node][class.0]).collect();
-                for &(candidate, other, theirs, potential) in &couplings[node] {
-                    scores[candidate] += potential * beliefs[other][theirs].1;
+                for &Coupling { candidate, other_node, other_candidate, potential } in &couplings[node] {
+                    scores[candidate] += potential * beliefs[other_node][other_candidate].1;
                 }
-                beliefs[node].iter_mut().zip(normalise(scores)).for_each(|(entry, belief)| entry.1 = belief);
+                beliefs[node].iter_mut().zip(softmax(scores)).for_each(|(entry, belief)| entry.1 = belief);
             }
         }
         // The last sweep scores every label, so that context can raise one from outside the candidates.
@@ -47,7 +56,7 @@ impl Crf<'_> {
                 }
             }
         }
-        scores.into_iter().map(normalise).collect()
+        scores.into_iter().map(softmax).collect()
     }
 
     /// What a triplet of the class at `sender` adds to its other class at `receiver`.
@@ -60,8 +69,8 @@ impl Crf<'_> {
         self.pairwise[(subject * self.stride + object) * self.manual.relation_count() + relation.0]
     }
 
-    /// For each node: its candidate, another node, that one's candidate, and φ_ij + φ_ji (Eq. 5).
-    fn couplings(&self, beliefs: &[Belief]) -> Vec<Vec<(usize, usize, usize, f32)>> {
+    /// Those of each node.
+    fn couplings(&self, beliefs: &[Belief]) -> Vec<Vec<Coupling>> {
         let candidates = || {
             let of_node = |(node, belief): (usize, &'_ Belief)| {
                 Vec::from_iter(belief.iter().enumerate().map(|(n, entry)| (node, n, entry.0)))
@@ -74,8 +83,8 @@ impl Crf<'_> {
             for &(j, b, object) in all.iter().filter(|(j, ..)| *j != i) {
                 if let relations @ [_, ..] = self.manual.between(subject, object) {
                     let potential = relations.iter().map(|&relation| self.relation(i, j, relation)).sum();
-                    couplings[i].push((a, j, b, potential));
-                    couplings[j].push((b, i, a, potential));
+                    couplings[i].push(Coupling { candidate: a, other_node: j, other_candidate: b, potential });
+                    couplings[j].push(Coupling { candidate: b, other_node: i, other_candidate: a, potential });
                 }
             }
         }
@@ -87,12 +96,11 @@ fn likeliest(unary: &[f32], count: usize) -> Belief {
     let mut classes: Vec<usize> = (0..unary.len()).collect();
     classes.sort_by(|&a, &b| unary[b].total_cmp(&unary[a]));
     classes.truncate(count);
-    let beliefs = normalise(classes.iter().map(|&class| unary[class]).collect());
+    let beliefs = softmax(classes.iter().map(|&class| unary[class]).collect());
     classes.into_iter().map(ClassId).zip(beliefs).collect()
 }
 
-/// The softmax.
-fn normalise(mut scores: Vec<f32>) -> Vec<f32> {
+fn softmax(mut scores: Vec<f32>) -> Vec<f32> {
     let highest = scores.iter().copied().fold(f32::MIN, f32::max);
     scores.iter_mut().for_each(|score| *score = (*score - highest).exp());
     let total: f32 = scores.iter().sum();

@@ -1,16 +1,15 @@
 //! The CRF against brute-force enumeration of Eq. 1 on tiny graphs.
 
+use mcnoc_compute::host::{floats, to_host};
+use mcnoc_compute::{Cpu, Kernels, Reference};
 use mcnoc_schemas::table::{Class, ManualEntry};
 use mcnoc_schemas::{ClassId, ClassTable};
-use mcnoc_vision::host::{floats, to_host};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::mean_field::Crf;
-use super::pseudo_likelihood::{Label, pseudo_likelihood};
-use crate::Cpu;
-use crate::layers::Kernels;
-use crate::manual::Manual;
+use crate::spec::Manual;
+use crate::training::batch::observation;
 
 const NODES: usize = 4;
 const CLASSES: usize = 3;
@@ -41,7 +40,7 @@ impl Graph {
             let [subject, relation, object] = triplet.map(|n| n.to_string());
             ManualEntry { subject, relation, object, ..ManualEntry::default() }
         };
-        let manual = Manual::new(&Vec::from_iter(triplets.iter().map(entry)), &ClassTable::new(classes)).unwrap();
+        let manual = Manual::new(Vec::from_iter(triplets.iter().map(entry)), &ClassTable::new(classes)).unwrap();
         Self { unary, pairwise, triplets, manual }
     }
 
@@ -68,6 +67,19 @@ impl Graph {
         }
         let total: f64 = marginals[..CLASSES].iter().sum();
         marginals.iter().map(|weight| weight / total).collect()
+    }
+
+    /// The mean over graphs with these potentials, one for each of `truths`.
+    fn pseudo_likelihood<B: Kernels>(&self, truths: &[[Option<usize>; NODES]]) -> f32 {
+        let device = Default::default();
+        let graphs = truths.len();
+        let unary = floats(self.unary.repeat(graphs), [graphs, NODES, CLASSES], &device);
+        let pairwise = floats(self.pairwise.repeat(graphs), [graphs, NODES, NODES, RELATIONS], &device);
+        let observe =
+            |(node, class): (usize, &Option<usize>)| Some(observation(node, ClassId((*class)?), 1.0, &self.manual));
+        let observed =
+            Vec::from_iter(truths.iter().map(|truth| truth.iter().enumerate().filter_map(observe).collect()));
+        to_host(B::pseudo_likelihood(unary, pairwise, &observed))[0] / graphs as f32
     }
 
     fn mean_field(&self, sweeps: usize) -> Vec<f32> {
@@ -98,13 +110,7 @@ fn pseudo_likelihood_matches_conditionals_of_the_joint() {
                 expected -= (graph.weight(&truth) / (0..CLASSES).map(with).sum::<f64>()).ln() / 2.0;
             }
         }
-        let device = Default::default();
-        let unary = floats::<Cpu, 3>(graph.unary.repeat(2), [2, NODES, CLASSES], &device);
-        let pairwise = floats(graph.pairwise.repeat(2), [2, NODES, NODES, RELATIONS], &device);
-        let label = |(node, class): (usize, Option<usize>)| Some(Label { node, class: ClassId(class?), weight: 1.0 });
-        let truths = truths.map(|truth| truth.into_iter().enumerate().filter_map(label).collect());
-        for kernels in [Kernels::Plain, Kernels::Tuned] {
-            let loss = to_host(pseudo_likelihood(unary.clone(), pairwise.clone(), &graph.manual, &truths, kernels))[0];
+        for loss in [graph.pseudo_likelihood::<Reference>(&truths), graph.pseudo_likelihood::<Cpu>(&truths)] {
             assert!((f64::from(loss) - expected).abs() < 1e-4, "seed {seed}: {loss} against {expected}");
         }
     }
@@ -115,7 +121,8 @@ fn mean_field_matches_enumeration_under_weak_coupling() {
     for seed in 0..20 {
         // The error is of second order in the coupling, and the error of ignoring it of first.
         let graph = Graph::random(seed, 0.03);
-        let (reasoned, alone) = (graph.mean_field_error(10), graph.mean_field_error(0));
+        let reasoned = graph.mean_field_error(10);
+        let alone = graph.mean_field_error(0);
         assert!(
             reasoned < 3e-4 && reasoned < alone / 10.0,
             "seed {seed}: off by {reasoned}, and {alone} with no coupling"

@@ -1,10 +1,14 @@
 //! The tuned kernels, and any GPU, against burn's plain operations on the CPU.
 
+use burn::backend::Autodiff;
 use burn::module::{ModuleMapper, ModuleVisitor, Param};
-use mcnoc_vision::host::floats;
+use burn::tensor::backend::AutodiffBackend;
+use mcnoc_compute::host::floats;
+use mcnoc_compute::{Device, Reference as Plain, Task, Trainable};
 
 use super::*;
-use crate::layers::Kernels;
+
+type Tuned = Autodiff<Cpu>;
 
 /// Wide enough for whole vectors and a remainder.
 const SIZES: &str =
@@ -30,18 +34,24 @@ impl<B: AutodiffBackend> ModuleVisitor<B> for Collect<B> {
 }
 
 /// The three losses, and then the gradient of each weight.
-fn gradients<B: AutodiffBackend>(kernels: Kernels, is_padded: bool, device: &B::Device) -> Vec<Vec<f32>> {
-    let (knowledge, mut examples) = (knowledge(SIZES), training());
+fn gradients<B: Trainable>(
+    overrides: &str,
+    precision: MatmulPrecision,
+    is_padded: bool,
+    device: &B::Device,
+) -> Vec<Vec<f32>> {
+    let setup = Setup::new(&format!("{SIZES} {overrides}"));
+    let mut examples = training();
     examples[1].annotations.captions.extend(["a horse".into(), "the dog sleeps near a big cat".into()]);
-    let model = McNoc::<B>::with_kernels(&knowledge, kernels, device).map(&mut Shake);
-    let mut batch = Batch::new(&examples, &knowledge, Phase::Joint, 0, device);
+    let network = setup.untrained().upload::<B>(precision, device).map(&mut Shake);
+    let mut batch = setup.batch(&examples, Phase::Joint, 0);
     if is_padded {
         batch.captions = batch.captions.padded();
     }
-    let losses = losses_of(&model, &batch, &knowledge, device).map(Option::unwrap);
-    let total = losses[0].clone() * 0.7 + losses[1].clone() * 0.4 + losses[2].clone();
-    let mut collect = Collect::<B>(total.backward(), losses.map(to_host).to_vec());
-    model.visit(&mut collect);
+    let losses = setup.losses(&network, batch, device);
+    let total = losses.clone().total(Terms { template: 0.7, reasoning: 0.4, position: 1.0 }).unwrap();
+    let mut collect = Collect::<B>(total.backward(), losses.into_array().map(|loss| to_host(loss.unwrap())).to_vec());
+    network.visit(&mut collect);
     collect.1
 }
 
@@ -55,81 +65,84 @@ fn gap(ours: &[Vec<f32>], plain: &[Vec<f32>]) -> f32 {
     ours.iter().zip(plain).map(of_tensor).fold(0.0, f32::max)
 }
 
-fn on_the_cpu(kernels: Kernels, is_padded: bool) -> Vec<Vec<f32>> {
-    gradients::<Autodiff<Cpu>>(kernels, is_padded, &Default::default())
+/// Padded, as the plain kernels have their captions, so that both draw the same dropout.
+fn tuned(precision: MatmulPrecision) -> Vec<Vec<f32>> {
+    gradients::<Tuned>("", precision, true, &Default::default())
 }
 
-fn captions<B: Backend>(path: &std::path::Path, kernels: Kernels, device: &B::Device) -> Vec<String> {
-    let (knowledge, stored) = checkpoint::load::<B>(path, device).unwrap();
-    let model = McNoc::with_kernels(&knowledge, kernels, device).load_record(stored.into_record());
+fn captions(decoder: &Decoder) -> Vec<String> {
     let examples = [training(), vec![example(9, &["zebra", "tree", "tree"], &[])]].concat();
-    let captioning = Captioning::new(&knowledge, &model, &knowledge.config.reason, &knowledge.config.decode, device);
-    let captioned = captioning.caption(&Vec::from_iter(examples.iter().map(|example| &example.image)), 0.01);
-    captioned.into_iter().map(|(captioned, _)| captioned.caption).collect()
-}
-
-fn fitted() -> tempfile::TempPath {
-    let (knowledge, path) = (knowledge(""), tempfile::NamedTempFile::new().unwrap().into_temp_path());
-    save(&path, &knowledge, &fit(&knowledge, 100).0);
-    path
+    Setup::new("").caption_with(decoder, &examples, 0.01).into_iter().map(|(captioned, _)| captioned.caption).collect()
 }
 
 #[test]
 fn the_tuned_kernels_give_the_plain_losses_and_gradients() {
-    for is_padded in [false, true] {
-        let gap = gap(&on_the_cpu(Kernels::Tuned, is_padded), &on_the_cpu(Kernels::Plain, is_padded));
-        assert!(gap < 1e-3, "off by {gap}");
-    }
+    let gap =
+        gap(&tuned(MatmulPrecision::F32), &gradients::<Plain>("", MatmulPrecision::F32, false, &Default::default()));
+    assert!(gap < 1e-3, "off by {gap}");
+}
+
+#[test]
+fn the_tuned_kernels_give_the_plain_gradientsout_padding_too() {
+    let device = Default::default();
+    let no_dropout = "train.dropout=0";
+    let ours = gradients::<Tuned>(no_dropout, MatmulPrecision::F32, false, &device);
+    let gap = gap(&ours, &gradients::<Plain>(no_dropout, MatmulPrecision::F32, false, &device));
+    assert!(gap < 1e-3, "off by {gap}");
 }
 
 #[test]
 fn the_tuned_kernels_give_the_plain_captions() {
-    let (path, device) = (fitted(), Default::default());
-    assert_eq!(captions::<Cpu>(&path, Kernels::Tuned, &device), captions::<Cpu>(&path, Kernels::Plain, &device));
+    let (model, _) = Setup::new("").fit(100);
+    let device = Default::default();
+    assert_eq!(captions(&Decoder::on::<Cpu>(&model, &device)), captions(&Decoder::on::<Plain>(&model, &device)));
 }
 
 #[test]
 fn padded_captions_have_the_same_losses() {
-    let (knowledge, device) = (knowledge(""), Default::default());
-    let model = fit(&knowledge, 10).0;
-    let losses = |batch: &Batch<Cpu>| losses_of(&model, batch, &knowledge, &device).map(|loss| to_host(loss.unwrap()));
-    let mut batch = Batch::new(&training(), &knowledge, Phase::Joint, 0, &device);
-    let exact = losses(&batch);
-    batch.captions = batch.captions.padded();
-    assert!(gap(&losses(&batch), &exact) < 1e-5);
+    let setup = Setup::new("");
+    let (model, _) = setup.fit(10);
+    let losses = |batch: TrainingBatch| setup.losses_on_the_cpu(&model, batch).map(|loss| vec![loss.unwrap()]);
+    let batch = setup.batch(&training(), Phase::Joint, 0);
+    let padded = TrainingBatch { captions: batch.captions.clone().padded(), ..batch.clone() };
+    assert!(gap(&losses(padded), &losses(batch)) < 1e-5);
 }
 
 #[test]
 fn bfloat16_changes_the_losses_a_little() {
-    let gap = gap(&on_the_cpu(Kernels::Bf16, false)[..3], &on_the_cpu(Kernels::Plain, false)[..3]);
-    assert!((1e-6..0.03).contains(&gap), "off by {gap}");
+    let [rounded, exact] = [MatmulPrecision::Bf16, MatmulPrecision::F32]
+        .map(|precision| gradients::<Tuned>("", precision, false, &Default::default()));
+    let losses = gap(&rounded[..3], &exact[..3]);
+    assert!((1e-6..0.03).contains(&losses), "off by {losses}");
 }
 
 #[test]
 #[ignore = "needs a GPU: run `make test-gpu`"]
 fn a_gpu_gives_the_losses_gradients_and_captions_of_the_cpu() {
-    struct Compare;
-    impl Job for Compare {
-        type Output = ();
+    struct Gradients;
+    impl Task for Gradients {
+        type Output = Vec<Vec<f32>>;
 
-        fn run<B: AutodiffBackend>(self, device: &B::Device) {
-            assert!(!mcnoc_vision::tuned::is_cpu::<B>(), "MCNOC_DEVICE names no GPU");
-            // Tensor cores may round products to 10 bits.
-            let gradients = gap(&gradients::<B>(Kernels::Plain, false, device), &on_the_cpu(Kernels::Tuned, true));
-            assert!(gradients < 1e-2, "losses or gradients are off by {gradients}");
-
-            let knowledge = knowledge("");
-            let mut trainer = trained::<B>(&knowledge, Phase::Joint, 5, None, device);
-            let last = |losses: Vec<Losses>| [[losses[4].template, losses[4].reasoning].map(Option::unwrap).to_vec()];
-            let updates = gap(&last(trainer.losses()), &last(fit(&knowledge, 5).1));
-            assert!(updates < 1e-2, "the losses after four updates are off by {updates}");
-
-            let path = fitted();
-            let expected = captions::<Cpu>(&path, Kernels::Tuned, &Default::default());
-            assert_eq!(captions::<B::InnerBackend>(&path, Kernels::Plain, device), expected);
-            println!("{device:?}: gradients within {gradients:.1e}, losses after updates within {updates:.1e}");
+        fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
+            gradients::<B>("", MatmulPrecision::F32, false, device)
         }
     }
-    let device: crate::Device = std::env::var("MCNOC_DEVICE").as_deref().unwrap_or("cuda:0").parse().unwrap();
-    device.run(Compare).unwrap_or_else(|error| panic!("{error}"));
+    let device: Device = std::env::var("MCNOC_DEVICE").as_deref().unwrap_or("cuda:0").parse().unwrap();
+    let gpu = device.open().unwrap_or_else(|error| panic!("{error}"));
+    assert_ne!(gpu.to_string(), "cpu", "MCNOC_DEVICE names no GPU");
+    // Tensor cores may round products to 10 bits.
+    let gradients = gap(&gpu.dispatch(Gradients), &tuned(MatmulPrecision::F32));
+    assert!(gradients < 1e-2, "losses or gradients are off by {gradients}");
+
+    let setup = Setup::new("");
+    let last = |device: &OpenDevice| {
+        let Losses { template, reasoning, .. } = setup.train(&setup.untrained(), Phase::Joint, 5, device).1[4];
+        [vec![template.unwrap(), reasoning.unwrap()]]
+    };
+    let updates = gap(&last(&gpu), &last(&OpenDevice::CPU));
+    assert!(updates < 1e-2, "the losses after four updates are off by {updates}");
+
+    let (model, _) = setup.fit(100);
+    assert_eq!(captions(&Decoder::new(&model, &gpu)), captions(&Decoder::new(&model, &OpenDevice::CPU)));
+    println!("{gpu}: gradients within {gradients:.1e}, losses after updates within {updates:.1e}");
 }

@@ -1,23 +1,30 @@
 //! The whole model on a world of six objects, of which the zebra is held out.
 
 mod backends;
+mod checkpoints;
+mod subwords;
 mod variants;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use burn::backend::Autodiff;
 use burn::prelude::*;
-use burn::tensor::backend::AutodiffBackend;
 use half::f16;
+use mcnoc_compute::host::to_host;
+use mcnoc_compute::{Cpu, Kernels, MatmulPrecision, OpenDevice};
 use mcnoc_language::tokenise;
 use mcnoc_schemas::table::{Annotations, Class, Embedding, Example, FeatureMatrix, ImageFeatures, ManualEntry, Word};
 use mcnoc_schemas::{ClassTable, Config, Corners, ImageId};
-use mcnoc_vision::host::to_host;
 
-use crate::captions::Caption;
 use crate::dropout::Dropout;
-use crate::reasoner::Labels;
-use crate::*;
+use crate::generator::UpDown;
+use crate::mcnoc::{LossTerms, McNoc, RegionTargets, Supervision, Terms};
+use crate::reasoner::labels::Labels;
+use crate::training::references::Reference;
+use crate::{
+    Captioned, Decoder, Losses, Model, ModelSpec, Phase, PhaseTrainer, Reasoned, StatsCollector, Tables, TrainingBatch,
+    Weights,
+};
 
 const NAMES: [&str; 6] = ["cat", "dog", "horse", "bed", "tree", "zebra"];
 const SETTINGS: &str = "dataset.held_out=[zebra] model.embedding=16 model.hidden=24 model.attention=8 model.projection=12 \
@@ -71,73 +78,91 @@ fn training() -> Vec<Example> {
     ]
 }
 
-fn knowledge(overrides: &str) -> Knowledge {
+fn entry([subject, relation, object]: [&str; 3]) -> ManualEntry {
+    ManualEntry { subject: subject.into(), relation: relation.into(), object: object.into(), ..ManualEntry::default() }
+}
+
+fn tables() -> Tables {
     let class = |name: &str| Class { name: name.into(), spoken: vec![name.into()], boxed: true, ..Class::default() };
     let classes = ClassTable::new(NAMES.map(class).to_vec());
-    let (mut surveyor, mut counts) = (Surveyor::new(&classes), BTreeMap::new());
+    let mut collector = StatsCollector::new(&classes);
+    let mut counts = BTreeMap::new();
     for example in training() {
-        surveyor.add(&example).unwrap();
+        collector.add(&example).unwrap();
         tokenise(&example.annotations.captions[0]).into_iter().for_each(|word| *counts.entry(word).or_default() += 1);
     }
-    let entry = |[subject, relation, object]: [&str; 3]| ManualEntry {
-        subject: subject.into(),
-        relation: relation.into(),
-        object: object.into(),
-        ..ManualEntry::default()
-    };
-    let facts = Facts {
+    Tables {
         extractor: "test".into(),
         words: counts.into_iter().map(|(word, count)| Word { word, count }).collect(),
         classes: classes.rows().to_vec(),
         class_vectors: NAMES.map(vector).to_vec(),
         manual: [["cat", "on", "bed"], ["horse", "near", "tree"], ["zebra", "near", "tree"]].map(entry).to_vec(),
-        survey: surveyor.finish(),
-    };
-    let config = Config::overridden(&[SETTINGS.into(), overrides.into()]).unwrap();
-    Knowledge::with_masked(config, facts, vec![classes.find("cat").unwrap()]).unwrap()
+        stats: collector.finish(),
+    }
 }
 
-fn fit(knowledge: &Knowledge, steps: usize) -> (McNoc<Cpu>, Vec<Losses>) {
-    let mut trainer = trained::<Autodiff<Cpu>>(knowledge, Phase::Joint, steps, None, &Default::default());
-    (trainer.model(), trainer.losses())
+/// Settings, and the spec that they give with the cat masked.
+struct Setup {
+    config: Config,
+    spec: ModelSpec,
 }
 
-fn trained<'a, B: AutodiffBackend>(
-    knowledge: &'a Knowledge,
-    phase: Phase,
-    steps: usize,
-    start: Option<&Weights>,
-    device: &B::Device,
-) -> Trainer<'a, B> {
-    let mut trainer = Trainer::new(knowledge, phase, 0..steps, start.map(|weights| (weights, knowledge)), device);
-    (0..steps).for_each(|step| trainer.step(step, &Batch::new(&training(), knowledge, phase, step, device)));
-    trainer
-}
+impl Setup {
+    fn new(overrides: &str) -> Self {
+        let config = Config::overridden(&[SETTINGS.into(), overrides.into()]).unwrap();
+        let mut spec = ModelSpec::new((&config.model).into(), (&config.dataset).into(), tables()).unwrap();
+        spec.roles.masked = vec![spec.classes().find("cat").unwrap()];
+        Self { config, spec }
+    }
 
-fn losses_of<B: Backend>(
-    model: &McNoc<B>,
-    batch: &Batch<B>,
-    knowledge: &Knowledge,
-    device: &B::Device,
-) -> [Option<Tensor<B, 1>>; 3] {
-    let (settings, labels) = (&knowledge.config.train, Labels::for_training(knowledge, device));
-    let mut dropout = Dropout::new(settings.dropout as f32, settings.feature_dropout as f32, batch.rng.clone());
-    model.losses(batch, &batch.captions, knowledge, &labels, &mut dropout)
-}
+    fn untrained(&self) -> Model {
+        Model::untrained(self.spec.clone(), self.config.train.seed)
+    }
 
-fn save(path: &std::path::Path, knowledge: &Knowledge, model: &McNoc<Cpu>) {
-    checkpoint::save(path, knowledge, &model.weights(), Default::default(), checkpoint::Storage::Float32).unwrap();
-}
+    fn batch(&self, examples: &[Example], phase: Phase, step: usize) -> TrainingBatch {
+        TrainingBatch::new(examples, &self.spec, &self.config.train, phase, step).unwrap()
+    }
 
-fn caption(
-    knowledge: &Knowledge,
-    model: &McNoc<Cpu>,
-    examples: &[Example],
-    threshold: f32,
-) -> Vec<(Captioned, Reasoned)> {
-    let captioning =
-        Captioning::new(knowledge, model, &knowledge.config.reason, &knowledge.config.decode, &Default::default());
-    captioning.caption(&Vec::from_iter(examples.iter().map(|example| &example.image)), threshold)
+    fn fit(&self, steps: usize) -> (Model, Vec<Losses>) {
+        self.train(&self.untrained(), Phase::Joint, steps, &OpenDevice::CPU)
+    }
+
+    fn train(&self, start: &Model, phase: Phase, steps: usize, device: &OpenDevice) -> (Model, Vec<Losses>) {
+        let mut trainer = PhaseTrainer::new(start, &Weights::new(), &self.config.train, phase, 0..steps, device);
+        (0..steps).for_each(|step| trainer.step(step, self.batch(&training(), phase, step)));
+        (trainer.model(), trainer.take_losses())
+    }
+
+    fn losses<B: Kernels>(
+        &self,
+        network: &McNoc<B, UpDown<B>>,
+        batch: TrainingBatch,
+        device: &B::Device,
+    ) -> LossTerms<B> {
+        let TrainingBatch { nodes, captions, pairs, observed, rng, .. } = batch;
+        let regions = pairs.map(|pairs| RegionTargets { pairs: pairs.upload(device), observed: &observed });
+        let weights = Terms { template: 1.0, reasoning: 1.0, position: 1.0 };
+        let supervision = Supervision::new(nodes.upload(device), captions, regions, weights, &*self.spec.tokeniser);
+        let labels = Labels::for_training(&self.spec.classes, &self.spec.roles, device);
+        let settings = &self.config.train;
+        let mut dropout = Dropout::new(settings.dropout as f32, settings.feature_dropout as f32, rng);
+        network.losses(&supervision, &labels, &mut dropout)
+    }
+
+    fn losses_on_the_cpu(&self, model: &Model, batch: TrainingBatch) -> [Option<f32>; 3] {
+        let device = Default::default();
+        let losses = self.losses(&model.upload::<Cpu>(MatmulPrecision::F32, &device), batch, &device);
+        losses.into_array().map(|loss| loss.map(|loss| to_host(loss)[0]))
+    }
+
+    fn caption(&self, model: &Model, examples: &[Example], threshold: f32) -> Vec<(Captioned, Reasoned)> {
+        self.caption_with(&Decoder::new(model, &OpenDevice::CPU), examples, threshold)
+    }
+
+    fn caption_with(&self, decoder: &Decoder, examples: &[Example], threshold: f32) -> Vec<(Captioned, Reasoned)> {
+        let images = Vec::from_iter(examples.iter().map(|example| &example.image));
+        decoder.caption(&images, &self.config.reason, &self.config.decode, threshold).unwrap()
+    }
 }
 
 #[test]
@@ -145,7 +170,7 @@ fn each_module_overfits_one_batch_by_itself() {
     let weights = ["train.template_weight", "train.reasoning_weight", "train.position_weight"];
     for module in 0..3 {
         let others = (0..3).filter(|&other| other != module).map(|other| format!("{}=0 ", weights[other]));
-        let (_, losses) = fit(&knowledge(&String::from_iter(others)), 400);
+        let (_, losses) = Setup::new(&String::from_iter(others)).fit(400);
         let [first, last] =
             [losses[0], losses[399]].map(|loss| [loss.template, loss.reasoning, loss.position][module].unwrap());
         assert!(first > 0.5 && last < 0.05, "{}: from {first} to {last}", weights[module]);
@@ -154,33 +179,30 @@ fn each_module_overfits_one_batch_by_itself() {
 
 #[test]
 fn sgd_lowers_the_loss_too() {
-    let (_, losses) = fit(&knowledge("train.template.optimiser=sgd train.template.learning_rate=0.05"), 200);
+    let (_, losses) = Setup::new("train.template.optimiser=sgd train.template.learning_rate=0.05").fit(200);
     assert!(losses[199].template.unwrap() < losses[0].template.unwrap() / 2.0, "{losses:?}");
 }
 
 #[test]
 fn a_fitted_model_repeats_its_captions_and_names_an_object_that_none_had() {
-    let knowledge = knowledge("");
-    let (model, _) = fit(&knowledge, 300);
-    for (example, (captioned, _)) in training().iter().zip(caption(&knowledge, &model, &training(), 0.3)) {
+    let setup = Setup::new("");
+    let (model, _) = setup.fit(300);
+    for (example, (captioned, _)) in training().iter().zip(setup.caption(&model, &training(), 0.3)) {
         assert_eq!(captioned.caption, example.annotations.captions[0]);
     }
     let unseen = [example(9, &["zebra", "tree", "tree"], &[])];
-    let (named, _) = caption(&knowledge, &model, &unseen, 0.01).remove(0);
+    let (named, _) = setup.caption(&model, &unseen, 0.01).remove(0);
     assert_eq!((named.caption.as_str(), named.position), ("one big zebra grazes near two trees", Some(2)));
     assert_eq!(named.object.unwrap().corners, unseen[0].image.boxes[0]);
-    let (silent, _) = caption(&knowledge, &model, &unseen, 1.0).remove(0);
+    let (silent, _) = setup.caption(&model, &unseen, 1.0).remove(0);
     assert_eq!((silent.caption.as_str(), silent.position), ("one big horse grazes near two trees", None));
 }
 
 #[test]
 fn losses_do_not_change_with_padding_or_batch_size() {
-    let (knowledge, device) = (knowledge(""), Default::default());
-    let (model, _) = fit(&knowledge, 10);
-    let losses = |examples: &[Example]| {
-        let batch = Batch::new(examples, &knowledge, Phase::Joint, 0, &device);
-        losses_of(&model, &batch, &knowledge, &device).map(|loss| loss.map(|loss| to_host(loss)[0]))
-    };
+    let setup = Setup::new("");
+    let (model, _) = setup.fit(10);
+    let losses = |examples: &[Example]| setup.losses_on_the_cpu(&model, setup.batch(examples, Phase::Joint, 0));
     let alone: Vec<_> = training().chunks(1).map(losses).collect();
     for (module, together) in losses(&training()).into_iter().enumerate() {
         let parts: Vec<f32> = alone.iter().filter_map(|losses| losses[module]).collect();
@@ -194,12 +216,12 @@ fn losses_do_not_change_with_padding_or_batch_size() {
 
 #[test]
 fn captions_and_beliefs_do_not_change_with_padding_or_batch_size() {
-    let knowledge = knowledge("decode.positions=2");
-    let (model, _) = fit(&knowledge, 25);
+    let setup = Setup::new("decode.positions=2");
+    let (model, _) = setup.fit(25);
     let mut examples = training();
     examples.extend([example(8, &["zebra"], &[]), example(9, &["zebra", "zebra", "tree", "dog", "bed"], &[])]);
-    for (example, (together, beliefs)) in examples.chunks(1).zip(caption(&knowledge, &model, &examples, 0.0)) {
-        let (alone, own_beliefs) = caption(&knowledge, &model, example, 0.0).remove(0);
+    for (example, (together, beliefs)) in examples.chunks(1).zip(setup.caption(&model, &examples, 0.0)) {
+        let (alone, own_beliefs) = setup.caption(&model, example, 0.0).remove(0);
         assert!(alone.position.is_some());
         assert_eq!(
             (alone.caption, alone.template, alone.position),
@@ -212,64 +234,51 @@ fn captions_and_beliefs_do_not_change_with_padding_or_batch_size() {
 #[test]
 fn a_stand_in_replaces_a_masked_name_and_keeps_its_position() {
     let words = |overrides| {
-        let knowledge = knowledge(overrides);
-        let caption = Caption::encode(0, &tokenise("The cat sleeps."), &knowledge);
-        assert_eq!(caption.masked, Some((knowledge.masked[0], 1)));
-        caption.words.iter().map(|&word| knowledge.vocabulary.word(word)).collect::<Vec<_>>().join(" ")
+        let spec = &Setup::new(overrides).spec;
+        let caption = Reference { words: &tokenise("The cat sleeps."), spec }.caption(0);
+        assert_eq!(caption.masked_word, Some(1));
+        caption.tokens.iter().map(|&token| spec.tokeniser.text(token)).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(words("model.masked_words=seen"), "the cat sleeps");
     assert_eq!(words("model.masked_words=stand-in"), "the dog sleeps");
 }
 
 #[test]
-fn a_checkpoint_holds_the_whole_model_and_damage_is_refused() {
-    let knowledge = knowledge("train.dropout=0.2");
-    let (model, _) = fit(&knowledge, 20);
-    let dir = tempfile::tempdir().unwrap();
-    let (path, again) = (dir.path().join("model"), dir.path().join("again"));
-    save(&path, &knowledge, &model);
-    let load = || checkpoint::load::<Cpu>(&path, &Default::default());
+fn a_trained_model_names_an_object_that_it_is_taught_afterwards() {
+    let setup = Setup::new("");
+    let okapi = vec![0.0, 0.0, 0.6, 0.0, 0.0, -0.8];
+    let (model, _) = setup.fit(300);
+    let mut seen = example(9, &["horse", "tree", "tree"], &[]);
+    seen.image.features.values.splice(..NAMES.len(), okapi.iter().copied().map(f16::from_f32));
+    assert!(!setup.caption(&model, std::slice::from_ref(&seen), 0.3)[0].0.caption.contains("okapi"));
 
-    let (stored, restored) = load().unwrap();
-    assert_eq!(
-        (&stored.config, &stored.facts, &stored.masked),
-        (&knowledge.config, &knowledge.facts, &knowledge.masked)
-    );
-    let beliefs = |knowledge, model| caption(knowledge, model, &training(), 0.0).remove(2).1.after;
-    assert_eq!(beliefs(&stored, &restored), beliefs(&knowledge, &model));
-    save(&again, &stored, &restored);
-    let mut bytes = std::fs::read(&path).unwrap();
-    assert!(bytes == std::fs::read(&again).unwrap());
-
-    let refusal = |bytes: &[u8]| {
-        std::fs::write(&path, bytes).unwrap();
-        load().err().unwrap().to_string()
-    };
-    assert!(refusal(&bytes[..bytes.len() - 4]).contains("not a whole mcnoc checkpoint"));
-    let version = br#"format_version\":2"#;
-    let at = bytes.windows(version.len()).position(|window| window == version).unwrap();
-    bytes[at + version.len() - 1] = b'9';
-    assert!(refusal(&bytes).contains("checkpoint version 9 is newer"));
+    let added = [["okapi", "near", "tree"], ["okapi", "eat", "tree"]].map(entry);
+    assert_eq!(Vec::from_iter(setup.spec.unknown_relations(&added)), ["eat"]);
+    let taught = setup.spec.with_object("okapi", || okapi).unwrap();
+    let taught = taught.with_manual([setup.spec.manual(), &added].concat()).unwrap();
+    let model = model.transferred(taught, 0).unwrap();
+    assert_eq!(setup.caption(&model, &[seen], 0.3)[0].0.caption, "one big okapi grazes near two trees");
 }
 
 #[test]
-fn a_trained_model_names_an_object_that_it_is_taught_afterwards() {
-    let (trained, okapi) = (knowledge(""), vec![0.0, 0.0, 0.6, 0.0, 0.0, -0.8]);
-    let (model, _) = fit(&trained, 300);
-    let mut seen = example(9, &["horse", "tree", "tree"], &[]);
-    seen.image.features.values.splice(..NAMES.len(), okapi.iter().copied().map(f16::from_f32));
-    assert!(!caption(&trained, &model, std::slice::from_ref(&seen), 0.3)[0].0.caption.contains("okapi"));
-
-    let entry = |relation: &str| ManualEntry {
-        subject: "okapi".into(),
-        relation: relation.into(),
-        object: "tree".into(),
-        ..ManualEntry::default()
+fn input_that_a_model_cannot_take_is_an_error() {
+    let Setup { config, spec } = Setup::new("");
+    let refusal = |example: Example| {
+        TrainingBatch::new(&[example], &spec, &config.train, Phase::Joint, 0).err().unwrap().to_string()
     };
-    let old = knowledge("");
-    let (taught, left_out) =
-        trained.with_object("okapi", || okapi).unwrap().with_manual(vec![entry("near"), entry("eat")], true).unwrap();
-    assert_eq!(Vec::from_iter(left_out), ["eat"]);
-    let model = McNoc::new(&taught, &Default::default()).adopt(&taught, &model.weights(), &old);
-    assert_eq!(caption(&taught, &model, &[seen], 0.3)[0].0.caption, "one big okapi grazes near two trees");
+    assert_eq!(refusal(example(7, &["cat"], &[])), "image 7: it has no caption");
+
+    let mut narrow = example(8, &[], &["a cat"]);
+    narrow.image.image_feature.0.pop();
+    let decoder = Decoder::new(&Model::untrained(spec.clone(), 0), &OpenDevice::CPU);
+    let problem = "image 8: its features are 5 wide, and the model's are 6";
+    assert_eq!(
+        decoder.caption(&[&narrow.image], &config.reason, &config.decode, 0.5).unwrap_err().to_string(),
+        problem
+    );
+    assert_eq!(refusal(narrow), problem);
+
+    let no_vectors = Tables { class_vectors: Vec::new(), ..tables() };
+    let error = ModelSpec::new(spec.architecture, spec.protocol, no_vectors).err().unwrap();
+    assert!(error.to_string().contains("each of the 6 classes needs a vector"), "{error}");
 }

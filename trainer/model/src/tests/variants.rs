@@ -2,17 +2,15 @@
 
 use super::*;
 
-type Trained = Autodiff<Cpu>;
-
 #[test]
 fn every_method_but_plain_names_the_novel_object() {
     let unseen = [example(9, &["zebra", "tree", "tree"], &[])];
     for (copy_share, methods) in [(0.0, &["plain", "constrained", "replace"][..]), (0.5, &["copy", "reconstruct"])] {
-        let (model, _) = fit(&knowledge(&format!("model.copy_share={copy_share}")), 400);
+        let (model, _) = Setup::new(&format!("model.copy_share={copy_share}")).fit(400);
         for (method, samples) in methods.iter().flat_map(|method| [(method, 0), (method, 16)]) {
             let settings =
-                knowledge(&format!("model.copy_share={copy_share} decode.method={method} decode.samples={samples}"));
-            let Captioned { caption, template, position, .. } = caption(&settings, &model, &unseen, 0.01).remove(0).0;
+                Setup::new(&format!("model.copy_share={copy_share} decode.method={method} decode.samples={samples}"));
+            let Captioned { caption, template, position, .. } = settings.caption(&model, &unseen, 0.01).remove(0).0;
             let words = Vec::from_iter(caption.split(' '));
             assert_eq!(position, words.iter().position(|&word| word == "zebra"), "{method}: {caption}");
             match *method {
@@ -26,22 +24,22 @@ fn every_method_but_plain_names_the_novel_object() {
 
 #[test]
 fn two_novel_objects_are_both_named_and_one_has_two_words() {
-    let (trained, seal) =
-        (knowledge("decode.method=constrained reason.most_objects=2"), vec![0.0, 0.6, 0.0, 0.0, 0.0, -0.8]);
-    let (model, _) = fit(&trained, 200);
+    let trained = Setup::new("decode.method=constrained reason.most_objects=2");
+    let seal = vec![0.0, 0.6, 0.0, 0.0, 0.0, -0.8];
+    let (model, _) = trained.fit(200);
     let mut seen = example(9, &["dog", "bed", "zebra"], &[]);
     seen.image.features.values.splice(..NAMES.len(), seal.iter().copied().map(f16::from_f32));
-    let taught = trained.with_object("sea lion", || seal).unwrap().with_object("zebra", Vec::new).unwrap();
-    let captioned = caption(&taught, &model, &[seen], 0.3).remove(0).0;
+    let taught = trained.spec.with_object("sea lion", || seal).unwrap().with_object("zebra", Vec::new).unwrap();
+    let captioned = trained.caption(&model.transferred(taught, 0).unwrap(), &[seen], 0.3).remove(0).0;
     assert!(captioned.caption.contains("sea lion") && captioned.caption.contains("zebra"), "{captioned:?}");
     assert_eq!(captioned.others.len(), 1);
 }
 
 #[test]
 fn self_critical_training_raises_the_reward() {
-    let (knowledge, device) = (knowledge("train.critic_rate=0.01 train.critic_samples=8"), Default::default());
-    let start = fit(&knowledge, 30).0.weights();
-    let losses = trained::<Trained>(&knowledge, Phase::Critic, 150, Some(&start), &device).losses();
+    let setup = Setup::new("train.critic_rate=0.01 train.critic_samples=8");
+    let (start, _) = setup.fit(30);
+    let (_, losses) = setup.train(&start, Phase::Critic, 150, &OpenDevice::CPU);
     let [first, last] =
         [&losses[..10], &losses[140..]].map(|own| own.iter().map(|loss| loss.reward.unwrap()).sum::<f32>());
     assert!(last > 1.2 * first, "from {first} to {last}");
@@ -49,11 +47,11 @@ fn self_critical_training_raises_the_reward() {
 
 #[test]
 fn each_phase_leaves_the_other_modules_as_they_are() {
-    let (knowledge, device) = (knowledge(""), Default::default());
-    let start = fit(&knowledge, 3).0.weights();
+    let setup = Setup::new("");
+    let (start, _) = setup.fit(3);
     for (phase, own) in [(Phase::Template, "template."), (Phase::Reasoning, "reasoning.")] {
-        for (name, array) in trained::<Trained>(&knowledge, phase, 3, Some(&start), &device).model().weights() {
-            assert_eq!(array != start[&name], name.starts_with(own), "{phase:?}: {name}");
+        for (name, array) in setup.train(&start, phase, 3, &OpenDevice::CPU).0.weights {
+            assert_eq!(array != start.weights[&name], name.starts_with(own), "{phase:?}: {name}");
         }
     }
 }
@@ -61,27 +59,30 @@ fn each_phase_leaves_the_other_modules_as_they_are() {
 #[test]
 fn the_literal_w_learns_seen_classes_and_cannot_tell_a_held_out_one() {
     let beliefs = |weights| {
-        let knowledge = knowledge(&format!("model.class_weights={weights}"));
+        let setup = Setup::new(&format!("model.class_weights={weights}"));
         let image = [example(9, &["cat", "zebra"], &[])];
-        let before = caption(&knowledge, &fit(&knowledge, 200).0, &image, 1.0).remove(0).1.before;
+        let before = setup.caption(&setup.fit(200).0, &image, 1.0).remove(0).1.before;
         [before[0][0], before[1][5]]
     };
-    let ([cat, zebra], [_, by_name]) = (beliefs("literal"), beliefs("names"));
+    let [cat, zebra] = beliefs("literal");
+    let [_, by_name] = beliefs("names");
     assert!(cat > 0.8 && zebra < by_name, "{cat} {zebra} {by_name}");
 }
 
 #[test]
 fn a_regions_tag_is_the_name_that_the_detector_gives_it() {
-    let (knowledge, image) = (knowledge("model.tags=true"), example(9, &["bed", "dog"], &[]).image);
-    let tags = to_host(crate::nodes::Nodes::<Cpu>::new(&[&image], &knowledge, &Default::default()).tags.unwrap());
+    let setup = Setup::new("model.tags=true");
+    let image = example(9, &["bed", "dog"], &[]).image;
+    let tags =
+        to_host(crate::nodes::Nodes::new(&[&image], &setup.spec).upload::<Cpu>(&Default::default()).tags.unwrap());
     let nearest = |tag: &[f32]| NAMES[(0..NAMES.len()).max_by(|&a, &b| tag[a].total_cmp(&tag[b])).unwrap()];
     assert_eq!(Vec::from_iter(tags.chunks(NAMES.len()).skip(1).map(nearest)), ["bed", "dog"]);
 }
 
 #[test]
 fn a_class_that_people_saw_and_did_not_name_is_worth_less() {
-    let knowledge = knowledge("");
-    let worth = |name| knowledge.facts.survey.worth(knowledge.classes.find(name).unwrap(), 0.25);
+    let setup = Setup::new("");
+    let prior = |name| setup.spec.stats.mention_prior(setup.spec.classes().find(name).unwrap(), 0.25);
     // Two images show a bed, and one caption names it. None shows a zebra.
-    assert_eq!(["cat", "bed", "zebra"].map(worth), [1.0, 2.0 / 3.0, 1.0]);
+    assert_eq!(["cat", "bed", "zebra"].map(prior), [1.0, 2.0 / 3.0, 1.0]);
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use mcnoc_schemas::io::{input, json};
 use mcnoc_schemas::table::ImageFeatures;
-use mcnoc_schemas::{Corners, Error, ImageId, Result, input, json};
+use mcnoc_schemas::{Corners, Error, ImageId, Result};
 use serde::Deserialize;
 
 use super::tsv::keyed;

@@ -10,14 +10,16 @@ use std::path::{Path, PathBuf};
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
+use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{FeatureMatrix, ImageFeatures, PartWriter};
-use mcnoc_schemas::{Corners, Counts, Error, ImageId, Layout, Result, Run, Stage, output, say};
+use mcnoc_schemas::{Corners, Counts, Error, ImageId, Layout, Result, Run, Stage};
 
-use super::kind::FeatureKind;
-use crate::corpus::records::Damage;
+use crate::dataset::feature_kind::FeatureKind;
+use crate::rejects::Damage;
 use crate::rejects::Rejects;
 use detections::Detections;
-use mcnoc_schemas::captions::{self, Described};
+use mcnoc_schemas::table::captions::{self, Described};
+use tracing::warn;
 
 const REJECTS: &str = "import-rejects.jsonl";
 /// Rows reported on standard error. The rejects file has them all.
@@ -170,7 +172,7 @@ impl Rows<'_> {
         let checked = checked.map_err(|problem| Damage::new(file, place, problem, ""));
         if let Some(damage) = checked.as_ref().err().filter(|_| self.shown < SHOWN) {
             self.shown += 1;
-            say!("import: skipped {damage}");
+            warn!("import: skipped {damage}");
         }
         match checked {
             // The published files repeat many rows, and that is no sign of damage.

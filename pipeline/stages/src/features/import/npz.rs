@@ -4,7 +4,7 @@ use std::io::{self, Cursor};
 use std::path::{Path, PathBuf};
 
 use half::f16;
-use mcnoc_schemas::input::{Bundle, Member, read_bounded};
+use mcnoc_schemas::io::input::{Bundle, Member, read_bounded};
 use mcnoc_schemas::{Error, ImageId, Result};
 use npyz::{NpyFile, Order};
 

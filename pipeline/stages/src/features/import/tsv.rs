@@ -4,8 +4,9 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::ImageFeatures;
-use mcnoc_schemas::{ImageId, Result, json};
+use mcnoc_schemas::{ImageId, Result};
 use serde::Deserialize;
 
 use super::{Accept, Parsed, regions};

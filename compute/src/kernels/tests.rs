@@ -1,0 +1,79 @@
+//! Each tuned kernel against the default that it overrides. The model's own tests compare those with gradients.
+
+use burn::prelude::*;
+
+use super::linear::WeightLayout;
+use super::optimiser::{Moments, Update};
+use super::self_attention::SelfAttention;
+use crate::host::{floats, to_host};
+use crate::{Cpu, Kernels, Reference};
+
+/// Wide enough for whole vectors and a remainder.
+fn waves<B: Backend>(step: f32, height: f32) -> Tensor<B, 2> {
+    floats((0..37 * 21).map(|n| height * (n as f32 * step).sin()).collect(), [37, 21], &Default::default())
+}
+
+#[track_caller]
+fn assert_agree(tuned: Vec<f32>, plain: Vec<f32>) {
+    let worst = tuned.iter().zip(&plain).map(|(a, b)| (a - b).abs() / b.abs().max(1.0)).fold(0.0, f32::max);
+    assert!(tuned.len() == plain.len() && worst < 2e-4, "off by {worst}");
+}
+
+#[test]
+fn attention_and_the_activations_agree_on_small_and_large_values() {
+    fn outputs<B: Kernels>(height: f32) -> Vec<f32> {
+        let attention = SelfAttention {
+            query: waves(0.7, height),
+            key: waves(1.3, 2.0),
+            value: waves(2.9, height),
+            length: 37,
+            heads: 3,
+            is_causal: false,
+        };
+        let activated =
+            [B::quick_gelu, B::softmax_rows, B::log_softmax_rows].map(|kernel| kernel(waves(0.7, 4.0 * height)));
+        activated.into_iter().chain([B::self_attention(attention)]).flat_map(to_host).collect()
+    }
+    for height in [0.5, 4.0, 30.0] {
+        assert_agree(outputs::<Cpu>(height), outputs::<Reference>(height));
+    }
+}
+
+#[test]
+fn a_frozen_layer_agrees_in_both_layouts() {
+    fn outputs<B: Kernels>() -> Vec<f32> {
+        let bias = || Some(waves::<B>(0.3, 1.0).transpose().narrow(0, 0, 1));
+        let layers = [
+            B::freeze(waves(1.1, 1.0), WeightLayout::OutputMajor, bias()),
+            B::freeze(waves(1.1, 1.0).transpose(), WeightLayout::InputMajor, None),
+        ];
+        let sums = || Tensor::ones([37, 37], &Default::default());
+        let both =
+            layers.iter().flat_map(|layer| [layer.forward(waves(0.7, 1.0)), layer.accumulate(waves(0.2, 1.0), sums())]);
+        both.flat_map(to_host).collect()
+    }
+    assert_agree(outputs::<Cpu>(), outputs::<Reference>());
+}
+
+#[test]
+fn both_optimisers_and_the_norm_agree() {
+    fn weights<B: Kernels>() -> Vec<f32> {
+        let flat = |step: f32| waves::<B>(step, 1.0).reshape([-1]);
+        let zeros = || flat(0.0);
+        let mut all = to_host(B::squared_norm(flat(0.9)));
+        for mut moments in
+            [Moments::Sgd { velocity: zeros() }, Moments::Adamw { exp_avg: zeros(), exp_avg_sq: zeros() }]
+        {
+            let mut weight = flat(0.4);
+            for step in 1..4 {
+                let clip_factor = floats(vec![0.5], [1], &Default::default());
+                let update =
+                    Update { gradient: flat(step as f32), clip_factor, learning_rate: 0.1, weight_decay: 0.5, step };
+                (weight, moments) = B::optimiser_step(weight, moments, update);
+            }
+            all.extend(to_host(weight));
+        }
+        all
+    }
+    assert_agree(weights::<Cpu>(), weights::<Reference>());
+}

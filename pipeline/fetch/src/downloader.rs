@@ -1,0 +1,263 @@
+//! Gets each file from the cache or from one of its mirrors, with retries.
+
+use std::fs;
+use std::panic::resume_unwind;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::{env, thread};
+
+use indicatif::{DecimalBytes, MultiProgress, ProgressBar};
+use mcnoc_schemas::Error;
+use mcnoc_schemas::config::FetchSettings;
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::runner::progress_bar;
+use reqwest::blocking::{Client, ClientBuilder};
+use reqwest::header::{CONTENT_LENGTH, HeaderMap, HeaderValue};
+use reqwest::redirect::Policy;
+use tracing::info;
+
+use crate::digests::{Checksum, Digests, beside};
+use crate::hosts::Hosts;
+use crate::transfer::{Failure, Partial};
+
+const BAR: &str = "fetch: {bar:20} {prefix} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left";
+/// A dry run waits no longer for a file's size.
+const SIZE_WAIT: Duration = Duration::from_secs(5);
+
+/// A file to download.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Remote {
+    /// Where it is kept.
+    pub path: PathBuf,
+    /// Its mirrors, which are tried in turn.
+    pub urls: Vec<String>,
+    /// Each size or checksum that it must have, and who states that.
+    pub checksums: Vec<(Checksum, String)>,
+    /// Whether its host wants the operator's contact in the User-Agent.
+    pub needs_contact: bool,
+    pub(crate) bearer_token: Option<String>,
+}
+
+impl Remote {
+    /// One that any content would do for.
+    pub fn new(path: PathBuf, urls: Vec<String>) -> Self {
+        Self { path, urls, ..Self::default() }
+    }
+
+    fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+}
+
+/// Why a file is not in its place.
+#[derive(Debug, thiserror::Error)]
+pub enum DownloadError {
+    /// The network did not give it. The caller knows how the user can bring it instead.
+    #[error("{problem}")]
+    Unavailable {
+        /// What each mirror did, or why none was asked.
+        problem: String,
+        /// What might let the download succeed.
+        remedy: &'static str,
+    },
+    /// A setting or the disk is at fault.
+    #[error(transparent)]
+    Local(#[from] Error),
+}
+
+type Result<T, E = DownloadError> = std::result::Result<T, E>;
+
+fn unavailable(problem: impl Into<String>, remedy: &'static str) -> DownloadError {
+    DownloadError::Unavailable { problem: problem.into(), remedy }
+}
+
+/// Whether a transfer shows itself.
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Announced,
+    /// One of thousands of small files, which its reader checks.
+    Quiet,
+}
+
+/// Downloads files, from any number of threads.
+pub struct Downloader {
+    settings: FetchSettings,
+    contact: String,
+    hosts: Hosts,
+    bars: MultiProgress,
+    /// Made at the first download, so that a run from the cache needs no certificates.
+    client: OnceLock<Result<Client, String>>,
+}
+
+impl Downloader {
+    /// It opens no connection until it must.
+    pub fn new(settings: &FetchSettings) -> Self {
+        let contact = Some(settings.contact.clone()).filter(|contact| !contact.is_empty());
+        Self {
+            settings: settings.clone(),
+            contact: contact.or_else(|| env::var("MCNOC_CONTACT").ok()).unwrap_or_default(),
+            hosts: Hosts::new(settings.connections_per_host),
+            bars: MultiProgress::new(),
+            client: OnceLock::new(),
+        }
+    }
+
+    fn builder(&self) -> Result<ClientBuilder, Error> {
+        let contact = if self.contact.is_empty() { String::new() } else { format!(" ({})", self.contact) };
+        let agent = HeaderValue::from_str(&format!("mcnoc/{}{contact}", env!("CARGO_PKG_VERSION"))).map_err(|_| {
+            Error::setting("fetch.contact", "it cannot stand in an HTTP header", "write it on one line")
+        })?;
+        #[allow(deprecated, reason = "the other provider adds minutes to every cold build, for files that are public")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // The blocking client's time-out is for each read, not for the whole download.
+        let builder = Client::builder().user_agent(agent).timeout(Duration::from_secs_f64(self.settings.stall));
+        Ok(builder.pool_max_idle_per_host(self.settings.connections_per_host))
+    }
+
+    /// The client for `remote`, or why there may be no connection for it.
+    fn client(&self, remote: &Remote) -> Result<&Client> {
+        if self.settings.offline {
+            return Err(unavailable("the cache has no right copy, and fetch.offline is set", "unset that"));
+        }
+        if remote.needs_contact && self.contact.is_empty() {
+            let remedy = "set MCNOC_CONTACT to your e-mail address";
+            return Err(unavailable("its host wants to know whom to contact", remedy));
+        }
+        let builder = self.builder()?;
+        let client =
+            self.client.get_or_init(|| builder.build().map_err(|cause| format!("{:#}", anyhow::Error::from(cause))));
+        client.as_ref().map_err(|problem| unavailable(problem, "install the system's CA certificates"))
+    }
+
+    /// The size that a mirror states.
+    pub fn ask_size(&self, remote: &Remote) -> Option<u64> {
+        let client = self.client(remote).ok()?;
+        remote.urls.iter().find_map(|url| {
+            let response = client.head(url).timeout(SIZE_WAIT).send().ok()?.error_for_status().ok()?;
+            response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+        })
+    }
+
+    /// The headers of `url` itself, and not of where it redirects to.
+    pub(crate) fn headers(&self, url: &str, bearer_token: Option<&str>) -> Option<HeaderMap> {
+        let mut request = self.builder().ok()?.redirect(Policy::none()).build().ok()?.head(url);
+        if let Some(token) = bearer_token {
+            request = request.bearer_auth(token);
+        }
+        Some(request.send().ok()?.error_for_status().ok()?.headers().clone())
+    }
+
+    /// Does [`get`](Self::get) for all at once. One failure does not stop the others.
+    pub fn get_all(&self, remotes: &[Remote]) -> Vec<Result<Digests>> {
+        thread::scope(|scope| {
+            let workers = Vec::from_iter(remotes.iter().map(|remote| scope.spawn(move || self.get(remote))));
+            workers.into_iter().map(|worker| worker.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        })
+    }
+
+    /// Puts a right copy in place, unless one is there. What an earlier run left of it is resumed.
+    pub fn get(&self, remote: &Remote) -> Result<Digests> {
+        let is_right = |found: &Digests| found.verify(&remote.checksums).is_ok();
+        if let Some(digests) = Digests::of_cached(&remote.path)?.filter(is_right) {
+            return Ok(digests);
+        }
+        let client = self.client(remote)?;
+        let _guard = output::lock(&beside(&remote.path, "lock"), || {
+            self.announce(remote, "waiting for another run that downloads it");
+        })?;
+        if let Some(digests) = Digests::of_cached(&remote.path)?.filter(is_right) {
+            return Ok(digests);
+        }
+        let digests = self.download(client, remote, Manner::Announced)?;
+        self.announce(remote, &format!("{} downloaded", DecimalBytes(digests.bytes)));
+        Ok(digests.remember(&remote.path)?)
+    }
+
+    /// Downloads one of many small files, without a message, a lock or a record of its checksums.
+    pub fn get_quietly(&self, remote: &Remote) -> Result<()> {
+        self.download(self.client(remote)?, remote, Manner::Quiet).map(drop)
+    }
+
+    fn announce(&self, remote: &Remote, message: &str) {
+        self.bars.suspend(|| info!("fetch: {}: {message}", remote.name()));
+    }
+
+    fn download(&self, client: &Client, remote: &Remote, manner: Manner) -> Result<Digests> {
+        let is_verified = remote.checksums.iter().any(|(checksum, _)| !matches!(checksum, Checksum::Bytes(_)));
+        let mut partial = Partial::open(&remote.path, is_verified, remote.bearer_token.clone());
+        let mut problems = String::from("no mirror gave it");
+        for url in &remote.urls {
+            match self.hosts.visit(url, || self.try_mirror(client, url, remote, manner, &mut partial)) {
+                Ok(digests) => {
+                    fs::rename(&partial.path, &remote.path).map_err(|cause| Error::writing(&remote.path, cause))?;
+                    partial.clear();
+                    return Ok(digests);
+                }
+                Err(Failure::Local(error)) => return Err(error.into()),
+                Err(Failure::Lasting(problem) | Failure::Passing(problem, _)) => match manner {
+                    Manner::Announced => problems += &format!("\n    {url}: {problem}"),
+                    Manner::Quiet => problems = problem,
+                },
+            }
+        }
+        Err(unavailable(problems, "run again to resume"))
+    }
+
+    fn try_mirror(
+        &self,
+        client: &Client,
+        url: &str,
+        remote: &Remote,
+        manner: Manner,
+        partial: &mut Partial,
+    ) -> Result<Digests, Failure> {
+        let mut bar = ProgressBar::hidden();
+        if manner == Manner::Announced {
+            self.announce(remote, &format!("from {url}"));
+            bar = progress_bar(0, BAR).with_prefix(remote.name());
+            if !bar.is_hidden() {
+                bar = self.bars.add(bar);
+            }
+        }
+        // Only a byte never seen before counts as progress, so a server that always drops at one place is given up.
+        let mut failures = 0;
+        let mut furthest = partial.length();
+        let mut may_start_over = true;
+        loop {
+            let has_older_bytes = partial.length() > 0;
+            let (problem, asked) = match partial.extend(client, url, &bar) {
+                Ok(false) if manner == Manner::Announced && partial.has_more(client, url) => {
+                    ("it ended early".to_owned(), None)
+                }
+                Ok(_) => {
+                    let digests = Digests::of(&partial.path)?;
+                    let Err(problem) = digests.verify(&remote.checksums) else { return Ok(digests) };
+                    partial.clear();
+                    if !(has_older_bytes && std::mem::take(&mut may_start_over)) {
+                        return Err(Failure::Lasting(problem));
+                    }
+                    (furthest, failures) = (0, 0);
+                    continue;
+                }
+                Err(Failure::Passing(problem, asked)) => (problem, asked),
+                Err(lasting) => return Err(lasting),
+            };
+            failures = if partial.length() > furthest { 0 } else { failures + 1 };
+            furthest = furthest.max(partial.length());
+            let longest = self.settings.longest_wait;
+            let own = (self.settings.first_wait * f64::from(failures.max(1) - 1).exp2()).min(longest);
+            let wait = asked.map_or(own, |asked| asked.as_secs_f64());
+            if wait > longest {
+                return Err(Failure::Lasting(format!("{problem}, and asks for a wait of {wait:.0} s")));
+            } else if failures >= self.settings.attempts {
+                return Err(Failure::Lasting(problem));
+            }
+            if manner == Manner::Announced {
+                self.announce(remote, &format!("{problem}. Trying again in {wait:.1} s"));
+            }
+            thread::sleep(Duration::from_secs_f64(wait));
+        }
+    }
+}

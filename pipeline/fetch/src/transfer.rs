@@ -1,0 +1,191 @@
+//! One HTTP request for the rest of a partly downloaded file.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use indicatif::ProgressBar;
+use mcnoc_schemas::Error;
+use mcnoc_schemas::io::{json, output};
+use reqwest::StatusCode;
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderName, IF_RANGE, LAST_MODIFIED, RANGE, RETRY_AFTER};
+use serde::{Deserialize, Serialize};
+
+use crate::digests::beside;
+
+pub(super) enum Failure {
+    /// Worth another try, after the server's own delay if it names one.
+    Passing(String, Option<Duration>),
+    /// This mirror will not serve the file.
+    Lasting(String),
+    /// The cache cannot be written, which no mirror can mend.
+    Local(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Local(error)
+    }
+}
+
+/// Where the bytes so far came from.
+#[derive(Default, Deserialize, Serialize)]
+struct Origin {
+    url: String,
+    /// The version of the file: a strong ETag, or else its date.
+    validator: Option<String>,
+}
+
+/// A file being downloaded. It outlives the process, so that the next run resumes.
+pub(super) struct Partial {
+    pub(super) path: PathBuf,
+    origin: Origin,
+    /// Whether a checksum will show if two versions were joined.
+    is_verified: bool,
+    bearer_token: Option<String>,
+}
+
+fn header(response: &Response, name: HeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn validator(response: &Response) -> Option<String> {
+    header(response, ETAG).filter(|tag| !tag.starts_with("W/")).or(header(response, LAST_MODIFIED)).map(str::to_owned)
+}
+
+/// The first byte and the whole length of `bytes 5-9/10`.
+fn content_range(response: &Response) -> (Option<u64>, Option<u64>) {
+    let parts = header(response, CONTENT_RANGE).and_then(|value| value.strip_prefix("bytes ")?.split_once('/'));
+    parts.map_or((None, None), |(range, total)| {
+        (range.split('-').next().and_then(|n| n.parse().ok()), total.parse().ok())
+    })
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let value = header(response, RETRY_AFTER)?.trim();
+    let until = || Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    value.parse().ok().map(Duration::from_secs).or_else(until)
+}
+
+/// The innermost cause, since the outer ones only say that a request failed.
+fn broken(cause: &(dyn std::error::Error + 'static)) -> Failure {
+    let innermost = std::iter::successors(Some(cause), |cause| cause.source()).last().unwrap_or(cause);
+    Failure::Passing(innermost.to_string(), None)
+}
+
+impl Partial {
+    pub(super) fn open(target: &Path, is_verified: bool, bearer_token: Option<String>) -> Self {
+        let path = beside(target, "part");
+        let origin = json::read(&beside(&path, "origin"), "an origin").unwrap_or_default();
+        Self { path, origin, is_verified, bearer_token }
+    }
+
+    /// reqwest leaves the token out of a redirect to another host.
+    fn get(&self, client: &Client, url: &str) -> RequestBuilder {
+        match &self.bearer_token {
+            Some(token) => client.get(url).bearer_auth(token),
+            None => client.get(url),
+        }
+    }
+
+    pub(super) fn length(&self) -> u64 {
+        fs::metadata(&self.path).map_or(0, |metadata| metadata.len())
+    }
+
+    /// Forgets what has been downloaded, or that it was, once the file has moved away.
+    pub(super) fn clear(&mut self) {
+        self.origin = Origin::default();
+        let _ = (fs::remove_file(&self.path), fs::remove_file(beside(&self.path, "origin")));
+    }
+
+    /// Asks `url` for the rest. Returns whether the server has confirmed where the file ends.
+    pub(super) fn extend(&mut self, client: &Client, url: &str, bar: &ProgressBar) -> Result<bool, Failure> {
+        let known = self.origin.validator.clone().filter(|_| self.origin.url == url);
+        let offset = if known.is_some() || self.is_verified { self.length() } else { 0 };
+        let mut request = self.get(client, url);
+        if offset > 0 {
+            request = request.header(RANGE, format!("bytes={offset}-"));
+            if let Some(validator) = &known {
+                request = request.header(IF_RANGE, validator);
+            }
+        }
+        let response = request.send().map_err(|cause| match cause {
+            _ if cause.is_redirect() => Failure::Lasting("it redirects in a circle".to_owned()),
+            _ if cause.is_builder() => Failure::Lasting("it is no web address".to_owned()),
+            _ => broken(&cause),
+        })?;
+        let status = response.status();
+        let (start, total) = content_range(&response);
+        // A server that ignores If-Range sends part of a new version, and gives itself away by its validator.
+        let is_same = known.is_none() || validator(&response).is_none_or(|now| Some(now) == known);
+        match status {
+            StatusCode::OK if header(&response, CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html")) => {
+                Err(Failure::Lasting("it sent a web page, not the file".to_owned()))
+            }
+            StatusCode::OK => self.receive(url, 0, response.content_length(), response, bar).map(|()| false),
+            StatusCode::PARTIAL_CONTENT if let Some(start) = start.filter(|&start| start <= offset && is_same) => {
+                self.receive(url, start, total, response, bar)?;
+                match total {
+                    Some(total) if self.length() < total => {
+                        Err(Failure::Passing("it sent only a part".to_owned(), Some(Duration::ZERO)))
+                    }
+                    total => Ok(total == Some(self.length())),
+                }
+            }
+            StatusCode::RANGE_NOT_SATISFIABLE if total == Some(offset) && is_same => Ok(true),
+            StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE => {
+                self.clear();
+                Err(Failure::Passing("what it has does not continue what was downloaded".to_owned(), None))
+            }
+            _ if status.is_server_error()
+                || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT) =>
+            {
+                Err(Failure::Passing(format!("it answered {status}"), retry_after(&response)))
+            }
+            _ => Err(Failure::Lasting(format!("it answered {status}"))),
+        }
+    }
+
+    /// Whether `url` has bytes beyond those downloaded. A length that is stated too low, or a drop
+    /// where none is stated, looks like the end of the file.
+    pub(super) fn has_more(&self, client: &Client, url: &str) -> bool {
+        let response = self.get(client, url).header(RANGE, format!("bytes={0}-{0}", self.length())).send();
+        response.is_ok_and(|response| {
+            response.status() == StatusCode::PARTIAL_CONTENT && content_range(&response).0 == Some(self.length())
+        })
+    }
+
+    fn receive(
+        &mut self,
+        url: &str,
+        start: u64,
+        total: Option<u64>,
+        mut body: Response,
+        bar: &ProgressBar,
+    ) -> Result<(), Failure> {
+        let unwritable = |cause: io::Error| {
+            Error::input(
+                &self.path,
+                format!("cannot write: {cause}"),
+                "make room, or set MCNOC_CACHE to another folder",
+            )
+        };
+        let mut file = File::options().create(true).write(true).truncate(false).open(&self.path).map_err(unwritable)?;
+        file.set_len(start).and_then(|()| file.seek(SeekFrom::End(0))).map_err(unwritable)?;
+        self.origin = Origin { url: url.to_owned(), validator: validator(&body) };
+        output::write_json(&beside(&self.path, "origin"), &self.origin)?;
+        if let Some(total) = total {
+            bar.set_length(total);
+        }
+        bar.set_position(start);
+        bar.reset_eta();
+        let mut buffer = vec![0; 1 << 16];
+        while let count @ 1.. = body.read(&mut buffer).map_err(|cause| broken(&cause))? {
+            file.write_all(&buffer[..count]).map_err(unwritable)?;
+            bar.inc(count as u64);
+        }
+        Ok(file.sync_all().map_err(unwritable)?)
+    }
+}

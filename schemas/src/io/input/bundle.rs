@@ -1,0 +1,103 @@
+//! Many small files, in folders and zip archives, to be read in any order and from any thread.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use zip::ZipArchive;
+
+use crate::io::input;
+use crate::{Error, Result};
+
+/// Those of the photos that can be decoded.
+pub const PHOTO_ENDINGS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
+/// No photo or array of one image is larger, unpacked.
+const MOST_BYTES: u64 = 1 << 29;
+
+/// One file of a [`Bundle`].
+pub struct Member {
+    /// For a file in an archive, as if that were a folder.
+    pub path: PathBuf,
+    /// Its size, and its checksum if an archive states one.
+    pub stamp: (u64, u32),
+    /// The archive and the index in it.
+    place: Option<(usize, usize)>,
+}
+
+/// The files of some folders and archives.
+#[derive(Default)]
+pub struct Bundle {
+    archives: Vec<Mutex<ZipArchive<BufReader<File>>>>,
+    /// In order of path.
+    pub members: Vec<Member>,
+}
+
+impl Member {
+    /// Without its folder.
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+}
+
+impl Bundle {
+    /// The files under `roots` that have one of `endings`. A root that is itself a file counts whatever its name.
+    pub fn open(roots: &[PathBuf], endings: &[&str]) -> Result<Self> {
+        let is_wanted = |path: &Path| {
+            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            !is_hidden
+                && path
+                    .extension()
+                    .is_some_and(|ending| endings.iter().any(|wanted| ending.eq_ignore_ascii_case(wanted)))
+        };
+        let mut bundle = Self::default();
+        for root in roots {
+            let failed = |cause: io::Error| Error::reading(root, &cause);
+            if root.is_file() && root.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip")) {
+                bundle.add_archive(root, is_wanted).map_err(failed)?;
+                continue;
+            }
+            for path in input::files(root)?.into_iter().filter(|path| path == root || is_wanted(path)) {
+                bundle.members.push(Member { stamp: (path.metadata().map_err(failed)?.len(), 0), path, place: None });
+            }
+        }
+        bundle.members.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(bundle)
+    }
+
+    fn add_archive(&mut self, path: &Path, is_wanted: impl Fn(&Path) -> bool) -> io::Result<()> {
+        let mut archive = ZipArchive::new(BufReader::new(File::open(path)?))?;
+        for index in 0..archive.len() {
+            let file = archive.by_index_raw(index)?;
+            let path = path.join(String::from_utf8_lossy(file.name_raw()).trim_start_matches('/'));
+            if !file.is_dir() && is_wanted(&path) {
+                self.members.push(Member {
+                    path,
+                    stamp: (file.size(), file.crc32()),
+                    place: Some((self.archives.len(), index)),
+                });
+            }
+        }
+        self.archives.push(Mutex::new(archive));
+        Ok(())
+    }
+
+    /// The whole of a member.
+    pub fn read(&self, member: &Member) -> io::Result<Vec<u8>> {
+        match member.place {
+            None => read_bounded(File::open(&member.path)?),
+            Some((archive, index)) => {
+                read_bounded(self.archives[archive].lock().unwrap_or_else(PoisonError::into_inner).by_index(index)?)
+            }
+        }
+    }
+}
+
+/// The whole of a photo or an array, if it is not impossibly large.
+pub fn read_bounded(file: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if file.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MOST_BYTES >> 20)));
+    }
+    Ok(bytes)
+}

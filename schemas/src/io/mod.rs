@@ -1,0 +1,14 @@
+//! Input and output: the one reader of users' files, writes that are whole or absent, and where outputs lie.
+
+mod cache;
+pub(crate) mod digest;
+pub mod input;
+pub mod json;
+mod layout;
+pub mod output;
+mod toml_text;
+
+pub use cache::cache_folder;
+pub use digest::seeded_rank;
+pub use layout::{Layout, Split};
+pub use toml_text::parse_toml;

@@ -1,0 +1,69 @@
+//! SHA-256 of files and folders, remembered between runs.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::io::digest::{hex, of_bytes};
+use crate::io::{input, output};
+use crate::{Error, Result};
+
+/// Hashes files, and remembers each hash for as long as the file's size and times stand.
+pub(crate) struct Hashes {
+    /// Without a folder, nothing is remembered.
+    pub(crate) cache: Option<PathBuf>,
+}
+
+impl Hashes {
+    /// Remembered in the state of the run or store at `root`.
+    pub(crate) fn under(root: &Path) -> Self {
+        Self { cache: Some(root.join(crate::Layout::STATE).join("hashes")) }
+    }
+
+    /// A file's SHA-256, or that of a folder's names and their hashes.
+    pub(crate) fn of_path(&self, path: &Path) -> Result<String> {
+        if !path.is_dir() {
+            return self.of_file(path);
+        }
+        let mut listing = String::new();
+        for file in input::files(path)? {
+            let name = file.strip_prefix(path).unwrap_or(&file);
+            listing += &format!("{}  {}\n", self.of_file(&file)?, name.display());
+        }
+        Ok(of_bytes(listing))
+    }
+
+    fn of_file(&self, path: &Path) -> Result<String> {
+        let failed = |cause: io::Error| Error::reading(path, &cause);
+        let name = fs::canonicalize(path).map_err(failed)?;
+        let entry = self.cache.as_ref().map(|cache| cache.join(of_bytes(name.as_os_str().as_encoded_bytes())));
+        let stamp = stamp(&path.metadata().map_err(failed)?);
+        let remembered = entry.as_ref().and_then(|entry| fs::read_to_string(entry).ok()).unwrap_or_default();
+        if let Some(hash) = remembered.strip_prefix(&stamp) {
+            return Ok(hash.to_owned());
+        }
+        let mut file = File::open(path).map_err(failed)?;
+        let mut hasher = Sha256::new();
+        let mut buffer = vec![0; 1 << 20];
+        while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
+            hasher.update(&buffer[..count]);
+        }
+        let hash = hex(hasher);
+        entry.map(|entry| output::write(&entry, stamp + &hash)).transpose()?;
+        Ok(hash)
+    }
+}
+
+fn stamp(metadata: &fs::Metadata) -> String {
+    // The change time also moves when a copy keeps the old modification time.
+    #[cfg(unix)]
+    let changed = {
+        use std::os::unix::fs::MetadataExt;
+        (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let changed = ();
+    format!("{} {:?} {changed:?}\n", metadata.len(), metadata.modified().ok())
+}

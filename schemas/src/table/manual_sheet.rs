@@ -1,0 +1,138 @@
+//! A manual as CSV or TSV, for people and spreadsheets.
+
+use std::path::Path;
+
+use crate::io::input;
+use crate::io::input::{Row, Sheet};
+use crate::io::output::FORMULA_STARTS;
+use crate::table::{self, ManualEntry};
+use crate::{ClassTable, Error, Result};
+
+/// The header of an exported manual.
+pub const COLUMNS: [&str; 5] = ["subject", "relation", "object", "count", "sources"];
+const REQUIRED: [&[&str]; 3] = [&["subject"], &["relation", "predicate"], &["object"]];
+
+/// An entry under [`COLUMNS`].
+pub fn cells(entry: &ManualEntry) -> Vec<String> {
+    let ManualEntry { subject, relation, object, count, sources } = entry.clone();
+    vec![subject, relation, object, count.to_string(), sources.join(" ")]
+}
+
+/// The name of the class that `name`, in the file `path`, means.
+pub fn class_named(classes: &ClassTable, name: &str, path: &Path) -> Result<String> {
+    classes.require(name, "").map(|class| classes[class].name.clone()).map_err(|error| match error {
+        Error::Setting { problem, remedy, .. } => Error::input(path, problem, remedy),
+        other => other,
+    })
+}
+
+/// A row of a manual that a person wrote.
+pub struct Written {
+    /// The line that it starts on.
+    pub line: u64,
+    /// Its count is 0 if none is given.
+    pub entry: ManualEntry,
+    /// Its cells in the other columns that were asked for.
+    pub others: Vec<String>,
+}
+
+/// Reads the rows of `path`, with names folded by `classes` if they are given.
+pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Result<Vec<Written>> {
+    let sheet = Sheet::open(path, &REQUIRED)?;
+    let [subject, relation, object] = REQUIRED.map(|names| sheet.column(names));
+    let count = sheet.column(&["count"]);
+    let sources = sheet.column(&["sources", "source"]);
+    let others: Vec<Option<usize>> = others.iter().map(|&name| sheet.column(&[name])).collect();
+    let parse = |line: u64, cells: Vec<String>| {
+        let cell = |column: Option<usize>| {
+            let text = column.map_or("", |column| &cells[column]);
+            text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)
+        };
+        let [subject, relation, object] = [subject, relation, object].map(cell);
+        if let Some(empty) = [subject, relation, object].iter().position(|text| text.is_empty()) {
+            return Err(Error::input(
+                path,
+                format!("the {} is empty", COLUMNS[empty]),
+                "fill it in, or delete the row",
+            ));
+        }
+        let name = |name: &str| {
+            classes.map_or_else(|| Ok(ClassTable::normalise(name)), |classes| class_named(classes, name, path))
+        };
+        let not_a_count = || {
+            Error::input(
+                path,
+                format!("the count `{}` is not a whole number", cell(count)),
+                "write digits alone, or nothing",
+            )
+        };
+        let entry = ManualEntry {
+            subject: name(subject)?,
+            relation: relation_name(relation),
+            object: name(object)?,
+            count: whole_number(cell(count)).ok_or_else(not_a_count)?,
+            sources: cell(sources)
+                .split([' ', ',', ';'])
+                .filter(|name| !name.is_empty())
+                .map(str::to_lowercase)
+                .collect(),
+        };
+        Ok(Written { line, entry, others: others.iter().map(|&column| cell(column).to_owned()).collect() })
+    };
+    let read_row = |row: Result<Row>| {
+        let Row { line, cells } = row?;
+        let cells = cells.map_err(|problem| Error::input(path, problem, "mend that row, and save it as CSV in UTF-8"));
+        cells.and_then(|cells| parse(line, cells)).map_err(|error| error.at(format!("line {line}")))
+    };
+    sheet.map(read_row).collect()
+}
+
+/// The entries of a Parquet, CSV or TSV manual, with names folded by `classes` if they are given.
+pub fn read_any(path: &Path, classes: Option<&ClassTable>) -> Result<Vec<ManualEntry>> {
+    if input::kind(path) != "parquet" {
+        return Ok(read(path, classes, &[])?.into_iter().map(|row| row.entry).collect());
+    }
+    let name = |name: String| classes.map_or(Ok(name.clone()), |classes| class_named(classes, &name, path));
+    let fold =
+        |entry: ManualEntry| Ok(ManualEntry { subject: name(entry.subject)?, object: name(entry.object)?, ..entry });
+    table::read(path)?.into_iter().map(fold).collect()
+}
+
+/// A relation as the manual writes it.
+pub fn relation_name(text: &str) -> String {
+    text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Spreadsheets write 12 as "12.0" or "12,00" too. "12.000" could be either, and is refused.
+fn whole_number(text: &str) -> Option<u64> {
+    match text.split_once(['.', ',']) {
+        None if text.is_empty() => Some(0),
+        None => text.parse().ok(),
+        Some((whole, zeros)) => whole.parse().ok().filter(|_| matches!(zeros, "0" | "00")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::io::output::{Delimiter, sheet};
+
+    #[test]
+    fn no_cell_is_a_formula_and_every_cell_comes_back() {
+        let entry = |relation: &str| ManualEntry {
+            subject: "cat".into(),
+            relation: relation.into(),
+            object: "bed".into(),
+            count: 2,
+            sources: vec!["domain".into(), "wiktionary".into()],
+        };
+        let manual = ["=1+1", "@", "'s", "on, \"under\""].map(entry);
+        for delimiter in [Delimiter::Csv, Delimiter::Tsv] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            let text = sheet(&COLUMNS, manual.iter().map(cells), delimiter);
+            assert!(text.contains("'=1+1") && text.contains("'@"));
+            std::fs::write(&file, text).unwrap();
+            assert_eq!(Vec::from_iter(read(file.path(), None, &[]).unwrap().into_iter().map(|row| row.entry)), manual);
+        }
+    }
+}

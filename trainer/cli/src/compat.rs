@@ -1,0 +1,18 @@
+//! The paths of release 0.1, which keep working.
+
+/// `mcnoc train`.
+pub mod train {
+    pub use mcnoc_train::train as run;
+}
+
+/// `mcnoc export`.
+pub mod export {
+    use std::path::Path;
+
+    use mcnoc_train::ModelSource;
+
+    /// See [`mcnoc_train::export`].
+    pub fn run(run: &Path, path: &Path) -> mcnoc_schemas::Result<()> {
+        mcnoc_train::export(&ModelSource::Path(run.to_owned()), path)
+    }
+}

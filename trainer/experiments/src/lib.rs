@@ -1,0 +1,26 @@
+//! Experiments with mcnoc: what a run would do, sweeps over settings and seeds, and reports.
+//!
+//! Each function returns its text, and prints nothing. Plans and sweeps start the `mcnoc` binary that they are given.
+//!
+//! ```no_run
+//! use mcnoc_experiments::{SweepOptions, sweep};
+//! use mcnoc_schemas::RunArgs;
+//!
+//! let run = RunArgs { profile: "demo".into(), sources: None, set: vec![], out: None };
+//! let outcome = sweep(&SweepOptions::new("table6", run, "target/release/mcnoc".into()))?;
+//! println!("{}", outcome.tables.unwrap_or_default());
+//! # Ok::<(), anyhow::Error>(())
+//! ```
+
+mod page;
+mod plan;
+mod programs;
+mod report;
+mod sweep;
+
+pub use plan::plan;
+pub use programs::stage_command;
+pub use report::{summary, write_report};
+pub use sweep::{
+    SHIPPED_SWEEPS, Scheduler, SweepOptions, SweepOutcome, describe_sweep, run_sweep_job, sweep, write_sweep_results,
+};

@@ -1,0 +1,97 @@
+//! `report.html`: one file about a run or a sweep, which loads nothing from anywhere else.
+
+mod chart;
+mod gallery;
+mod provenance;
+
+use std::path::Path;
+
+use anyhow::Result;
+use mcnoc_model::{Checkpoint, Phase};
+use mcnoc_schemas::io::{json, output};
+use mcnoc_schemas::table::{self, ManualEntry};
+use mcnoc_schemas::{Layout, Run, Split};
+use mcnoc_train::LoggedStep;
+use serde::Serialize;
+
+pub(crate) use chart::{Chart, Series};
+use gallery::Group;
+pub(crate) use provenance::Provenance;
+
+pub(crate) const SYNTHETIC: &str =
+    "This run's data is synthetic. It shows the pipeline at work, and its scores are not results.";
+pub(crate) const TEMPLATE: &str = include_str!("report.html");
+/// A larger manual is cut to its most frequent triplets, which keeps the page under about 10 MB.
+const MOST_TRIPLETS: usize = 100_000;
+/// A loss curve has at most this many points, each the mean of its steps.
+const CURVE_POINTS: usize = 80;
+
+#[derive(Default, Serialize)]
+pub(crate) struct Page {
+    pub(crate) title: String,
+    /// For a sweep, the cell that the gallery, the manual and the provenance are of.
+    pub(crate) cell: Option<String>,
+    pub(crate) tables: Vec<(String, Vec<Vec<String>>)>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) by_size: Vec<Chart>,
+    pub(crate) losses: Vec<Chart>,
+    pub(crate) gallery: Vec<Group>,
+    /// A line for each triplet, with tabs between its cells.
+    pub(crate) manual: String,
+    pub(crate) triplets: [usize; 2],
+    pub(crate) provenance: Provenance,
+}
+
+impl Page {
+    /// The gallery, the manual and the provenance.
+    pub(crate) fn about(run: &Run, split: Option<Split>) -> Result<Self> {
+        let mut manual: Vec<ManualEntry> = table::read(&run.out.path(Layout::MANUAL))?;
+        manual.sort_by_key(|entry| std::cmp::Reverse(entry.count));
+        let line = |ManualEntry { subject, relation, object, count, sources }: &ManualEntry| {
+            let cells = [subject, relation, object, &count.to_string(), &sources.join(", ")];
+            cells.map(|cell| cell.replace(char::is_control, " ")).join("\t") + "\n"
+        };
+        let gallery =
+            |split| gallery::groups(run, split, Checkpoint::read(&run.out.path(Layout::CHECKPOINT))?.model.spec());
+        Ok(Self {
+            gallery: split.map(gallery).transpose()?.unwrap_or_default(),
+            manual: manual.iter().take(MOST_TRIPLETS).map(line).collect(),
+            triplets: [manual.len().min(MOST_TRIPLETS), manual.len()],
+            provenance: Provenance::read(run)?,
+            ..Self::default()
+        })
+    }
+
+    pub(crate) fn write(&self, folder: &Path) -> Result<()> {
+        // The name's ending turns escaping on.
+        let html = minijinja::Environment::new().render_named_str(Layout::REPORT, TEMPLATE, self)?;
+        Ok(output::write(&folder.join(Layout::REPORT), html)?)
+    }
+}
+
+/// A chart for each loss, with a curve for each run. Runs that share a curve show it once.
+pub(crate) fn losses(runs: &[(&str, &Run)]) -> Result<Vec<Chart>> {
+    type Pick = fn(&LoggedStep) -> Option<f32>;
+    let kinds: [(&str, Pick); 5] = [
+        ("Template loss", |line| line.losses.template.filter(|_| line.phase != Some(Phase::Critic))),
+        ("Template loss on val", |line| line.val),
+        ("Self-critical reward", |line| line.losses.reward),
+        ("Reasoning loss", |line| line.losses.reasoning),
+        ("Position loss", |line| line.losses.position),
+    ];
+    let mut curves = kinds.map(|_| Vec::<Series>::new());
+    for (name, run) in runs {
+        let log: Vec<LoggedStep> = json::read_lines(&run.out.path(Layout::LOSSES), "a loss")?;
+        for ((_, pick), curves) in kinds.iter().zip(&mut curves) {
+            let all = Vec::from_iter(log.iter().filter_map(|line| Some([line.step as f64, pick(line)?.into()])));
+            let mean = |own: &[[f64; 2]]| {
+                [0, 1].map(|axis| own.iter().map(|point| point[axis]).sum::<f64>() / own.len() as f64)
+            };
+            let points = Vec::from_iter(all.chunks(all.len().div_ceil(CURVE_POINTS).max(1)).map(mean));
+            if !points.is_empty() && curves.iter().all(|other| other.points != points) {
+                curves.push(Series { name: (*name).to_owned(), points, interval: None });
+            }
+        }
+    }
+    Ok(kinds.into_iter().zip(curves).filter_map(|((title, _), series)| Chart::new(title, "step", series)).collect())
+}

@@ -1,0 +1,46 @@
+//! Where a run's inputs came from, and how it was set.
+
+use mcnoc_schemas::config::flatten;
+use mcnoc_schemas::io::input;
+use mcnoc_schemas::{Config, Manifest, Result, Run};
+use serde::Serialize;
+
+/// Hashes are cut to this many digits.
+const DIGITS: usize = 12;
+
+#[derive(Default, Serialize)]
+pub(crate) struct Provenance {
+    version: &'static str,
+    /// Each role, and its file.
+    sources: Vec<[String; 2]>,
+    /// Each stage, the hashes of its inputs, and its counts.
+    stages: Vec<[String; 3]>,
+    /// Those that differ from the defaults.
+    settings: Vec<[String; 2]>,
+}
+
+impl Provenance {
+    pub(crate) fn read(run: &Run) -> Result<Self> {
+        let sources = run.sources().unwrap_or_default();
+        let sources = sources.listed().map(|(role, path)| [role.to_string(), path.display().to_string()]);
+        let mut stages = Vec::new();
+        for path in input::files(&run.out.path("manifests"))? {
+            if let Some(Manifest { stage, inputs, counts, .. }) =
+                Manifest::read(&path).ok().filter(|own| own.stage != "report")
+            {
+                let inputs = Vec::from_iter(inputs.iter().map(|(role, hash)| format!("{role} {hash:.DIGITS$}")));
+                stages.push([stage, inputs.join("\n"), counts.to_string()]);
+            }
+        }
+        let [own, defaults] =
+            [&run.config, &Config::defaults()?].map(|config| flatten("", config.to_toml().parse().unwrap_or_default()));
+        let settings =
+            own.into_iter().filter(|setting| !defaults.contains(setting)).map(|(key, value)| [key, value.to_string()]);
+        Ok(Self {
+            version: env!("CARGO_PKG_VERSION"),
+            sources: sources.collect(),
+            stages,
+            settings: settings.collect(),
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! What `make` would download and run, and why. Each stage is asked, and does no work.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use anyhow::{Context, Result, bail};
+use mcnoc_schemas::runner::{STAGES, StageSpec};
+use mcnoc_schemas::{PLAN_VARIABLE, RunArgs, WOULD_RUN};
+
+use crate::programs::stage_command;
+
+/// The downloads, and then a line for each stage. `mcnoc` is the path of that binary.
+pub fn plan(mcnoc: &Path, arguments: &RunArgs) -> Result<String> {
+    let mut lines = Vec::new();
+    if !arguments.resolve()?.generates_sources() {
+        let fetch = &STAGES[0];
+        let listed = ask(stage_command(mcnoc, fetch).arg("--dry-run").args(arguments.words()))?;
+        if !listed.status.success() {
+            bail!("{}", text(&listed.stderr).trim_start_matches("error: "));
+        }
+        lines.push(text(&listed.stdout) + "\n");
+    }
+    let mut pending = Vec::new();
+    for stage in StageSpec::targets() {
+        let answer = ask(stage_command(mcnoc, stage).args(arguments.words()).env(PLAN_VARIABLE, "1"))?;
+        let changing =
+            Vec::from_iter(stage.prerequisites().into_iter().filter(|other| pending.contains(other))).join(" and ");
+        let verdict = match answer.status.code() {
+            Some(0) if changing.is_empty() => None,
+            Some(0) => Some(format!("would run if {changing} gives other outputs")),
+            Some(code) if code == i32::from(WOULD_RUN) => Some(format!("would run: {}", text(&answer.stdout))),
+            _ if changing.is_empty() => {
+                Some(format!("would fail: {}", text(&answer.stderr).trim_start_matches("error: ")))
+            }
+            _ => Some(format!("would run after {changing}")),
+        };
+        if verdict.is_some() {
+            pending.push(stage.name);
+        }
+        lines.push(format!("{:<9} {}", stage.name, verdict.as_deref().unwrap_or("is up to date")));
+    }
+    Ok(lines.join("\n"))
+}
+
+fn ask(command: &mut Command) -> Result<Output> {
+    command.output().with_context(|| format!("cannot run {}", command.get_program().display()))
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end().to_owned()
+}

@@ -1,0 +1,95 @@
+//! The `report` stage: what a run made, for a person to read.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use mcnoc_metrics::{Format, Table};
+use mcnoc_model::Captioned;
+use mcnoc_schemas::io::json;
+use mcnoc_schemas::{Layout, Result, Run, Split, Stage};
+use mcnoc_train::Metrics;
+
+use crate::page::{Page, Provenance, SYNTHETIC, TEMPLATE, losses};
+
+const CAPTIONS_SHOWN: usize = 4;
+
+/// Brings the `report.html` of a run up to date.
+pub fn write_report(run: &Run, split: Split) -> anyhow::Result<()> {
+    let out = &run.out;
+    out.existing(&Layout::metrics(split), "evaluate")?;
+    let provenance = Provenance::read(run)?;
+    let mut stage = Stage::new(out.root(), "report", 1).built_in("page", TEMPLATE).setting("provenance", &provenance);
+    for name in [&Layout::metrics(split), &Layout::explanations(split), Layout::LOSSES, Layout::MANUAL] {
+        stage = stage.input(name, &out.existing(name, "evaluate")?);
+    }
+    stage.output(Layout::REPORT).run(|staging, counts| {
+        let Metrics { synthetic, report, region_accuracy, .. } =
+            json::read(&out.path(&Layout::metrics(split)), "a metrics file")?;
+        let tables = report.tables().into_iter().chain(region_accuracy.table());
+        let page = Page {
+            title: format!("The run in {}, on {split}", out.root().display()),
+            tables: tables.map(|Table { rows }| (String::new(), rows)).collect(),
+            notes: if synthetic { vec![SYNTHETIC.to_owned()] } else { report.notes() },
+            losses: losses(&[("", run)])?,
+            ..Page::about(run, Some(split))?
+        };
+        counts.keep("images shown", page.gallery.iter().map(|group| group.pictures.len()).sum());
+        page.write(staging)
+    })?;
+    Ok(())
+}
+
+/// A few captions with the triplets behind them, the scores, and where the outputs are.
+pub fn summary(run: &Run, split: Split) -> Result<String> {
+    let out = &run.out;
+    let metrics: Metrics = json::read(&out.existing(&Layout::metrics(split), "evaluate")?, "a metrics file")?;
+    let mut sections = examples(&out.existing(&Layout::explanations(split), "evaluate")?)?;
+    if metrics.synthetic {
+        sections.push(SYNTHETIC.to_owned());
+    } else {
+        sections.push(format!("Scores on {split}, at the threshold {}", metrics.threshold));
+        sections.push(metrics.report.render(Format::Table));
+        sections.extend(metrics.region_accuracy.table().map(|table| table.plain()));
+        sections.extend(metrics.report.notes());
+    }
+    let outputs = [
+        ("manual", Layout::MANUAL.to_owned()),
+        ("shards", "shards".to_owned()),
+        ("checkpoint", Layout::CHECKPOINT.to_owned()),
+        ("captions", Layout::predictions(split)),
+        ("reasons", Layout::explanations(split)),
+        ("metrics", Layout::metrics(split)),
+        ("page", Layout::REPORT.to_owned()),
+        ("submission", Layout::SUBMISSION.to_owned()),
+    ];
+    let line = |(what, name): (&str, String)| format!("\n  {what:<11} {}", out.path(&name).display());
+    sections.push(
+        "Outputs".to_owned()
+            + &String::from_iter(outputs.into_iter().filter(|(_, name)| out.path(name).exists()).map(line)),
+    );
+    Ok(format!("\n{}", sections.join("\n\n")))
+}
+
+/// The first caption that names each of a few novel objects, right or wrong.
+fn examples(path: &Path) -> Result<Vec<String>> {
+    let mut shown = Vec::new();
+    let mut objects = HashSet::new();
+    for Captioned { image_id, caption, template, object, position, .. } in json::read_lines(path, "an explanation")? {
+        let Some(object) = object.filter(|object| position.is_some() && objects.insert(object.name.clone())) else {
+            continue;
+        };
+        let mut text = format!("Image {image_id}: {caption}\n  template    {template}");
+        text += &format!("\n  object      {}, score {:.2}", object.name, object.score);
+        for support in object.triplets {
+            text += &format!("\n  triplet     ⟨{}⟩ {:+.2}", support.triplet.join(", "), support.weight);
+        }
+        shown.push(text);
+        if shown.len() == CAPTIONS_SHOWN {
+            break;
+        }
+    }
+    if shown.is_empty() {
+        shown.push("No caption names a novel object.".to_owned());
+    }
+    Ok(shown)
+}

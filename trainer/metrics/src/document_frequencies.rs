@@ -1,0 +1,104 @@
+//! CIDEr-D with the training set's IDF: the reward of self-critical training, and the utility of MBR decoding.
+//!
+//! The end of a caption counts as a word here, so that stopping in mid-phrase gains nothing.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
+
+use crate::cider::{TfIdf, idf};
+use crate::ngrams::Bag;
+
+/// Frequencies are counted over no more images than this, which bounds their memory.
+const MOST_IMAGES: u32 = 4000;
+/// An n-gram that fewer images have is not kept, and counts as unique.
+const LEAST_IMAGES: u32 = 3;
+
+/// How many training images have each n-gram. It holds hashes, and no text.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+pub struct DocumentFrequencies {
+    images: u32,
+    by_hash: BTreeMap<u32, u32>,
+}
+
+/// A caption's TF-IDF vector.
+pub struct CiderVector(TfIdf<Bag>);
+
+/// FNV-1a, since checkpoints store these.
+fn hash(start: u32, bytes: &[u8]) -> u32 {
+    bytes.iter().fold(start, |hash, &byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+fn bag(tokens: &[impl AsRef<str>]) -> Bag {
+    let words = tokens.iter().map(AsRef::as_ref).chain([""]);
+    let words = Vec::from_iter(words.map(|word| hash(0x811c_9dc5, word.as_bytes())));
+    Bag::new(&words, |before, word| hash(before, &word.to_le_bytes()))
+}
+
+impl DocumentFrequencies {
+    /// From what [`images`](Self::images) and [`entries`](Self::entries) gave.
+    pub fn from_entries(images: u32, entries: impl IntoIterator<Item = (u32, u32)>) -> Self {
+        Self { images, by_hash: entries.into_iter().collect() }
+    }
+
+    /// The number of images counted.
+    pub fn images(&self) -> u32 {
+        self.images
+    }
+
+    /// Each n-gram's hash, and the number of images that have it.
+    pub fn entries(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.by_hash.iter().map(|(&hash, &images)| (hash, images))
+    }
+
+    /// Counts one image's tokenised captions.
+    pub fn add(&mut self, captions: &[Vec<String>]) {
+        if self.images < MOST_IMAGES {
+            self.images += 1;
+            let ngrams: HashSet<u32> =
+                captions.iter().flat_map(|tokens| bag(tokens).ngrams).map(|n| n.number).collect();
+            ngrams.into_iter().for_each(|ngram| *self.by_hash.entry(ngram).or_default() += 1);
+        }
+    }
+
+    /// Without the rare n-grams, which are most of them.
+    #[must_use]
+    pub fn pruned(mut self) -> Self {
+        self.by_hash.retain(|_, images| *images >= LEAST_IMAGES);
+        self
+    }
+
+    /// Weighs the n-grams of a caption.
+    pub fn prepare(&self, tokens: &[impl AsRef<str>]) -> CiderVector {
+        CiderVector(TfIdf::new(bag(tokens), |ngram| {
+            idf(self.images.max(2), self.by_hash.get(&ngram).map_or(1, |&n| n))
+        }))
+    }
+}
+
+impl CiderVector {
+    /// Against one reference, from 0 to 10.
+    pub fn cider_d(&self, reference: &Self) -> f64 {
+        self.0.cider_d(&reference.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcnoc_language::tokenise;
+
+    use super::*;
+
+    #[test]
+    fn rare_words_and_a_proper_end_earn_more() {
+        let mut frequencies = DocumentFrequencies::default();
+        (0..9).for_each(|n| frequencies.add(&[tokenise(if n < 6 { "a man" } else { "a hen" })]));
+        let frequencies = frequencies.pruned();
+        let score =
+            |ours, theirs| frequencies.prepare(&tokenise(ours)).cider_d(&frequencies.prepare(&tokenise(theirs)));
+        assert!((score("one hen by one man", "one hen by one man") - 10.0).abs() < 1e-9);
+        assert!(score("hen x", "hen man y") > score("man x", "hen man y"));
+        assert!(score("the hen", "x the hen") > score("the hen", "the hen x"));
+    }
+}

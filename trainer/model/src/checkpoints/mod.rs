@@ -1,0 +1,82 @@
+//! A model in one safetensors file. `docs/tables.md` gives the layout.
+//!
+//! That layout is our own, not burn's, so that a checkpoint outlives a change of burn's version.
+
+mod file;
+mod version_2;
+mod version_3;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use mcnoc_schemas::{Config, Error, Result};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use file::Storage;
+use file::{Contents, TensorFile};
+pub(crate) use version_3::write as write_parts;
+
+use crate::model::Model;
+use crate::spec::ModelSpec;
+use crate::weights::Weights;
+
+/// A model, and whatever its trainer stored with it.
+pub struct Checkpoint {
+    /// The model.
+    pub model: Model,
+    /// In the middle of training: the optimisers' moments, and any other tensors of the trainer's.
+    pub training_tensors: Weights,
+    /// What the trainer noted: how far it got, when the manual changed, or the threshold.
+    pub notes: Value,
+    /// Every setting as TOML, for the functions of release 0.1. No model depends on it.
+    pub(crate) settings: Option<String>,
+}
+
+impl From<Model> for Checkpoint {
+    fn from(model: Model) -> Self {
+        Self { model, training_tensors: Weights::new(), notes: Value::Null, settings: None }
+    }
+}
+
+impl Checkpoint {
+    /// Reads a checkpoint of this release or any earlier one.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::from_bytes(path, &std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?)
+    }
+
+    /// `path` names the bytes in errors.
+    pub fn from_bytes(path: &Path, bytes: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u32,
+        }
+        let mut file = TensorFile::parse(path, bytes)?;
+        let Contents { architecture, protocol, tables, masked_classes, notes, settings } =
+            match file.header::<Versioned>()?.format_version {
+                version @ ..=2 => version_2::read(&mut file, version)?,
+                version_3::VERSION => version_3::read(&mut file)?,
+                version => {
+                    let problem = format!(
+                        "checkpoint version {version} is newer than this release, which reads {}",
+                        version_3::VERSION
+                    );
+                    return Err(Error::input(path, problem, "upgrade mcnoc"));
+                }
+            };
+        let sizes = Config { model: architecture.settings(0), ..Config::defaults()? };
+        let spec = sizes.validate().and_then(|()| ModelSpec::new(architecture, protocol, tables));
+        let mut spec = spec.map_err(|cause| file.damaged(cause.to_string().lines().next().unwrap_or_default()))?;
+        let masked = masked_classes.iter().map(|name| spec.classes().find(name)).collect::<Option<_>>();
+        spec.roles.masked = masked.ok_or_else(|| file.damaged("a masked class is not in its class table"))?;
+        let mut tensors = file.remaining_floats()?;
+        let model = Model::from_weights(Arc::new(spec), &mut tensors).map_err(|cause| file.damaged(cause))?;
+        Ok(Self { model, training_tensors: tensors, notes, settings })
+    }
+
+    /// Writes it in the current version, whole or not at all.
+    pub fn write(&self, path: &Path, storage: Storage) -> Result<()> {
+        let Self { model, training_tensors, notes, settings } = self;
+        write_parts(path, &model.spec, &[&model.weights, training_tensors], notes.clone(), settings.clone(), storage)
+    }
+}

@@ -1,0 +1,227 @@
+//! From region features to captions, step by step.
+
+use std::sync::Arc;
+
+use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
+use mcnoc_schemas::table::ImageFeatures;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+
+use super::beam::{Beam, Found, Search};
+use super::draft::{Captioned, Draft};
+use super::methods::{self, DecodingMethod, Plan, Template};
+use super::mixture::{self, Component};
+use super::names::Names;
+use super::network::{self, EncodedBatch, Network};
+use super::objects::{NovelObject, Reasoned, Selector};
+use super::sampling::Sampler;
+use super::scorer::TemplateScorer;
+use crate::cue::cue;
+use crate::model::Model;
+use crate::nodes::Nodes;
+use crate::position::WordSteps;
+use crate::spec::{ImageError, ModelSpec};
+use crate::text::{Caption, PackedCaptions, Prompt};
+
+/// A trained model on a device. Its settings may differ from call to call, and must pass `Config::validate`.
+pub struct Decoder {
+    spec: Arc<ModelSpec>,
+    network: Box<dyn Network>,
+}
+
+impl Decoder {
+    /// Copies the weights to `device`.
+    pub fn new(model: &Model, device: &OpenDevice) -> Self {
+        struct Upload<'a>(&'a Model);
+        impl Task for Upload<'_> {
+            type Output = Decoder;
+
+            fn run<B: Trainable>(self, device: &B::Device) -> Decoder {
+                Decoder::on::<B::InnerBackend>(self.0, device)
+            }
+        }
+        device.dispatch(Upload(model))
+    }
+
+    pub(crate) fn on<B: Kernels>(model: &Model, device: &B::Device) -> Self {
+        Self { spec: model.spec.clone(), network: network::upload::<B>(model, device) }
+    }
+
+    /// That of its model.
+    pub fn spec(&self) -> &ModelSpec {
+        &self.spec
+    }
+
+    /// Runs the CRF alone.
+    pub fn reason(&self, images: &[&ImageFeatures], settings: &ReasonSettings) -> Result<Vec<Reasoned>, ImageError> {
+        self.spec.stats.check_all(images)?;
+        if images.is_empty() {
+            return Ok(Vec::new());
+        }
+        let potentials = self.network.potentials(images, Nodes::new(images, &self.spec));
+        Ok(Selector::new(&self.spec, settings).reason(images, &potentials))
+    }
+
+    /// Captions `images`, and names each one's novel objects that score `threshold` or more.
+    pub fn caption(
+        &self,
+        images: &[&ImageFeatures],
+        reason: &ReasonSettings,
+        settings: &DecodeSettings,
+        threshold: f32,
+    ) -> Result<Vec<(Captioned, Reasoned)>, ImageError> {
+        let spec = &*self.spec;
+        spec.stats.check_all(images)?;
+        if images.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (potentials, encoded) = self.network.encode(images, Nodes::new(images, spec));
+        let reasoned = Selector::new(spec, reason).reason(images, &potentials);
+        let method = methods::named(settings.method);
+        let mut batch =
+            Decoding { spec, settings, method, encoded: &*encoded, names: Names::new(spec, settings.donors) };
+
+        let templates =
+            batch.search((0..images.len()).map(|image| (Prompt::uncued(image), Search::default())).collect());
+        let positions = batch.positions(&templates);
+        let mut drafts = Vec::new();
+        for (index, (templates, positions)) in templates.into_iter().zip(positions).enumerate() {
+            drafts.push(batch.draft(index, images[index], &reasoned[index], threshold, templates, &positions));
+        }
+        batch.name_objects(&mut drafts);
+        batch.sample(&mut drafts);
+        let names = &batch.names;
+        let captions: Vec<Captioned> = drafts.par_iter().map(|draft| draft.finish(names, spec, method)).collect();
+        Ok(captions.into_iter().zip(reasoned).collect())
+    }
+}
+
+/// One batch on its way to captions.
+struct Decoding<'a> {
+    spec: &'a ModelSpec,
+    settings: &'a DecodeSettings,
+    method: &'static dyn DecodingMethod,
+    encoded: &'a dyn EncodedBatch,
+    names: Names<'a>,
+}
+
+impl Decoding<'_> {
+    fn search(&self, searches: Vec<(Prompt, Search)>) -> Vec<Vec<Found>> {
+        if searches.is_empty() {
+            return Vec::new();
+        }
+        let (prompts, searches): (Vec<_>, Vec<_>) = searches.into_iter().unzip();
+        let beam = Beam {
+            width: self.settings.beam,
+            results: if self.settings.samples > 0 { self.settings.beam } else { 1 },
+            ordinary_tokens: self.spec.tokeniser.ordinary(),
+            max_words: self.spec.architecture.longest_caption,
+            length_penalty: self.settings.length_penalty as f32,
+        };
+        let mut scorer = TemplateScorer {
+            model: self.encoded.language_model(&prompts, &self.names.tokens),
+            tokeniser: &*self.spec.tokeniser,
+            novel: &self.names.tokens,
+            repeat_penalty: self.settings.repeat_penalty as f32,
+        };
+        beam.search(&mut scorer, &searches)
+    }
+
+    /// s_p of Eq. 9 for each word of each image's best template, if the method needs it.
+    fn positions(&self, templates: &[Vec<Found>]) -> Vec<Vec<f32>> {
+        let best = |(image, found): (usize, &Vec<Found>)| {
+            Some(Caption::new(Prompt::uncued(image), found.first()?.tokens.clone()))
+        };
+        let packed = PackedCaptions::new(templates.iter().enumerate().filter_map(best).collect());
+        let mut by_image = vec![Vec::new(); templates.len()];
+        if self.method.needs_positions() && !packed.captions.is_empty() {
+            let steps = WordSteps::new(&packed, &Vec::from_iter(0..packed.captions.len()), &*self.spec.tokeniser);
+            for (caption, own) in
+                packed.captions.iter().zip(self.encoded.positions(&packed, &steps).chunks(steps.words))
+            {
+                by_image[caption.prompt.image] = own.to_vec();
+            }
+        }
+        by_image
+    }
+
+    /// Chooses the objects that the template lacks, and asks the method how to name them.
+    fn draft<'b>(
+        &mut self,
+        index: usize,
+        image: &'b ImageFeatures,
+        reasoned: &'b Reasoned,
+        threshold: f32,
+        templates: Vec<Found>,
+        positions: &[f32],
+    ) -> Draft<'b> {
+        let tokens = templates.first().map_or(&[][..], |found| &found.tokens);
+        let said = self.spec.classes().mentions(&self.names.spell(tokens).words);
+        let is_missing =
+            |object: &&NovelObject| object.score >= threshold && said.iter().all(|(class, _)| *class != object.class);
+        let objects = Vec::from_iter(reasoned.objects.iter().filter(is_missing).take(self.method.most_objects()));
+        let template = Template { tokens, word_starts: self.spec.tokeniser.word_starts(tokens), positions };
+        let plan = if objects.is_empty() {
+            Plan::default()
+        } else {
+            self.method.plan(&objects, &template, &mut self.names, self.settings)
+        };
+        let prompt =
+            Prompt { image: index, cue: plan.forms.is_cued.then(|| cue(&self.spec.classes, image, objects[0].class)) };
+        let named = Vec::from_iter(plan.written.clone().map(|tokens| Found { tokens, score: 0.0 }));
+        Draft { image, reasoned, prompt, objects, plan, templates, named, samples: Vec::new() }
+    }
+
+    /// Runs the searches of every plan together.
+    fn name_objects(&self, drafts: &mut [Draft]) {
+        let searches = drafts
+            .iter()
+            .flat_map(|draft| draft.plan.searches.iter().map(|(search, _)| (draft.prompt.clone(), search.clone())));
+        let mut results = self.search(searches.collect()).into_iter();
+        for Draft { plan, named, .. } in drafts {
+            for ((_, bonus), found) in plan.searches.iter().zip(&mut results) {
+                named.extend(found.into_iter().map(|found| Found { score: found.score + bonus, ..found }));
+            }
+            named.sort_by(|a, b| b.score.total_cmp(&a.score));
+        }
+    }
+
+    /// Draws the pseudo-references of MBR.
+    fn sample(&mut self, drafts: &mut [Draft]) {
+        let Self { spec, settings, .. } = *self;
+        let mut prompts = Vec::new();
+        let mut counts = Vec::new();
+        let mut forms = Vec::new();
+        for (index, draft) in drafts.iter().enumerate() {
+            let known = mixture::known_objects(spec, draft.image, draft.reasoned);
+            for (component, count) in mixture::divide(!draft.objects.is_empty(), &known, settings) {
+                let (cue, own_forms) = match component {
+                    Component::Novel => (draft.prompt.cue.clone(), draft.plan.forms.by_object[0].clone()),
+                    Component::Known(class) => (Some(cue(&spec.classes, draft.image, class)), self.names.copied(class)),
+                    Component::Uncued => (None, Vec::new()),
+                };
+                prompts.push(Prompt { image: index, cue });
+                counts.push(count);
+                forms.push(own_forms);
+            }
+        }
+        if prompts.is_empty() {
+            return;
+        }
+        let sampler = Sampler {
+            counts,
+            floor: Some(settings.sample_floor as f32),
+            max_words: spec.architecture.longest_caption,
+            tokeniser: &*spec.tokeniser,
+        };
+        // Every prompt has the same draws, so that an image's caption depends on nothing else.
+        let rngs = vec![ChaCha8Rng::seed_from_u64(0); prompts.len()];
+        let drawn = sampler.draw(&mut *self.encoded.language_model(&prompts, &[]), &prompts, rngs);
+        for ((prompt, forms), mut samples) in prompts.iter().zip(forms).zip(drawn) {
+            samples.iter_mut().for_each(|sample| self.names.substitute(&forms, &mut sample.tokens));
+            drafts[prompt.image].samples.extend(samples);
+        }
+    }
+}

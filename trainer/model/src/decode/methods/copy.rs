@@ -1,0 +1,19 @@
+//! `copy`: the generator is cued with the first object, and must write a slot for its name.
+
+use mcnoc_schemas::config::DecodeSettings;
+
+use super::interface::{DecodingMethod, Plan, Template};
+use crate::decode::names::Names;
+use crate::decode::objects::NovelObject;
+
+pub(super) struct CopyMechanism;
+
+impl DecodingMethod for CopyMechanism {
+    fn accepts_samples(&self) -> bool {
+        true
+    }
+
+    fn plan(&self, objects: &[&NovelObject], _: &Template, names: &mut Names, _: &DecodeSettings) -> Plan {
+        Plan::constrained(names.copy_first(objects))
+    }
+}

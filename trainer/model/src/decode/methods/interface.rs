@@ -1,0 +1,68 @@
+//! What a decoding method is given, and what it answers.
+
+use std::ops::Range;
+
+use mcnoc_schemas::config::DecodeSettings;
+
+use crate::decode::beam::Search;
+use crate::decode::names::{Forms, Names};
+use crate::decode::objects::NovelObject;
+use crate::text::TokenId;
+
+pub(in crate::decode) trait DecodingMethod: Sync {
+    /// The novel objects that one caption can name.
+    fn most_objects(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Whether it reads [`Template::likeliest_words`].
+    fn needs_positions(&self) -> bool {
+        false
+    }
+
+    /// Whether a sample that names the objects may be the caption, and not only judge it.
+    fn accepts_samples(&self) -> bool {
+        false
+    }
+
+    /// How to name `objects`, of which there is at least one.
+    fn plan(&self, objects: &[&NovelObject], template: &Template, names: &mut Names, settings: &DecodeSettings)
+    -> Plan;
+}
+
+/// An image's best caption from known words.
+pub(in crate::decode) struct Template<'a> {
+    pub(in crate::decode) tokens: &'a [TokenId],
+    pub(in crate::decode) word_starts: Vec<usize>,
+    /// s_p of each word.
+    pub(in crate::decode) positions: &'a [f32],
+}
+
+impl Template<'_> {
+    /// The tokens of each word, and its s_p, from the highest down.
+    pub(super) fn likeliest_words(&self) -> Vec<(Range<usize>, f32)> {
+        let ends = self.word_starts.iter().skip(1).copied().chain([self.tokens.len()]);
+        let spans = self.word_starts.iter().zip(ends).map(|(&start, end)| start..end);
+        let mut words = Vec::from_iter(spans.zip(self.positions.iter().copied()));
+        words.sort_by(|a, b| b.1.total_cmp(&a.1));
+        words
+    }
+}
+
+/// How one image's objects are to be named.
+#[derive(Default)]
+pub(in crate::decode) struct Plan {
+    pub(in crate::decode) forms: Forms,
+    /// Each with what is added to its captions' scores.
+    pub(in crate::decode) searches: Vec<(Search, f32)>,
+    /// A caption that needs no search.
+    pub(in crate::decode) written: Option<Vec<TokenId>>,
+}
+
+impl Plan {
+    /// One search, in which each object is a constraint.
+    pub(super) fn constrained(forms: Forms) -> Self {
+        let search = Search { prefix: Vec::new(), constraints: forms.by_object.clone() };
+        Self { forms, searches: vec![(search, 0.0)], written: None }
+    }
+}

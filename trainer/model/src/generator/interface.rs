@@ -1,0 +1,67 @@
+//! What training, the position attention and decoding need of a template generator.
+
+use burn::prelude::*;
+use mcnoc_compute::Kernels;
+
+use crate::dropout::Dropout;
+use crate::nodes::NodeTensors;
+use crate::text::{PackedCaptions, Prompt, TokenId};
+
+/// A language model that is conditioned on an image. Its tokens are those of the spec's `Tokeniser`.
+pub(crate) trait TemplateGenerator<B: Kernels>: Module<B> + Sync {
+    /// Whatever else it computes once for all the captions of an image.
+    type Context;
+
+    fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> Encoded<B, Self::Context>;
+
+    /// The hidden state, the paper's h, before each token of `captions` and before each one's end:
+    /// `[steps, hidden width]`, packed.
+    fn teacher_force(
+        &self,
+        images: &Encoded<B, Self::Context>,
+        captions: &PackedCaptions,
+        dropout: &mut Dropout,
+    ) -> Tensor<B, 2>;
+
+    /// L_tg of Eq. 11, as the mean over captions. `hidden` comes from [`teacher_force`](Self::teacher_force).
+    fn cross_entropy(&self, hidden: Tensor<B, 2>, captions: &PackedCaptions) -> Tensor<B, 1>;
+
+    /// Its cached step, for captions of `prompts`. It can read the `novel` tokens too, whose ids follow its own.
+    fn cached(
+        &self,
+        images: &Encoded<B, Self::Context>,
+        prompts: &[Prompt],
+        novel: &[NovelToken],
+    ) -> Box<dyn LanguageModel>;
+}
+
+/// A batch of images, as a generator sees them.
+pub(crate) struct Encoded<B: Backend, C> {
+    /// `[images, nodes, region width]`: the paper's image patches.
+    pub(crate) regions: Tensor<B, 3>,
+    /// `[images, nodes]`, to add to attention scores.
+    pub(crate) padding: Tensor<B, 2>,
+    pub(crate) context: C,
+}
+
+/// A generator with a cache, which advances many captions a token at a time.
+pub(crate) trait LanguageModel {
+    /// Advances `rows`, and returns their next-token log-probabilities, one row after another.
+    fn step(&mut self, rows: &[Row]) -> Vec<f32>;
+}
+
+/// A caption to advance by one token.
+pub(crate) struct Row {
+    /// The index of its prompt.
+    pub(crate) prompt: usize,
+    /// Its row at the step before, and 0 at the first step.
+    pub(crate) parent: usize,
+    /// The token that it reads.
+    pub(crate) token: TokenId,
+}
+
+/// A token that has no weights, such as a novel object's name.
+pub(crate) struct NovelToken {
+    /// It is read as the mean of these, and fits wherever any of them would.
+    pub(crate) donors: Vec<TokenId>,
+}

@@ -1,0 +1,73 @@
+//! The manual as the sparse indicator δ of Eq. 5.
+
+use std::collections::{BTreeSet, HashMap};
+
+use mcnoc_schemas::table::ManualEntry;
+use mcnoc_schemas::{ClassId, ClassTable, Error, RelationId, Result};
+
+/// A triplet, seen from one of its two classes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub(crate) other: ClassId,
+    pub(crate) relation: RelationId,
+    pub(crate) other_is_subject: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Manual {
+    entries: Vec<ManualEntry>,
+    relations: Vec<String>,
+    links: Vec<Vec<Link>>,
+    between: HashMap<(ClassId, ClassId), Vec<RelationId>>,
+}
+
+impl Manual {
+    pub(crate) fn new(entries: Vec<ManualEntry>, classes: &ClassTable) -> Result<Self> {
+        let relations: BTreeSet<&String> = entries.iter().map(|entry| &entry.relation).collect();
+        let ids: HashMap<&String, RelationId> = relations.iter().copied().zip((0..).map(RelationId)).collect();
+        let class = |name: &str| {
+            classes.find(name).ok_or_else(|| {
+                let problem = format!("the manual names `{name}`, which is not in the class table");
+                Error::setting("manual", problem, "run `make manual` again")
+            })
+        };
+        let triplets =
+            entries.iter().map(|entry| Ok((class(&entry.subject)?, ids[&entry.relation], class(&entry.object)?)));
+
+        let mut links = vec![Vec::new(); classes.rows().len()];
+        let mut between: HashMap<_, Vec<_>> = HashMap::new();
+        for (subject, relation, object) in triplets.collect::<Result<BTreeSet<_>>>()? {
+            links[subject.0].push(Link { other: object, relation, other_is_subject: false });
+            links[object.0].push(Link { other: subject, relation, other_is_subject: true });
+            between.entry((subject, object)).or_default().push(relation);
+        }
+        Ok(Self { relations: relations.into_iter().cloned().collect(), links, between, entries })
+    }
+
+    pub(crate) fn entries(&self) -> &[ManualEntry] {
+        &self.entries
+    }
+
+    /// At least 1, so that an empty manual still gives tensors a shape.
+    pub(crate) fn relation_count(&self) -> usize {
+        self.relations.len().max(1)
+    }
+
+    pub(crate) fn relations(&self) -> &[String] {
+        &self.relations
+    }
+
+    pub(crate) fn relation(&self, id: RelationId) -> &str {
+        &self.relations[id.0]
+    }
+
+    /// Every triplet of `class`. The extra node's "none" has none.
+    pub(crate) fn links(&self, class: ClassId) -> &[Link] {
+        self.links.get(class.0).map_or(&[], Vec::as_slice)
+    }
+
+    /// The relations `r` with δ(r; subject, object) = 1.
+    pub(crate) fn between(&self, subject: ClassId, object: ClassId) -> &[RelationId] {
+        self.between.get(&(subject, object)).map_or(&[], Vec::as_slice)
+    }
+}

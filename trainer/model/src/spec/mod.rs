@@ -1,0 +1,19 @@
+//! All that a model is besides its weights, in parts that each have one job.
+
+mod architecture;
+mod classes;
+mod manual;
+mod model_spec;
+mod protocol;
+mod roles;
+mod stats;
+mod tags;
+mod teaching;
+
+pub use architecture::Architecture;
+pub(crate) use classes::ClassSpace;
+pub(crate) use manual::{Link, Manual};
+pub use model_spec::{ModelSpec, Tables};
+pub use protocol::Protocol;
+pub(crate) use roles::ClassRoles;
+pub use stats::{DatasetStats, ImageError, StatsCollector};

@@ -1,0 +1,173 @@
+//! The parts together.
+
+use std::sync::Arc;
+
+use mcnoc_language::inflect;
+use mcnoc_schemas::table::{Class, ManualEntry, Word};
+use mcnoc_schemas::{ClassId, ClassTable, Error, HeldOut, Result};
+
+use super::architecture::Architecture;
+use super::classes::ClassSpace;
+use super::manual::Manual;
+use super::protocol::Protocol;
+use super::roles::ClassRoles;
+use super::stats::DatasetStats;
+use super::tags::Tagger;
+use crate::text::{TokenId, Tokeniser, Vocabulary};
+
+/// The data that a model is built from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tables {
+    /// What made the training features.
+    pub extractor: String,
+    /// The vocabulary table.
+    pub words: Vec<Word>,
+    /// The class table.
+    pub classes: Vec<Class>,
+    /// The vector of each class's name.
+    pub class_vectors: Vec<Vec<f32>>,
+    /// The manual.
+    pub manual: Vec<ManualEntry>,
+    /// Statistics of the training split.
+    pub stats: DatasetStats,
+}
+
+impl Tables {
+    fn check(&self) -> Result<()> {
+        let Self { classes, class_vectors, stats, .. } = self;
+        let width = class_vectors.first().map_or(0, Vec::len);
+        if width == 0 || class_vectors.len() != classes.len() || class_vectors.iter().any(|own| own.len() != width) {
+            let problem = format!("each of the {} classes needs a vector, and all of one width", classes.len());
+            return Err(Error::setting("class_vectors", problem, "make them all with one text tower"));
+        }
+        if stats.mentions.len() != classes.len()
+            || stats.feature_width() == 0
+            || stats.feature_spread.len() != stats.feature_width()
+        {
+            let problem = "they count no image, or other classes than these";
+            return Err(Error::setting(
+                "stats",
+                problem,
+                "collect them over the training images, with this class table",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// All that a model is besides its weights. It holds no setting of training or decoding.
+#[derive(Clone)]
+pub struct ModelSpec {
+    pub(crate) architecture: Architecture,
+    pub(crate) protocol: Protocol,
+    pub(crate) extractor: String,
+    pub(crate) words: Vec<Word>,
+    pub(crate) tokeniser: Arc<dyn Tokeniser>,
+    pub(crate) classes: ClassSpace,
+    pub(crate) roles: ClassRoles,
+    pub(crate) manual: Manual,
+    pub(crate) stats: DatasetStats,
+    pub(crate) tagger: Option<Tagger>,
+}
+
+impl ModelSpec {
+    /// Indexes `tables`. No class is masked yet.
+    pub fn new(architecture: Architecture, protocol: Protocol, tables: Tables) -> Result<Self> {
+        tables.check()?;
+        let Tables { extractor, words, classes, class_vectors, manual, stats } = tables;
+        let classes = ClassSpace::new(ClassTable::new(classes), class_vectors, &stats);
+        let manual = Manual::new(manual, &classes.table)?;
+        let vocabulary = Vocabulary::new(&words, architecture.least_count, architecture.copy_probability > 0.0);
+        if vocabulary.ordinary() <= TokenId::UNKNOWN.0 + 1 {
+            let problem = "no word of the training captions is this frequent";
+            return Err(Error::setting("model.min_word_count", problem, "lower it, or train on more images"));
+        }
+        let roles = ClassRoles::new(HeldOut::new(&protocol.settings(), &classes.table)?, &architecture, &stats);
+        let tagger = (architecture.has_tags && classes.is_the_detectors).then(|| Tagger::new(&classes));
+        let tokeniser = Arc::new(vocabulary);
+        Ok(Self { architecture, protocol, extractor, words, tokeniser, classes, roles, manual, stats, tagger })
+    }
+
+    /// With `count` classes, drawn from `seed`, to play the novel object in training.
+    pub fn with_masked_classes(mut self, count: usize, seed: u64) -> Result<Self> {
+        self.roles.draw_masked(count, seed, &self.classes.table, &self.stats)?;
+        Ok(self)
+    }
+
+    /// A copy of what it was built from.
+    pub fn tables(&self) -> Tables {
+        Tables {
+            extractor: self.extractor.clone(),
+            words: self.words.clone(),
+            classes: self.classes.table.rows().to_vec(),
+            class_vectors: self.classes.vectors.clone(),
+            manual: self.manual.entries().to_vec(),
+            stats: self.stats.clone(),
+        }
+    }
+
+    /// Its sizes and switches.
+    pub fn architecture(&self) -> &Architecture {
+        &self.architecture
+    }
+
+    /// What its training left out.
+    pub fn protocol(&self) -> &Protocol {
+        &self.protocol
+    }
+
+    /// What made the training features.
+    pub fn extractor(&self) -> &str {
+        &self.extractor
+    }
+
+    /// The class table.
+    pub fn classes(&self) -> &ClassTable {
+        &self.classes.table
+    }
+
+    /// The vector of each class's name.
+    pub fn class_vectors(&self) -> &[Vec<f32>] {
+        &self.classes.vectors
+    }
+
+    /// The manual's triplets.
+    pub fn manual(&self) -> &[ManualEntry] {
+        self.manual.entries()
+    }
+
+    /// Statistics of the training split.
+    pub fn stats(&self) -> &DatasetStats {
+        &self.stats
+    }
+
+    /// What training may not see.
+    pub fn held_out(&self) -> &HeldOut {
+        &self.roles.held_out
+    }
+
+    /// The classes that play the novel object in training.
+    pub fn masked(&self) -> &[ClassId] {
+        &self.roles.masked
+    }
+
+    /// Whether the trained template generator can name `class` by itself.
+    pub fn is_known(&self, class: ClassId) -> bool {
+        self.roles.is_known(class)
+    }
+
+    /// The names of the `count` known classes nearest to `class`, as tokens. Only one-word names serve,
+    /// since the last word of "hot dog" says little about it.
+    pub(crate) fn nearest_names(&self, class: ClassId, plural: bool, count: usize) -> Vec<Vec<TokenId>> {
+        let Self { classes, tokeniser, .. } = self;
+        let scored = |other: ClassId| {
+            let name = classes.table[other].spoken.iter().find(|name| tokeniser.spell(name).is_some())?;
+            let tokens = tokeniser.spell(&if plural { inflect::plural(name) } else { name.clone() })?;
+            Some((classes.similarity(class, other), tokens))
+        };
+        let others = classes.table.ids().filter(|&other| other != class && self.is_known(other));
+        let mut names = Vec::from_iter(others.filter_map(scored));
+        names.sort_by(|a, b| b.0.total_cmp(&a.0));
+        names.into_iter().take(count).map(|(_, tokens)| tokens).collect()
+    }
+}

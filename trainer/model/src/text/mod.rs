@@ -1,0 +1,9 @@
+//! Captions as a generator's tokens.
+
+mod captions;
+mod tokeniser;
+mod vocabulary;
+
+pub(crate) use captions::{Caption, PackedCaptions, Prompt};
+pub(crate) use tokeniser::{MOST_TOKENS_A_WORD, TokenId, Tokeniser};
+pub(crate) use vocabulary::Vocabulary;

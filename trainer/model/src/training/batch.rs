@@ -1,0 +1,154 @@
+//! Training images, made ready on the host, so that another thread can do it.
+
+use std::sync::Arc;
+
+use mcnoc_compute::Kernels;
+use mcnoc_compute::kernels::pseudo_likelihood::{Edge, Observation};
+use mcnoc_language::tokenise;
+use mcnoc_schemas::ClassId;
+use mcnoc_schemas::config::TrainSettings;
+use mcnoc_schemas::table::{Example, ImageFeatures};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::phase::Phase;
+use super::references::Reference;
+use super::self_critical::Reward;
+use crate::mcnoc::{PositionTargets, RegionTargets, Supervision, Terms};
+use crate::nodes::{NodeTensors, Nodes};
+use crate::position::WordSteps;
+use crate::reasoner::geometry::Pairs;
+use crate::spec::{ImageError, Manual, ModelSpec};
+use crate::text::{Caption, PackedCaptions, Tokeniser};
+
+/// The images of one step. It holds no tensor, and so may cross threads.
+#[derive(Clone)]
+pub struct TrainingBatch {
+    pub(crate) phase: Phase,
+    pub(crate) nodes: Nodes,
+    pub(crate) captions: PackedCaptions,
+    /// If the CRF is being fitted. `observed` then has each image's labelled nodes.
+    pub(crate) pairs: Option<Pairs>,
+    pub(crate) observed: Arc<[Vec<Observation>]>,
+    /// In self-critical training, one for each image.
+    pub(crate) rewards: Arc<[Reward]>,
+    /// For the step's further draws.
+    pub(crate) rng: ChaCha8Rng,
+}
+
+impl TrainingBatch {
+    /// Each of `examples` needs a caption, and features like those that the model was built for.
+    pub fn new(
+        examples: &[Example],
+        spec: &ModelSpec,
+        settings: &TrainSettings,
+        phase: Phase,
+        step: usize,
+    ) -> Result<Self, ImageError> {
+        let images = Vec::from_iter(examples.iter().map(|example| &example.image));
+        spec.stats.check_all(&images)?;
+        let fits_crf = phase.loss_weights(settings).reasoning > 0.0;
+        let copy_probability = spec.architecture.copy_probability;
+        // Stream 0 drew the weights. Each step has its own, so no step depends on another's draws.
+        let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
+        rng.set_stream(1 + step as u64);
+        let mut captions = Vec::new();
+        let mut observed = Vec::new();
+        let mut rewards = Vec::new();
+        for (index, example @ Example { image, annotations }) in examples.iter().enumerate() {
+            if annotations.captions.is_empty() {
+                return Err(ImageError { image_id: image.image_id, problem: "it has no caption".to_owned() });
+            }
+            let texts = Vec::from_iter(annotations.captions.iter().map(|text| tokenise(text)));
+            let references = Vec::from_iter(texts.iter().map(|words| Reference { words, spec }));
+            // One caption labels the extra node, which so learns how likely a caption is to name the object.
+            let drawn = &references[rng.random_range(0..references.len())];
+            if fits_crf {
+                let named = drawn.masked_mentions().first().map_or(spec.classes.none(), |(class, _)| *class);
+                observed.push(observations(example, named, settings.detector_labels as f32, spec));
+            }
+            match phase {
+                Phase::Critic => {
+                    let mention = drawn.draw_mention(&mut rng).filter(|_| rng.random_bool(copy_probability));
+                    rewards.push(Reward::new(image, &texts, mention.map(|(class, _)| class), spec));
+                }
+                Phase::Reasoning => {
+                    let all = references.iter().map(|reference| reference.caption(index));
+                    captions.extend(all.filter(|caption| caption.masked_word.is_some()));
+                }
+                Phase::Template | Phase::Joint => {
+                    captions.extend(references.iter().map(|reference| maybe_copied(reference, index, image, &mut rng)));
+                }
+            }
+        }
+        Ok(Self {
+            phase,
+            nodes: Nodes::new(&images, spec),
+            captions: PackedCaptions::new(captions),
+            pairs: fits_crf.then(|| Pairs::new(&images)),
+            observed: observed.into(),
+            rewards: rewards.into(),
+            rng,
+        })
+    }
+}
+
+/// With a slot, at the model's probability of copying.
+fn maybe_copied(reference: &Reference, index: usize, image: &ImageFeatures, rng: &mut ChaCha8Rng) -> Caption {
+    let probability = reference.spec.architecture.copy_probability;
+    if probability == 0.0 {
+        return reference.caption(index);
+    }
+    let is_copied = rng.random_bool(probability);
+    match reference.draw_mention(rng) {
+        Some(mention) if is_copied => reference.with_slot(index, image, mention),
+        Some(_) => reference.caption(index),
+        // Or else captions without an object would be too common among those without a cue.
+        None => Caption { weight: 1.0 - probability as f32, ..reference.caption(index) },
+    }
+}
+
+/// The extra node as the class `named`, and each region whose label is not held out.
+fn observations(
+    Example { image, annotations }: &Example,
+    named: ClassId,
+    detector_weight: f32,
+    spec: &ModelSpec,
+) -> Vec<Observation> {
+    let mut observed = vec![observation(0, named, 1.0, &spec.manual)];
+    for (region, (name, &from_box)) in image.labels.iter().zip(&annotations.label_from_box).enumerate() {
+        let class = name.as_deref().and_then(|name| spec.classes().find(name));
+        if let Some(class) = class.filter(|&class| !spec.held_out().hides(class)) {
+            observed.push(observation(1 + region, class, if from_box { 1.0 } else { detector_weight }, &spec.manual));
+        }
+    }
+    observed
+}
+
+pub(crate) fn observation(node: usize, class: ClassId, weight: f32, manual: &Manual) -> Observation {
+    let edges = manual.links(class).iter().map(|link| Edge {
+        label: link.other.0,
+        relation: link.relation.0,
+        other_is_subject: link.other_is_subject,
+    });
+    Observation { node, label: class.0, weight, edges: edges.collect() }
+}
+
+impl<'a, B: Kernels> Supervision<'a, B> {
+    /// With the targets of each term whose weight is above 0. L_cr needs a caption that names a masked class.
+    pub(crate) fn new(
+        nodes: NodeTensors<B>,
+        captions: PackedCaptions,
+        regions: Option<RegionTargets<'a, B>>,
+        weights: Terms<f64>,
+        tokeniser: &dyn Tokeniser,
+    ) -> Self {
+        let captions = if B::PREFERS_FEW_SHAPES { captions.padded() } else { captions };
+        let masked =
+            captions.captions.iter().enumerate().filter_map(|(row, caption)| Some((row, caption.masked_word?)));
+        let (rows, words): (Vec<usize>, Vec<usize>) = masked.unzip();
+        let positions = (weights.position > 0.0 && !rows.is_empty())
+            .then(|| PositionTargets { captions: WordSteps::new(&captions, &rows, tokeniser), words });
+        Self { nodes, captions, fits_template: weights.template > 0.0, regions, positions }
+    }
+}

@@ -1,0 +1,239 @@
+//! One optimiser step after another, on any device.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use burn::module::AutodiffModule;
+use burn::prelude::*;
+use mcnoc_compute::host::to_host;
+use mcnoc_compute::{MatmulPrecision, OpenDevice, Task, Trainable};
+use mcnoc_schemas::config::{OptimiserKind, OptimiserSettings, Precision, TrainSettings};
+use mcnoc_schemas::table::Example;
+use rayon::ThreadPool;
+
+use super::batch::TrainingBatch;
+use super::optimiser::{Optimiser, clip_factor};
+use super::phase::{Losses, Phase};
+use super::self_critical::SelfCritical;
+use crate::dropout::Dropout;
+use crate::generator::TemplateGenerator;
+use crate::mcnoc::{LossTerms, McNoc, RegionTargets, Supervision, Terms};
+use crate::model::Model;
+use crate::reasoner::labels::Labels;
+use crate::spec::{ImageError, ModelSpec};
+use crate::weights::{self, Weights};
+
+/// A model in one phase of training.
+pub struct PhaseTrainer {
+    spec: Arc<ModelSpec>,
+    settings: TrainSettings,
+    steps: Range<usize>,
+    pool: Option<Arc<ThreadPool>>,
+    learner: Box<dyn Learn>,
+}
+
+impl PhaseTrainer {
+    /// The learning rates fall to 0 over `steps` (Eq. 13). `optimiser_state` is empty at the start of a phase.
+    pub fn new(
+        model: &Model,
+        optimiser_state: &Weights,
+        settings: &TrainSettings,
+        phase: Phase,
+        steps: Range<usize>,
+        device: &OpenDevice,
+    ) -> Self {
+        device.dispatch(Start { model, optimiser_state, settings, phase, steps })
+    }
+
+    /// The update of `step`. Unless it samples captions, it reads nothing back from the device.
+    pub fn step(&mut self, step: usize, batch: TrainingBatch) {
+        let schedule = self.steps.end.saturating_sub(step) as f64 / self.steps.len().max(1) as f64;
+        let update = || self.learner.update(batch, &self.spec, &self.settings, schedule);
+        match &self.pool {
+            Some(pool) => pool.install(update),
+            None => update(),
+        }
+    }
+
+    /// The losses of each step since the last call. It waits for the device.
+    pub fn take_losses(&mut self) -> Vec<Losses> {
+        self.learner.take_losses()
+    }
+
+    /// L_tg on other images, summed over their captions.
+    pub fn validation_loss(&self, examples: &[Example]) -> Result<f32, ImageError> {
+        let batch = TrainingBatch::new(examples, &self.spec, &self.settings, Phase::Template, 0)?;
+        let captions = batch.captions.captions.len();
+        Ok(if captions == 0 { 0.0 } else { self.learner.template_loss(batch, &self.spec) * captions as f32 })
+    }
+
+    /// The model as it stands.
+    pub fn model(&self) -> Model {
+        Model { spec: self.spec.clone(), weights: self.learner.weights() }
+    }
+
+    /// The optimisers' moments. From them and the model, training goes on exactly.
+    pub fn optimiser_state(&self) -> Weights {
+        self.learner.optimiser_state()
+    }
+}
+
+struct Start<'a> {
+    model: &'a Model,
+    optimiser_state: &'a Weights,
+    settings: &'a TrainSettings,
+    phase: Phase,
+    steps: Range<usize>,
+}
+
+impl Task for Start<'_> {
+    type Output = PhaseTrainer;
+
+    fn run<B: Trainable>(self, device: &B::Device) -> PhaseTrainer {
+        let Self { model, optimiser_state, settings, phase, steps } = self;
+        let precision = match settings.precision {
+            Precision::F32 => MatmulPrecision::F32,
+            Precision::Bf16 => MatmulPrecision::Bf16,
+        };
+        let mut network = model.upload::<B>(precision, device);
+        if phase == Phase::Reasoning {
+            network.template = network.template.no_grad();
+        }
+        let self_critical = OptimiserSettings {
+            optimiser: OptimiserKind::Adamw,
+            learning_rate: settings.critic_rate,
+            weight_decay: 0.0,
+        };
+        let template_settings = if phase == Phase::Critic { &self_critical } else { &settings.template };
+        let learner = Learner {
+            network: Some(network),
+            labels: Labels::for_training(&model.spec.classes, &model.spec.roles, device),
+            template_optimiser: Optimiser::new("template", template_settings, optimiser_state, device),
+            reasoning_optimiser: Optimiser::new("reasoning", &settings.reasoning, optimiser_state, device),
+            unread: Vec::new(),
+            device: device.clone(),
+        };
+        PhaseTrainer {
+            spec: model.spec.clone(),
+            settings: settings.clone(),
+            steps,
+            pool: B::training_pool(),
+            learner: Box::new(learner),
+        }
+    }
+}
+
+/// A [`Learner`] of any backend and generator.
+trait Learn: Send + Sync {
+    fn update(&mut self, batch: TrainingBatch, spec: &ModelSpec, settings: &TrainSettings, schedule: f64);
+    fn take_losses(&mut self) -> Vec<Losses>;
+    fn template_loss(&self, batch: TrainingBatch, spec: &ModelSpec) -> f32;
+    fn weights(&self) -> Weights;
+    fn optimiser_state(&self) -> Weights;
+}
+
+struct Learner<B: Trainable, G> {
+    /// Taken during an update, so that its tensors have one owner and can change in place.
+    network: Option<McNoc<B, G>>,
+    labels: Labels<B>,
+    template_optimiser: Optimiser<B>,
+    reasoning_optimiser: Optimiser<B>,
+    unread: Vec<UnreadStep<B::InnerBackend>>,
+    device: B::Device,
+}
+
+/// A step's losses, still on the device.
+struct UnreadStep<B: Backend> {
+    losses: LossTerms<B>,
+    reward: Option<f32>,
+}
+
+const IS_WHOLE: &str = "every update puts the network back";
+
+impl<B: Trainable, G> Learn for Learner<B, G>
+where
+    G: TemplateGenerator<B> + AutodiffModule<B, InnerModule: TemplateGenerator<B::InnerBackend>>,
+    McNoc<B, G>: Module<B>,
+{
+    fn update(&mut self, batch: TrainingBatch, spec: &ModelSpec, settings: &TrainSettings, schedule: f64) {
+        let TrainingBatch { phase, nodes, mut captions, pairs, observed, rewards, rng } = batch;
+        if captions.captions.is_empty() && observed.is_empty() && rewards.is_empty() {
+            self.unread
+                .push(UnreadStep { losses: Terms { template: None, reasoning: None, position: None }, reward: None });
+            return;
+        }
+        let mut network = self.network.take().expect(IS_WHOLE);
+        let nodes = nodes.upload::<B>(&self.device);
+        let mut dropout = Dropout::off();
+        let mut reward = None;
+        match phase {
+            Phase::Joint | Phase::Template => {
+                dropout = Dropout::new(settings.dropout as f32, settings.feature_dropout as f32, rng)
+            }
+            Phase::Critic => {
+                let samples = SelfCritical::sample(
+                    &network.template.valid(),
+                    &nodes.inner(),
+                    &rewards,
+                    settings.critic_samples,
+                    spec,
+                    rng,
+                );
+                captions = samples.captions;
+                reward = Some(samples.mean_reward);
+            }
+            Phase::Reasoning => {}
+        }
+        let weights = phase.loss_weights(settings);
+        let regions = pairs.map(|pairs| RegionTargets { pairs: pairs.upload(&self.device), observed: &observed });
+        let losses = network.losses(
+            &Supervision::new(nodes, captions, regions, weights, &*spec.tokeniser),
+            &self.labels,
+            &mut dropout,
+        );
+        self.unread.push(UnreadStep { losses: losses.clone().map(|loss| loss.map(Tensor::inner)), reward });
+
+        if let Some(mut gradients) = losses.total(weights).map(|total| total.backward()) {
+            let clip_factor = clip_factor(&network, &gradients, settings.clip_norm);
+            network = McNoc {
+                template: self.template_optimiser.step(network.template, &mut gradients, &clip_factor, schedule),
+                reasoning: self.reasoning_optimiser.step(network.reasoning, &mut gradients, &clip_factor, schedule),
+            };
+        }
+        self.network = Some(network);
+    }
+
+    fn take_losses(&mut self) -> Vec<Losses> {
+        // One transfer for them all.
+        let tensors = Vec::from_iter(self.unread.iter().flat_map(|step| step.losses.clone().into_array()).flatten());
+        let mut values = if tensors.is_empty() { Vec::new() } else { to_host(Tensor::cat(tensors, 0)) }.into_iter();
+        let read = |UnreadStep { losses, reward }| {
+            let Terms { template, reasoning, position } = losses.map(|loss| loss.and_then(|_| values.next()));
+            Losses { template, reasoning, position, reward }
+        };
+        self.unread.drain(..).map(read).collect()
+    }
+
+    fn template_loss(&self, batch: TrainingBatch, spec: &ModelSpec) -> f32 {
+        let template = self.network.as_ref().expect(IS_WHOLE).template.valid();
+        let weights = Terms { template: 1.0, reasoning: 0.0, position: 0.0 };
+        let Supervision { nodes, captions, .. } = Supervision::<B::InnerBackend>::new(
+            batch.nodes.upload(&self.device),
+            batch.captions,
+            None,
+            weights,
+            &*spec.tokeniser,
+        );
+        let hidden =
+            template.teacher_force(&template.encode(&nodes, &mut Dropout::off()), &captions, &mut Dropout::off());
+        to_host(template.cross_entropy(hidden, &captions))[0]
+    }
+
+    fn weights(&self) -> Weights {
+        weights::read(self.network.as_ref().expect(IS_WHOLE))
+    }
+
+    fn optimiser_state(&self) -> Weights {
+        self.template_optimiser.state().chain(self.reasoning_optimiser.state()).collect()
+    }
+}

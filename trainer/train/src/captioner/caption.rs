@@ -1,0 +1,71 @@
+//! A photo's caption, and how it came about.
+
+use mcnoc_model::{Captioned, Reasoned};
+use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassTable, Corners};
+use serde::Serialize;
+
+/// What [`Captioner::caption`](crate::Captioner::caption) returns for one photo.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PhotoCaption {
+    /// The caption, its template, and the novel objects with their triplets.
+    #[serde(flatten)]
+    pub captioned: Captioned,
+    /// The score that a novel object needed.
+    pub threshold: f32,
+    /// The detector's regions, the surest first.
+    pub regions: Vec<Region>,
+}
+
+/// A part of a photo, and what it is taken for.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Region {
+    /// In pixels.
+    pub corners: Corners,
+    /// The detector's.
+    pub score: f32,
+    /// From its own feature.
+    pub before: Belief,
+    /// After reasoning with the manual.
+    pub after: Belief,
+}
+
+/// A region's likeliest class.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Belief {
+    /// The class's name.
+    pub name: String,
+    /// Among all classes.
+    pub probability: f32,
+}
+
+impl PhotoCaption {
+    pub(super) fn new(
+        captioned: Captioned,
+        reasoned: &Reasoned,
+        image: &ImageFeatures,
+        classes: &ClassTable,
+        threshold: f32,
+    ) -> Self {
+        let likeliest = |beliefs: &[f32]| {
+            let best = classes.rows().iter().zip(beliefs).max_by(|a, b| a.1.total_cmp(b.1));
+            best.map(|(class, &probability)| Belief { name: class.name.clone(), probability })
+        };
+        let region = |(index, (&corners, &score)): (usize, _)| {
+            Some(Region {
+                corners,
+                score,
+                before: likeliest(&reasoned.before[index])?,
+                after: likeliest(&reasoned.after[index])?,
+            })
+        };
+        Self {
+            captioned,
+            threshold,
+            regions: image.boxes.iter().zip(&image.scores).enumerate().filter_map(region).collect(),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! From photos to captions.
+
+mod caption;
+mod options;
+
+use std::path::Path;
+
+use mcnoc_compute::DeviceError;
+use mcnoc_model::{Decoder, ImageError, ModelSpec};
+use mcnoc_schemas::config::{FeatureSettings, Threshold};
+use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
+use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
+
+pub use caption::{Belief, PhotoCaption, Region};
+pub use options::{CaptionOptions, LoadOptions};
+
+use crate::trained::{self, ModelSource, Trained};
+
+/// For a checkpoint that has no calibration.
+const DEFAULT_THRESHOLD: f64 = 0.2;
+/// Two vectors of one name from one text tower have at least this cosine.
+const SAME_VECTOR: f32 = 0.99;
+
+/// Why a [`Captioner`] could not be loaded, or could not caption.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CaptionError {
+    /// A file or a setting.
+    #[error(transparent)]
+    Input(#[from] Error),
+    /// The GPU that was asked for.
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    /// An image's features.
+    #[error("{0}\n  remedy: use the extractor that the model was trained with")]
+    Image(ImageError),
+}
+
+/// A model and its region extractor, on a device. One captioner serves many threads.
+pub struct Captioner {
+    extractor: RegionExtractor,
+    decoder: Decoder,
+    /// The one that was chosen on val, if any was.
+    threshold: Option<f64>,
+}
+
+impl Captioner {
+    /// Loads the model and the extractor that it was trained with, which is downloaded if the hub's cache lacks it.
+    pub fn load(source: &ModelSource, options: &LoadOptions) -> Result<Self, CaptionError> {
+        let device = options.device.open()?;
+        let Trained { path, model, threshold } = Trained::open(source)?;
+        let (files, settings) = extractor_of(model.spec(), &path, options)?;
+        let encoder = NameEncoder::load(&files, &device)?;
+        let has_own_vectors = has_vectors_of(model.spec(), &encoder);
+
+        let mut spec = ModelSpec::clone(model.spec());
+        for name in &options.objects {
+            spec = with_object(&spec, &ClassTable::normalise(name), &encoder, has_own_vectors)?;
+        }
+        if let Some(manual) = &options.manual {
+            spec = trained::with_manual(&spec, manual, !options.only_manual)?;
+        }
+        let names = Vec::from_iter(spec.classes().rows().iter().map(|class| class.name.clone()));
+        let vectors = if has_own_vectors { spec.class_vectors().to_vec() } else { encoder.vectors(&names) };
+        drop(encoder);
+
+        let model = model.transferred(spec, 0).map_err(|problems| trained::misfit(&path, &problems))?;
+        let decoder = Decoder::new(&model, &device);
+        drop(model);
+        Ok(Self {
+            extractor: RegionExtractor::load(&files, &settings, Names { names, vectors }, &device)?,
+            decoder,
+            threshold,
+        })
+    }
+
+    /// A caption for each photo, whose `image_id` is its index. No caption depends on the other photos.
+    pub fn caption(&self, photos: &[Photo], options: &CaptionOptions) -> Result<Vec<PhotoCaption>, CaptionError> {
+        options.validate()?;
+        let images = Vec::from_iter((0..).zip(photos).map(|(index, photo)| self.regions(ImageId(index), photo)));
+        self.caption_regions(&images, options)
+    }
+
+    /// The slow half of [`caption`](Self::caption), whose result can be kept and captioned in several ways.
+    pub fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
+        self.extractor.regions(image_id, photo)
+    }
+
+    /// The other half. It takes a feature table's rows too.
+    pub fn caption_regions(
+        &self,
+        images: &[ImageFeatures],
+        options: &CaptionOptions,
+    ) -> Result<Vec<PhotoCaption>, CaptionError> {
+        options.validate()?;
+        let threshold = match options.decode.threshold {
+            Threshold::Fixed(threshold) => threshold,
+            Threshold::Chosen(_) => self.threshold.unwrap_or(DEFAULT_THRESHOLD),
+        } as f32;
+        let mut captions = Vec::new();
+        for batch in images.chunks(options.decode.batch_images) {
+            let decoded = self.decoder.caption(&Vec::from_iter(batch), &options.reason, &options.decode, threshold);
+            for (image, (captioned, reasoned)) in batch.iter().zip(decoded.map_err(CaptionError::Image)?) {
+                captions.push(PhotoCaption::new(captioned, &reasoned, image, self.decoder.spec().classes(), threshold));
+            }
+        }
+        Ok(captions)
+    }
+}
+
+/// The files and the settings that give features like those that `spec` was trained on.
+fn extractor_of(
+    spec: &ModelSpec,
+    checkpoint: &Path,
+    options: &LoadOptions,
+) -> Result<(ModelFiles, FeatureSettings), Error> {
+    let identity = Identity::parse(spec.extractor()).ok_or_else(|| {
+        let problem = format!("it was trained on features from {}, which mcnoc cannot extract", spec.extractor());
+        Error::input(checkpoint, problem, "use a model that was trained on OWL-ViT features, as `mini` is")
+    })?;
+    let settings = identity.settings(&Config::defaults()?.features);
+    let model = options.extractor.as_ref().unwrap_or(&settings.model);
+    let files = ModelFiles::in_folder(&mcnoc_download::model_folder(model, "features.model", &options.fetch)?, model)?;
+    if Identity::new(&files, &settings) != identity {
+        let problem = format!("the checkpoint was trained on features from {identity}");
+        return Err(Error::setting("features.model", problem, "name a copy of that model"));
+    }
+    Ok((files, settings))
+}
+
+/// Whether the model's class vectors came from `encoder`, and not from another source such as GloVe.
+fn has_vectors_of(spec: &ModelSpec, encoder: &NameEncoder) -> bool {
+    let probe = encoder.vectors(&[spec.classes().rows()[0].name.clone()]).remove(0);
+    let stored = &spec.class_vectors()[0];
+    stored.len() == probe.len() && stored.iter().zip(&probe).map(|(a, b)| a * b).sum::<f32>() > SAME_VECTOR
+}
+
+fn with_object(spec: &ModelSpec, name: &str, encoder: &NameEncoder, has_own_vectors: bool) -> Result<ModelSpec, Error> {
+    if !name.contains(char::is_alphanumeric) {
+        return Err(Error::setting("--object", "the name is empty", "give a noun, such as \"robot vacuum\""));
+    }
+    if !has_own_vectors && spec.classes().find(name).is_none() {
+        let problem = format!("`{name}` is new, and the model's class vectors are not the text tower's");
+        return Err(Error::setting("--object", problem, "train without the source `word_vectors`"));
+    }
+    spec.with_object(name, || encoder.vectors(&[name.to_owned()]).remove(0))
+}

@@ -1,0 +1,24 @@
+//! Saves the state every `train.checkpoint_steps`.
+
+use std::path::Path;
+
+use mcnoc_schemas::Result;
+
+use super::interface::{Hook, Pause, StepEnd};
+
+#[derive(Clone, Copy)]
+pub(in crate::fit) struct Saving<'a> {
+    pub(in crate::fit) path: &'a Path,
+    pub(in crate::fit) every: usize,
+}
+
+impl Hook for Saving<'_> {
+    fn is_due(&self, step: StepEnd) -> bool {
+        step.is_every(self.every) && !step.is_last()
+    }
+
+    fn act(&mut self, pause: &mut Pause) -> Result<()> {
+        pause.catch_up();
+        pause.state.write(self.path)
+    }
+}

@@ -1,0 +1,142 @@
+//! Streams the training shards in a seeded order, through a bounded shuffle buffer, on a thread of its own.
+
+use std::ops::Range;
+use std::sync::mpsc::{self, Receiver};
+use std::thread::Scope;
+use std::time::{Duration, Instant};
+
+use mcnoc_schemas::Result;
+use mcnoc_schemas::config::TrainSettings;
+use mcnoc_schemas::table::{Example, Reader};
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+/// Batches that are ready before they are needed.
+const AHEAD: usize = 4;
+
+/// The batches of some steps, in order. A step's images do not depend on where those steps start.
+pub(super) struct Loader<T> {
+    batches: Receiver<Result<T>>,
+    /// For batches that were not ready.
+    pub(super) waited: Duration,
+}
+
+impl<T: Send> Loader<T> {
+    /// `make` turns a step's images into its batch. The thread ends at an error, or when the loader is dropped.
+    pub(super) fn spawn<'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        shards: &'scope [Reader<Example>],
+        settings: &'scope TrainSettings,
+        steps: Range<usize>,
+        make: impl Fn(&[Example], usize) -> Result<T> + Send + 'scope,
+    ) -> Self
+    where
+        T: 'scope,
+    {
+        let steps_an_epoch = shards.iter().map(Reader::row_count).sum::<usize>().div_ceil(settings.batch_images);
+        let (sender, batches) = mpsc::sync_channel(AHEAD);
+        scope.spawn(move || {
+            for epoch in steps.start / steps_an_epoch..steps.end.div_ceil(steps_an_epoch) {
+                let mut images = Epoch::new(shards, settings.shuffle_buffer, settings.seed, epoch as u64);
+                for step in epoch * steps_an_epoch..steps.end.min((epoch + 1) * steps_an_epoch) {
+                    let batch = match images.next_batch(settings.batch_images) {
+                        Ok(_) if step < steps.start => continue,
+                        examples => examples.and_then(|examples| make(&examples, step)),
+                    };
+                    let has_failed = batch.is_err();
+                    if sender.send(batch).is_err() || has_failed {
+                        return;
+                    }
+                }
+            }
+        });
+        Self { batches, waited: Duration::ZERO }
+    }
+}
+
+impl<T> Iterator for Loader<T> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Result<T>> {
+        let since = Instant::now();
+        let batch = self.batches.recv().ok();
+        self.waited += since.elapsed();
+        batch
+    }
+}
+
+/// One pass over the shards. It shuffles the row groups of all shards, and then draws images at
+/// random from a buffer that those groups refill.
+struct Epoch<'a> {
+    groups: Vec<(&'a Reader<Example>, usize)>,
+    buffer: Vec<Example>,
+    capacity: usize,
+    rng: ChaCha8Rng,
+}
+
+impl<'a> Epoch<'a> {
+    /// The buffer holds at most `capacity` images and one row group.
+    fn new(shards: &'a [Reader<Example>], capacity: usize, seed: u64, epoch: u64) -> Self {
+        // The trainer counts its streams up from 0, so these count down.
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        rng.set_stream(u64::MAX - epoch);
+        let mut groups: Vec<_> =
+            shards.iter().flat_map(|shard| (0..shard.group_count()).map(move |group| (shard, group))).collect();
+        groups.shuffle(&mut rng);
+        Self { groups, buffer: Vec::new(), capacity, rng }
+    }
+
+    /// The next `size` images, fewer at the end of the pass, and none after it.
+    fn next_batch(&mut self, size: usize) -> Result<Vec<Example>> {
+        let mut batch = Vec::new();
+        while batch.len() < size {
+            while self.buffer.len() < self.capacity
+                && let Some((shard, group)) = self.groups.pop()
+            {
+                for rows in shard.group(group) {
+                    self.buffer.extend(rows?);
+                }
+            }
+            if self.buffer.is_empty() {
+                break;
+            }
+            batch.push(self.buffer.swap_remove(self.rng.random_range(0..self.buffer.len())));
+        }
+        Ok(batch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use mcnoc_schemas::ImageId;
+    use mcnoc_schemas::table::{self, ImageFeatures, Table};
+
+    use super::*;
+
+    #[test]
+    fn each_image_comes_once_in_a_seeded_order_from_a_bounded_buffer() {
+        let dir = tempfile::tempdir().unwrap();
+        let shards = [0..300, 300..505].map(|ids| {
+            let path = dir.path().join(ids.start.to_string());
+            let image = |id| ImageFeatures { image_id: ImageId(id), width: 1, height: 1, ..Default::default() };
+            table::write(&path, ids.map(|id| Example { image: image(id), ..Default::default() })).unwrap();
+            Reader::open(&path).unwrap()
+        });
+        let order = |seed, number| {
+            let mut epoch = Epoch::new(&shards, 50, seed, number);
+            let mut ids = Vec::new();
+            while let batch @ [_, ..] = &epoch.next_batch(10).unwrap()[..] {
+                assert!(epoch.buffer.len() < 50 + Example::GROUP_ROWS);
+                ids.extend(batch.iter().map(|example| example.image.image_id.0));
+            }
+            ids
+        };
+        let mut first = order(0, 0);
+        assert_eq!(first, order(0, 0));
+        assert!(first != order(0, 1) && first != order(1, 0));
+        assert!(first[..250].iter().any(|&id| id >= 300) && first[250..].iter().any(|&id| id < 300));
+        first.sort();
+        assert_eq!(first, Vec::from_iter(0..505));
+    }
+}

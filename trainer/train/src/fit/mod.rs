@@ -1,0 +1,187 @@
+//! The `template` and `train` stages: from shards and a manual to a checkpoint.
+//!
+//! The template generator takes nearly all the time and needs no manual, so it is a stage of its
+//! own, which runs with different manuals share. With `train.joint` there is one stage, as in the paper.
+
+mod hooks;
+mod initial_model;
+mod loader;
+mod plan;
+mod state;
+mod training_loop;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use mcnoc_compute::{Device, OpenDevice};
+use mcnoc_model::{Checkpoint, Phase, Storage};
+use mcnoc_schemas::config::TrainSettings;
+use mcnoc_schemas::io::{json, output};
+use mcnoc_schemas::runner::StageSpec;
+use mcnoc_schemas::{Counts, Layout, Outcome, Run, Split, Stage};
+use serde_json::json;
+use tracing::{info, warn};
+
+use hooks::{EarlyStopping, FollowManual, Logging, Saving, Signals};
+use initial_model::initial_model;
+use plan::TrainingPlan;
+pub use state::LoggedStep;
+use state::{History, TrainingState};
+
+use crate::shards::Shards;
+
+/// Writes `run/checkpoint.safetensors` and `run/losses.jsonl`, by way of `run/template.safetensors`.
+///
+/// While it trains, Ctrl-C and SIGTERM save the state and then give `Error::Interrupted`.
+pub fn train(run: &Run, device: Device) -> Result<()> {
+    let out = &run.out;
+    Shards::folder(out, Split::Train)?;
+    let joint = TrainingPlan {
+        run,
+        name: "train",
+        settings: settings_of("train", run)?,
+        phases: &[Phase::Joint, Phase::Critic],
+        start: initial_checkpoint(run),
+        earlier_losses: None,
+        manual: Some(out.existing(Layout::MANUAL, "manual")?),
+        checkpoint_output: Layout::CHECKPOINT,
+        losses_output: Layout::LOSSES,
+    };
+    if joint.settings.joint {
+        return run_stage(&joint, device);
+    }
+    train_template(run, device)?;
+    let reasoning = TrainingPlan {
+        phases: &[Phase::Reasoning],
+        start: Some(out.path(Layout::TEMPLATE)),
+        earlier_losses: Some(out.path(Layout::TEMPLATE_LOSSES)),
+        ..joint
+    };
+    run_stage(&reasoning, device)
+}
+
+/// The first part of [`train`], which needs no manual.
+pub fn train_template(run: &Run, device: Device) -> Result<()> {
+    let plan = TrainingPlan {
+        run,
+        name: "template",
+        settings: settings_of("template", run)?,
+        phases: &[Phase::Template, Phase::Critic],
+        start: initial_checkpoint(run),
+        earlier_losses: None,
+        manual: None,
+        checkpoint_output: Layout::TEMPLATE,
+        losses_output: Layout::TEMPLATE_LOSSES,
+    };
+    run_stage(&plan, device)
+}
+
+fn settings_of(stage: &str, run: &Run) -> Result<TrainSettings> {
+    Ok(StageSpec::named(stage).context("no such stage")?.settings_of(&run.config)?.train)
+}
+
+fn initial_checkpoint(run: &Run) -> Option<PathBuf> {
+    Some(&run.config.train.init_from).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
+    let Run { out, config, .. } = plan.run;
+    let val = (plan.settings.patience > 0).then(|| Shards::folder(out, Split::Val)).transpose()?;
+    let stage = Stage::new(out.root(), plan.name, 3)
+        .input("shards", &Shards::folder(out, Split::Train)?)
+        .input("vocabulary", &out.existing(Layout::VOCABULARY, "shards")?)
+        .input("classes", &out.existing(Layout::CLASSES, "classes")?)
+        .input("class_vectors", &out.existing(Layout::CLASS_VECTORS, "features")?)
+        .optional_input("start", plan.start.as_deref())
+        .optional_input("earlier_losses", plan.earlier_losses.as_deref())
+        .optional_input("val", val.as_deref())
+        .setting("dataset", &config.dataset)
+        .setting("model", &config.model)
+        .setting("train", &plan.settings);
+    // A run that follows the manual goes on from its saved state whatever the manual has become.
+    let before_manual = stage.state_file()?;
+    let stage = stage.optional_input("manual", plan.manual.as_deref());
+    let state_file = if plan.settings.follow_manual { before_manual } else { stage.state_file()? };
+    let stage = stage.output(plan.checkpoint_output).output(plan.losses_output);
+
+    let outcome = stage.run(|staging, counts| -> Result<()> {
+        let state = fit(plan, &state_file, &device.open()?, counts)?;
+        Ok(write_outputs(plan, state, staging, counts)?)
+    })?;
+    _ = std::fs::remove_file(state_file);
+    if outcome == Outcome::Built
+        && plan.settings.follow_manual
+        && plan.read_manual()? == Checkpoint::read(&out.path(plan.checkpoint_output))?.model.spec().manual()
+    {
+        stage.accept_inputs()?;
+    }
+    Ok(())
+}
+
+fn fit(
+    plan: &TrainingPlan,
+    state_file: &Path,
+    device: &OpenDevice,
+    counts: &mut Counts,
+) -> mcnoc_schemas::Result<TrainingState> {
+    let shards = Shards::open(&plan.run.out, Split::Train)?;
+    counts.keep("images", shards.images());
+    let mut state = match resume(plan.name, state_file) {
+        Some(state) => state,
+        None => TrainingState::new(initial_model(plan, &shards)?),
+    };
+    let spec = state.model.spec();
+    let masked = Vec::from_iter(spec.masked().iter().map(|&class| &*spec.classes()[class].name));
+    info!("{}: on {device}, with the masked classes {}", plan.name, masked.join(", "));
+
+    let saving = Saving { path: state_file, every: plan.run.config.train.checkpoint_steps };
+    training_loop::fit(
+        plan,
+        &shards,
+        &mut state,
+        &mut [
+            &mut Logging::new(plan.name),
+            &mut EarlyStopping(plan),
+            &mut Signals::defer(saving),
+            &mut { saving },
+            &mut FollowManual { plan, saving },
+        ],
+        device,
+    )?;
+    Ok(state)
+}
+
+/// A damaged state costs only time, since training from the start gives the same.
+fn resume(stage: &str, state_file: &Path) -> Option<TrainingState> {
+    if !state_file.exists() {
+        return None;
+    }
+    let state = TrainingState::read(state_file);
+    match &state {
+        Some(state) => info!("{stage}: going on from step {}", state.history.next_step),
+        None => warn!("{stage}: the saved state is damaged, so it starts again"),
+    }
+    state
+}
+
+fn write_outputs(
+    plan: &TrainingPlan,
+    state: TrainingState,
+    staging: &Path,
+    counts: &mut Counts,
+) -> mcnoc_schemas::Result<()> {
+    let History { log, manual_changes, .. } = state.history;
+    let mut checkpoint = Checkpoint::from(state.model);
+    counts.keep("steps", log.len());
+    if !manual_changes.is_empty() {
+        counts.keep("changes of manual", manual_changes.len());
+        checkpoint.notes = json!({ "manual_changes": manual_changes });
+    }
+    checkpoint.write(&staging.join(plan.checkpoint_output), Storage::Float32)?;
+    let earlier: Vec<LoggedStep> = match &plan.earlier_losses {
+        Some(path) => json::read_lines(path, "a loss")?,
+        None => Vec::new(),
+    };
+    let lines = earlier.into_iter().chain(log).enumerate().map(|(step, line)| LoggedStep { step, ..line });
+    output::write_json_lines(&staging.join(plan.losses_output), lines)
+}

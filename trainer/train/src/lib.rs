@@ -1,0 +1,33 @@
+//! Trains and evaluates MC-NOC, and captions photos with it.
+//!
+//! [`Captioner`] takes photos and returns values. [`train`] and [`evaluate`] are stages of a run. Nothing here
+//! prints or looks in the working directory: progress and warnings are `tracing` events.
+//!
+//! ```no_run
+//! use mcnoc_train::{CaptionOptions, Captioner, LoadOptions, ModelSource, Photo};
+//!
+//! let mut setup = LoadOptions::default();
+//! setup.objects.push("robot vacuum".into());
+//! let captioner = Captioner::load(&ModelSource::BuiltIn, &setup)?;
+//!
+//! let photos = [Photo::decode(&std::fs::read("room.jpg")?)?];
+//! for result in captioner.caption(&photos, &CaptionOptions::default())? {
+//!     println!("{}", result.captioned.caption);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod captioner;
+mod evaluate;
+mod fit;
+mod progress;
+mod shards;
+mod trained;
+
+pub use captioner::{Belief, CaptionError, CaptionOptions, Captioner, LoadOptions, PhotoCaption, Region};
+pub use evaluate::{Evaluation, Metrics, RegionAccuracy, default_splits, evaluate, statistics};
+pub use fit::{LoggedStep, train, train_template};
+pub use mcnoc_compute::Device;
+pub use mcnoc_vision::{Photo, PhotoError};
+pub use shards::Shards;
+pub use trained::{ModelSource, export};

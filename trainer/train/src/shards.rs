@@ -1,0 +1,94 @@
+//! The shards of one split, opened for reading.
+
+use std::path::PathBuf;
+
+use mcnoc_model::{ImageError, ModelSpec};
+use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
+use mcnoc_schemas::{Error, Layout, Result, Split};
+
+const REMEDY: &str = "run `make` again, with the settings and sources that the shards are for";
+
+/// The shards of one split of a run.
+pub struct Shards {
+    folder: PathBuf,
+    pub(crate) readers: Vec<Reader<Example>>,
+}
+
+impl Shards {
+    pub(crate) fn folder(out: &Layout, split: Split) -> Result<PathBuf> {
+        out.existing(&Layout::shards(split), "shards")
+    }
+
+    /// Fails if there are none, or if they come from different extractors.
+    pub fn open(out: &Layout, split: Split) -> Result<Self> {
+        let folder = Self::folder(out, split)?;
+        let readers = Layout::tables(&folder)?.iter().map(|path| Reader::open(path)).collect::<Result<_>>()?;
+        let shards = Self { folder, readers };
+        if shards.images() == 0 {
+            return Err(Error::input(&shards.folder, "the shards hold no image", "run `make shards`"));
+        }
+        shards.require_extractor(shards.extractor(), "the first shard")?;
+        Ok(shards)
+    }
+
+    pub(crate) fn images(&self) -> usize {
+        self.readers.iter().map(Reader::row_count).sum()
+    }
+
+    pub(crate) fn extractor(&self) -> &str {
+        self.readers[0].metadata(EXTRACTOR_KEY).unwrap_or_default()
+    }
+
+    fn require_extractor(&self, expected: &str, owner: &str) -> Result<()> {
+        for reader in &self.readers {
+            let found = reader.metadata(EXTRACTOR_KEY).unwrap_or_default();
+            if found != expected {
+                let problem =
+                    format!("its features come from the extractor {found}, but those of {owner} from {expected}");
+                return Err(Error::input(reader.path(), problem, "use one extractor for training and evaluation"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` on every image in order. It may refuse one by saying what is wrong.
+    pub fn for_each(&self, mut visit: impl FnMut(Example) -> Result<(), String>) -> Result<()> {
+        for reader in &self.readers {
+            for example in reader.rows() {
+                let example = example?;
+                let place = format!("image {}", example.image.image_id);
+                visit(example).map_err(|problem| Error::input(reader.path(), problem, REMEDY).at(place))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `visit` on batches of `size`, and refuses images that the model may not be judged on.
+    pub(crate) fn for_each_batch(
+        &self,
+        spec: &ModelSpec,
+        size: usize,
+        mut visit: impl FnMut(&[Example]) -> Result<(), ImageError>,
+    ) -> Result<()> {
+        self.require_extractor(spec.extractor(), "the checkpoint")?;
+        let stats = spec.stats();
+        let mut batch = Vec::new();
+        self.for_each(|example| {
+            if example.annotations.dataset.is_none() && stats.images.contains(&example.image.image_id) {
+                return Err("the checkpoint was trained on this image".to_owned());
+            }
+            stats.check(&example.image)?;
+            batch.push(example);
+            if batch.len() == size {
+                visit(&std::mem::take(&mut batch)).map_err(|error| error.to_string())?;
+            }
+            Ok(())
+        })?;
+        if batch.is_empty() { Ok(()) } else { visit(&batch).map_err(|error| self.refuse(&error)) }
+    }
+
+    /// The error for one of its images.
+    pub(crate) fn refuse(&self, error: &ImageError) -> Error {
+        Error::input(&self.folder, &error.problem, REMEDY).at(format!("image {}", error.image_id))
+    }
+}

@@ -1,0 +1,135 @@
+//! A trained model outside its run: where it is, its threshold, and another manual for it.
+
+use std::path::{Path, PathBuf};
+
+use mcnoc_model::{Checkpoint, Model, ModelSpec, Storage, WeightsError};
+use mcnoc_schemas::io::json;
+use mcnoc_schemas::table::manual_sheet;
+use mcnoc_schemas::{Error, Layout, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tracing::warn;
+
+/// The `mini` model. Its card lies beside it.
+const BUILT_IN: &[u8] = include_bytes!("../model/mini.safetensors");
+
+/// Where a trained model is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum ModelSource {
+    /// The `mini` model, inside this library.
+    BuiltIn,
+    /// An output folder, its run folder, or a checkpoint.
+    Path(PathBuf),
+}
+
+/// The layout of `run/calibration.json`.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Calibration {
+    pub(crate) threshold: f64,
+    /// Each threshold tried, and the mean F1 of the objects on val if every object above it is named.
+    pub(crate) curve: Vec<(f64, f64)>,
+}
+
+impl Calibration {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        json::read(path, "a calibration")
+    }
+}
+
+pub(crate) struct Trained {
+    /// Names it in messages.
+    pub(crate) path: PathBuf,
+    pub(crate) model: Model,
+    /// The one that was chosen on val, if any was.
+    pub(crate) threshold: Option<f64>,
+}
+
+impl Trained {
+    pub(crate) fn open(source: &ModelSource) -> Result<Self> {
+        let ModelSource::Path(run) = source else {
+            let path = PathBuf::from("the built-in model");
+            let Checkpoint { model, notes, .. } = Checkpoint::from_bytes(&path, BUILT_IN)?;
+            return Ok(Self { path, model, threshold: notes["threshold"].as_f64() });
+        };
+        let in_out = run.join(Layout::CHECKPOINT);
+        let places = [run.clone(), run.join(in_out.file_name().unwrap_or_default()), in_out];
+        let missing = || Error::input(run, "there is no checkpoint here", "train one with `make`, or name another");
+        let path = places.into_iter().find(|path| path.is_file()).ok_or_else(missing)?;
+        let Checkpoint { model, notes, .. } = Checkpoint::read(&path)?;
+        let beside = path.with_file_name(Path::new(Layout::CALIBRATION).file_name().unwrap_or_default());
+        let calibrated = if beside.exists() { Some(Calibration::read(&beside)?.threshold) } else { None };
+        Ok(Self { path, model, threshold: notes["threshold"].as_f64().or(calibrated) })
+    }
+}
+
+/// Writes the model of `source` to `path`, in half precision and with its threshold inside.
+pub fn export(source: &ModelSource, path: &Path) -> Result<()> {
+    let Trained { model, threshold, .. } = Trained::open(source)?;
+    let mut checkpoint = Checkpoint::from(model);
+    checkpoint.notes = json!({ "threshold": threshold });
+    checkpoint.write(path, Storage::Float16)
+}
+
+/// `spec` with the triplets of `path` added to its manual, or in its place.
+pub(crate) fn with_manual(spec: &ModelSpec, path: &Path, keeps_its_own: bool) -> Result<ModelSpec> {
+    let entries = manual_sheet::read_any(path, Some(spec.classes()))?;
+    for relation in spec.unknown_relations(&entries) {
+        warn!("triplets with `{relation}` have no effect, since the model was not trained on that relation");
+    }
+    spec.with_manual(if keeps_its_own { [spec.manual(), &entries].concat() } else { entries })
+}
+
+/// The weights of the checkpoint at `path` cannot move into the model that is wanted.
+pub(crate) fn misfit(path: &Path, problems: &WeightsError) -> Error {
+    Error::input(
+        path,
+        format!("its weights do not fit this model: {problems}"),
+        "use a checkpoint that was trained on the same kind of features",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use half::f16;
+    use mcnoc_compute::OpenDevice;
+    use mcnoc_model::Decoder;
+    use mcnoc_schemas::table::{Embedding, FeatureMatrix, ImageFeatures};
+    use mcnoc_schemas::{Config, Corners};
+    use mcnoc_vision::Identity;
+
+    use super::*;
+
+    #[test]
+    fn the_built_in_model_names_an_object_that_its_vocabulary_lacks() {
+        let Trained { model, threshold, .. } = Trained::open(&ModelSource::BuiltIn).unwrap();
+        let spec = model.spec();
+        assert!(BUILT_IN.len() <= 15_000_000);
+        assert!(Identity::parse(spec.extractor()).is_some());
+        assert!(spec.tables().words.iter().all(|word| word.word != "zebra" || word.count == 0));
+
+        let zebra = &spec.class_vectors()[spec.classes().find("zebra").unwrap().0];
+        let values = Vec::from_iter(zebra.iter().copied().map(f16::from_f32));
+        let image = ImageFeatures {
+            width: 100,
+            height: 100,
+            boxes: vec![Corners([10.0, 10.0, 90.0, 90.0])],
+            features: FeatureMatrix { width: values.len(), values: values.clone() },
+            scores: vec![0.9],
+            labels: vec![Some("zebra".into())],
+            logit_shift: vec![-0.8],
+            logit_scale: vec![100.0],
+            image_feature: Embedding(values),
+            ..ImageFeatures::default()
+        };
+        let config = Config::defaults().unwrap();
+        let captions = Decoder::new(&model, &OpenDevice::CPU).caption(
+            &[&image],
+            &config.reason,
+            &config.decode,
+            threshold.unwrap() as f32,
+        );
+        let caption = captions.unwrap().remove(0).0.caption;
+        assert!(caption.contains("zebra"), "{caption}");
+    }
+}
