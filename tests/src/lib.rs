@@ -9,8 +9,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use mcnoc_schemas::Layout;
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{self, Table};
-use mcnoc_schemas::{Layout, input};
 use tempfile::TempDir;
 
 /// Settings that make the demo take seconds, for tests that do not judge its captions.
@@ -112,7 +113,7 @@ impl Scratch {
 
     /// Writes a file in the folder.
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        mcnoc_schemas::output::write(&self.path(name), bytes).expect("a writable folder");
+        mcnoc_schemas::io::output::write(&self.path(name), bytes).expect("a writable folder");
     }
 
     /// `make` or one of the binaries, set to run in the folder.
@@ -121,6 +122,9 @@ impl Scratch {
         command.current_dir(self.0.path()).env("MCNOC_CACHE", self.path("cache"));
         // No test may download the real extractor.
         command.env("HF_HOME", self.path("hub")).env("HF_ENDPOINT", "not-an-address");
+        for name in ["HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_TOKEN"] {
+            command.env_remove(name);
+        }
         for name in
             ["MAKEFLAGS", "MCNOC_CONTACT", "MCNOC_METEOR_DATA", "MCNOC_STORE", "http_proxy", "all_proxy", "no_proxy"]
         {
@@ -185,7 +189,7 @@ impl Scratch {
 
     /// A JSON file under `OUT`.
     pub fn json(&self, name: &str) -> serde_json::Value {
-        mcnoc_schemas::json::read(&self.out(name), "JSON").expect("a JSON file")
+        mcnoc_schemas::io::json::read(&self.out(name), "JSON").expect("a JSON file")
     }
 
     /// The bytes of every visible file under `OUT`.

@@ -1,4 +1,4 @@
-use mcnoc_schemas::input;
+use mcnoc_schemas::io::input;
 use mcnoc_tests::Scratch;
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use mcnoc_schemas::input;
+use mcnoc_schemas::io::input;
 use mcnoc_tests::server::{Reply, Request, Server};
 use mcnoc_tests::{Ran, Scratch};
 

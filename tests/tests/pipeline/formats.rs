@@ -1,10 +1,14 @@
-//! `fixtures/version-1` was written by that version, from the generated demo world. It never changes.
+//! Each of `fixtures/version-N` was written by that version, from the generated demo world. They never change.
 
 use std::path::{Path, PathBuf};
 
+use mcnoc_model::Checkpoint;
 use mcnoc_schemas::Manifest;
 use mcnoc_schemas::table::{self, *};
 use mcnoc_tests::{Ran, Scratch};
+
+/// The settings that each version's captions were written with.
+pub(super) const DECODING: &str = "decode.threshold=0.5 decode.beam=2 decode.repeat_penalty=3 decode.length_penalty=1";
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/version-1").join(name)
@@ -34,19 +38,31 @@ fn every_table_of_version_1_opens_whole() {
 }
 
 #[test]
-fn each_version_of_the_checkpoint_gives_the_templates_that_it_gave() {
+fn each_version_of_the_checkpoint_gives_the_templates_and_captions_that_it_gave() {
     let scratch = Scratch::default();
     scratch.write("my out/shards/test/part-00000.parquet", std::fs::read(fixture("shard.parquet")).unwrap());
-    for version in ["version-1", "version-2"] {
+    for version in ["version-1", "version-2", "version-3"] {
         let checkpoint = fixture(&format!("../{version}/checkpoint.safetensors"));
-        let settings = "decode.threshold=0.5 decode.beam=2 decode.repeat_penalty=3 decode.length_penalty=1";
-        Ran::of(scratch.mcnoc(&["evaluate", "--device", "cpu"], settings).arg("--checkpoint").arg(&checkpoint)).ok();
-        let template = |line: &str| {
-            serde_json::from_str::<serde_json::Value>(line).unwrap()["template"].as_str().unwrap().to_owned() + "\n"
-        };
-        let expected = std::fs::read_to_string(checkpoint.with_file_name("templates.txt")).unwrap();
-        assert_eq!(String::from_iter(scratch.text("run/explanations-test.jsonl").lines().map(template)), expected);
+        Ran::of(scratch.mcnoc(&["evaluate", "--device", "cpu"], DECODING).arg("--checkpoint").arg(&checkpoint)).ok();
+        for key in ["template", "caption"] {
+            let text = |line: &str| {
+                serde_json::from_str::<serde_json::Value>(line).unwrap()[key].as_str().unwrap().to_owned() + "\n"
+            };
+            let expected = std::fs::read_to_string(checkpoint.with_file_name(format!("{key}s.txt"))).unwrap();
+            assert_eq!(String::from_iter(scratch.text("run/explanations-test.jsonl").lines().map(text)), expected);
+        }
     }
+}
+
+#[test]
+fn an_old_checkpoint_opens_though_it_has_a_setting_that_no_longer_exists() {
+    let path = fixture("../version-2/checkpoint.safetensors");
+    let original = std::fs::read(&path).unwrap();
+    let mut bytes = original.clone();
+    let at = bytes.windows(9).position(|window| window == b"clip_norm").unwrap();
+    bytes[at..][..9].copy_from_slice(b"norm_clip");
+    let [renamed, original] = [bytes, original].map(|bytes| Checkpoint::from_bytes(&path, &bytes).unwrap().model);
+    assert!(renamed.weights() == original.weights() && renamed.spec().tables() == original.spec().tables());
 }
 
 #[test]

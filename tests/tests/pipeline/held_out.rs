@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
+use mcnoc_schemas::io::{input, json};
 use mcnoc_schemas::table::{Example, ManualEntry, Triplet, Word};
-use mcnoc_schemas::{input, json};
 use mcnoc_tests::Scratch;
 use serde_json::{Value, json};
 

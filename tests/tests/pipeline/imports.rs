@@ -1,8 +1,9 @@
 //! Every format holds the regions that `fixtures/write.py` describes.
 
 use base64::Engine;
+use mcnoc_schemas::Corners;
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{self, ImageFeatures};
-use mcnoc_schemas::{Corners, input};
 use mcnoc_tests::{Ran, Scratch};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use mcnoc_schemas::input;
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{self, ManualEntry};
 use mcnoc_tests::{Ran, Scratch, TINY};
 use serde_json::{Value, json};

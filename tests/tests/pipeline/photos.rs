@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::io::{Cursor, Write};
 
+use mcnoc_schemas::ImageId;
+use mcnoc_schemas::config::Threshold;
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{Example, ImageFeatures};
-use mcnoc_schemas::{ImageId, input};
 use mcnoc_tests::server::{Reply, Server};
 use mcnoc_tests::{Ran, Scratch};
+use mcnoc_train::{CaptionError, CaptionOptions, Captioner, Device, LoadOptions, ModelSource, Photo};
 use serde_json::{Value, json};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../pipeline/vision/tests/fixtures");
@@ -251,6 +254,22 @@ fn own_captions_train_a_model_that_captions_photos_and_takes_new_objects() {
     assert_eq!(caption(&["photos"]).ok().stdout.lines().count(), 12);
     assert!(caption(&["--explain", "photos/day 3.jpg"]).ok().stdout.contains("\n  template    a "));
     caption(&["--manual", "more.csv", "photos"]).fails_with(&["more.csv, line 2", "robot vacuum"]);
+
+    let mut setup = LoadOptions::default();
+    setup.device = Device::Cpu;
+    setup.extractor = Some(format!("{FIXTURES}/tiny-owlvit"));
+    setup.objects.push("Robot vacuum".into());
+    setup.manual = Some(scratch.path("more.csv"));
+    let captioner = Captioner::load(&ModelSource::Path(scratch.out("")), &setup).unwrap();
+    let mut options = CaptionOptions::default();
+    options.decode.threshold = Threshold::Fixed(0.0);
+    let photos = [2, 3].map(|number| Photo::decode(&photo(number)).unwrap());
+    assert_eq!(captioner.caption(&photos, &options).unwrap()[1].captioned.caption, line["caption"]);
+    assert!(captioner.caption(&[], &options).unwrap().is_empty());
+    let narrow = captioner.caption_regions(&[ImageFeatures::default()], &options);
+    assert!(matches!(narrow, Err(CaptionError::Image(_))));
+    options.decode.beam = 0;
+    assert!(captioner.caption(&photos, &options).unwrap_err().to_string().contains("decode.beam"));
 }
 
 #[test]

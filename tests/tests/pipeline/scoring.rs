@@ -111,7 +111,7 @@ fn the_official_spice_is_run_checked_and_stopped_against_a_stand_in() {
     let honest = format!("cp \"$4\" given.json; echo '{results}' > \"$6\"");
     let printed: Value = serde_json::from_str(&run("1.8.0_392", &honest).ok().stdout).unwrap();
     assert_eq!(printed["overall"]["SPICE"], 20.0);
-    let given: Value = mcnoc_schemas::json::read(&scratch.path("given.json"), "JSON").unwrap();
+    let given: Value = mcnoc_schemas::io::json::read(&scratch.path("given.json"), "JSON").unwrap();
     assert_eq!(given[4], json!({"image_id": 4, "test": "a red hen", "refs": ["a red hen"]}));
 
     run("17.0.2", &honest).fails_with(&["Java 17", "--java"]);

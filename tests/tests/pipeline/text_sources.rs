@@ -1,6 +1,6 @@
 use std::io::Write;
 
-use mcnoc_schemas::input;
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{Sentence, Triplet};
 use mcnoc_tests::Scratch;
 use serde_json::{Value, json};
