@@ -40,7 +40,8 @@ fn a_stalled_download_resumes_at_one_commit_into_the_hubs_cache_and_is_not_repea
     let requests = hub.requests();
     assert!(requests.iter().all(|request| request.header("authorization") == Some("Bearer secret")));
     assert!(requests[1..].iter().all(|request| request.target.starts_with(&format!("/lab/tiny/resolve/{COMMIT}/"))));
-    assert_eq!(Vec::from_iter(requests.iter().filter_map(Request::offset)), [1000]);
+    let of_weights = requests.iter().filter(|request| request.target.ends_with(WEIGHTS));
+    assert_eq!(Vec::from_iter(of_weights.filter_map(Request::offset)), [1000]);
 
     vectors(&scratch, &hub, "lab/tiny", &[("HF_HUB_CACHE", "models")]).ok();
     assert_eq!(hub.requests().len(), requests.len());

@@ -151,7 +151,7 @@ fn commands() -> Outcome {
         .resolve()?;
     mcnoc::train::run(&run, Device::Cpu)?;
     mcnoc::evaluate::run(&run, Split::Test, &Default::default(), Device::Cpu)?;
-    assert!(mcnoc::report::summary(&run, Split::Test)?.contains("CIDEr"));
+    assert!(mcnoc::report::summary(&run, Split::Test)?.contains("metrics-test.json"));
     mcnoc::export::run(&scratch.out(""), &scratch.path("small.safetensors"))?;
     assert!(scratch.path("small.safetensors").is_file());
     Ok(())

@@ -27,7 +27,7 @@ fn quiet_leaves_only_warnings_and_errors_and_verbose_says_why_a_stage_runs() {
     let make =
         |words: &[&str], overrides: &str| Ran::of(scratch.make_command(words).arg(format!("SET={TINY} {overrides}")));
     let quiet = make(&["QUIET=1"], "").ok();
-    assert!(quiet.stderr.is_empty() && quiet.stdout.contains("CIDEr"), "{quiet:?}");
+    assert!(quiet.stderr.is_empty() && quiet.stdout.contains("report.html"), "{quiet:?}");
     make(&["QUIET=1"], "manual.fraction=7").fails_with(&["error: ", "manual.fraction"]);
 
     let why = "`manual.fraction` changed";

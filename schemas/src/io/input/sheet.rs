@@ -142,8 +142,13 @@ mod tests {
 
     #[test]
     fn damage_is_placed() {
-        let rows = read(b"name,class_id\r\ncaf\xe9,\xc3\xa9\r\n\r\na,b,2\n").unwrap();
-        assert!(matches!(&rows[..], [(2, Err(a)), (4, Err(b))] if a.contains("UTF-8") && b.contains("quotes")));
+        // The encoding is told from the lines before the damage.
+        let sound = "name,class_id\r\n".to_owned() + &"caf\u{e9},1\r\n".repeat(150_000);
+        let rows = read(&[sound.as_bytes(), b"caf\xe9,1\r\n\r\na,b,2\n"].concat()).unwrap();
+        let damaged = &rows[150_000..];
+        assert!(
+            matches!(damaged, [(150_002, Err(a)), (150_004, Err(b))] if a.contains("UTF-8") && b.contains("quotes"))
+        );
         assert!(read(b"a,b\n").unwrap_err().to_string().contains("`name,class_id`"));
     }
 }
