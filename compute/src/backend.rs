@@ -11,13 +11,15 @@ use burn::tensor::backend::AutodiffBackend;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::cpu::{Cpu, CpuBackend};
-use crate::kernels::activation;
+use crate::kernels::adapted_linear::{self, AdaptedLinear};
 use crate::kernels::attention_lstm::{self, AttentionLstm, LstmCache, PackedSequences};
 use crate::kernels::cross_entropy::{self, Targets};
 use crate::kernels::linear::{self, FrozenLinear, WeightLayout};
 use crate::kernels::optimiser::{self, Moments, Update};
 use crate::kernels::pseudo_likelihood::{self, Observation};
 use crate::kernels::self_attention::{self, SelfAttention};
+use crate::kernels::sparse_attention::{self, SparseAttention};
+use crate::kernels::{activation, gelu, layer_norm};
 
 /// The operations that are worth a kernel of their own. They compute in f32: see
 /// [`MatmulPrecision`](crate::MatmulPrecision) for less.
@@ -47,6 +49,26 @@ pub trait Kernels: Backend {
         bias: Option<Tensor<Self, 2>>,
     ) -> Box<dyn FrozenLinear<Self>> {
         linear::plain_frozen(weight, layout, bias, FloatDType::F32)
+    }
+
+    /// A frozen linear layer with a low-rank adapter.
+    fn adapted_linear(input: Tensor<Self, 2>, layer: AdaptedLinear<Self>) -> Tensor<Self, 2> {
+        adapted_linear::plain(input, layer)
+    }
+
+    /// Layer normalisation of each row. `gain` and `bias` are one row each, and get no gradient.
+    fn frozen_layer_norm(input: Tensor<Self, 2>, gain: Tensor<Self, 2>, bias: Tensor<Self, 2>) -> Tensor<Self, 2> {
+        layer_norm::plain(input, gain, bias)
+    }
+
+    /// GELU, in its tanh approximation.
+    fn tanh_gelu(input: Tensor<Self, 2>) -> Tensor<Self, 2> {
+        gelu::plain(input)
+    }
+
+    /// Multi-head attention over the tokens that each one lists: `[tokens, width]`.
+    fn sparse_attention(attention: SparseAttention<Self>) -> Tensor<Self, 2> {
+        sparse_attention::plain(attention)
     }
 
     /// Multi-head attention, for inference.
@@ -152,6 +174,22 @@ impl<B: CpuBackend> Kernels for B {
 
     fn freeze(weight: Tensor<B, 2>, layout: WeightLayout, bias: Option<Tensor<B, 2>>) -> Box<dyn FrozenLinear<B>> {
         linear::tuned_frozen(weight, layout, bias)
+    }
+
+    fn adapted_linear(input: Tensor<B, 2>, layer: AdaptedLinear<B>) -> Tensor<B, 2> {
+        adapted_linear::tuned(input, layer)
+    }
+
+    fn frozen_layer_norm(input: Tensor<B, 2>, gain: Tensor<B, 2>, bias: Tensor<B, 2>) -> Tensor<B, 2> {
+        layer_norm::tuned(input, gain, bias)
+    }
+
+    fn tanh_gelu(input: Tensor<B, 2>) -> Tensor<B, 2> {
+        gelu::tuned(input)
+    }
+
+    fn sparse_attention(attention: SparseAttention<B>) -> Tensor<B, 2> {
+        sparse_attention::tuned(attention)
     }
 
     fn self_attention(attention: SelfAttention<B>) -> Tensor<B, 2> {

@@ -10,7 +10,7 @@ use crate::kernels::linear::{self, FrozenLinear, WeightLayout};
 
 /// What the operands of large matmuls are rounded to. Weights, sums and all else stay in f32.
 ///
-/// Each method is that of [`Kernels`]. No tuned kernel has bfloat16, so with it every device runs the plain ones.
+/// Each method is that of [`Kernels`]. None of their tuned kernels has bfloat16, so with it every device runs the plain ones.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub enum MatmulPrecision {
     /// No rounding.

@@ -64,7 +64,7 @@ impl Right<'_> {
 }
 
 /// Written by all the threads, since one alone would keep the others waiting.
-fn zeros(count: usize) -> Vec<f32> {
+pub(crate) fn zeros(count: usize) -> Vec<f32> {
     rayon::iter::repeat_n(0.0, count).with_min_len(LEAST_SHARED / 8).collect()
 }
 

@@ -1,11 +1,14 @@
 //! What the CPU's kernels are made of: a matmul, SIMD arithmetic, and a way into burn's tensors and their
 //! gradients. Instructions are chosen at run time.
 
+mod bfloat16;
 mod bridge;
 mod matmul;
 pub mod simd;
 mod view;
 
+pub(crate) use bfloat16::add_rounded_matmul;
 pub use bridge::{Cpu, CpuBackend, Matrix, in_place};
+pub(crate) use matmul::zeros;
 pub use matmul::{PackedMatrix, Right, add_matmul, affine, matmul};
 pub use view::View;

@@ -57,6 +57,12 @@ fn fold(values: &[f32], start: f32, combine: impl Fn(f32, f32) -> f32) -> f32 {
     lanes.iter().chain(rest).copied().fold(start, combine)
 }
 
+/// The sum of `values`.
+#[inline(always)]
+pub(crate) fn sum(values: &[f32]) -> f32 {
+    fold(values, 0.0, |a, b| a + b)
+}
+
 /// The dot product of two slices of one length.
 #[inline(always)]
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
@@ -86,7 +92,7 @@ pub fn softmax(row: &mut [f32], scale: f32, factor: f32) -> f32 {
     for x in &mut *row {
         *x = exp((*x - highest) * scale);
     }
-    let total = fold(row, 0.0, |a, b| a + b);
+    let total = sum(row);
     let share = factor / total;
     for x in row {
         *x *= share;

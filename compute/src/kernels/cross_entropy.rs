@@ -50,18 +50,18 @@ pub(crate) fn tuned<B: CpuBackend>(
         };
         let losses: Vec<f32> =
             (logits.par_chunks_mut(tokens), &targets.tokens, &targets.weights).into_par_iter().map(loss).collect();
-        let backward = move |grad_loss: Matrix, _| {
+        let backward = move |grad_loss: Matrix, [_, wants_embedding, wants_bias]: [bool; 3]| {
             let grad_logits = View::new(&logits, tokens);
             let scaled = |mut values: Vec<f32>| {
                 let factor = grad_loss[0];
                 values.iter_mut().for_each(|value| *value *= factor);
                 values
             };
-            let grad_embedding = matmul(grad_logits.transposed(), View::new(&scaled(hidden.to_vec()), width));
+            let grad_embedding = || matmul(grad_logits.transposed(), View::new(&scaled(hidden.to_vec()), width));
             [
                 Some(Matrix::new(scaled(matmul(grad_logits, embedding.view())), width)),
-                Some(Matrix::new(grad_embedding, width)),
-                Some(Matrix::new(scaled(simd::sum_rows(&logits, tokens)), tokens)),
+                wants_embedding.then(|| Matrix::new(grad_embedding(), width)),
+                wants_bias.then(|| Matrix::new(scaled(simd::sum_rows(&logits, tokens)), tokens)),
             ]
         };
         (Matrix::new(vec![losses.iter().sum()], 1), backward)

@@ -2,12 +2,16 @@
 //! tuned for the CPU.
 
 pub(crate) mod activation;
+pub mod adapted_linear;
 pub mod attention_lstm;
 pub mod cross_entropy;
+pub(crate) mod gelu;
+pub(crate) mod layer_norm;
 pub mod linear;
 pub mod optimiser;
 pub mod pseudo_likelihood;
 pub mod self_attention;
+pub mod sparse_attention;
 
 #[cfg(test)]
 mod tests;
