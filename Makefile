@@ -18,7 +18,7 @@ include $(subst $() ,\ ,$(HERE))pipeline.mk
 FEATURE_FLAGS := $(if $(filter 1,$(CUDA)),--features cuda) $(if $(filter 1,$(WGPU)),--features wgpu)
 CARGO_FLAGS = --release --workspace --locked $(FEATURE_FLAGS)
 
-.PHONY: test test-gpu test-slurm test-install fuzz bench dist check-cuda check-extractor
+.PHONY: test test-gpu test-slurm test-install fuzz bench dist check-cuda check-extractor check-language-model
 
 build:
 	@$(CARGO) build $(CARGO_FLAGS)
@@ -49,7 +49,7 @@ dist: build
 
 test-gpu:
 	MCNOC_DEVICE=$(if $(filter auto,$(DEVICE)),$(if $(filter 1,$(WGPU)),wgpu,cuda:0),"$$MCNOC_DEVICE") \
-		$(CARGO) test $(or $(GPU_PROFILE),--release) --locked -p mcnoc-model --lib $(FEATURE_FLAGS) -- --ignored --nocapture
+		$(CARGO) test $(or $(GPU_PROFILE),--release) --locked -p mcnoc-model --lib $(FEATURE_FLAGS) -- --ignored --nocapture a_gpu
 
 export MCNOC_BENCH := $(BENCH)
 
@@ -72,6 +72,15 @@ check-extractor: build
 	@"$(BIN)/mcnoc-features" vectors "$(HERE)data/coco-classes.txt" --output "$(CHECKED)/vectors.txt" $(RUN)
 	@"$(BIN)/mcnoc-features" compare "$(CHECKED)/vectors.txt" "$$MCNOC_VECTORS"
 
+# With the real weights: the GPT-2 in the folder MODEL must give the logits that transformers gives.
+export MCNOC_GPT2 := $(MODEL)
+
+check-language-model:
+	$(if $(MODEL),,$(error give MODEL, the folder of a GPT-2))
+	@export MCNOC_GPT2="$$(realpath "$$MCNOC_GPT2")" MCNOC_LOGITS="$$(mktemp)"; trap 'rm "$$MCNOC_LOGITS"' EXIT; \
+		$(PYTHON) "$(HERE)trainer/model/tests/fixtures/write.py" "$$MCNOC_GPT2" "$$MCNOC_LOGITS" && \
+		$(CARGO) test $(CARGO_FLAGS) --lib -- --ignored --nocapture a_real_model
+
 help::
 	@echo
 	@echo 'In the checkout'
@@ -85,5 +94,7 @@ help::
 	@echo '  check-cuda    type-check the GPU builds, which needs no GPU'
 	@echo '  check-extractor PHOTOS=... FEATURES=... VECTORS=...'
 	@echo '                compare the real extractor with features made elsewhere'
+	@echo '  check-language-model MODEL=...'
+	@echo '                compare a real GPT-2 with transformers'
 	@echo '  CUDA=1        build with CUDA (the default where there is an NVIDIA GPU), or CUDA=0'
 	@echo '  WGPU=1        build for other GPUs, through Vulkan, Metal or DirectX'

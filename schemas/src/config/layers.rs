@@ -16,9 +16,13 @@ const PROFILES: &[(&str, &str)] = &[
     ("mini", include_str!("../../../data/profiles/mini.toml")),
     ("heldout-coco", include_str!("../../../data/profiles/heldout-coco.toml")),
     ("nocaps", include_str!("../../../data/profiles/nocaps.toml")),
+    ("general", include_str!("../../../data/profiles/general.toml")),
     ("custom", include_str!("../../../data/profiles/custom.toml")),
 ];
-const PRESETS: &[(&str, &str)] = &[("paper", include_str!("../../../data/presets/paper.toml"))];
+const PRESETS: &[(&str, &str)] = &[
+    ("paper", include_str!("../../../data/presets/paper.toml")),
+    ("language-model", include_str!("../../../data/presets/language-model.toml")),
+];
 /// The one table whose keys are the user's own.
 const OPEN_TABLE: &str = "dataset.forms";
 
@@ -114,6 +118,9 @@ impl Layers {
         let mut table: Table = parse_toml(path, text)?;
         if let Some(base) = table.remove("extends") {
             self.apply_text(path, built_in(PROFILES, base.as_str().unwrap_or_default(), "extends")?)?;
+        }
+        if let Some(preset) = table.remove("preset") {
+            self.apply_text(path, built_in(PRESETS, preset.as_str().unwrap_or_default(), "preset")?)?;
         }
         flatten("", table).into_iter().try_for_each(|(key, value)| self.set(&key, value)).map_err(|error| match error {
             Error::Setting { key, problem, remedy } => Error::input(path, problem, remedy).at(format!("`{key}`")),

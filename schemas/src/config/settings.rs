@@ -35,7 +35,10 @@ sections! {
         manual: ManualSettings,
         features: FeatureSettings,
         shards: ShardSettings,
+        text: TextSettings,
         model: ModelSettings,
+        generator: GeneratorSettings,
+        objects: ObjectSettings,
         train: TrainSettings,
         reason: ReasonSettings,
         decode: DecodeSettings,
@@ -116,6 +119,31 @@ sections! {
     ShardSettings {
         min_iou: f64,
         images_per_shard: usize,
+    }
+
+    /// Text without photos, which the template generator learns from too.
+    #[non_exhaustive]
+    TextSettings {
+        sources: Vec<PhotolessSource>,
+        batch: usize,
+    }
+
+    /// Which template generator a model has.
+    #[non_exhaustive]
+    GeneratorSettings {
+        model: String,
+        adapter_rank: usize,
+        regions: usize,
+        triplets: bool,
+        swap_share: f64,
+    }
+
+    /// How a model chooses and names objects.
+    #[non_exhaustive]
+    ObjectSettings {
+        calibrate: bool,
+        learn_mentions: bool,
+        take_place: bool,
     }
 
     /// The shape of the model.
@@ -207,6 +235,8 @@ choices! {
     MissingFeatures { Fail, Skip }
     /// A source of sentences.
     TextSource { Wiktionary, VisualGenome, VgRelationships, Domain }
+    /// A source of text without photos.
+    PhotolessSource { Captions, VisualGenome, Domain }
     /// What replaces the true manual in an ablation.
     Control { None, Empty, Shuffled }
     /// What the template generator is taught in place of a masked class's name.
@@ -233,6 +263,18 @@ pub enum Threshold {
     Fixed(f64),
     /// Chosen on val.
     Chosen(Auto),
+}
+
+impl GeneratorSettings {
+    /// The pretrained language model, unless the generator is UpDown.
+    pub fn language_model(&self) -> Option<&str> {
+        Some(&*self.model).filter(|&model| model != "updown")
+    }
+
+    /// Whether the generator's training reads the manual.
+    pub fn needs_manual(&self) -> bool {
+        self.language_model().is_some() && self.triplets
+    }
 }
 
 impl TextSource {

@@ -60,6 +60,8 @@ roles! {
     SceneGraphsDev "scene_graphs_dev" "FACTUAL's dev split",
     MeteorJar "meteor_jar" "METEOR's meteor-1.5.jar, for its word lists",
     MeteorParaphrases "meteor_paraphrases" "METEOR's paraphrase-en.gz",
+    TextCaptions "text_captions" "captions of images without photos, in any layout of `coco_captions`",
+    TextInstances "text_instances" "a COCO instances file with the boxes of `text_captions`",
 }
 
 impl fmt::Display for Role {

@@ -29,11 +29,12 @@ impl Config {
         check!(1.0..=LARGEST_SIZE =>
             manual.relations, model.embedding, model.hidden, model.attention, model.projection, model.class_rank,
             model.geometry, model.max_words, train.batch_images, reason.top_classes, decode.beam, decode.positions,
-            decode.donors, decode.batch_images, fetch.attempts, fetch.connections_per_host, parser.runs);
+            decode.donors, decode.batch_images, fetch.attempts, fetch.connections_per_host, parser.runs,
+            text.batch, generator.adapter_rank);
         check!(1.0..=MOST_REGIONS as f64 => features.regions);
         check!(1.0..=2048.0 => features.side);
         check!(0.001..=LARGEST_SIZE => fetch.first_wait, fetch.longest_wait, fetch.stall);
-        check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations, decode.samples);
+        check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations, decode.samples, generator.regions);
         check!(1.0..=4.0 => reason.most_objects);
         check!(2.0..=LARGEST_SIZE => train.critic_samples);
         check!(1.0..=LARGEST_COUNT =>
@@ -45,7 +46,7 @@ impl Config {
             train.reasoning.weight_decay, decode.position_weight, decode.repeat_penalty);
         check!(0.001..=LARGEST_COUNT => train.clip_norm);
         check!(0.0..=1.0 => manual.fraction, corpus.max_rejects, features.nms_iou, features.max_rejects, train.detector_labels, decode.sample_floor);
-        check!(0.0..=1.0 => decode.novel_share, decode.known_share);
+        check!(0.0..=1.0 => decode.novel_share, decode.known_share, generator.swap_share);
         check!(1e-6..=1.0 => reason.common_share);
         check!(0.01..=1.0 => shards.min_iou);
         check!(0.0..=0.95 => train.dropout, train.feature_dropout, model.copy_share);

@@ -74,7 +74,11 @@ impl Layout {
     pub const FEATURES: &str = "features";
     /// The vocabulary.
     pub const VOCABULARY: &str = "shards/vocabulary.parquet";
-    /// The trained template generator, which does not depend on the manual.
+    /// The folder of tables of text without photos.
+    pub const TEXT: &str = "shards/text";
+    /// The damaged records of its sources.
+    pub const TEXT_REJECTS: &str = "shards/text-rejects.jsonl";
+    /// The trained template generator.
     pub const TEMPLATE: &str = "run/template.safetensors";
     /// Its losses.
     pub const TEMPLATE_LOSSES: &str = "run/template-losses.jsonl";

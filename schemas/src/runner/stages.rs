@@ -69,13 +69,20 @@ pub const STAGES: &[StageSpec] = &[
         resources: Resources { divides: true, ..DEVICE },
         ..DATA_STAGE
     },
-    StageSpec { name: "shards", needs: &["features"], settings: &["shards"], job: "shards", ..DATA_STAGE },
+    StageSpec {
+        name: "shards",
+        needs: &["features"],
+        settings: &["shards", "text"],
+        ignores: &["text.batch"],
+        job: "shards",
+        ..DATA_STAGE
+    },
     StageSpec { name: "corpus", needs: &["fetch"], settings: &["corpus"], ..DATA_STAGE },
     StageSpec { name: "triplets", needs: &["corpus"], settings: &["parser"], ..DATA_STAGE },
     StageSpec {
         name: "template",
         needs: &["shards"],
-        settings: &["model", "train"],
+        settings: &["text", "model", "generator", "train"],
         ignores: &[
             "train.checkpoint_steps",
             "train.reasoning",
@@ -93,7 +100,7 @@ pub const STAGES: &[StageSpec] = &[
     StageSpec {
         name: "train",
         needs: &["template", "manual"],
-        settings: &["model", "train"],
+        settings: &["text", "model", "generator", "objects", "train"],
         ignores: &["train.checkpoint_steps"],
         program: Program::Command,
         job: "train",

@@ -25,8 +25,8 @@ pub use ids::{ClassId, ImageId, RelationId};
 pub use reader::Reader;
 pub(crate) use rows::MOST_REGIONS;
 pub use rows::{
-    Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, Sentence, SweepResult, Triplet, TripletCount,
-    Word,
+    Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, PhotolessText, Sentence, SweepResult,
+    Triplet, TripletCount, Word,
 };
 pub use writer::{PartWriter, Writer};
 

@@ -202,6 +202,20 @@ columns! {
 }
 
 columns! {
+    /// What people wrote about one scene, of which there is no photo.
+    PhotolessText {
+        /// Its captions as written, or one phrase or sentence.
+        captions: Vec<String>,
+        /// The COCO image described, if any.
+        image_id: Option<ImageId>,
+        /// The class of each box.
+        objects: Vec<String> = optional,
+        /// In shares of the image's width and height.
+        boxes: Vec<Corners> = optional,
+    }
+}
+
+columns! {
     /// One figure of one row of a sweep.
     SweepResult {
         /// The row's name.
@@ -324,6 +338,12 @@ impl Table for ClassVector {
 
 impl Table for Word {
     const NAME: &str = "vocabulary";
+}
+
+impl Table for PhotolessText {
+    const NAME: &str = "text";
+    /// Small, because the loader shuffles whole groups before it shuffles rows.
+    const GROUP_ROWS: usize = 128;
 }
 
 impl Table for SweepResult {

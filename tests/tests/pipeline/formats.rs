@@ -61,7 +61,8 @@ fn an_old_checkpoint_opens_though_it_has_a_setting_that_no_longer_exists() {
     let mut bytes = original.clone();
     let at = bytes.windows(9).position(|window| window == b"clip_norm").unwrap();
     bytes[at..][..9].copy_from_slice(b"norm_clip");
-    let [renamed, original] = [bytes, original].map(|bytes| Checkpoint::from_bytes(&path, &bytes).unwrap().model);
+    let [renamed, original] =
+        [bytes, original].map(|bytes| Checkpoint::from_bytes(&path, &bytes, |_| unreachable!()).unwrap().model);
     assert!(renamed.weights() == original.weights() && renamed.spec().tables() == original.spec().tables());
 }
 

@@ -10,6 +10,7 @@ mod held_out;
 mod hub;
 mod imports;
 mod installing;
+mod language_model;
 mod manuals;
 mod photos;
 mod rebuilding;

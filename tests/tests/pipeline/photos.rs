@@ -9,7 +9,7 @@ use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{Example, ImageFeatures};
 use mcnoc_tests::server::{Reply, Server};
 use mcnoc_tests::{Ran, Scratch};
-use mcnoc_train::{CaptionError, CaptionOptions, Captioner, Device, LoadOptions, ModelSource, Photo};
+use mcnoc_train::{CaptionError, Captioner, Device, LoadOptions, ModelSource, Photo};
 use serde_json::{Value, json};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../pipeline/vision/tests/fixtures");
@@ -261,7 +261,7 @@ fn own_captions_train_a_model_that_captions_photos_and_takes_new_objects() {
     setup.objects.push("Robot vacuum".into());
     setup.manual = Some(scratch.path("more.csv"));
     let captioner = Captioner::load(&ModelSource::Path(scratch.out("")), &setup).unwrap();
-    let mut options = CaptionOptions::default();
+    let mut options = captioner.options();
     options.decode.threshold = Threshold::Fixed(0.0);
     let photos = [2, 3].map(|number| Photo::decode(&photo(number)).unwrap());
     assert_eq!(captioner.caption(&photos, &options).unwrap()[1].captioned.caption, line["caption"]);

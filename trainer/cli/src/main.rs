@@ -80,6 +80,9 @@ enum Command {
         run: PathBuf,
         /// The file to write, which then serves as `mcnoc caption --run`
         file: PathBuf,
+        /// Settings of `decode` and `reason` for it to caption with, such as "decode.threshold=0.15"
+        #[arg(long, value_name = "KEY=VALUE")]
+        set: Vec<String>,
     },
     /// Caption photos with a trained model
     #[command(
@@ -111,7 +114,9 @@ fn main() -> ExitCode {
     exit_code(|| match command {
         Command::Init { folder } => mcnoc::init::run(&folder),
         Command::Plan(run) => mcnoc::plan::run(&run),
-        Command::Export { run, file } => Ok(mcnoc_train::export(&mcnoc_train::ModelSource::Path(run), &file)?),
+        Command::Export { run, file, set } => {
+            Ok(mcnoc_train::export(&mcnoc_train::ModelSource::Path(run), &file, &set)?)
+        }
         Command::Train { run, device } => mcnoc_train::train(&run.resolve()?, device),
         Command::Evaluate { run, split, substitutes, device } => {
             let run = run.resolve()?;

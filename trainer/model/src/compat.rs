@@ -70,7 +70,7 @@ impl Knowledge {
     }
 
     fn around(config: Config, indexed: Arc<ModelSpec>) -> Self {
-        let Tables { extractor, words, classes, class_vectors, manual, stats } = indexed.tables();
+        let Tables { extractor, words, classes, class_vectors, manual, stats, .. } = indexed.tables();
         Self {
             config,
             facts: Facts { extractor, words, classes, class_vectors, manual, survey: stats },
@@ -84,13 +84,16 @@ impl Knowledge {
     /// Indexed anew, with whatever the caller has changed in the public fields.
     fn reindexed(&self) -> Result<ModelSpec> {
         let mut spec = index(&self.config, self.facts.clone())?;
+        spec.architecture.is_calibrated = self.indexed.architecture.is_calibrated;
+        spec.architecture.names_take_place = self.indexed.architecture.names_take_place;
+        spec.mentions = self.indexed.mentions.clone().filter(|mentions| mentions.fits(spec.classes.len()));
         spec.roles.masked.clone_from(&self.masked);
         spec.roles.wanted.clone_from(&self.indexed.roles.wanted);
         Ok(spec)
     }
 
     fn spec(&self) -> Arc<ModelSpec> {
-        let is_current = self.indexed.architecture == (&self.config.model).into()
+        let is_current = self.indexed.architecture.settings(self.config.model.masked_classes) == self.config.model
             && self.indexed.masked() == self.masked
             && self.indexed.stats == self.facts.survey
             && self.indexed.class_vectors() == self.facts.class_vectors;
@@ -119,7 +122,8 @@ impl Knowledge {
 
 fn index(config: &Config, facts: Facts) -> Result<ModelSpec> {
     let Facts { extractor, words, classes, class_vectors, manual, survey } = facts;
-    let tables = Tables { extractor, words, classes, class_vectors, manual, stats: survey };
+    let tables =
+        Tables { extractor, words, classes, class_vectors, manual, stats: survey, pretrained: None, mentions: None };
     ModelSpec::new((&config.model).into(), (&config.dataset).into(), tables)
 }
 
@@ -129,7 +133,7 @@ pub type McNoc<B> = crate::mcnoc::McNoc<B, UpDown<B>>;
 impl<B: Backend> McNoc<B> {
     /// An untrained model, drawn from `train.seed`.
     pub fn new(knowledge: &Knowledge, device: &B::Device) -> Self {
-        Self::untrained(&knowledge.spec(), knowledge.config.train.seed, MatmulPrecision::F32, device)
+        Self::untrained(UpDown::new, &knowledge.spec(), knowledge.config.train.seed, MatmulPrecision::F32, device)
     }
 
     /// A copy of every weight.
@@ -159,7 +163,7 @@ impl<B: Backend> Batch<B> {
     /// `examples` are at least one, each of which a [`Surveyor`] took.
     pub fn new(examples: &[Example], knowledge: &Knowledge, phase: Phase, step: usize, _: &B::Device) -> Self {
         Self(
-            expect_fit(TrainingBatch::new(examples, &knowledge.spec(), &knowledge.config.train, phase, step)),
+            expect_fit(TrainingBatch::new(examples, &[], &knowledge.spec(), &knowledge.config.train, phase, step)),
             PhantomData,
         )
     }
@@ -210,7 +214,7 @@ impl<'a, B: AutodiffBackend> Trainer<'a, B> {
 
     /// The weights as they stand, for inference or a checkpoint.
     pub fn model(&self) -> McNoc<B::InnerBackend> {
-        self.trainer.model().upload(MatmulPrecision::F32, &self.device)
+        self.trainer.model().upload(UpDown::new, MatmulPrecision::F32, &self.device)
     }
 
     /// The weights and the optimisers' moments, from which training goes on exactly.
@@ -257,7 +261,7 @@ pub mod checkpoint {
     use std::path::Path;
 
     use burn::prelude::Backend;
-    use mcnoc_schemas::{Config, Result};
+    use mcnoc_schemas::{Config, Error, Result};
     use serde_json::Value;
 
     use super::{Knowledge, McNoc};
@@ -296,12 +300,16 @@ pub mod checkpoint {
     impl Stored {
         /// Reads a checkpoint, and refuses one from a newer release.
         pub fn read(path: &Path) -> Result<Self> {
-            Self::new(path, Checkpoint::read(path)?)
+            Self::from_bytes(path, &std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?)
         }
 
         /// `path` names the bytes in errors.
         pub fn from_bytes(path: &Path, bytes: &[u8]) -> Result<Self> {
-            Self::new(path, Checkpoint::from_bytes(path, bytes)?)
+            let refuse = |name: &str| {
+                let problem = format!("its template generator is {name}, and this function knows only UpDown");
+                Err(Error::input(path, problem, "read it with `Checkpoint`"))
+            };
+            Self::new(path, Checkpoint::from_bytes(path, bytes, refuse)?)
         }
 
         fn new(path: &Path, Checkpoint { model, training_tensors, notes, settings }: Checkpoint) -> Result<Self> {

@@ -1,36 +1,108 @@
-//! The copy mechanism: the generator is conditioned on one object, and writes a slot where its name belongs.
+//! The copy mechanism: the generator is conditioned on objects that its caption is to name.
 //!
-//! In training that is any class which a caption names. The cue holds no weight of that
-//! class's own, so it serves for a class that no caption names too.
+//! In training those are classes which the caption does name, so that it learns to trust them. A cue holds no weight
+//! of a class's own, so it serves for a class that no caption names too.
 
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 
-use crate::spec::ClassSpace;
+use crate::pretrained::{Piece, Pretrained};
+use crate::spec::{ClassSpace, ModelSpec};
 
-/// The numbers that follow the class's vector in a cue.
+/// A 1, and then the score, size and place of an object's best region, and how many regions there are.
 const DESCRIPTORS: usize = 6;
+/// Those, and whether a piece ends its name.
+pub(crate) const NAME_DESCRIPTORS: usize = DESCRIPTORS + 1;
 /// Another region is another instance if it scores this share of the best one's score.
 pub(crate) const INSTANCE_SHARE: f32 = 0.5;
+/// The objects that a language model's cue has at most in training.
+pub(crate) const MOST_CUED: usize = 3;
 
-/// The class's vector, and a 1. Then the score, size and place of its best region, and how many there are.
-pub(crate) fn cue(classes: &ClassSpace, image: &ImageFeatures, class: ClassId) -> Vec<f32> {
-    let mut cue = classes.normalised(class);
-    cue.push(1.0);
+#[derive(Clone, Debug)]
+pub(crate) enum Cue {
+    /// For UpDown, which writes a slot where the name belongs: one object's vector, and its descriptors.
+    Slot(Vec<f32>),
+    /// For a language model, which copies names itself: several objects, and a triplet of the manual among them.
+    Names(Vec<CueToken>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CueToken {
+    pub(crate) piece: Piece,
+    /// Zeros for a relation.
+    pub(crate) descriptors: [f32; NAME_DESCRIPTORS],
+}
+
+/// An object of a language model's cue.
+pub(crate) struct CuedObject<'a> {
+    pub(crate) class: ClassId,
+    /// In the singular.
+    pub(crate) name: &'a str,
+    /// The class whose regions are its own. It differs where training has swapped the name.
+    pub(crate) seen_as: ClassId,
+}
+
+impl Cue {
+    /// For classes under their usual names, of which there is at least one. UpDown is told only of the first.
+    pub(crate) fn of_classes(spec: &ModelSpec, image: &ImageFeatures, classes: &[ClassId]) -> Self {
+        let object = |&class: &ClassId| CuedObject { class, name: &spec.classes()[class].spoken[0], seen_as: class };
+        match &spec.subwords {
+            Some(subwords) => Self::names(spec, &subwords.pretrained, image, classes.iter().map(object).collect()),
+            None => Self::slot(&spec.classes, image, classes[0]),
+        }
+    }
+
+    pub(crate) fn slot(classes: &ClassSpace, image: &ImageFeatures, class: ClassId) -> Self {
+        Self::Slot([&classes.normalised(class)[..], &descriptors(classes, image, class)].concat())
+    }
+
+    /// The manual's commonest triplet among `objects` comes first, and the others follow in the class table's order.
+    pub(crate) fn names(
+        spec: &ModelSpec,
+        pretrained: &Pretrained,
+        image: &ImageFeatures,
+        mut objects: Vec<CuedObject>,
+    ) -> Self {
+        objects.sort_by_key(|object| object.class);
+        let has_triplets = spec.architecture.language_model.as_ref().is_some_and(|model| model.has_triplets);
+        let classes = Vec::from_iter(objects.iter().map(|object| object.class));
+        let triplet = spec.manual.commonest_among(&classes).filter(|_| has_triplets);
+        if let Some((subject, _, object)) = triplet {
+            objects.sort_by_key(|own| (own.class != subject, own.class != object));
+        }
+        let mut tokens = Vec::new();
+        for (index, object) in objects.iter().enumerate() {
+            if let (1, Some((_, relation, _))) = (index, triplet) {
+                let pieces = pretrained.pieces().encode(spec.manual.relation(relation));
+                tokens.extend(pieces.into_iter().map(|piece| CueToken { piece, descriptors: [0.0; NAME_DESCRIPTORS] }));
+            }
+            let own = descriptors(&spec.classes, image, object.seen_as);
+            let pieces = pretrained.pieces().encode(object.name);
+            for (at, &piece) in pieces.iter().enumerate() {
+                let mut descriptors = [f32::from(at + 1 == pieces.len()); NAME_DESCRIPTORS];
+                descriptors[..DESCRIPTORS].copy_from_slice(&own);
+                tokens.push(CueToken { piece, descriptors });
+            }
+        }
+        Self::Names(tokens)
+    }
+}
+
+fn descriptors(classes: &ClassSpace, image: &ImageFeatures, class: ClassId) -> [f32; DESCRIPTORS] {
     let scores = Vec::from_iter(
         classes.detector_logits(image, class).unwrap_or_default().into_iter().map(|logit| 1.0 / (1.0 + (-logit).exp())),
     );
-    if let Some((corners, &best)) = image.boxes.iter().zip(&scores).max_by(|a, b| a.1.total_cmp(b.1)) {
-        let [x, y] = corners.centre();
-        let [width, height] = [image.width, image.height].map(|side| side as f32);
-        let instances = scores.iter().filter(|&&score| score >= INSTANCE_SHARE * best).count().max(1) as f32;
-        let size = (corners.area().max(0.0) / (width * height)).sqrt();
-        cue.extend([2.0 * best, 2.0 * size, (2.0 * x / width - 1.0).abs(), 2.0 * y / height - 1.0, instances.ln()]);
-    }
-    cue.resize(cue_width(classes), 0.0);
-    cue
+    let Some((corners, &best)) = image.boxes.iter().zip(&scores).max_by(|a, b| a.1.total_cmp(b.1)) else {
+        return [1.0, 0.0, 0.0, 0.0, 0.0, 0.0];
+    };
+    let [x, y] = corners.centre();
+    let [width, height] = [image.width, image.height].map(|side| side as f32);
+    let instances = scores.iter().filter(|&&score| score >= INSTANCE_SHARE * best).count().max(1) as f32;
+    let size = (corners.area().max(0.0) / (width * height)).sqrt();
+    [1.0, 2.0 * best, 2.0 * size, (2.0 * x / width - 1.0).abs(), 2.0 * y / height - 1.0, instances.ln()]
 }
 
-pub(crate) fn cue_width(classes: &ClassSpace) -> usize {
+/// Of a [`Cue::Slot`].
+pub(crate) fn slot_width(classes: &ClassSpace) -> usize {
     classes.width() + DESCRIPTORS
 }

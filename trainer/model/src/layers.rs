@@ -43,8 +43,8 @@ impl<B: Kernels> Linear<B> {
 /// Draws initial weights on the host. burn's own generator is global and differs by backend.
 pub(crate) struct Init<B: Backend> {
     rng: ChaCha8Rng,
-    precision: MatmulPrecision,
-    device: B::Device,
+    pub(crate) precision: MatmulPrecision,
+    pub(crate) device: B::Device,
 }
 
 impl<B: Backend> Init<B> {

@@ -7,7 +7,7 @@ use mcnoc_compute::kernels::pseudo_likelihood::Observation;
 use mcnoc_compute::{Kernels, MatmulPrecision};
 
 use crate::dropout::Dropout;
-use crate::generator::{TemplateGenerator, UpDown};
+use crate::generator::TemplateGenerator;
 use crate::layers::Init;
 use crate::nodes::NodeTensors;
 use crate::position::{PositionAttention, WordSteps, binary_cross_entropy};
@@ -84,12 +84,21 @@ pub(crate) struct PositionTargets {
     pub(crate) words: Vec<usize>,
 }
 
-impl<B: Backend> McNoc<B, UpDown<B>> {
-    pub(crate) fn untrained(spec: &ModelSpec, seed: u64, precision: MatmulPrecision, device: &B::Device) -> Self {
+/// Makes an untrained template generator.
+pub(crate) type NewGenerator<B, G> = fn(&ModelSpec, &mut Init<B>) -> G;
+
+impl<B: Backend, G> McNoc<B, G> {
+    pub(crate) fn untrained(
+        generator: NewGenerator<B, G>,
+        spec: &ModelSpec,
+        seed: u64,
+        precision: MatmulPrecision,
+        device: &B::Device,
+    ) -> Self {
         let init = &mut Init::new(seed, precision, device);
-        let template = UpDown::new(spec, init);
+        let template = generator(spec, init);
         let crf = Reasoner::new(spec, init);
-        let position = PositionAttention::new(&spec.architecture, init);
+        let position = PositionAttention::new(spec, init);
         Self { template, reasoning: Reasoning { crf, position } }
     }
 }
@@ -115,7 +124,7 @@ impl<B: Kernels, G> McNoc<B, G> {
         let hidden = template.teacher_force(&images, captions, dropout);
 
         // L_tg = −Σ log p(token | tokens before it, image), Eq. 11
-        let l_tg = fits_template.then(|| template.cross_entropy(dropout.apply(hidden.clone()), captions));
+        let l_tg = fits_template.then(|| template.cross_entropy(hidden.clone(), captions, dropout));
 
         // L_cr = the binary cross-entropy of s_p against the masked name's position, Eq. 8 to 10
         let l_cr = positions.as_ref().map(|PositionTargets { captions, words }| {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use burn::prelude::*;
 use mcnoc_compute::{Cpu, MatmulPrecision};
 
-use crate::generator::UpDown;
-use crate::mcnoc::McNoc;
+use crate::generator::{Gpt2, UpDown};
+use crate::mcnoc::{McNoc, NewGenerator};
+use crate::mentions::MentionModel;
 use crate::spec::ModelSpec;
 use crate::text::TokenId;
 use crate::weights::{self, Weights, WeightsError};
@@ -46,6 +47,13 @@ impl Model {
         &self.weights
     }
 
+    /// With `mentions`, which must have been fitted for it, to score its objects.
+    #[must_use]
+    pub fn with_mentions(mut self, mentions: MentionModel) -> Self {
+        Arc::make_mut(&mut self.spec).mentions = Some(mentions);
+        self
+    }
+
     /// A model of `spec` with these weights. Tokens, relations and classes go by name, and a new one gets its
     /// initial value, drawn from `seed`. Any other difference is an error.
     pub fn transferred(&self, spec: ModelSpec, seed: u64) -> Result<Self, WeightsError> {
@@ -54,13 +62,27 @@ impl Model {
         Ok(model)
     }
 
-    pub(crate) fn upload<B: Backend>(&self, precision: MatmulPrecision, device: &B::Device) -> McNoc<B, UpDown<B>> {
-        weights::write(McNoc::untrained(&self.spec, 0, precision, device), &self.weights)
+    /// `generator` must be that of its spec.
+    pub(crate) fn upload<B: Backend, G>(
+        &self,
+        generator: NewGenerator<B, G>,
+        precision: MatmulPrecision,
+        device: &B::Device,
+    ) -> McNoc<B, G>
+    where
+        McNoc<B, G>: Module<B>,
+    {
+        weights::write(McNoc::untrained(generator, &self.spec, 0, precision, device), &self.weights)
     }
 }
 
 fn initial_weights(spec: &ModelSpec, seed: u64) -> Weights {
-    weights::read(&McNoc::<Cpu, _>::untrained(spec, seed, MatmulPrecision::F32, &Default::default()))
+    let precision = MatmulPrecision::F32;
+    let device = &Default::default();
+    match spec.subwords {
+        Some(_) => weights::read(&McNoc::<Cpu, _>::untrained(Gpt2::new, spec, seed, precision, device)),
+        None => weights::read(&McNoc::<Cpu, _>::untrained(UpDown::new, spec, seed, precision, device)),
+    }
 }
 
 /// Fills each of `new` from `old`. One that does not fit stays as it is, and is reported.

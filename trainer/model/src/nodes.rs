@@ -3,8 +3,8 @@
 use burn::prelude::*;
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_compute::host::floats;
-use mcnoc_schemas::Corners;
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassId, Corners};
 
 use crate::layers::IMPOSSIBLE;
 use crate::spec::ModelSpec;
@@ -26,6 +26,15 @@ pub(crate) struct Nodes {
     real: Vec<f32>,
     tags: Option<Vec<f32>>,
     shares: Vec<f32>,
+    shown: Vec<Vec<ShownRegion>>,
+}
+
+/// A region in a language model's prompt.
+#[derive(Clone)]
+pub(crate) struct ShownRegion {
+    pub(crate) node: usize,
+    /// The detector's, or "none" if it has no names.
+    pub(crate) class: ClassId,
 }
 
 pub(crate) struct NodeTensors<B: Backend> {
@@ -40,6 +49,8 @@ pub(crate) struct NodeTensors<B: Backend> {
     pub(crate) tags: Option<Tensor<B, 3>>,
     /// `[images, nodes]`: each node's share of its image's mean.
     pub(crate) shares: Tensor<B, 2>,
+    /// Of each image, if the generator is a language model.
+    pub(crate) shown: Vec<Vec<ShownRegion>>,
 }
 
 impl Nodes {
@@ -90,13 +101,15 @@ impl Nodes {
             let total: f32 = own.iter().sum();
             own.iter_mut().for_each(|share| *share /= total);
         }
-        Self { images: images.len(), nodes, width, detected, inputs, real, tags, shares }
+        let shown = images.iter().map(|image| shown_regions(image, spec)).collect();
+        Self { images: images.len(), nodes, width, detected, inputs, real, tags, shares, shown }
     }
 
     pub(crate) fn upload<B: Backend>(self, device: &B::Device) -> NodeTensors<B> {
-        let Self { images, nodes, width, detected, inputs, real, tags, shares } = self;
+        let Self { images, nodes, width, detected, inputs, real, tags, shares, shown } = self;
         NodeTensors {
             tags: tags.map(|tags| floats(tags, [images, nodes, width], device)),
+            shown,
             shares: floats(shares, [images, nodes], device),
             detected: floats(detected, [images, nodes, width + 1], device),
             inputs: floats(inputs, [images, nodes, width + EXTRA_INPUTS], device),
@@ -115,15 +128,33 @@ impl<B: Backend> NodeTensors<B> {
 impl<B: AutodiffBackend> NodeTensors<B> {
     /// The same, for work that needs no gradients.
     pub(crate) fn inner(&self) -> NodeTensors<B::InnerBackend> {
-        let Self { detected, inputs, real, tags, shares } = self;
+        let Self { detected, inputs, real, tags, shares, shown } = self;
         NodeTensors {
             tags: tags.clone().map(Tensor::inner),
+            shown: shown.clone(),
             shares: shares.clone().inner(),
             detected: detected.clone().inner(),
             inputs: inputs.clone().inner(),
             real: real.clone().inner(),
         }
     }
+}
+
+/// The surest region of each name that the detector gives, the surest first.
+fn shown_regions(image: &ImageFeatures, spec: &ModelSpec) -> Vec<ShownRegion> {
+    let Some(model) = &spec.architecture.language_model else { return Vec::new() };
+    let logits = spec.classes.all_detector_logits(image).unwrap_or_default();
+    let mut nodes = Vec::from_iter(1..=image.boxes.len());
+    nodes.sort_by(|&a, &b| confidence(image, b).total_cmp(&confidence(image, a)));
+    let mut shown = Vec::<ShownRegion>::new();
+    for node in nodes {
+        let own = logits.chunks(spec.classes.len()).nth(node - 1).unwrap_or_default();
+        let best = (0..own.len()).max_by(|&a, &b| own[a].total_cmp(&own[b])).map(ClassId);
+        if shown.len() < model.shown_regions && shown.iter().all(|other| Some(other.class) != best) {
+            shown.push(ShownRegion { node, class: best.unwrap_or(spec.classes.none()) });
+        }
+    }
+    shown
 }
 
 /// The nodes that each of `images` is padded to.

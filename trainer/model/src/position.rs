@@ -9,7 +9,7 @@ use mcnoc_compute::host::{floats, indices};
 
 use crate::generator::Encoded;
 use crate::layers::{IMPOSSIBLE, Init, Linear};
-use crate::spec::Architecture;
+use crate::spec::ModelSpec;
 use crate::text::{PackedCaptions, Tokeniser};
 
 /// Eq. 9's scores lie in [0, 1], where a softmax could not single out a word.
@@ -51,9 +51,10 @@ impl WordSteps {
 }
 
 impl<B: Backend> PositionAttention<B> {
-    pub(crate) fn new(architecture: &Architecture, init: &mut Init<B>) -> Self {
+    pub(crate) fn new(spec: &ModelSpec, init: &mut Init<B>) -> Self {
+        let architecture = &spec.architecture;
         Self {
-            query: init.linear(architecture.hidden_width, architecture.attention_width),
+            query: init.linear(spec.hidden_width(), architecture.attention_width),
             key: init.without_bias(architecture.region_width, architecture.attention_width),
             log_scale: init.constant([1], INITIAL_SCALE.ln()),
         }

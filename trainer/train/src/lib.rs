@@ -4,20 +4,21 @@
 //! prints or looks in the working directory: progress and warnings are `tracing` events.
 //!
 //! ```no_run
-//! use mcnoc_train::{CaptionOptions, Captioner, LoadOptions, ModelSource, Photo};
+//! use mcnoc_train::{Captioner, LoadOptions, ModelSource, Photo};
 //!
 //! let mut setup = LoadOptions::default();
 //! setup.objects.push("robot vacuum".into());
 //! let captioner = Captioner::load(&ModelSource::BuiltIn, &setup)?;
 //!
 //! let photos = [Photo::decode(&std::fs::read("room.jpg")?)?];
-//! for result in captioner.caption(&photos, &CaptionOptions::default())? {
+//! for result in captioner.caption(&photos, &captioner.options())? {
 //!     println!("{}", result.captioned.caption);
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod captioner;
+mod checkpoints;
 mod evaluate;
 mod fit;
 mod progress;
@@ -25,6 +26,7 @@ mod shards;
 mod trained;
 
 pub use captioner::{Belief, CaptionError, CaptionOptions, Captioner, LoadOptions, PhotoCaption, Region};
+pub use checkpoints::read_checkpoint;
 pub use evaluate::{Evaluation, Metrics, RegionAccuracy, default_splits, evaluate, statistics};
 pub use fit::{LoggedStep, train, train_template};
 pub use mcnoc_compute::Device;

@@ -2,24 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use mcnoc_model::{Checkpoint, Model, ModelSpec, Storage, WeightsError};
+use mcnoc_model::{Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::manual_sheet;
-use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::{Config, Error, Layout, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tracing::warn;
 
-/// The `mini` model. Its card lies beside it.
-const BUILT_IN: &[u8] = include_bytes!("../model/mini.safetensors");
+use crate::checkpoints::{open_language_model, read_bytes};
+
+/// The models inside this library, the default first. Their card lies beside them.
+const BUILT_IN: [(&str, &[u8]); 1] = [("mini", include_bytes!("../model/mini.safetensors"))];
 
 /// Where a trained model is.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ModelSource {
-    /// The `mini` model, inside this library.
+    /// The `general` model, inside this library.
     BuiltIn,
-    /// An output folder, its run folder, or a checkpoint.
+    /// An output folder, its run folder, or a checkpoint. If nothing is there, `general` and `mini` are built in.
     Path(PathBuf),
 }
 
@@ -43,31 +45,68 @@ pub(crate) struct Trained {
     pub(crate) model: Model,
     /// The one that was chosen on val, if any was.
     pub(crate) threshold: Option<f64>,
+    /// The settings that it was exported with, as overrides.
+    pub(crate) overrides: Vec<String>,
+}
+
+/// The notes of an exported checkpoint.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct ExportNotes {
+    threshold: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    overrides: Vec<String>,
 }
 
 impl Trained {
-    pub(crate) fn open(source: &ModelSource) -> Result<Self> {
-        let ModelSource::Path(run) = source else {
-            let path = PathBuf::from("the built-in model");
-            let Checkpoint { model, notes, .. } = Checkpoint::from_bytes(&path, BUILT_IN)?;
-            return Ok(Self { path, model, threshold: notes["threshold"].as_f64() });
+    /// `open` is given the name of the language model that it adapts, if any.
+    pub(crate) fn open(source: &ModelSource, open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
+        let run = match source {
+            ModelSource::BuiltIn => return Self::built_in(BUILT_IN[0], open),
+            ModelSource::Path(run) => run,
         };
         let in_out = run.join(Layout::CHECKPOINT);
         let places = [run.clone(), run.join(in_out.file_name().unwrap_or_default()), in_out];
-        let missing = || Error::input(run, "there is no checkpoint here", "train one with `make`, or name another");
-        let path = places.into_iter().find(|path| path.is_file()).ok_or_else(missing)?;
-        let Checkpoint { model, notes, .. } = Checkpoint::read(&path)?;
+        let Some(path) = places.into_iter().find(|path| path.is_file()) else {
+            let remedy = "train one with `make`, or name another, or a built-in one: `general` or `mini`";
+            let named = BUILT_IN.into_iter().find(|(name, _)| run.as_os_str() == *name);
+            return Self::built_in(
+                named.ok_or_else(|| Error::input(run, "there is no checkpoint here", remedy))?,
+                open,
+            );
+        };
         let beside = path.with_file_name(Path::new(Layout::CALIBRATION).file_name().unwrap_or_default());
         let calibrated = if beside.exists() { Some(Calibration::read(&beside)?.threshold) } else { None };
-        Ok(Self { path, model, threshold: notes["threshold"].as_f64().or(calibrated) })
+        let trained = Self::from_bytes(path.clone(), &read_bytes(&path)?, open)?;
+        Ok(Self { threshold: trained.threshold.or(calibrated), ..trained })
+    }
+
+    fn built_in((name, bytes): (&str, &[u8]), open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
+        Self::from_bytes(format!("the built-in model `{name}`").into(), bytes, open)
+    }
+
+    fn from_bytes(path: PathBuf, bytes: &[u8], open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
+        let Checkpoint { model, notes, .. } = Checkpoint::from_bytes(&path, bytes, open)?;
+        let ExportNotes { threshold, overrides } = serde_json::from_value(notes).unwrap_or_default();
+        Ok(Self { path, model, threshold, overrides })
     }
 }
 
-/// Writes the model of `source` to `path`, in half precision and with its threshold inside.
-pub fn export(source: &ModelSource, path: &Path) -> Result<()> {
-    let Trained { model, threshold, .. } = Trained::open(source)?;
-    let mut checkpoint = Checkpoint::from(model);
-    checkpoint.notes = json!({ "threshold": threshold });
+/// Writes the model of `source` to `path`, in half precision and with its threshold inside. A captioner starts from
+/// its `overrides` of `decode.*` and `reason.*`, such as `"decode.samples=64"`.
+pub fn export(source: &ModelSource, path: &Path, overrides: &[String]) -> Result<()> {
+    let config = Config::overridden(overrides)?;
+    if config != (Config { reason: config.reason.clone(), decode: config.decode.clone(), ..Config::defaults()? }) {
+        return Err(Error::setting(
+            "--set",
+            "a model carries only `decode.*` and `reason.*`",
+            "leave the other settings out",
+        ));
+    }
+    let trained = Trained::open(source, |name| open_language_model(name, &config.fetch))?;
+    let mut checkpoint = Checkpoint::from(trained.model);
+    checkpoint.notes =
+        json!(ExportNotes { threshold: trained.threshold, overrides: [&trained.overrides, overrides].concat() });
     checkpoint.write(path, Storage::Float16)
 }
 
@@ -94,17 +133,18 @@ mod tests {
     use half::f16;
     use mcnoc_compute::OpenDevice;
     use mcnoc_model::Decoder;
+    use mcnoc_schemas::Corners;
     use mcnoc_schemas::table::{Embedding, FeatureMatrix, ImageFeatures};
-    use mcnoc_schemas::{Config, Corners};
     use mcnoc_vision::Identity;
 
     use super::*;
 
     #[test]
-    fn the_built_in_model_names_an_object_that_its_vocabulary_lacks() {
-        let Trained { model, threshold, .. } = Trained::open(&ModelSource::BuiltIn).unwrap();
+    fn the_built_in_mini_model_names_an_object_that_its_vocabulary_lacks() {
+        let Trained { model, threshold, .. } =
+            Trained::open(&ModelSource::Path("mini".into()), |_| unreachable!()).unwrap();
         let spec = model.spec();
-        assert!(BUILT_IN.len() <= 15_000_000);
+        assert!(BUILT_IN.iter().all(|(_, bytes)| bytes.len() <= 25_000_000));
         assert!(Identity::parse(spec.extractor()).is_some());
         assert!(spec.tables().words.iter().all(|word| word.word != "zebra" || word.count == 0));
 

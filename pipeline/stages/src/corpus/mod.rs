@@ -66,7 +66,7 @@ pub fn run(run: &Run) -> Result<()> {
     Ok(())
 }
 
-fn gather(
+pub(crate) fn gather(
     run: &Run,
     sources: &Sources,
     source: TextSource,

@@ -8,11 +8,12 @@ use mcnoc_schemas::{Error, Result, Role, Run, Sources};
 
 use super::cache::Cache;
 use super::catalogue::{Catalogue, Entry};
-use crate::corpus;
 use crate::dataset::Group;
+use crate::{corpus, shards};
 
 /// Read where there is a file, and done without where there is none.
-const OPTIONAL: [Role; 6] = [
+const OPTIONAL: [Role; 7] = [
+    Role::TextInstances,
     Role::CocoInstances,
     Role::CocoSplit,
     Role::WordVectors,
@@ -52,6 +53,7 @@ impl Goal {
         roles.extend(run.config.corpus.sources.iter().flat_map(|&source| corpus::roles(source)));
         if self == Self::All {
             roles.insert(Role::WordVectors);
+            roles.extend(shards::text::roles(run));
             for [list, features, photos] in Group::of(run).iter().map(|group| group.roles()) {
                 roles.extend([list, if sources.names(features) { features } else { photos }]);
             }

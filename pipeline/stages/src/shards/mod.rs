@@ -2,6 +2,7 @@
 
 mod audit;
 mod labels;
+pub(crate) mod text;
 mod vocabulary;
 
 use std::collections::{HashMap, HashSet};
@@ -19,6 +20,7 @@ use crate::dataset::{Group, Images};
 use crate::{classes, features};
 use mcnoc_schemas::table::captions::Described;
 use mcnoc_schemas::table::coco::{Instances, Objects};
+use text::TextWriter;
 use vocabulary::WordCounts;
 
 const WITHOUT_FEATURES: &str = "images without features";
@@ -39,6 +41,14 @@ pub fn run(run: &Run) -> Result<()> {
         .setting("dataset", &config.dataset)
         .setting("shards", &config.shards)
         .output(Layout::VOCABULARY);
+    let has_text = !config.text.sources.is_empty();
+    if has_text {
+        stage = stage.setting("text.sources", &config.text.sources).setting("corpus", &config.corpus);
+        stage = stage.output(Layout::TEXT).output(Layout::TEXT_REJECTS);
+        for role in text::roles(run).filter(|&role| role != Role::TextInstances || sources.names(role)) {
+            stage = stage.input(role, sources.require(role)?);
+        }
+    }
     let mut tables = Vec::new();
     for role in [Role::CocoInstances, Role::CocoSplit] {
         stage = stage.optional_input(role, sources.optional(role)?);
@@ -58,6 +68,11 @@ pub fn run(run: &Run) -> Result<()> {
         let mut words = WordCounts::new(&classes);
         let training = chosen.iter().flat_map(Images::values).filter(|(split, _)| *split == Split::Train);
         training.flat_map(|(_, image)| &image.captions).for_each(|caption| words.add(caption));
+        if has_text {
+            let trained = chosen[0].keys().copied().collect();
+            TextWriter { run, sources: &sources, classes: &classes, held_out: &held_out, trained }
+                .write(staging, &mut words, counts)?;
+        }
         let words = words.into_rows();
         counts.keep("words", words.len());
         table::write(&staging.join(Layout::VOCABULARY), words)?;

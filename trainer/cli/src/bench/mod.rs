@@ -85,7 +85,7 @@ impl Request {
                 let spec = model.spec().clone();
                 drop(model);
                 median(steps, |step| {
-                    trainer.step(step, TrainingBatch::new(&examples, &spec, &config.train, phase, step)?);
+                    trainer.step(step, TrainingBatch::new(&examples, &[], &spec, &config.train, phase, step)?);
                     trainer.take_losses();
                     Ok(())
                 })

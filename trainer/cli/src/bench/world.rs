@@ -87,6 +87,8 @@ impl World {
             ManualEntry { subject, relation: word(number % RELATIONS), object, ..ManualEntry::default() }
         };
         let tables = Tables {
+            pretrained: None,
+            mentions: None,
             extractor: "random".to_owned(),
             words: (0..words - 2).map(|number| Word { word: word(number), count: 1 }).collect(),
             classes: classes.rows().to_vec(),

@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use mcnoc_compute::Device;
 use mcnoc_schemas::io::{input, output};
 use mcnoc_schemas::{Config, Error, ImageId, Layout};
-use mcnoc_train::{CaptionError, CaptionOptions, Captioner, LoadOptions, ModelSource, Photo};
+use mcnoc_train::{CaptionError, Captioner, LoadOptions, ModelSource, Photo};
 use tracing::error;
 
 use explanation::Explanation;
@@ -24,7 +24,7 @@ pub struct Request {
     /// JPEG, PNG or WebP files, or folders of them
     #[arg(required = true, value_name = "PHOTO")]
     pub photos: Vec<PathBuf>,
-    /// An output folder, its run folder, or a checkpoint [default: out/mini if it has one, or else the built-in model]
+    /// An output folder, its run folder, a checkpoint, or the built-in `general` or `mini` [default: out/mini if it has one, or else `general`]
     #[arg(long, value_name = "DIR")]
     pub run: Option<PathBuf>,
     /// Look for this object, which the model need never have heard of. May be repeated
@@ -55,12 +55,10 @@ pub struct Request {
 
 /// Prints a caption for each photo. A broken one is reported, and fails the command when the others are done.
 pub fn run(request: &Request) -> Result<()> {
-    let config = Config::overridden(&[&["reason.objects=unseen".to_owned()], &request.set[..]].concat())?;
+    let config = Config::overridden(&request.set)?;
     let photos = find_photos(&request.photos)?;
     let captioner = load(request, &config)?;
-    let mut options = CaptionOptions::default();
-    options.reason = config.reason;
-    options.decode = config.decode;
+    let options = captioner.options_with(&request.set).map_err(unwrapped)?;
 
     let mut broken = 0;
     let mut drawn = HashSet::new();
@@ -123,6 +121,7 @@ fn load(request: &Request, config: &Config) -> Result<Captioner> {
     if config.features.model != Config::defaults()?.features.model {
         options.extractor = Some(config.features.model.clone());
     }
+    options.language_model = config.generator.language_model().map(str::to_owned);
     Captioner::load(&source, &options).map_err(unwrapped)
 }
 

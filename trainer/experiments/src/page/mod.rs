@@ -7,11 +7,12 @@ mod provenance;
 use std::path::Path;
 
 use anyhow::Result;
-use mcnoc_model::{Checkpoint, Phase};
+use mcnoc_model::Phase;
 use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::table::{self, ManualEntry};
 use mcnoc_schemas::{Layout, Run, Split};
 use mcnoc_train::LoggedStep;
+use mcnoc_train::read_checkpoint;
 use serde::Serialize;
 
 pub(crate) use chart::{Chart, Series};
@@ -51,8 +52,13 @@ impl Page {
             let cells = [subject, relation, object, &count.to_string(), &sources.join(", ")];
             cells.map(|cell| cell.replace(char::is_control, " ")).join("\t") + "\n"
         };
-        let gallery =
-            |split| gallery::groups(run, split, Checkpoint::read(&run.out.path(Layout::CHECKPOINT))?.model.spec());
+        let gallery = |split| {
+            gallery::groups(
+                run,
+                split,
+                read_checkpoint(&run.out.path(Layout::CHECKPOINT), &run.config.fetch)?.model.spec(),
+            )
+        };
         Ok(Self {
             gallery: split.map(gallery).transpose()?.unwrap_or_default(),
             manual: manual.iter().take(MOST_TRIPLETS).map(line).collect(),

@@ -18,6 +18,7 @@ pub const SHIPPED: &[(&str, &str)] = &[
     ("table4", include_str!("../../../../data/sweeps/table4.toml")),
     ("table5", include_str!("../../../../data/sweeps/table5.toml")),
     ("table6", include_str!("../../../../data/sweeps/table6.toml")),
+    ("generators", include_str!("../../../../data/sweeps/generators.toml")),
     ("variants", include_str!("../../../../data/sweeps/variants.toml")),
 ];
 /// A larger grid is surely a mistake.

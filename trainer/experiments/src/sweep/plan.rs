@@ -59,8 +59,9 @@ pub(super) struct Job {
 fn stages_by_job(goal: &'static str, config: &Config) -> Vec<(&'static str, Vec<&'static StageSpec>)> {
     let mut jobs: Vec<(&str, Vec<&StageSpec>)> = Vec::new();
     let stages = StageSpec::named(goal).map(StageSpec::with_earlier).unwrap_or_default();
-    // Joint training fits the template along with the rest.
-    for stage in stages.into_iter().filter(|stage| !(config.train.joint && stage.name == "template")) {
+    // Joint training fits the template along with the rest, and one that reads the manual must wait for it.
+    let has_template_job = !config.train.joint && !config.generator.needs_manual();
+    for stage in stages.into_iter().filter(|stage| has_template_job || stage.name != "template") {
         match jobs.iter_mut().find(|(kind, _)| *kind == stage.job) {
             Some((_, own)) => own.push(stage),
             None => jobs.push((stage.job, vec![stage])),

@@ -18,6 +18,7 @@ use file::{Contents, TensorFile};
 pub(crate) use version_3::write as write_parts;
 
 use crate::model::Model;
+use crate::pretrained::Pretrained;
 use crate::spec::ModelSpec;
 use crate::weights::Weights;
 
@@ -40,19 +41,20 @@ impl From<Model> for Checkpoint {
 }
 
 impl Checkpoint {
-    /// Reads a checkpoint of this release or any earlier one.
+    /// Reads a checkpoint of this release or any earlier one. If it adapts a language model, that must be a folder.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::from_bytes(path, &std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?)
+        let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
+        Self::from_bytes(path, &bytes, |name| Pretrained::open(name.as_ref()))
     }
 
-    /// `path` names the bytes in errors.
-    pub fn from_bytes(path: &Path, bytes: &[u8]) -> Result<Self> {
+    /// `path` names the bytes in errors. If they adapt a language model, `open` is given its name.
+    pub fn from_bytes(path: &Path, bytes: &[u8], open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             format_version: u32,
         }
         let mut file = TensorFile::parse(path, bytes)?;
-        let Contents { architecture, protocol, tables, masked_classes, notes, settings } =
+        let Contents { architecture, protocol, mut tables, masked_classes, notes, settings } =
             match file.header::<Versioned>()?.format_version {
                 version @ ..=2 => version_2::read(&mut file, version)?,
                 version_3::VERSION => version_3::read(&mut file)?,
@@ -64,7 +66,17 @@ impl Checkpoint {
                     return Err(Error::input(path, problem, "upgrade mcnoc"));
                 }
             };
-        let sizes = Config { model: architecture.settings(0), ..Config::defaults()? };
+        let mut sizes = Config { model: architecture.settings(0), ..Config::defaults()? };
+        if let Some(adapted) = &architecture.language_model {
+            let pretrained = open(&adapted.name)?;
+            if pretrained.fingerprint() != adapted.fingerprint {
+                let problem = format!("it was trained over other weights than those found for {}", adapted.name);
+                return Err(Error::input(path, problem, "use the language model that it was trained with"));
+            }
+            tables.pretrained = Some(pretrained);
+            sizes.generator.adapter_rank = adapted.adapter_rank;
+            sizes.generator.swap_share = adapted.swap_probability;
+        }
         let spec = sizes.validate().and_then(|()| ModelSpec::new(architecture, protocol, tables));
         let mut spec = spec.map_err(|cause| file.damaged(cause.to_string().lines().next().unwrap_or_default()))?;
         let masked = masked_classes.iter().map(|name| spec.classes().find(name)).collect::<Option<_>>();

@@ -82,11 +82,23 @@ pub(super) fn read(file: &mut TensorFile, version: u32) -> Result<Contents> {
         copy_probability: if version > 1 { model.copy_share } else { 0.0 },
         least_count: model.min_word_count,
         longest_caption: model.max_words,
+        language_model: None,
+        names_take_place: false,
+        is_calibrated: false,
     };
     dataset.forms.retain(|object, _| dataset.held_out.contains(object));
     let protocol =
         Protocol { held_out_objects: dataset.held_out, word_forms: dataset.forms, is_synthetic: dataset.synthetic };
     let StoredFacts { extractor, words, classes, manual, survey: stats } = facts;
-    let tables = Tables { extractor, words, classes, class_vectors: file.float_rows("class_vectors")?, manual, stats };
+    let tables = Tables {
+        extractor,
+        words,
+        classes,
+        class_vectors: file.float_rows("class_vectors")?,
+        manual,
+        stats,
+        pretrained: None,
+        mentions: None,
+    };
     Ok(Contents { architecture, protocol, tables, masked_classes, notes: training, settings: Some(settings) })
 }

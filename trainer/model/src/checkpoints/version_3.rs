@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::file::{Contents, Storage, TensorFile, TensorWriter};
+use crate::mentions::MentionModel;
 use crate::spec::{Architecture, DatasetStats, ModelSpec, Protocol, Tables};
 use crate::weights::Weights;
 
@@ -26,6 +27,8 @@ struct Header {
     masked_classes: Vec<String>,
     manual: ManualNames,
     stats: StatsHeader,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mentions: Option<MentionModel>,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     training: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -71,6 +74,7 @@ pub(crate) fn write(
         masked_classes: spec.masked().iter().map(|&class| spec.classes()[class].name.clone()).collect(),
         manual: write_manual(&mut file, spec.manual()),
         stats: write_stats(&mut file, &spec.stats),
+        mentions: spec.mentions.clone(),
         training,
         settings,
     };
@@ -87,6 +91,7 @@ pub(super) fn read(file: &mut TensorFile) -> Result<Contents> {
         masked_classes,
         manual,
         stats,
+        mentions,
         training,
         settings,
         ..
@@ -98,6 +103,8 @@ pub(super) fn read(file: &mut TensorFile) -> Result<Contents> {
         class_vectors: file.float_rows("class_vectors")?,
         manual: read_manual(file, &manual)?,
         stats: read_stats(file, &stats)?,
+        pretrained: None,
+        mentions,
     };
     Ok(Contents { architecture, protocol, tables, masked_classes, notes: training, settings })
 }

@@ -44,6 +44,8 @@ pub(crate) struct Search {
     pub(crate) prefix: Vec<TokenId>,
     /// For each thing that it must name after that, the runs of tokens that would do.
     pub(crate) constraints: Vec<Vec<Vec<TokenId>>>,
+    /// Tokens that it says only if they are forced.
+    pub(crate) barred: Vec<TokenId>,
 }
 
 /// A finished caption.
@@ -158,7 +160,7 @@ impl Beam {
             for (id, score) in scores[..self.ordinary_tokens].iter().enumerate().skip(TokenId::UNKNOWN.0 + 1) {
                 let token = TokenId(id);
                 let total = so_far + score;
-                if total > least && fits(token) {
+                if total > least && fits(token) && !search.barred.contains(&token) {
                     let total = if tokens.contains(&token) { total - scorer.repeat_cost(token) } else { total };
                     offer(&mut next[met], Candidate { total, index, token, is_forced: false, pending: &[] });
                     least = bar(&next[met]);
@@ -226,7 +228,7 @@ mod tests {
     }
 
     fn after(prefixes: &[Vec<TokenId>]) -> Vec<Search> {
-        prefixes.iter().map(|prefix| Search { prefix: prefix.clone(), constraints: Vec::new() }).collect()
+        prefixes.iter().map(|prefix| Search { prefix: prefix.clone(), ..Search::default() }).collect()
     }
 
     fn search(seed: u64, width: usize, length_penalty: f32, prefixes: &[Vec<TokenId>]) -> Vec<Found> {
@@ -238,7 +240,7 @@ mod tests {
         // Only the token 2 is free. One constraint is "3 4" or "4", and the other is "3 3".
         let runs =
             |runs: &[&[usize]]| Vec::from_iter(runs.iter().map(|run| Vec::from_iter(run.iter().copied().map(TokenId))));
-        let search = Search { prefix: Vec::new(), constraints: vec![runs(&[&[3, 4], &[4]]), runs(&[&[3, 3]])] };
+        let search = Search { constraints: vec![runs(&[&[3, 4], &[4]]), runs(&[&[3, 3]])], ..Search::default() };
         let possible = runs(&[
             &[4, 3, 3],
             &[3, 3, 4],
@@ -339,6 +341,17 @@ mod tests {
             }
         }
         assert!((4..=2 + MOST_TOKENS_A_WORD).contains(&longest), "{longest}");
+    }
+
+    #[test]
+    fn a_barred_token_is_said_only_where_it_is_forced() {
+        let count = |seed, barred: Vec<TokenId>| {
+            let search = Search { prefix: vec![TokenId(2)], barred, ..Search::default() };
+            let found = beam(3, 1.0).search(&mut Random { seed, histories: vec![Vec::new()] }, &[search]);
+            found[0][0].tokens.iter().filter(|&&token| token == TokenId(2)).count()
+        };
+        assert!((0..20).any(|seed| count(seed, Vec::new()) > 1));
+        assert!((0..20).all(|seed| count(seed, vec![TokenId(2)]) == 1));
     }
 
     #[test]

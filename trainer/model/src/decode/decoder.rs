@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
 use rand::SeedableRng;
@@ -12,13 +13,14 @@ use rayon::prelude::*;
 use super::beam::{Beam, Found, Search};
 use super::draft::{Captioned, Draft};
 use super::methods::{self, DecodingMethod, Plan, Template};
+use super::misnames::barred_tokens;
 use super::mixture::{self, Component};
 use super::names::Names;
 use super::network::{self, EncodedBatch, Network};
 use super::objects::{NovelObject, Reasoned, Selector};
 use super::sampling::Sampler;
 use super::scorer::TemplateScorer;
-use crate::cue::cue;
+use crate::cue::Cue;
 use crate::model::Model;
 use crate::nodes::Nodes;
 use crate::position::WordSteps;
@@ -159,8 +161,11 @@ impl Decoding<'_> {
     ) -> Draft<'b> {
         let tokens = templates.first().map_or(&[][..], |found| &found.tokens);
         let said = self.spec.classes().mentions(&self.names.spell(tokens).words);
-        let is_missing =
-            |object: &&NovelObject| object.score >= threshold && said.iter().all(|(class, _)| *class != object.class);
+        // A language model may write any name, so only a constraint keeps one that its template has.
+        let is_written_anew = self.spec.subwords.is_some() && !self.method.needs_positions();
+        let is_missing = |object: &&NovelObject| {
+            object.score >= threshold && (is_written_anew || said.iter().all(|(class, _)| *class != object.class))
+        };
         let objects = Vec::from_iter(reasoned.objects.iter().filter(is_missing).take(self.method.most_objects()));
         let template = Template { tokens, word_starts: self.spec.tokeniser.word_starts(tokens), positions };
         let plan = if objects.is_empty() {
@@ -168,17 +173,26 @@ impl Decoding<'_> {
         } else {
             self.method.plan(&objects, &template, &mut self.names, self.settings)
         };
-        let prompt =
-            Prompt { image: index, cue: plan.forms.is_cued.then(|| cue(&self.spec.classes, image, objects[0].class)) };
+        let spec = self.spec;
+        let barred = if spec.architecture.names_take_place {
+            barred_tokens(spec, image, reasoned, &objects)
+        } else {
+            Vec::new()
+        };
+        let known = mixture::known_objects(spec, image, reasoned, &objects);
+        let cue = plan.forms.is_cued.then(|| Cue::of_classes(spec, image, &mixture::searched_with(&objects, &known)));
         let named = Vec::from_iter(plan.written.clone().map(|tokens| Found { tokens, score: 0.0 }));
-        Draft { image, reasoned, prompt, objects, plan, templates, named, samples: Vec::new() }
+        let prompt = Prompt { image: index, cue };
+        Draft { image, reasoned, prompt, objects, plan, barred, known, templates, named, samples: Vec::new() }
     }
 
     /// Runs the searches of every plan together.
     fn name_objects(&self, drafts: &mut [Draft]) {
-        let searches = drafts
-            .iter()
-            .flat_map(|draft| draft.plan.searches.iter().map(|(search, _)| (draft.prompt.clone(), search.clone())));
+        let searches = drafts.iter().flat_map(|draft| {
+            let searches = draft.plan.searches.iter();
+            searches
+                .map(|(search, _)| (draft.prompt.clone(), Search { barred: draft.barred.clone(), ..search.clone() }))
+        });
         let mut results = self.search(searches.collect()).into_iter();
         for Draft { plan, named, .. } in drafts {
             for ((_, bonus), found) in plan.searches.iter().zip(&mut results) {
@@ -194,12 +208,24 @@ impl Decoding<'_> {
         let mut prompts = Vec::new();
         let mut counts = Vec::new();
         let mut forms = Vec::new();
+        let mut rngs = Vec::new();
         for (index, draft) in drafts.iter().enumerate() {
-            let known = mixture::known_objects(spec, draft.image, draft.reasoned);
-            for (component, count) in mixture::divide(!draft.objects.is_empty(), &known, settings) {
+            let components = match spec.subwords {
+                Some(_) if spec.takes_cues() => {
+                    let cued = if draft.plan.forms.is_cued { &draft.objects[..] } else { &[] };
+                    mixture::draw_sets(&Vec::from_iter(cued.iter().map(|object| object.class)), &draft.known, settings)
+                }
+                _ => mixture::divide(!draft.objects.is_empty(), &draft.known, settings),
+            };
+            for (number, (component, count)) in (0..).zip(components) {
+                // An image's draws depend on no other image. Sets have few samples each, which must not be alike.
+                rngs.push(ChaCha8Rng::seed_from_u64(if matches!(component, Component::Set(_)) { number } else { 0 }));
+                let cue =
+                    |classes: &[ClassId]| (!classes.is_empty()).then(|| Cue::of_classes(spec, draft.image, classes));
                 let (cue, own_forms) = match component {
                     Component::Novel => (draft.prompt.cue.clone(), draft.plan.forms.by_object[0].clone()),
-                    Component::Known(class) => (Some(cue(&spec.classes, draft.image, class)), self.names.copied(class)),
+                    Component::Known(class) => (cue(&[class]), self.names.copied(class)),
+                    Component::Set(classes) => (cue(&classes), Vec::new()),
                     Component::Uncued => (None, Vec::new()),
                 };
                 prompts.push(Prompt { image: index, cue });
@@ -216,8 +242,6 @@ impl Decoding<'_> {
             max_words: spec.architecture.longest_caption,
             tokeniser: &*spec.tokeniser,
         };
-        // Every prompt has the same draws, so that an image's caption depends on nothing else.
-        let rngs = vec![ChaCha8Rng::seed_from_u64(0); prompts.len()];
         let drawn = sampler.draw(&mut *self.encoded.language_model(&prompts, &[]), &prompts, rngs);
         for ((prompt, forms), mut samples) in prompts.iter().zip(forms).zip(drawn) {
             samples.iter_mut().for_each(|sample| self.names.substitute(&forms, &mut sample.tokens));

@@ -1,17 +1,17 @@
 //! One image's candidate captions, and the choice among them.
 
-use mcnoc_schemas::ImageId;
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassId, ImageId};
 use serde::{Deserialize, Serialize};
 
 use super::beam::Found;
 use super::mbr;
 use super::methods::{DecodingMethod, Plan};
-use super::names::{Names, sentence};
+use super::names::{Names, Spelled, sentence};
 use super::objects::{NovelObject, Reasoned};
 use super::sampling::Sample;
 use crate::spec::ModelSpec;
-use crate::text::{Prompt, TokenId};
+use crate::text::{Prompt, TokenId, agreement};
 
 /// A caption, and how it came about.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -38,6 +38,10 @@ pub(super) struct Draft<'a> {
     /// Those that it is to name.
     pub(super) objects: Vec<&'a NovelObject>,
     pub(super) plan: Plan,
+    /// The tokens that a caption which names them may not have.
+    pub(super) barred: Vec<TokenId>,
+    /// The known classes that it is likeliest to name, with their scores.
+    pub(super) known: Vec<(ClassId, f32)>,
     /// The captions from known words. The best is first.
     pub(super) templates: Vec<Found>,
     /// Those that name the objects. The best is first.
@@ -47,19 +51,31 @@ pub(super) struct Draft<'a> {
 
 impl Draft<'_> {
     pub(super) fn finish(&self, names: &Names, spec: &ModelSpec, method: &dyn DecodingMethod) -> Captioned {
-        let forms = &self.plan.forms;
+        let places = |rank: usize, tokens: &[TokenId]| self.plan.forms.places(rank, tokens, &*spec.tokeniser);
+        let ranks = 0..self.objects.len();
         // A sample may be the caption too, if the method could have written it and it was not cut short.
         let is_candidate = |tokens: &&[TokenId]| {
-            (0..self.objects.len()).all(|rank| forms.find(rank, tokens).is_some())
+            ranks.clone().all(|rank| !places(rank, tokens).is_empty())
                 && (self.objects.is_empty() || method.accepts_samples())
+                && !tokens.iter().any(|token| self.barred.contains(token))
                 && !spec.tokeniser.is_cut_short(tokens, spec.architecture.longest_caption)
         };
         let searched = if self.named.is_empty() { &self.templates } else { &self.named };
         let searched = searched.iter().map(|found| &found.tokens[..]);
         let sampled = self.samples.iter().map(|sample| &sample.tokens[..]).filter(is_candidate);
         let mut candidates = Vec::from_iter(searched.chain(sampled).map(|tokens| (tokens, names.spell(tokens))));
-        if candidates.iter().any(|(_, spelled)| spelled.number_agrees) {
-            candidates.retain(|(_, spelled)| spelled.number_agrees);
+        if spec.architecture.names_take_place {
+            for name in self.objects.iter().flat_map(|object| &spec.classes()[object.class].spoken) {
+                for (_, spelled) in &mut candidates {
+                    spelled.number_agrees &= agreement::mend(&mut spelled.words, name);
+                }
+            }
+        }
+        let is_sound = |(tokens, spelled): &(&[TokenId], Spelled)| {
+            spelled.number_agrees && ranks.clone().all(|rank| places(rank, tokens).len() <= 1)
+        };
+        if candidates.iter().any(is_sound) {
+            candidates.retain(is_sound);
         }
 
         let samples =
@@ -67,7 +83,7 @@ impl Draft<'_> {
         let texts = Vec::from_iter(candidates.iter().map(|(_, spelled)| &spelled.words[..]));
         let chosen = mbr::choose(&texts, &samples, &spec.stats.ngrams);
         let tokens = chosen.map_or(&[][..], |index| candidates[index].0);
-        let others = self.objects.iter().enumerate().skip(1).filter(|&(rank, _)| forms.find(rank, tokens).is_some());
+        let others = self.objects.iter().enumerate().skip(1).filter(|&(rank, _)| !places(rank, tokens).is_empty());
         Captioned {
             image_id: self.image.image_id,
             caption: chosen.map_or_else(String::new, |index| sentence(texts[index])),
@@ -76,7 +92,7 @@ impl Draft<'_> {
                 .first()
                 .map_or_else(String::new, |found| sentence(&names.spell(&found.tokens).words)),
             object: self.objects.first().copied().or(self.reasoned.objects.first()).cloned(),
-            position: forms.find(0, tokens).map(|at| spec.tokeniser.count_words(&tokens[..at])),
+            position: places(0, tokens).first().map(|&at| spec.tokeniser.count_words(&tokens[..at])),
             others: others.map(|(_, &object)| object.clone()).collect(),
         }
     }

@@ -4,40 +4,106 @@
 //! The generator errs differently under each cue, so together they judge a caption better than any
 //! one does. Samples without the novel object also keep a caption near the truth if that object is not there.
 
+use std::collections::BTreeMap;
+
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::DecodeSettings;
 use mcnoc_schemas::table::ImageFeatures;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
-use super::objects::Reasoned;
+use super::objects::{NovelObject, Reasoned};
+use crate::cue::MOST_CUED;
+use crate::mentions::Evidence;
 use crate::nodes::confidence;
 use crate::spec::ModelSpec;
 
 const MOST_KNOWN: usize = 3;
 /// Known classes that together score this little get half of their share.
 const DOUBTFUL: f32 = 0.03;
+/// A known class that scores this much is in the cue of the search.
+const SURE: f32 = 0.4;
 
 /// What a sample is conditioned on.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Component {
     /// Without a cue, its name takes the place of a donor in each sample.
     Novel,
     Known(ClassId),
+    /// Any number of objects.
+    Set(Vec<ClassId>),
     Uncued,
 }
 
-/// The known classes that a caption is likeliest to name, with their scores. None, if the model has no slots.
-pub(super) fn known_objects(spec: &ModelSpec, image: &ImageFeatures, reasoned: &Reasoned) -> Vec<(ClassId, f32)> {
-    let has_slots = spec.tokeniser.has_slots();
-    let can_be_cued = |&class: &ClassId| has_slots && spec.is_known(class) && !spec.classes()[class].spoken.is_empty();
+/// The known classes that a caption is likeliest to name beside `novel`, with their scores. None, if the model takes
+/// no cues.
+pub(super) fn known_objects(
+    spec: &ModelSpec,
+    image: &ImageFeatures,
+    reasoned: &Reasoned,
+    novel: &[&NovelObject],
+) -> Vec<(ClassId, f32)> {
+    let can_be_cued =
+        |&class: &ClassId| spec.takes_cues() && spec.is_known(class) && !spec.classes()[class].spoken.is_empty();
+    // Calibration leaves unseen classes a share of each belief, which a generator cannot be cued with.
+    let seen_belief = |beliefs: &Vec<f32>| {
+        let seen = spec.classes().ids().filter(|&class| spec.roles.is_seen(class)).map(|class| beliefs[class.0]);
+        if spec.architecture.is_calibrated { seen.sum::<f32>().max(f32::MIN_POSITIVE) } else { 1.0 }
+    };
+    let totals = Vec::from_iter(reasoned.after.iter().map(seen_belief));
     let scored = |class: ClassId| {
-        let believed = |(region, beliefs): (usize, &Vec<f32>)| beliefs[class.0] * confidence(image, 1 + region);
+        let believed =
+            |(region, beliefs): (usize, &Vec<f32>)| beliefs[class.0] / totals[region] * confidence(image, 1 + region);
         let best = reasoned.after.iter().enumerate().map(believed).fold(0.0, f32::max);
         (class, best * spec.stats.naming_rate(class))
     };
-    let mut known = Vec::from_iter(spec.classes().ids().filter(can_be_cued).map(scored));
-    known.sort_by(|a, b| b.1.total_cmp(&a.1));
-    known.truncate(MOST_KNOWN);
+    // A language model's cues are drawn by each object's own chance. UpDown's compete for their samples.
+    let learned = spec.mentions.as_ref().filter(|_| spec.subwords.is_some()).and_then(|mentions| {
+        Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &reasoned.before, &reasoned.after)?))
+    });
+    let mut ranked = Vec::from_iter(spec.classes().ids().filter(can_be_cued).map(|class| match &learned {
+        Some((mentions, evidence)) => (class, mentions.chance(evidence, class)),
+        None => scored(class),
+    }));
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let mut known = Vec::<(ClassId, f32)>::new();
+    for (class, score) in ranked {
+        let mut chosen = novel.iter().map(|object| object.class).chain(known.iter().map(|&(other, _)| other));
+        if known.len() < MOST_KNOWN
+            && !learned.as_ref().is_some_and(|(_, evidence)| chosen.any(|other| evidence.is_rival(class, other)))
+        {
+            known.push((class, score));
+        }
+    }
     known
+}
+
+/// The cue of a search: the novel objects, and any known ones that most captions would name.
+pub(super) fn searched_with(novel: &[&NovelObject], known: &[(ClassId, f32)]) -> Vec<ClassId> {
+    let sure = known.iter().filter(|(_, score)| *score >= SURE).map(|&(class, _)| class);
+    novel.iter().map(|object| object.class).chain(sure.take(MOST_CUED.saturating_sub(novel.len()))).collect()
+}
+
+/// For a language model, whose cue may have several objects. Each sample has the `novel` ones at `decode.novel_share`,
+/// and each known one at the chance that a caption names it, times `decode.known_share`.
+pub(super) fn draw_sets(
+    novel: &[ClassId],
+    known: &[(ClassId, f32)],
+    settings: &DecodeSettings,
+) -> Vec<(Component, usize)> {
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut counts = BTreeMap::new();
+    for sample in 0..settings.samples {
+        let has_novel = (sample as f64) < settings.samples as f64 * settings.novel_share;
+        let mut set = if has_novel { novel.to_vec() } else { Vec::new() };
+        for &(class, chance) in known {
+            if rng.random::<f64>() < f64::from(chance) * settings.known_share && set.len() < MOST_CUED {
+                set.push(class);
+            }
+        }
+        *counts.entry(set).or_default() += 1;
+    }
+    counts.into_iter().map(|(set, count)| (Component::Set(set), count)).collect()
 }
 
 /// Each component that has any samples, and how many. They add up to `settings.samples`.

@@ -5,6 +5,7 @@ mod decoder;
 mod draft;
 mod mbr;
 mod methods;
+mod misnames;
 mod mixture;
 mod names;
 mod network;
@@ -14,4 +15,6 @@ mod scorer;
 
 pub use decoder::Decoder;
 pub use draft::Captioned;
+#[cfg(test)]
+pub(crate) use misnames::barred_tokens;
 pub use objects::{NovelObject, Reasoned, Support};

@@ -6,7 +6,7 @@ use mcnoc_schemas::ClassId;
 use super::objects::NovelObject;
 use crate::generator::NovelToken;
 use crate::spec::ModelSpec;
-use crate::text::TokenId;
+use crate::text::{TokenId, Tokeniser};
 
 /// One way to say a name.
 pub(super) type Form = Vec<TokenId>;
@@ -15,15 +15,20 @@ pub(super) type Form = Vec<TokenId>;
 #[derive(Default)]
 pub(super) struct Forms {
     pub(super) by_object: Vec<Vec<Form>>,
-    /// Whether the generator is cued with the first object, whose forms are then the two slots.
+    /// Whether the generator is cued. UpDown's first object then has the two slots as its forms.
     pub(super) is_cued: bool,
 }
 
 impl Forms {
-    /// The token at which `tokens` start to name the object of this rank.
-    pub(super) fn find(&self, rank: usize, tokens: &[TokenId]) -> Option<usize> {
-        let forms = self.by_object.get(rank)?;
-        (0..tokens.len()).find(|&at| forms.iter().any(|form| tokens[at..].starts_with(form)))
+    /// Each token at which `tokens` start to name the object of this rank, in whole words.
+    pub(super) fn places(&self, rank: usize, tokens: &[TokenId], tokeniser: &dyn Tokeniser) -> Vec<usize> {
+        let forms = self.by_object.get(rank).map_or(&[][..], Vec::as_slice);
+        let is_said = |form: &Form, at: usize| {
+            tokens[at..]
+                .strip_prefix(&form[..])
+                .is_some_and(|rest| rest.first().is_none_or(|&next| !tokeniser.continues_word(next)))
+        };
+        (0..tokens.len()).filter(|&at| forms.iter().any(|form| is_said(form, at))).collect()
     }
 }
 
@@ -58,9 +63,16 @@ impl<'a> Names<'a> {
         Forms { by_object: objects.iter().map(|object| self.borrowed(object)).collect(), is_cued: false }
     }
 
-    /// The first object is copied, and the others are borrowed. A model without slots borrows them all.
-    pub(super) fn copy_first(&mut self, objects: &[&NovelObject]) -> Forms {
+    /// A language model is cued with them all. UpDown copies the first, and borrows the others. A model that was
+    /// trained without cues borrows them all.
+    pub(super) fn cue(&mut self, objects: &[&NovelObject]) -> Forms {
         match objects {
+            _ if self.spec.subwords.is_some() && self.spec.takes_cues() => {
+                let usual = |object: &&NovelObject| {
+                    self.forms(object.class, &self.spec.classes()[object.class].spoken[..1], true)
+                };
+                Forms { by_object: objects.iter().map(usual).collect(), is_cued: true }
+            }
             [first, others @ ..] if self.spec.tokeniser.has_slots() => {
                 let mut by_object = vec![self.copied(first.class)];
                 by_object.extend(self.borrow_all(others).by_object);
@@ -83,16 +95,31 @@ impl<'a> Names<'a> {
         slots.map(|(slot, (form, is_plural))| vec![self.add(vec![slot], tokenise(&form), is_plural)]).collect()
     }
 
-    /// Each spoken form of `object`, as a novel token for each word. The last is read as the nearest known classes,
-    /// and a word of several tokens lends its first. Plurals are offered too where the image holds several.
+    /// Plurals are offered too where the image holds several.
     fn borrowed(&mut self, object: &NovelObject) -> Vec<Form> {
+        self.forms(object.class, &self.spec.classes()[object.class].spoken, object.instances > 1)
+    }
+
+    /// Each of `names` in a language model's own tokens, or else as a novel token for each word. The last of those is
+    /// read as the nearest known classes, and a word of several tokens lends its first.
+    fn forms(&mut self, class: ClassId, names: &[String], has_plurals: bool) -> Vec<Form> {
         let spec = self.spec;
         let mut forms = Vec::new();
-        for is_plural in [false, true].into_iter().filter(|&is_plural| !is_plural || object.instances > 1) {
-            let donors =
-                Vec::from_iter(spec.nearest_names(object.class, is_plural, self.donors).iter().map(|name| name[0]));
-            for spoken in &spec.classes()[object.class].spoken {
+        for is_plural in [false, true].into_iter().filter(|&is_plural| !is_plural || has_plurals) {
+            let donors = Vec::from_iter(spec.nearest_names(class, is_plural, self.donors).iter().map(|name| name[0]));
+            for spoken in names {
                 let name = tokenise(&if is_plural { inflect::plural(spoken) } else { spoken.clone() });
+                let spelled = spec
+                    .subwords
+                    .as_ref()
+                    .and_then(|subwords| name.iter().map(|word| subwords.spell(word)).collect::<Option<Vec<_>>>());
+                if let Some(form) = spelled.map(|words| words.concat()).filter(|form| !form.is_empty()) {
+                    // "sheep" is its own plural.
+                    if !forms.contains(&form) {
+                        forms.push(form);
+                    }
+                    continue;
+                }
                 let mut form = Form::new();
                 for (index, word) in name.iter().enumerate() {
                     let read_as =
@@ -110,7 +137,8 @@ impl<'a> Names<'a> {
     /// Puts one of `forms` in place of the first word of `tokens` that it is read as, if there is one.
     pub(super) fn substitute(&self, forms: &[Form], tokens: &mut Vec<TokenId>) {
         let tokeniser = &self.spec.tokeniser;
-        let donors = |token: &TokenId| &self.tokens[token.0 - tokeniser.len()].donors;
+        let donors =
+            |token: &TokenId| token.0.checked_sub(tokeniser.len()).map_or(&[][..], |novel| &self.tokens[novel].donors);
         let read_as =
             |token: &TokenId| forms.iter().find(|form| form.last().is_some_and(|last| donors(last).contains(token)));
         if let Some((at, form)) = tokens.iter().enumerate().find_map(|(at, token)| Some((at, read_as(token)?))) {

@@ -6,8 +6,8 @@ use mcnoc_compute::{Kernels, MatmulPrecision};
 use mcnoc_schemas::table::ImageFeatures;
 
 use crate::dropout::Dropout;
-use crate::generator::{Encoded, LanguageModel, NovelToken, TemplateGenerator};
-use crate::mcnoc::McNoc;
+use crate::generator::{Encoded, Gpt2, LanguageModel, NovelToken, TemplateGenerator, UpDown};
+use crate::mcnoc::{McNoc, NewGenerator};
 use crate::model::Model;
 use crate::nodes::{NodeTensors, Nodes};
 use crate::position::WordSteps;
@@ -42,20 +42,29 @@ pub(super) trait EncodedBatch {
 }
 
 pub(super) fn upload<B: Kernels>(model: &Model, device: &B::Device) -> Box<dyn Network> {
-    Box::new(OnDevice {
-        network: model.upload::<B>(MatmulPrecision::F32, device),
-        labels: Labels::for_inference(&model.spec.classes, &model.spec.roles, device),
-        device: device.clone(),
-    })
+    match model.spec.subwords {
+        Some(_) => Box::new(OnDevice::<B, _>::new(Gpt2::new, model, device)),
+        None => Box::new(OnDevice::<B, _>::new(UpDown::new, model, device)),
+    }
 }
 
-struct OnDevice<B: Backend, G> {
+struct OnDevice<B: Kernels, G: TemplateGenerator<B>> {
     network: McNoc<B, G>,
+    frozen: G::Frozen,
     labels: Labels<B>,
     device: B::Device,
 }
 
-impl<B: Kernels, G> OnDevice<B, G> {
+impl<B: Kernels, G: TemplateGenerator<B>> OnDevice<B, G> {
+    fn new(generator: NewGenerator<B, G>, model: &Model, device: &B::Device) -> Self
+    where
+        McNoc<B, G>: Module<B>,
+    {
+        let network = model.upload(generator, MatmulPrecision::F32, device);
+        let labels = Labels::for_inference(&model.spec.classes, &model.spec.roles, device);
+        Self { frozen: network.template.freeze(), network, labels, device: device.clone() }
+    }
+
     /// It gives θ on the device too.
     fn run_crf(&self, images: &[&ImageFeatures], nodes: &NodeTensors<B>) -> (Potentials, Tensor<B, 3>) {
         let crf = &self.network.reasoning.crf;
@@ -75,19 +84,28 @@ impl<B: Kernels, G: TemplateGenerator<B>> Network for OnDevice<B, G> {
         let nodes = nodes.upload(&self.device);
         let (potentials, unary) = self.run_crf(images, &nodes);
         let images = self.network.template.encode(&nodes, &mut Dropout::off());
-        (potentials, Box::new(BatchOnDevice { network: &self.network, images, novelty: self.labels.novelty(unary) }))
+        (
+            potentials,
+            Box::new(BatchOnDevice {
+                network: &self.network,
+                frozen: &self.frozen,
+                images,
+                novelty: self.labels.novelty(unary),
+            }),
+        )
     }
 }
 
 struct BatchOnDevice<'a, B: Kernels, G: TemplateGenerator<B>> {
     network: &'a McNoc<B, G>,
+    frozen: &'a G::Frozen,
     images: Encoded<B, G::Context>,
     novelty: Tensor<B, 2>,
 }
 
 impl<B: Kernels, G: TemplateGenerator<B>> EncodedBatch for BatchOnDevice<'_, B, G> {
     fn language_model(&self, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel> {
-        self.network.template.cached(&self.images, prompts, novel)
+        self.network.template.cached(self.frozen, &self.images, prompts, novel)
     }
 
     fn positions(&self, captions: &PackedCaptions, words: &WordSteps) -> Vec<f32> {

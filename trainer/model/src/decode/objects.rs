@@ -2,18 +2,23 @@
 
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
-use mcnoc_schemas::{ClassId, Corners};
+use mcnoc_schemas::{ClassId, ClassTable, Corners};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::network::Potentials;
 use crate::cue::INSTANCE_SHARE;
+use crate::mentions::{Evidence, MentionModel};
 use crate::nodes::{self, confidence};
+use crate::reasoner::calibration::anchor;
 use crate::reasoner::mean_field::Crf;
 use crate::spec::{Link, ModelSpec};
 
 /// Two boxes that overlap by more than this hold one object, which gets one name.
 const SAME_OBJECT: f32 = 0.5;
+/// A compound is left out if the object that its first word names has this share of its chance. The generator would
+/// take the one for the other, and have a man ride a bicycle helmet.
+const MODIFIER_SHARE: f32 = 0.5;
 const MOST_TRIPLETS: usize = 3;
 /// A triplet that adds less to the object's logit explains nothing.
 const LEAST_SUPPORT: f32 = 0.01;
@@ -36,8 +41,9 @@ pub struct NovelObject {
     pub name: String,
     /// Its row in the class table.
     pub class: ClassId,
-    /// The belief in it and its kinds, times the detector's score of the region, a power of its size, and how readily
-    /// people name it. For an object that the user asked for: the detector's score of it, moved by the context.
+    /// The learned chance that a caption names it. A model without that has the belief in it and its kinds, times the
+    /// detector's score of the region, a power of its size, and how readily people name it.
+    /// For an object that the user asked for: the detector's score of it, moved by the context.
     pub score: f32,
     /// The box of its region, or of the whole image for the extra node.
     pub corners: Corners,
@@ -94,14 +100,25 @@ impl<'a> Selector<'a> {
         let reason = |(index, (unary, pairwise)): (usize, (&[f32], &[f32]))| {
             let image = images[index];
             let boxes = &nodes::boxes(image);
-            let unary = unary.chunks(labels).take(boxes.len()).collect();
-            let crf = Crf { unary, pairwise, stride: nodes, manual: &self.spec.manual };
+            let mut unary = unary[..boxes.len() * labels].to_vec();
+            self.calibrate(image, &mut unary[labels..]);
+            let crf = Crf { unary: unary.chunks(labels).collect(), pairwise, stride: nodes, manual: &self.spec.manual };
             let mut after = crf.marginals(self.settings.top_classes, self.settings.iterations);
             let mut before = crf.marginals(1, 0);
             let objects = self.select(image, boxes, &crf, &before, &after);
             Reasoned { before: before.split_off(1), after: after.split_off(1), objects }
         };
         potentials.enumerate().map(reason).collect()
+    }
+
+    /// `unary` is that of the image's regions.
+    fn calibrate(&self, image: &ImageFeatures, unary: &mut [f32]) {
+        let ModelSpec { architecture, classes, roles, .. } = self.spec;
+        if let Some(logits) = architecture.is_calibrated.then(|| classes.all_detector_logits(image)).flatten() {
+            for (unary, detected) in unary.chunks_mut(classes.len() + 1).zip(logits.chunks(classes.len())) {
+                anchor(unary, detected, |class| roles.is_seen(class));
+            }
+        }
     }
 
     fn select(
@@ -112,6 +129,65 @@ impl<'a> Selector<'a> {
         before: &[Vec<f32>],
         beliefs: &[Vec<f32>],
     ) -> Vec<NovelObject> {
+        let spec = self.spec;
+        let learned = spec.mentions.as_ref().filter(|_| spec.roles.wanted.is_empty()).and_then(|mentions| {
+            Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &before[1..], &beliefs[1..])?))
+        });
+        let ranked = match &learned {
+            Some((mentions, evidence)) => self.rank_by_mentions(mentions, evidence),
+            None => self.rank_by_beliefs(image, boxes, before, beliefs),
+        };
+        let mut objects = Vec::<NovelObject>::new();
+        for Sighting { score, class, node, instances } in ranked {
+            let is_the_same = |other: &NovelObject| {
+                other.corners.iou(boxes[node]) > SAME_OBJECT
+                    || learned.as_ref().is_some_and(|(_, evidence)| evidence.is_rival(class, other.class))
+            };
+            if objects.len() < self.settings.most_objects && !objects.iter().any(is_the_same) {
+                let triplets =
+                    if self.settings.iterations == 0 { Vec::new() } else { self.support(crf, beliefs, node, class) };
+                let name = spec.classes()[class].name.clone();
+                objects.push(NovelObject { name, class, score, corners: boxes[node], instances, triplets });
+            }
+        }
+        objects
+    }
+
+    /// By the chance that a caption names each. Where the candidates are only the held-out objects, whose images
+    /// training never had, their priors say nothing.
+    fn rank_by_mentions(&self, mentions: &MentionModel, evidence: &Evidence) -> Vec<Sighting> {
+        let chance = |&class: &ClassId| match self.settings.objects {
+            NovelObjects::HeldOut => (mentions.chance_without_prior(evidence, class), class),
+            NovelObjects::Unseen => (mentions.chance(evidence, class), class),
+        };
+        let best = |(class, kinds): &(ClassId, Vec<ClassId>)| {
+            let (score, kind) = kinds.iter().map(chance).max_by(|a, b| a.0.total_cmp(&b.0))?;
+            Some(Sighting {
+                score,
+                class: *class,
+                node: 1 + evidence.best_region(kind),
+                instances: evidence.instances(kind),
+            })
+        };
+        let is_overshadowed = |&Sighting { score, class, .. }: &Sighting| {
+            self.settings.objects == NovelObjects::Unseen
+                && modifier(self.spec.classes(), class)
+                    .is_some_and(|other| mentions.chance(evidence, other) > MODIFIER_SHARE * score)
+        };
+        let mut ranked =
+            Vec::from_iter(self.candidates.iter().filter_map(best).filter(|found| !is_overshadowed(found)));
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        ranked
+    }
+
+    /// By a product of fixed terms, or for an object that the user asks for, by the detector's score.
+    fn rank_by_beliefs(
+        &self,
+        image: &ImageFeatures,
+        boxes: &[Corners],
+        before: &[Vec<f32>],
+        beliefs: &[Vec<f32>],
+    ) -> Vec<Sighting> {
         let size =
             |node: usize| (boxes[node].area() / boxes[0].area()).clamp(0.0, 1.0).powf(self.settings.size_power as f32);
         let by_node = |kinds: &[ClassId]| {
@@ -139,19 +215,8 @@ impl<'a> Selector<'a> {
             Some(Sighting { score: prior * scores[node], class: *class, node, instances: instances.max(1) })
         };
         let mut ranked = Vec::from_iter(self.candidates.iter().filter_map(best));
-        let mut objects = Vec::<NovelObject>::new();
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
-        for Sighting { score, class, node, instances } in ranked {
-            if objects.len() < self.settings.most_objects
-                && objects.iter().all(|other| other.corners.iou(boxes[node]) <= SAME_OBJECT)
-            {
-                let triplets =
-                    if self.settings.iterations == 0 { Vec::new() } else { self.support(crf, beliefs, node, class) };
-                let name = self.spec.classes()[class].name.clone();
-                objects.push(NovelObject { name, class, score, corners: boxes[node], instances, triplets });
-            }
-        }
-        objects
+        ranked
     }
 
     fn support(&self, crf: &Crf, beliefs: &[Vec<f32>], node: usize, class: ClassId) -> Vec<Support> {
@@ -171,5 +236,34 @@ impl<'a> Selector<'a> {
         triplets.dedup_by(|a, b| a.triplet == b.triplet);
         triplets.truncate(MOST_TRIPLETS);
         triplets
+    }
+}
+
+/// The class that the first word of a compound names, unless the compound is a kind of that.
+fn modifier(classes: &ClassTable, compound: ClassId) -> Option<ClassId> {
+    let (first_word, _) = classes[compound].spoken.first()?.split_once(' ')?;
+    classes.find(first_word).filter(|&class| classes.lineage(compound).all(|kind| kind != class))
+}
+
+#[cfg(test)]
+mod tests {
+    use mcnoc_schemas::table::Class;
+
+    use super::*;
+
+    #[test]
+    fn a_modifier_is_a_first_word_that_names_another_kind_of_thing() {
+        let class = |(name, parent): (&str, Option<&str>)| Class {
+            name: name.into(),
+            spoken: vec![name.into()],
+            parent: parent.map(Into::into),
+            ..Class::default()
+        };
+        let names = [("dog", None), ("dog bed", None), ("dog pup", Some("dog")), ("sea lion", None)];
+        let classes = ClassTable::new(names.map(class).to_vec());
+        assert_eq!(
+            Vec::from_iter(classes.ids().map(|class| modifier(&classes, class))),
+            [None, Some(ClassId(0)), None, None]
+        );
     }
 }

@@ -2,6 +2,7 @@
 
 use burn::prelude::*;
 use mcnoc_compute::Kernels;
+use mcnoc_compute::host::indices;
 
 use crate::dropout::Dropout;
 use crate::nodes::NodeTensors;
@@ -11,6 +12,8 @@ use crate::text::{PackedCaptions, Prompt, TokenId};
 pub(crate) trait TemplateGenerator<B: Kernels>: Module<B> + Sync {
     /// Whatever else it computes once for all the captions of an image.
     type Context;
+    /// Whatever it prepares from its weights, once for any number of [`cached`](Self::cached) steps.
+    type Frozen: Send + Sync;
 
     fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> Encoded<B, Self::Context>;
 
@@ -24,11 +27,14 @@ pub(crate) trait TemplateGenerator<B: Kernels>: Module<B> + Sync {
     ) -> Tensor<B, 2>;
 
     /// L_tg of Eq. 11, as the mean over captions. `hidden` comes from [`teacher_force`](Self::teacher_force).
-    fn cross_entropy(&self, hidden: Tensor<B, 2>, captions: &PackedCaptions) -> Tensor<B, 1>;
+    fn cross_entropy(&self, hidden: Tensor<B, 2>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 1>;
+
+    fn freeze(&self) -> Self::Frozen;
 
     /// Its cached step, for captions of `prompts`. It can read the `novel` tokens too, whose ids follow its own.
     fn cached(
         &self,
+        frozen: &Self::Frozen,
         images: &Encoded<B, Self::Context>,
         prompts: &[Prompt],
         novel: &[NovelToken],
@@ -64,4 +70,16 @@ pub(crate) struct Row {
 pub(crate) struct NovelToken {
     /// It is read as the mean of these, and fits wherever any of them would.
     pub(crate) donors: Vec<TokenId>,
+}
+
+/// The embedding of a generator's own tokens, and then of the `novel` ones.
+pub(super) fn with_novel_tokens<B: Backend>(known: Tensor<B, 2>, novel: &[NovelToken]) -> Tensor<B, 2> {
+    let mean = |token: &NovelToken| {
+        known.clone().select(0, indices(token.donors.iter().map(|donor| donor.0), &known.device())).mean_dim(0)
+    };
+    if novel.is_empty() {
+        known
+    } else {
+        Tensor::cat([known.clone()].into_iter().chain(novel.iter().map(mean)).collect(), 0)
+    }
 }

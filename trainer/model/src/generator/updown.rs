@@ -9,8 +9,8 @@ use mcnoc_compute::kernels::attention_lstm::{AttentionLstm, LstmCache, PackedSeq
 use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
 use mcnoc_compute::{Kernels, MatmulPrecision};
 
-use super::interface::{Encoded, LanguageModel, NovelToken, Row, TemplateGenerator};
-use crate::cue::cue_width;
+use super::interface::{Encoded, LanguageModel, NovelToken, Row, TemplateGenerator, with_novel_tokens};
+use crate::cue::{Cue, slot_width};
 use crate::dropout::Dropout;
 use crate::layers::{Init, Linear};
 use crate::nodes::{EXTRA_INPUTS, NodeTensors};
@@ -69,7 +69,7 @@ impl<B: Backend> UpDown<B> {
             from_cue: spec
                 .tokeniser
                 .has_slots()
-                .then(|| Linear { bias: None, ..init.zeroed(cue_width(&spec.classes), gates) }),
+                .then(|| Linear { bias: None, ..init.zeroed(slot_width(&spec.classes), gates) }),
             from_tag: spec.tagger.is_some().then(|| init.without_bias(feature_width, region_width)),
         }
     }
@@ -100,7 +100,10 @@ impl<B: Kernels> UpDown<B> {
         match &self.from_cue {
             Some(from_cue) if prompts.iter().any(|prompt| prompt.cue.is_some()) => {
                 let width = from_cue.weight.dims()[0];
-                let cues = prompts.iter().flat_map(|prompt| prompt.cue.clone().unwrap_or_else(|| vec![0.0; width]));
+                let cues = prompts.iter().flat_map(|prompt| match &prompt.cue {
+                    Some(Cue::Slot(values)) => values.clone(),
+                    _ => vec![0.0; width],
+                });
                 gates + from_cue.forward(dropout.of_features(floats(cues.collect(), [prompts.len(), width], &device)))
             }
             _ => gates,
@@ -110,6 +113,8 @@ impl<B: Kernels> UpDown<B> {
 
 impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
     type Context = UpDownContext<B>;
+    /// Its weights are few enough to prepare for each batch.
+    type Frozen = ();
 
     fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> Images<B> {
         let mut projected = self.project.forward(dropout.of_features(nodes.inputs.clone()));
@@ -134,22 +139,19 @@ impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
         self.precision().attention_lstm(self.lstm(images), sequences)
     }
 
-    fn cross_entropy(&self, hidden: Tensor<B, 2>, captions: &PackedCaptions) -> Tensor<B, 1> {
+    fn cross_entropy(&self, hidden: Tensor<B, 2>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 1> {
+        let hidden = dropout.apply(hidden);
         let bias = self.word_bias.val().unsqueeze();
         self.precision().cross_entropy(self.output.forward(hidden), self.embedding.val(), bias, &captions.targets())
     }
 
-    fn cached(&self, images: &Images<B>, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel> {
+    fn freeze(&self) {}
+
+    fn cached(&self, (): &(), images: &Images<B>, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel> {
         let known = self.embedding.val();
-        let mean = |token: &NovelToken| {
-            known.clone().select(0, indices(token.donors.iter().map(|donor| donor.0), &known.device())).mean_dim(0)
-        };
         let bias = self.word_bias.val().unsqueeze();
         Box::new(CachedUpDown {
-            embedding: match novel {
-                [] => known.clone(),
-                _ => Tensor::cat([known.clone()].into_iter().chain(novel.iter().map(mean)).collect(), 0),
-            },
+            embedding: with_novel_tokens(known.clone(), novel),
             prompt_images: prompts.iter().map(|prompt| prompt.image).collect(),
             prompt_gates: self.prompt_gates(images, prompts, &mut Dropout::off()),
             from_word: self.from_word.frozen(),

@@ -3,6 +3,7 @@
 //!
 //! Scores run over the classes and then one more label, "none", which only the extra node takes.
 
+pub(crate) mod calibration;
 pub(crate) mod geometry;
 pub(crate) mod labels;
 pub(crate) mod mean_field;

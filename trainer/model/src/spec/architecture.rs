@@ -1,7 +1,9 @@
 //! The sizes and switches that a model is built with.
 
-use mcnoc_schemas::config::{ClassWeights, MaskedWords, ModelSettings};
+use mcnoc_schemas::config::{ClassWeights, GeneratorSettings, MaskedWords, ModelSettings, ObjectSettings};
 use serde::{Deserialize, Serialize};
+
+use crate::pretrained::Pretrained;
 
 /// A model's sizes and switches. Checkpoints store these fields by name, so they stay when a setting is renamed.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -25,6 +27,27 @@ pub struct Architecture {
     /// A word or a class that fewer training captions have is unknown.
     pub(crate) least_count: u64,
     pub(crate) longest_caption: usize,
+    /// The template generator, unless that is UpDown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) language_model: Option<AdaptedModel>,
+    /// Whether a novel name bars the words that its region was mistaken for, and agrees in number.
+    #[serde(default)]
+    pub(crate) names_take_place: bool,
+    /// Whether unseen classes keep the detector's logits, and seen ones are anchored to those.
+    #[serde(default)]
+    pub(crate) is_calibrated: bool,
+}
+
+/// A pretrained language model, and how it is adapted and prompted.
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct AdaptedModel {
+    /// Its name on the hub, or its folder.
+    pub(crate) name: String,
+    pub(crate) fingerprint: String,
+    pub(crate) adapter_rank: usize,
+    pub(crate) shown_regions: usize,
+    pub(crate) has_triplets: bool,
+    pub(crate) swap_probability: f64,
 }
 
 impl From<&ModelSettings> for Architecture {
@@ -42,11 +65,39 @@ impl From<&ModelSettings> for Architecture {
             copy_probability: settings.copy_share,
             least_count: settings.min_word_count,
             longest_caption: settings.max_words,
+            language_model: None,
+            names_take_place: false,
+            is_calibrated: false,
         }
     }
 }
 
 impl Architecture {
+    /// With `pretrained`, which `settings` name, as its template generator.
+    #[must_use]
+    pub fn with_language_model(self, settings: &GeneratorSettings, pretrained: &Pretrained) -> Self {
+        let adapted = AdaptedModel {
+            name: settings.model.clone(),
+            fingerprint: pretrained.fingerprint().to_owned(),
+            adapter_rank: settings.adapter_rank,
+            shown_regions: settings.regions,
+            has_triplets: settings.triplets,
+            swap_probability: settings.swap_share,
+        };
+        Self { language_model: Some(adapted), ..self }
+    }
+
+    /// With the rules of inference that `settings` ask for. They need no weights.
+    #[must_use]
+    pub fn with_object_settings(self, settings: &ObjectSettings) -> Self {
+        Self { names_take_place: settings.take_place, is_calibrated: settings.calibrate, ..self }
+    }
+
+    /// The name or the folder of its pretrained language model, if it has one.
+    pub fn language_model(&self) -> Option<&str> {
+        self.language_model.as_ref().map(|model| &*model.name)
+    }
+
     /// For fine-tuning: the same layers, which read captions as `settings` say.
     #[must_use]
     pub fn with_text_settings(&self, settings: &ModelSettings) -> Self {

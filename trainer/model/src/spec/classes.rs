@@ -1,6 +1,8 @@
 //! The classes, as vectors of their names.
 
-use mcnoc_compute::cpu::simd;
+use std::sync::Arc;
+
+use mcnoc_compute::cpu::{PackedMatrix, View, matmul, simd};
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, ClassTable};
 
@@ -14,6 +16,8 @@ pub(crate) struct ClassSpace {
     /// Whether names and region features share a space, so that their dot product gives the detector's logit.
     pub(crate) is_the_detectors: bool,
     mean: Vec<f32>,
+    /// `[width, classes]`.
+    by_column: Arc<PackedMatrix>,
 }
 
 impl ClassSpace {
@@ -22,7 +26,14 @@ impl ClassSpace {
         for vector in &vectors {
             simd::add(&mut mean, (vectors.len() as f32).recip(), vector);
         }
-        Self { is_the_detectors: stats.has_logits && stats.feature_width() == mean.len(), table, vectors, mean }
+        let by_column = Arc::new(PackedMatrix::new(View::new(&vectors.concat(), mean.len()).transposed()));
+        Self {
+            by_column,
+            is_the_detectors: stats.has_logits && stats.feature_width() == mean.len(),
+            table,
+            vectors,
+            mean,
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -47,6 +58,24 @@ impl ClassSpace {
 
     pub(crate) fn similarity(&self, a: ClassId, b: ClassId) -> f32 {
         self.vectors[a.0].iter().zip(&self.vectors[b.0]).map(|(a, b)| a * b).sum()
+    }
+
+    /// The same, to rounding, for where thousands are needed.
+    pub(crate) fn kinship(&self, a: ClassId, b: ClassId) -> f32 {
+        simd::dot(&self.vectors[a.0], &self.vectors[b.0])
+    }
+
+    /// The detector's logit for every class at each region, `[regions, classes]`, if it has any.
+    pub(crate) fn all_detector_logits(&self, image: &ImageFeatures) -> Option<Vec<f32>> {
+        if !self.is_the_detectors || image.logit_scale.is_empty() {
+            return None;
+        }
+        let features = Vec::from_iter(image.features.values.iter().map(|value| value.to_f32()));
+        let mut logits = matmul(View::new(&features, self.width()), &*self.by_column);
+        for ((row, shift), scale) in logits.chunks_mut(self.len()).zip(&image.logit_shift).zip(&image.logit_scale) {
+            row.iter_mut().for_each(|logit| *logit = (*logit + shift) * scale);
+        }
+        Some(logits)
     }
 
     /// The detector's own logit for `class` at each region, if it has one.

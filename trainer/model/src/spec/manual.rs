@@ -19,6 +19,8 @@ pub(crate) struct Manual {
     relations: Vec<String>,
     links: Vec<Vec<Link>>,
     between: HashMap<(ClassId, ClassId), Vec<RelationId>>,
+    /// For each subject and object, the relation that is said most often, and how often.
+    commonest: HashMap<(ClassId, ClassId), (u64, RelationId)>,
 }
 
 impl Manual {
@@ -34,14 +36,21 @@ impl Manual {
         let triplets =
             entries.iter().map(|entry| Ok((class(&entry.subject)?, ids[&entry.relation], class(&entry.object)?)));
 
+        let triplets = triplets.collect::<Result<Vec<_>>>()?;
+
+        let mut commonest = HashMap::new();
+        for (&(subject, relation, object), entry) in triplets.iter().zip(&entries) {
+            let best = commonest.entry((subject, object)).or_insert((entry.count, relation));
+            *best = (entry.count, relation).max(*best);
+        }
         let mut links = vec![Vec::new(); classes.rows().len()];
         let mut between: HashMap<_, Vec<_>> = HashMap::new();
-        for (subject, relation, object) in triplets.collect::<Result<BTreeSet<_>>>()? {
+        for (subject, relation, object) in BTreeSet::from_iter(triplets) {
             links[subject.0].push(Link { other: object, relation, other_is_subject: false });
             links[object.0].push(Link { other: subject, relation, other_is_subject: true });
             between.entry((subject, object)).or_default().push(relation);
         }
-        Ok(Self { relations: relations.into_iter().cloned().collect(), links, between, entries })
+        Ok(Self { relations: relations.into_iter().cloned().collect(), links, between, commonest, entries })
     }
 
     pub(crate) fn entries(&self) -> &[ManualEntry] {
@@ -64,6 +73,14 @@ impl Manual {
     /// Every triplet of `class`. The extra node's "none" has none.
     pub(crate) fn links(&self, class: ClassId) -> &[Link] {
         self.links.get(class.0).map_or(&[], Vec::as_slice)
+    }
+
+    /// The subject, relation and object that are said most often, of two of `classes`.
+    pub(crate) fn commonest_among(&self, classes: &[ClassId]) -> Option<(ClassId, RelationId, ClassId)> {
+        let pairs = classes.iter().flat_map(|&a| classes.iter().filter(move |&&b| b != a).map(move |&b| (a, b)));
+        let (&(_, relation), (subject, object)) =
+            pairs.filter_map(|pair| Some((self.commonest.get(&pair)?, pair))).max()?;
+        Some((subject, relation, object))
     }
 
     /// The relations `r` with δ(r; subject, object) = 1.

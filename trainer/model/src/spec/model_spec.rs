@@ -13,7 +13,9 @@ use super::protocol::Protocol;
 use super::roles::ClassRoles;
 use super::stats::DatasetStats;
 use super::tags::Tagger;
-use crate::text::{TokenId, Tokeniser, Vocabulary};
+use crate::mentions::MentionModel;
+use crate::pretrained::Pretrained;
+use crate::text::{Subwords, TokenId, Tokeniser, Vocabulary};
 
 /// The data that a model is built from.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +32,10 @@ pub struct Tables {
     pub manual: Vec<ManualEntry>,
     /// Statistics of the training split.
     pub stats: DatasetStats,
+    /// The language model that the architecture names, if it names one.
+    pub pretrained: Option<Pretrained>,
+    /// What deserves a mention, once that has been fitted.
+    pub mentions: Option<MentionModel>,
 }
 
 impl Tables {
@@ -41,6 +47,7 @@ impl Tables {
             return Err(Error::setting("class_vectors", problem, "make them all with one text tower"));
         }
         if stats.mentions.len() != classes.len()
+            || self.mentions.as_ref().is_some_and(|mentions| !mentions.fits(classes.len()))
             || stats.feature_width() == 0
             || stats.feature_spread.len() != stats.feature_width()
         {
@@ -63,18 +70,27 @@ pub struct ModelSpec {
     pub(crate) extractor: String,
     pub(crate) words: Vec<Word>,
     pub(crate) tokeniser: Arc<dyn Tokeniser>,
+    /// The same, if the generator is a language model.
+    pub(crate) subwords: Option<Arc<Subwords>>,
     pub(crate) classes: ClassSpace,
     pub(crate) roles: ClassRoles,
     pub(crate) manual: Manual,
     pub(crate) stats: DatasetStats,
     pub(crate) tagger: Option<Tagger>,
+    pub(crate) mentions: Option<MentionModel>,
 }
 
 impl ModelSpec {
     /// Indexes `tables`. No class is masked yet.
     pub fn new(architecture: Architecture, protocol: Protocol, tables: Tables) -> Result<Self> {
         tables.check()?;
-        let Tables { extractor, words, classes, class_vectors, manual, stats } = tables;
+        let Tables { extractor, words, classes, class_vectors, manual, stats, pretrained, mentions } = tables;
+        if architecture.language_model.as_ref().map(|model| &*model.fingerprint)
+            != pretrained.as_ref().map(Pretrained::fingerprint)
+        {
+            let problem = "the tables have another language model than the architecture";
+            return Err(Error::setting("generator.model", problem, "give both the same"));
+        }
         let classes = ClassSpace::new(ClassTable::new(classes), class_vectors, &stats);
         let manual = Manual::new(manual, &classes.table)?;
         let vocabulary = Vocabulary::new(&words, architecture.least_count, architecture.copy_probability > 0.0);
@@ -84,8 +100,26 @@ impl ModelSpec {
         }
         let roles = ClassRoles::new(HeldOut::new(&protocol.settings(), &classes.table)?, &architecture, &stats);
         let tagger = (architecture.has_tags && classes.is_the_detectors).then(|| Tagger::new(&classes));
-        let tokeniser = Arc::new(vocabulary);
-        Ok(Self { architecture, protocol, extractor, words, tokeniser, classes, roles, manual, stats, tagger })
+        let subwords =
+            pretrained.map(|model| Arc::new(Subwords::new(model, &words, architecture.least_count, &classes.table)));
+        let tokeniser: Arc<dyn Tokeniser> = match &subwords {
+            Some(subwords) => subwords.clone(),
+            None => Arc::new(vocabulary),
+        };
+        Ok(Self {
+            architecture,
+            protocol,
+            extractor,
+            words,
+            tokeniser,
+            subwords,
+            classes,
+            roles,
+            manual,
+            stats,
+            tagger,
+            mentions,
+        })
     }
 
     /// With `count` classes, drawn from `seed`, to play the novel object in training.
@@ -103,6 +137,8 @@ impl ModelSpec {
             class_vectors: self.classes.vectors.clone(),
             manual: self.manual.entries().to_vec(),
             stats: self.stats.clone(),
+            mentions: self.mentions.clone(),
+            pretrained: self.subwords.as_ref().map(|subwords| subwords.pretrained.clone()),
         }
     }
 
@@ -154,6 +190,21 @@ impl ModelSpec {
     /// Whether the trained template generator can name `class` by itself.
     pub fn is_known(&self, class: ClassId) -> bool {
         self.roles.is_known(class)
+    }
+
+    /// Whether it can learn from text without photos, which needs features that share a space with the names.
+    pub fn takes_text(&self) -> bool {
+        self.classes.is_the_detectors
+    }
+
+    /// Of the generator's hidden states.
+    pub(crate) fn hidden_width(&self) -> usize {
+        self.subwords.as_ref().map_or(self.architecture.hidden_width, |subwords| subwords.pretrained.shape().width)
+    }
+
+    /// Whether the generator was trained with the copy mechanism.
+    pub(crate) fn takes_cues(&self) -> bool {
+        self.architecture.copy_probability > 0.0
     }
 
     /// The names of the `count` known classes nearest to `class`, as tokens. Only one-word names serve,

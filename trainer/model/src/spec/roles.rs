@@ -52,11 +52,10 @@ impl ClassRoles {
         classes: &ClassTable,
         stats: &DatasetStats,
     ) -> Result<()> {
-        let share = |class: ClassId| stats.mentions[class.0] as f64 / stats.captions as f64;
         let fits = |&class: &ClassId| {
             self.is_seen(class)
                 && classes[class].boxed
-                && (LEAST_MASKED_SHARE..=MOST_MASKED_SHARE).contains(&share(class))
+                && (LEAST_MASKED_SHARE..=MOST_MASKED_SHARE).contains(&stats.mention_share(class))
         };
         let mut candidates: Vec<ClassId> = classes.ids().filter(fits).collect();
         if candidates.len() < count {

@@ -60,16 +60,21 @@ impl DatasetStats {
     /// such as jeans, has little. It is a half for one that is never named and seen in `common_share` of them.
     pub(crate) fn mention_prior(&self, class: ClassId, common_share: f64) -> f32 {
         let prior = common_share * self.images.len() as f64;
-        ((self.mentions[class.0] as f64 + prior) / (self.seen(class) + prior)).min(1.0) as f32
+        ((self.mentions[class.0] as f64 + prior) / (self.sighted_images(class) + prior)).min(1.0) as f32
     }
 
     /// About what share of the captions of an image that shows `class` name it.
     pub(crate) fn naming_rate(&self, class: ClassId) -> f32 {
-        let chances = self.seen(class) * self.captions as f64 / self.images.len().max(1) as f64;
+        let chances = self.sighted_images(class) * self.captions as f64 / self.images.len().max(1) as f64;
         (self.mentions[class.0] as f64 / (chances + 1.0)).min(1.0) as f32
     }
 
-    fn seen(&self, class: ClassId) -> f64 {
+    /// The share of the captions that name `class`.
+    pub(crate) fn mention_share(&self, class: ClassId) -> f64 {
+        self.mentions[class.0] as f64 / self.captions as f64
+    }
+
+    pub(crate) fn sighted_images(&self, class: ClassId) -> f64 {
         self.sightings.get(class.0).map_or(0.0, |&seen| seen as f64)
     }
 

@@ -35,6 +35,9 @@ impl ModelSpec {
                 });
                 tables.class_vectors.push(vector());
                 tables.stats.mentions.push(0);
+                if let Some(mentions) = &mut tables.mentions {
+                    mentions.add_class();
+                }
             }
         }
         let mut taught = Self::new(self.architecture.clone(), self.protocol.clone(), tables)?;

@@ -6,7 +6,10 @@ use burn::tensor::backend::AutodiffBackend;
 use mcnoc_compute::host::floats;
 use mcnoc_compute::{Device, Reference as Plain, Task, Trainable};
 
+use super::language_model::with_gpt2;
 use super::*;
+use crate::generator::Gpt2;
+use crate::mcnoc::NewGenerator;
 
 type Tuned = Autodiff<Cpu>;
 
@@ -15,7 +18,7 @@ const SIZES: &str =
     "model.hidden=37 model.attention=19 model.projection=21 train.dropout=0.2 model.copy_share=0.4 model.tags=true";
 
 /// Moves every weight, so that no gradient is 0 only because a layer starts silent.
-struct Shake;
+pub(super) struct Shake;
 
 impl<B: Backend> ModuleMapper<B> for Shake {
     fn map_float<const D: usize>(&mut self, param: Param<Tensor<B, D>>) -> Param<Tensor<B, D>> {
@@ -33,17 +36,29 @@ impl<B: AutodiffBackend> ModuleVisitor<B> for Collect<B> {
     }
 }
 
-/// The three losses, and then the gradient of each weight.
 fn gradients<B: Trainable>(
     overrides: &str,
     precision: MatmulPrecision,
     is_padded: bool,
     device: &B::Device,
 ) -> Vec<Vec<f32>> {
-    let setup = Setup::new(&format!("{SIZES} {overrides}"));
+    gradients_of::<B, _>(&Setup::new(&format!("{SIZES} {overrides}")), UpDown::new, precision, is_padded, device)
+}
+
+/// The three losses, and then the gradient of each weight.
+pub(super) fn gradients_of<B: Trainable, G: TemplateGenerator<B>>(
+    setup: &Setup,
+    generator: NewGenerator<B, G>,
+    precision: MatmulPrecision,
+    is_padded: bool,
+    device: &B::Device,
+) -> Vec<Vec<f32>>
+where
+    McNoc<B, G>: Module<B>,
+{
     let mut examples = training();
     examples[1].annotations.captions.extend(["a horse".into(), "the dog sleeps near a big cat".into()]);
-    let network = setup.untrained().upload::<B>(precision, device).map(&mut Shake);
+    let network = setup.untrained().upload(generator, precision, device).map(&mut Shake);
     let mut batch = setup.batch(&examples, Phase::Joint, 0);
     if is_padded {
         batch.captions = batch.captions.padded();
@@ -56,7 +71,7 @@ fn gradients<B: Trainable>(
 }
 
 /// The largest difference in any tensor, as a share of that tensor's largest value.
-fn gap(ours: &[Vec<f32>], plain: &[Vec<f32>]) -> f32 {
+pub(super) fn gap(ours: &[Vec<f32>], plain: &[Vec<f32>]) -> f32 {
     assert!(ours.len() == plain.len() && ours.iter().flatten().all(|value| value.is_finite()));
     let of_tensor = |(ours, plain): (&Vec<f32>, &Vec<f32>)| {
         let largest = plain.iter().fold(1e-3, |largest, value| value.abs().max(largest));
@@ -127,12 +142,23 @@ fn a_gpu_gives_the_losses_gradients_and_captions_of_the_cpu() {
             gradients::<B>("", MatmulPrecision::F32, false, device)
         }
     }
+    struct Gpt2Gradients;
+    impl Task for Gpt2Gradients {
+        type Output = Vec<Vec<f32>>;
+
+        fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
+            gradients_of::<B, _>(&with_gpt2(""), Gpt2::new, MatmulPrecision::F32, false, device)
+        }
+    }
     let device: Device = std::env::var("MCNOC_DEVICE").as_deref().unwrap_or("cuda:0").parse().unwrap();
     let gpu = device.open().unwrap_or_else(|error| panic!("{error}"));
     assert_ne!(gpu.to_string(), "cpu", "MCNOC_DEVICE names no GPU");
     // Tensor cores may round products to 10 bits.
     let gradients = gap(&gpu.dispatch(Gradients), &tuned(MatmulPrecision::F32));
     assert!(gradients < 1e-2, "losses or gradients are off by {gradients}");
+
+    let of_gpt2 = gap(&gpu.dispatch(Gpt2Gradients), &OpenDevice::CPU.dispatch(Gpt2Gradients));
+    assert!(of_gpt2 < 1e-2, "GPT-2's losses or gradients are off by {of_gpt2}");
 
     let setup = Setup::new("");
     let last = |device: &OpenDevice| {

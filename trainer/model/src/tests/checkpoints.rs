@@ -12,7 +12,7 @@ fn bytes_of(model: Model) -> Vec<u8> {
 }
 
 fn refusal(bytes: &[u8]) -> String {
-    Checkpoint::from_bytes(Path::new("model"), bytes).err().unwrap().to_string()
+    Checkpoint::from_bytes(Path::new("model"), bytes, |_| unreachable!()).err().unwrap().to_string()
 }
 
 #[test]
@@ -20,7 +20,7 @@ fn a_checkpoint_holds_the_whole_model() {
     let setup = Setup::new("train.dropout=0.2");
     let (model, _) = setup.fit(20);
     let bytes = bytes_of(model.clone());
-    let restored = Checkpoint::from_bytes(Path::new("model"), &bytes).unwrap().model;
+    let restored = Checkpoint::from_bytes(Path::new("model"), &bytes, |_| unreachable!()).unwrap().model;
     let parts =
         |spec: &ModelSpec| (spec.architecture.clone(), spec.protocol.clone(), spec.tables(), spec.masked().to_vec());
     assert_eq!(parts(&restored.spec), parts(&model.spec));

@@ -2,6 +2,7 @@
 
 mod backends;
 mod checkpoints;
+mod language_model;
 mod subwords;
 mod variants;
 
@@ -17,13 +18,13 @@ use mcnoc_schemas::table::{Annotations, Class, Embedding, Example, FeatureMatrix
 use mcnoc_schemas::{ClassTable, Config, Corners, ImageId};
 
 use crate::dropout::Dropout;
-use crate::generator::UpDown;
+use crate::generator::{TemplateGenerator, UpDown};
 use crate::mcnoc::{LossTerms, McNoc, RegionTargets, Supervision, Terms};
 use crate::reasoner::labels::Labels;
 use crate::training::references::Reference;
 use crate::{
-    Captioned, Decoder, Losses, Model, ModelSpec, Phase, PhaseTrainer, Reasoned, StatsCollector, Tables, TrainingBatch,
-    Weights,
+    Architecture, Captioned, Decoder, Losses, Model, ModelSpec, Phase, PhaseTrainer, Pretrained, Reasoned,
+    StatsCollector, Tables, TrainingBatch, Weights,
 };
 
 const NAMES: [&str; 6] = ["cat", "dog", "horse", "bed", "tree", "zebra"];
@@ -98,6 +99,8 @@ fn tables() -> Tables {
         class_vectors: NAMES.map(vector).to_vec(),
         manual: [["cat", "on", "bed"], ["horse", "near", "tree"], ["zebra", "near", "tree"]].map(entry).to_vec(),
         stats: collector.finish(),
+        pretrained: None,
+        mentions: None,
     }
 }
 
@@ -110,7 +113,13 @@ struct Setup {
 impl Setup {
     fn new(overrides: &str) -> Self {
         let config = Config::overridden(&[SETTINGS.into(), overrides.into()]).unwrap();
-        let mut spec = ModelSpec::new((&config.model).into(), (&config.dataset).into(), tables()).unwrap();
+        let mut architecture = Architecture::from(&config.model);
+        let pretrained = config.generator.language_model().map(|folder| Pretrained::open(folder.as_ref()).unwrap());
+        if let Some(pretrained) = &pretrained {
+            architecture = architecture.with_language_model(&config.generator, pretrained);
+        }
+        let mut spec =
+            ModelSpec::new(architecture, (&config.dataset).into(), Tables { pretrained, ..tables() }).unwrap();
         spec.roles.masked = vec![spec.classes().find("cat").unwrap()];
         Self { config, spec }
     }
@@ -120,7 +129,7 @@ impl Setup {
     }
 
     fn batch(&self, examples: &[Example], phase: Phase, step: usize) -> TrainingBatch {
-        TrainingBatch::new(examples, &self.spec, &self.config.train, phase, step).unwrap()
+        TrainingBatch::new(examples, &[], &self.spec, &self.config.train, phase, step).unwrap()
     }
 
     fn fit(&self, steps: usize) -> (Model, Vec<Losses>) {
@@ -133,9 +142,9 @@ impl Setup {
         (trainer.model(), trainer.take_losses())
     }
 
-    fn losses<B: Kernels>(
+    fn losses<B: Kernels, G: TemplateGenerator<B>>(
         &self,
-        network: &McNoc<B, UpDown<B>>,
+        network: &McNoc<B, G>,
         batch: TrainingBatch,
         device: &B::Device,
     ) -> LossTerms<B> {
@@ -151,7 +160,7 @@ impl Setup {
 
     fn losses_on_the_cpu(&self, model: &Model, batch: TrainingBatch) -> [Option<f32>; 3] {
         let device = Default::default();
-        let losses = self.losses(&model.upload::<Cpu>(MatmulPrecision::F32, &device), batch, &device);
+        let losses = self.losses(&model.upload::<Cpu, _>(UpDown::new, MatmulPrecision::F32, &device), batch, &device);
         losses.into_array().map(|loss| loss.map(|loss| to_host(loss)[0]))
     }
 
@@ -264,7 +273,7 @@ fn a_trained_model_names_an_object_that_it_is_taught_afterwards() {
 fn input_that_a_model_cannot_take_is_an_error() {
     let Setup { config, spec } = Setup::new("");
     let refusal = |example: Example| {
-        TrainingBatch::new(&[example], &spec, &config.train, Phase::Joint, 0).err().unwrap().to_string()
+        TrainingBatch::new(&[example], &[], &spec, &config.train, Phase::Joint, 0).err().unwrap().to_string()
     };
     assert_eq!(refusal(example(7, &["cat"], &[])), "image 7: it has no caption");
 

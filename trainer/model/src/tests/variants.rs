@@ -86,3 +86,60 @@ fn a_class_that_people_saw_and_did_not_name_is_worth_less() {
     // Two images show a bed, and one caption names it. None shows a zebra.
     assert_eq!(["cat", "bed", "zebra"].map(prior), [1.0, 2.0 / 3.0, 1.0]);
 }
+
+#[test]
+fn calibration_gives_an_unseen_class_the_lead_that_the_detector_gives_it() {
+    let mut setup = Setup::new("");
+    let (model, _) = setup.fit(300);
+    let image = [example(9, &["zebra"], &[])];
+    let [horse, zebra] = ["horse", "zebra"].map(|name| setup.spec.classes().find(name).unwrap().0);
+    let odds = |setup: &Setup, model: &Model| {
+        let before = setup.caption(model, &image, 1.0).remove(0).1.before.remove(0);
+        (before[zebra] / before[horse]).ln()
+    };
+    assert!((odds(&setup, &model) - 1.6).abs() > 0.05);
+    setup.spec.architecture.is_calibrated = true;
+    // The detector's logits are 4 × (1 − 0.5) and 4 × (0.6 − 0.5).
+    assert!((odds(&setup, &model.transferred(setup.spec.clone(), 0).unwrap()) - 1.6).abs() < 0.01);
+}
+
+#[test]
+fn a_name_bars_the_word_that_its_region_was_taken_for_unless_that_is_there_too() {
+    let mut setup = Setup::new("decode.method=constrained");
+    setup.spec.stats.captions = 1000;
+    let (model, _) = setup.fit(300);
+    let barred = |objects: &[&str]| {
+        let image = [example(9, objects, &[])];
+        let (_, reasoned) = setup.caption(&model, &image, 1.0).remove(0);
+        let zebra = crate::NovelObject { corners: image[0].image.boxes[0], ..reasoned.objects[0].clone() };
+        let tokens = crate::decode::barred_tokens(&setup.spec, &image[0].image, &reasoned, &[&zebra]);
+        tokens.contains(&setup.spec.tokeniser.spell("horse").unwrap()[0])
+    };
+    assert!(barred(&["zebra", "tree"]) && !barred(&["zebra", "horse"]));
+}
+
+#[test]
+fn learned_mentions_favour_what_captions_name_and_carry_over_to_an_unseen_class() {
+    let setup = Setup::new("reason.objects=unseen");
+    let model = setup.untrained();
+    // Only the first region is ever named, and no bed is. It is larger, and nearer the centre.
+    let scene = |objects: [&str; 2]| {
+        let mut scene = example(1, &objects, &[&format!("a {}", objects[0].replace("bed", "room"))]);
+        scene.image.boxes = vec![Corners([10.0, 10.0, 90.0, 90.0]), Corners([0.0, 0.0, 10.0, 10.0])];
+        scene
+    };
+    let known = ["cat", "dog", "bed", "tree"];
+    let pairs = known.into_iter().flat_map(|a| known.into_iter().filter(move |&b| b != a).map(move |b| [a, b]));
+    let examples = Vec::from_iter(pairs.map(scene).cycle().take(600));
+    let mut biases = crate::NameBiases::new(model.spec.clone());
+    examples.iter().for_each(|example| biases.add(&example.image));
+    let mut fit = biases.finish().unwrap();
+    let decoder = Decoder::new(&model, &OpenDevice::CPU);
+    for example in &examples {
+        fit.add(example, &decoder.reason(&[&example.image], &setup.config.reason).unwrap()[0]);
+    }
+    let model = model.with_mentions(fit.finish());
+    let score = |objects| setup.caption(&model, &[scene(objects)], 1.0).remove(0).0.object.unwrap().score;
+    let [large, small] = [["zebra", "cat"], ["cat", "zebra"]].map(score);
+    assert!(large > 0.3 && small < large / 3.0, "{large} and {small}");
+}

@@ -3,6 +3,7 @@
 use mcnoc_compute::kernels::cross_entropy::Targets;
 
 use super::tokeniser::{TokenId, Tokeniser};
+use crate::cue::Cue;
 
 /// Padded captions run in groups of this many, for a multiple of this many steps.
 const PADDED_ROWS: usize = 64;
@@ -13,8 +14,8 @@ const PADDED_STEPS: usize = 4;
 pub(crate) struct Prompt {
     /// The image's index in its batch.
     pub(crate) image: usize,
-    /// Describes the object whose name is a slot, for the copy mechanism.
-    pub(crate) cue: Option<Vec<f32>>,
+    /// The objects that it is to name, for the copy mechanism.
+    pub(crate) cue: Option<Cue>,
 }
 
 impl Prompt {

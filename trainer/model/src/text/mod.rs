@@ -1,9 +1,12 @@
 //! Captions as a generator's tokens.
 
+pub(crate) mod agreement;
 mod captions;
+mod subwords;
 mod tokeniser;
 mod vocabulary;
 
 pub(crate) use captions::{Caption, PackedCaptions, Prompt};
+pub(crate) use subwords::Subwords;
 pub(crate) use tokeniser::{MOST_TOKENS_A_WORD, TokenId, Tokeniser};
 pub(crate) use vocabulary::Vocabulary;

@@ -7,10 +7,11 @@ use mcnoc_compute::kernels::pseudo_likelihood::{Edge, Observation};
 use mcnoc_language::tokenise;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::TrainSettings;
-use mcnoc_schemas::table::{Example, ImageFeatures};
+use mcnoc_schemas::table::{Example, ImageFeatures, PhotolessText};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::imagined::imagine;
 use super::phase::Phase;
 use super::references::Reference;
 use super::self_critical::Reward;
@@ -37,25 +38,29 @@ pub struct TrainingBatch {
 }
 
 impl TrainingBatch {
-    /// Each of `examples` needs a caption, and features like those that the model was built for.
+    /// Each of `examples` needs a caption, and features like those that the model was built for. The template
+    /// generator learns from `texts` too, if the spec [takes any](ModelSpec::takes_text).
     pub fn new(
         examples: &[Example],
+        texts: &[PhotolessText],
         spec: &ModelSpec,
         settings: &TrainSettings,
         phase: Phase,
         step: usize,
     ) -> Result<Self, ImageError> {
-        let images = Vec::from_iter(examples.iter().map(|example| &example.image));
-        spec.stats.check_all(&images)?;
         let fits_crf = phase.loss_weights(settings).reasoning > 0.0;
         let copy_probability = spec.architecture.copy_probability;
         // Stream 0 drew the weights. Each step has its own, so no step depends on another's draws.
         let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
         rng.set_stream(1 + step as u64);
+        let texts = if phase.learns_from_text() && spec.takes_text() { texts } else { &[] };
+        let imagined = Vec::from_iter(texts.iter().map(|text| imagine(text, spec, &mut rng)));
+        let images = Vec::from_iter(examples.iter().chain(&imagined).map(|example| &example.image));
+        spec.stats.check_all(&images)?;
         let mut captions = Vec::new();
         let mut observed = Vec::new();
         let mut rewards = Vec::new();
-        for (index, example @ Example { image, annotations }) in examples.iter().enumerate() {
+        for (index, example @ Example { image, annotations }) in examples.iter().chain(&imagined).enumerate() {
             if annotations.captions.is_empty() {
                 return Err(ImageError { image_id: image.image_id, problem: "it has no caption".to_owned() });
             }
@@ -63,7 +68,9 @@ impl TrainingBatch {
             let references = Vec::from_iter(texts.iter().map(|words| Reference { words, spec }));
             // One caption labels the extra node, which so learns how likely a caption is to name the object.
             let drawn = &references[rng.random_range(0..references.len())];
-            if fits_crf {
+            if fits_crf && index >= examples.len() {
+                observed.push(Vec::new());
+            } else if fits_crf {
                 let named = drawn.masked_mentions().first().map_or(spec.classes.none(), |(class, _)| *class);
                 observed.push(observations(example, named, settings.detector_labels as f32, spec));
             }
@@ -93,15 +100,19 @@ impl TrainingBatch {
     }
 }
 
-/// With a slot, at the model's probability of copying.
+/// With a cue, at the model's probability of copying.
 fn maybe_copied(reference: &Reference, index: usize, image: &ImageFeatures, rng: &mut ChaCha8Rng) -> Caption {
     let probability = reference.spec.architecture.copy_probability;
     if probability == 0.0 {
         return reference.caption(index);
     }
     let is_copied = rng.random_bool(probability);
-    match reference.draw_mention(rng) {
-        Some(mention) if is_copied => reference.with_slot(index, image, mention),
+    let cued = match &reference.spec.subwords {
+        Some(subwords) => reference.with_named_cue(index, image, &subwords.pretrained, rng),
+        None => reference.draw_mention(rng).map(|mention| reference.with_slot(index, image, mention)),
+    };
+    match cued {
+        Some(caption) if is_copied => caption,
         Some(_) => reference.caption(index),
         // Or else captions without an object would be too common among those without a cue.
         None => Caption { weight: 1.0 - probability as f32, ..reference.caption(index) },

@@ -25,6 +25,11 @@ impl Phase {
         matches!(self, Self::Joint | Self::Reasoning)
     }
 
+    /// Whether text without photos has a part in it.
+    pub fn learns_from_text(self) -> bool {
+        matches!(self, Self::Joint | Self::Template)
+    }
+
     /// The weights of Eq. 12, and 0 for a term that it does not fit.
     pub(crate) fn loss_weights(self, settings: &TrainSettings) -> Terms<f64> {
         Terms {

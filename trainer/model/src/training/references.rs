@@ -8,12 +8,12 @@ use mcnoc_schemas::table::ImageFeatures;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
-use crate::cue::cue;
+use crate::cue::Cue;
 use crate::spec::ModelSpec;
 use crate::text::{Caption, Prompt, TokenId};
 
 /// A class, and the words that name it.
-type Mention = (ClassId, Range<usize>);
+pub(crate) type Mention = (ClassId, Range<usize>);
 
 /// A training caption, as words.
 pub(crate) struct Reference<'a> {
@@ -32,13 +32,22 @@ impl Reference<'_> {
         mentions
     }
 
-    /// One of the objects that it names, to be copied. Rarer classes are more like novel ones, and are preferred.
-    pub(crate) fn draw_mention(&self, rng: &mut ChaCha8Rng) -> Option<Mention> {
+    /// Those of classes that can be cued.
+    pub(super) fn spoken_mentions(&self) -> Vec<Mention> {
         let classes = self.spec.classes();
         let mut mentions = classes.mentions(self.truncated());
         mentions.retain(|(class, _)| !classes[*class].spoken.is_empty());
-        let weight = |(class, _): &Mention| (1.0 + self.spec.stats.mentions[class.0] as f64).sqrt().recip();
-        mentions.choose_weighted(rng, weight).ok().cloned()
+        mentions
+    }
+
+    /// Rarer classes are more like novel ones, and so are cued more often.
+    pub(super) fn rarity(&self, (class, _): &Mention) -> f64 {
+        (1.0 + self.spec.stats.mentions[class.0] as f64).sqrt().recip()
+    }
+
+    /// One of the objects that it names, to be copied.
+    pub(crate) fn draw_mention(&self, rng: &mut ChaCha8Rng) -> Option<Mention> {
+        self.spoken_mentions().choose_weighted(rng, |mention| self.rarity(mention)).ok().cloned()
     }
 
     /// The tokens of each word. A stand-in takes the place of each of the `masked` mentions, if the model has them.
@@ -74,6 +83,6 @@ impl Reference<'_> {
         tokens.push(Vec::from_iter(spec.tokeniser.slots().nth(usize::from(is_plural))));
         tokens.extend(tokens_of(&words[span.end..]));
         tokens.truncate(spec.architecture.longest_caption);
-        Caption::new(Prompt { image: index, cue: Some(cue(&spec.classes, image, class)) }, tokens.concat())
+        Caption::new(Prompt { image: index, cue: Some(Cue::slot(&spec.classes, image, class)) }, tokens.concat())
     }
 }

@@ -9,7 +9,7 @@ use mcnoc_schemas::table::ImageFeatures;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::cue::cue;
+use crate::cue::Cue;
 use crate::decode::sampling::Sampler;
 use crate::dropout::Dropout;
 use crate::generator::TemplateGenerator;
@@ -23,7 +23,7 @@ const NO_NAME: &str = "unnamed0";
 /// The reward of one image's samples.
 pub(crate) struct Reward {
     references: Vec<CiderVector>,
-    cue: Option<Vec<f32>>,
+    cue: Option<Cue>,
     /// The words that each slot stands for.
     slot_names: Vec<Vec<String>>,
 }
@@ -38,7 +38,7 @@ impl Reward {
         let name = object.and_then(|class| spec.classes()[class].spoken.first()).map_or(NO_NAME, String::as_str);
         Self {
             references: references.iter().map(|words| spec.stats.ngrams.prepare(words)).collect(),
-            cue: object.map(|class| cue(&spec.classes, image, class)),
+            cue: object.map(|class| Cue::of_classes(spec, image, &[class])),
             slot_names: vec![tokenise(name), tokenise(&inflect::plural(name))],
         }
     }
@@ -77,7 +77,8 @@ impl SelfCritical {
     ) -> Self {
         let prompts =
             Vec::from_iter(rewards.iter().enumerate().map(|(image, reward)| Prompt { image, cue: reward.cue.clone() }));
-        let mut model = generator.cached(&generator.encode(nodes, &mut Dropout::off()), &prompts, &[]);
+        let mut model =
+            generator.cached(&generator.freeze(), &generator.encode(nodes, &mut Dropout::off()), &prompts, &[]);
         let max_words = spec.architecture.longest_caption;
         let sampler =
             Sampler { counts: vec![count; prompts.len()], floor: None, max_words, tokeniser: &*spec.tokeniser };

@@ -16,8 +16,8 @@ use super::optimiser::{Optimiser, clip_factor};
 use super::phase::{Losses, Phase};
 use super::self_critical::SelfCritical;
 use crate::dropout::Dropout;
-use crate::generator::TemplateGenerator;
-use crate::mcnoc::{LossTerms, McNoc, RegionTargets, Supervision, Terms};
+use crate::generator::{Gpt2, TemplateGenerator, UpDown};
+use crate::mcnoc::{LossTerms, McNoc, NewGenerator, RegionTargets, Supervision, Terms};
 use crate::model::Model;
 use crate::reasoner::labels::Labels;
 use crate::spec::{ImageError, ModelSpec};
@@ -62,7 +62,7 @@ impl PhaseTrainer {
 
     /// L_tg on other images, summed over their captions.
     pub fn validation_loss(&self, examples: &[Example]) -> Result<f32, ImageError> {
-        let batch = TrainingBatch::new(examples, &self.spec, &self.settings, Phase::Template, 0)?;
+        let batch = TrainingBatch::new(examples, &[], &self.spec, &self.settings, Phase::Template, 0)?;
         let captions = batch.captions.captions.len();
         Ok(if captions == 0 { 0.0 } else { self.learner.template_loss(batch, &self.spec) * captions as f32 })
     }
@@ -90,12 +90,26 @@ impl Task for Start<'_> {
     type Output = PhaseTrainer;
 
     fn run<B: Trainable>(self, device: &B::Device) -> PhaseTrainer {
-        let Self { model, optimiser_state, settings, phase, steps } = self;
+        let learner: Box<dyn Learn> = match self.model.spec.subwords {
+            Some(_) => Box::new(self.learner::<B, _>(Gpt2::new, device)),
+            None => Box::new(self.learner::<B, _>(UpDown::new, device)),
+        };
+        let Self { model, settings, steps, .. } = self;
+        PhaseTrainer { spec: model.spec.clone(), settings: settings.clone(), steps, pool: B::training_pool(), learner }
+    }
+}
+
+impl Start<'_> {
+    fn learner<B: Trainable, G: Module<B>>(&self, generator: NewGenerator<B, G>, device: &B::Device) -> Learner<B, G>
+    where
+        McNoc<B, G>: Module<B>,
+    {
+        let Self { model, optimiser_state, settings, phase, .. } = *self;
         let precision = match settings.precision {
             Precision::F32 => MatmulPrecision::F32,
             Precision::Bf16 => MatmulPrecision::Bf16,
         };
-        let mut network = model.upload::<B>(precision, device);
+        let mut network = model.upload(generator, precision, device);
         if phase == Phase::Reasoning {
             network.template = network.template.no_grad();
         }
@@ -105,20 +119,13 @@ impl Task for Start<'_> {
             weight_decay: 0.0,
         };
         let template_settings = if phase == Phase::Critic { &self_critical } else { &settings.template };
-        let learner = Learner {
+        Learner {
             network: Some(network),
             labels: Labels::for_training(&model.spec.classes, &model.spec.roles, device),
             template_optimiser: Optimiser::new("template", template_settings, optimiser_state, device),
             reasoning_optimiser: Optimiser::new("reasoning", &settings.reasoning, optimiser_state, device),
             unread: Vec::new(),
             device: device.clone(),
-        };
-        PhaseTrainer {
-            spec: model.spec.clone(),
-            settings: settings.clone(),
-            steps,
-            pool: B::training_pool(),
-            learner: Box::new(learner),
         }
     }
 }
@@ -226,7 +233,7 @@ where
         );
         let hidden =
             template.teacher_force(&template.encode(&nodes, &mut Dropout::off()), &captions, &mut Dropout::off());
-        to_host(template.cross_entropy(hidden, &captions))[0]
+        to_host(template.cross_entropy(hidden, &captions, &mut Dropout::off()))[0]
     }
 
     fn weights(&self) -> Weights {

@@ -15,6 +15,7 @@ use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Names, Photo, RegionExtrac
 pub use caption::{Belief, PhotoCaption, Region};
 pub use options::{CaptionOptions, LoadOptions};
 
+use crate::checkpoints::open_language_model;
 use crate::trained::{self, ModelSource, Trained};
 
 /// For a checkpoint that has no calibration.
@@ -43,13 +44,21 @@ pub struct Captioner {
     decoder: Decoder,
     /// The one that was chosen on val, if any was.
     threshold: Option<f64>,
+    /// The settings that suit the model, as text and as values.
+    overrides: Vec<String>,
+    defaults: CaptionOptions,
 }
 
 impl Captioner {
-    /// Loads the model and the extractor that it was trained with, which is downloaded if the hub's cache lacks it.
+    /// Loads the model and the extractor that it was trained with. That and any language model are downloaded if the
+    /// hub's cache lacks them.
     pub fn load(source: &ModelSource, options: &LoadOptions) -> Result<Self, CaptionError> {
         let device = options.device.open()?;
-        let Trained { path, model, threshold } = Trained::open(source)?;
+        let open = |name: &str| open_language_model(options.language_model.as_deref().unwrap_or(name), &options.fetch);
+        let Trained { path, model, threshold, overrides } = Trained::open(source, open)?;
+        let suited = if model.spec().architecture().language_model().is_some() { "preset=language-model" } else { "" };
+        let overrides = [vec![format!("reason.objects=unseen {suited}")], overrides].concat();
+        let defaults = CaptionOptions::of(Config::overridden(&overrides)?);
         let (files, settings) = extractor_of(model.spec(), &path, options)?;
         let encoder = NameEncoder::load(&files, &device)?;
         let has_own_vectors = has_vectors_of(model.spec(), &encoder);
@@ -72,7 +81,19 @@ impl Captioner {
             extractor: RegionExtractor::load(&files, &settings, Names { names, vectors }, &device)?,
             decoder,
             threshold,
+            overrides,
+            defaults,
         })
+    }
+
+    /// The options that suit its model. Any class that the template cannot name may be put in.
+    pub fn options(&self) -> CaptionOptions {
+        self.defaults.clone()
+    }
+
+    /// Those, with `overrides` such as `"decode.threshold=0.3"`.
+    pub fn options_with(&self, overrides: &[String]) -> Result<CaptionOptions, CaptionError> {
+        Ok(CaptionOptions::of(Config::overridden(&[&self.overrides[..], overrides].concat())?))
     }
 
     /// A caption for each photo, whose `image_id` is its index. No caption depends on the other photos.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::config::{DecodeSettings, FetchSettings, NovelObjects, ReasonSettings};
+use mcnoc_schemas::config::{DecodeSettings, FetchSettings, ReasonSettings};
 use mcnoc_schemas::{Config, Result};
 
 fn defaults() -> Config {
@@ -24,7 +24,9 @@ pub struct LoadOptions {
     pub only_manual: bool,
     /// A copy of the extractor that the model was trained with, as a folder or a name on the hub.
     pub extractor: Option<String>,
-    /// How the extractor is downloaded, if it has to be.
+    /// The same of its language model, if it has one.
+    pub language_model: Option<String>,
+    /// How those are downloaded, if they have to be.
     pub fetch: FetchSettings,
 }
 
@@ -36,12 +38,13 @@ impl Default for LoadOptions {
             manual: None,
             only_manual: false,
             extractor: None,
+            language_model: None,
             fetch: defaults().fetch,
         }
     }
 }
 
-/// How to caption. By default any class that the template cannot name may be put in, at the model's own threshold.
+/// How to caption. Start from [`Captioner::options`](crate::Captioner::options), and set what you need.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CaptionOptions {
@@ -51,14 +54,11 @@ pub struct CaptionOptions {
     pub decode: DecodeSettings,
 }
 
-impl Default for CaptionOptions {
-    fn default() -> Self {
-        let Config { reason, decode, .. } = defaults();
-        Self { reason: ReasonSettings { objects: NovelObjects::Unseen, ..reason }, decode }
-    }
-}
-
 impl CaptionOptions {
+    pub(super) fn of(Config { reason, decode, .. }: Config) -> Self {
+        Self { reason, decode }
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
         Config { reason: self.reason.clone(), decode: self.decode.clone(), ..Config::defaults()? }.validate()
     }

@@ -80,7 +80,7 @@ impl Evaluation {
 pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
     let Evaluation { split, device, checkpoint, manual } = evaluation;
     let checkpoint = checkpoint.map_or_else(|| run.out.existing(Layout::CHECKPOINT, "train"), Ok)?;
-    let subject = Subject { checkpoint, manual, device };
+    let subject = Subject { checkpoint, manual, device, fetch: run.config.fetch.clone() };
     let threshold = calibrate::threshold(run, &subject)?;
     let meteor = meteor_data(run)?;
     let mut stage = subject
@@ -139,7 +139,10 @@ fn caption_split(
     } else {
         let items = Vec::from_iter(results.iter().zip(annotations).map(|(ours, said)| item(&ours.caption, said)));
         let scorer = scorer(spec, meteor);
-        let report = Report::new(scorer.measure(&items)?.scores(), &scorer);
+        let mut report = Report::new(scorer.measure(&items)?.scores(), &scorer);
+        if let Some(name) = spec.architecture().language_model().filter(|_| !spec.held_out().objects().is_empty()) {
+            report.warnings.push(format!("{name} has read the held-out objects' names in its pretraining"));
+        }
         let metrics = Metrics {
             synthetic: spec.protocol().is_synthetic(),
             threshold,

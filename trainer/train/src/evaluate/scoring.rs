@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use mcnoc_metrics::{Item, MeteorData, Objects, Scorer, Statistic};
-use mcnoc_model::{Checkpoint, ModelSpec};
+use mcnoc_model::ModelSpec;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Annotations;
 use mcnoc_schemas::table::coco::Caption;
 use mcnoc_schemas::{ImageId, Layout, Result, Run, Split};
 
 use super::regions::{RegionCounts, Tally};
+use crate::checkpoints::read_checkpoint;
 use crate::shards::Shards;
 
 pub(super) fn item(prediction: &str, Annotations { captions, domain, objects, .. }: Annotations) -> Item {
@@ -42,7 +43,8 @@ pub fn statistics(run: &Run, split: Split) -> Result<(Vec<ImageId>, BTreeMap<Str
     })?;
     let items =
         predictions.iter().map(|ours| item(&ours.caption, annotations.remove(&ours.image_id).unwrap_or_default()));
-    let scorer = scorer(Checkpoint::read(&out.path(Layout::CHECKPOINT))?.model.spec(), meteor_data(run)?);
+    let scorer =
+        scorer(read_checkpoint(&out.path(Layout::CHECKPOINT), &run.config.fetch)?.model.spec(), meteor_data(run)?);
     let mut statistics = BTreeMap::from_iter(scorer.measure(&Vec::from_iter(items))?.statistics());
 
     let regions: Vec<RegionCounts> = json::read_lines(&out.path(&Layout::regions(split)), "a count of regions")?;

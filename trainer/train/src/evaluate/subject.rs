@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use mcnoc_compute::Device;
-use mcnoc_model::{Checkpoint, Decoder};
+use mcnoc_model::Decoder;
 use mcnoc_schemas::Stage;
+use mcnoc_schemas::config::FetchSettings;
 
+use crate::checkpoints::read_checkpoint;
 use crate::trained::{misfit, with_manual};
 
 pub(super) struct Subject {
@@ -14,6 +16,7 @@ pub(super) struct Subject {
     /// In place of the checkpoint's own.
     pub(super) manual: Option<PathBuf>,
     pub(super) device: Device,
+    pub(super) fetch: FetchSettings,
 }
 
 impl Subject {
@@ -24,7 +27,7 @@ impl Subject {
 
     pub(super) fn load(&self) -> Result<Decoder> {
         let device = self.device.open()?;
-        let mut model = Checkpoint::read(&self.checkpoint)?.model;
+        let mut model = read_checkpoint(&self.checkpoint, &self.fetch)?.model;
         if let Some(manual) = &self.manual {
             model = model
                 .transferred(with_manual(model.spec(), manual, false)?, 0)

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
-use mcnoc_model::{Checkpoint, Model, ModelSpec, Phase, StatsCollector, Tables};
+use mcnoc_model::{Architecture, Model, ModelSpec, Phase, StatsCollector, Tables};
 use mcnoc_schemas::table::{self, ClassVector, Word};
 use mcnoc_schemas::{ClassTable, Config, Error, HeldOut, Layout, Result, Run};
 
 use super::plan::TrainingPlan;
+use crate::checkpoints::{open_language_model, read_checkpoint};
 use crate::shards::Shards;
 use crate::trained::misfit;
 
@@ -14,18 +15,37 @@ use crate::trained::misfit;
 pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Model> {
     let config = &plan.run.config;
     let seed = plan.settings.seed;
-    let spec_of = |architecture, mut tables: Tables| {
+    let spec_of = |mut architecture: Architecture, mut tables: Tables| {
+        if plan.fits_reasoning() {
+            architecture = architecture.with_object_settings(&config.objects);
+        }
+        // It is fitted anew, after the weights.
+        tables.mentions = None;
         // A stage without a manual keeps that of the model it starts from, and with it the relations' weights.
         if plan.manual.is_some() {
             tables.manual = plan.read_manual()?;
         }
-        ModelSpec::new(architecture, (&config.dataset).into(), tables)?
-            .with_masked_classes(config.model.masked_classes, seed)
+        let spec = ModelSpec::new(architecture, (&config.dataset).into(), tables)?;
+        if plan.text()?.is_some() && !spec.takes_text() {
+            let problem = "text without photos needs region features that share a space with the class names";
+            return Err(Error::setting(
+                "text.sources",
+                problem,
+                "empty the list, or use OWL-ViT's features and vectors",
+            ));
+        }
+        spec.with_masked_classes(config.model.masked_classes, seed)
     };
     let Some(path) = &plan.start else {
-        return Ok(Model::untrained(spec_of((&config.model).into(), collect(plan.run, shards)?)?, seed));
+        let mut architecture = Architecture::from(&config.model);
+        let pretrained =
+            config.generator.language_model().map(|name| open_language_model(name, &config.fetch)).transpose()?;
+        if let Some(pretrained) = &pretrained {
+            architecture = architecture.with_language_model(&config.generator, pretrained);
+        }
+        return Ok(Model::untrained(spec_of(architecture, Tables { pretrained, ..collect(plan.run, shards)? })?, seed));
     };
-    let old = Checkpoint::read(path)?.model;
+    let old = read_checkpoint(path, &config.fetch)?.model;
     let mut tables = old.spec().tables();
     if plan.phases != [Phase::Reasoning] {
         tables = merged(collect(plan.run, shards)?, &tables, config)?;
@@ -58,6 +78,8 @@ fn collect(Run { out, config, .. }: &Run, shards: &Shards) -> Result<Tables> {
         class_vectors: vectors.into_iter().map(|row| row.vector).collect(),
         manual: Vec::new(),
         stats: collector.finish(),
+        pretrained: None,
+        mentions: None,
     })
 }
 
@@ -92,6 +114,7 @@ fn merged(mut new: Tables, old: &Tables, config: &Config) -> Result<Tables> {
     let is_known = |name: &String| classes.find(name).is_some();
     new.manual =
         old.manual.iter().filter(|entry| is_known(&entry.subject) && is_known(&entry.object)).cloned().collect();
+    new.pretrained.clone_from(&old.pretrained);
     new.stats.images.extend(&seen.images);
     new.stats.captions += seen.captions;
     // The old weights expect features on the old scale.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use mcnoc_schemas::Result;
 use mcnoc_schemas::config::TrainSettings;
-use mcnoc_schemas::table::{Example, Reader};
+use mcnoc_schemas::table::{Example, PhotolessText, Reader, Table};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -23,13 +23,14 @@ pub(super) struct Loader<T> {
 }
 
 impl<T: Send> Loader<T> {
-    /// `make` turns a step's images into its batch. The thread ends at an error, or when the loader is dropped.
+    /// `make` turns a step's images and texts into its batch. The thread ends at an error, or when the loader is dropped.
     pub(super) fn spawn<'scope>(
         scope: &'scope Scope<'scope, '_>,
         shards: &'scope [Reader<Example>],
+        mut texts: TextStream<'scope>,
         settings: &'scope TrainSettings,
         steps: Range<usize>,
-        make: impl Fn(&[Example], usize) -> Result<T> + Send + 'scope,
+        make: impl Fn(&[Example], &[PhotolessText], usize) -> Result<T> + Send + 'scope,
     ) -> Self
     where
         T: 'scope,
@@ -42,7 +43,7 @@ impl<T: Send> Loader<T> {
                 for step in epoch * steps_an_epoch..steps.end.min((epoch + 1) * steps_an_epoch) {
                     let batch = match images.next_batch(settings.batch_images) {
                         Ok(_) if step < steps.start => continue,
-                        examples => examples.and_then(|examples| make(&examples, step)),
+                        examples => examples.and_then(|examples| make(&examples, &texts.of_step(step)?, step)),
                     };
                     let has_failed = batch.is_err();
                     if sender.send(batch).is_err() || has_failed {
@@ -66,18 +67,51 @@ impl<T> Iterator for Loader<T> {
     }
 }
 
+/// Text without photos. It has passes of its own, since there may be far more or less of it than of images.
+pub(super) struct TextStream<'a> {
+    tables: &'a [Reader<PhotolessText>],
+    settings: &'a TrainSettings,
+    /// The texts of a step.
+    batch: usize,
+    /// The current pass, and the step that its next batch is for.
+    pass: Option<(Epoch<'a, PhotolessText>, usize)>,
+}
+
+impl<'a> TextStream<'a> {
+    pub(super) fn new(tables: &'a [Reader<PhotolessText>], batch: usize, settings: &'a TrainSettings) -> Self {
+        Self { tables, settings, batch, pass: None }
+    }
+
+    /// They depend on `step` alone, and come quickest for the step after the last.
+    fn of_step(&mut self, step: usize) -> Result<Vec<PhotolessText>> {
+        let steps_a_pass = self.tables.iter().map(Reader::row_count).sum::<usize>().div_ceil(self.batch);
+        if steps_a_pass == 0 {
+            return Ok(Vec::new());
+        }
+        let first = step - step % steps_a_pass;
+        let TrainSettings { shuffle_buffer, seed, .. } = *self.settings;
+        let current = self.pass.take().filter(|&(_, next)| first < next && next <= step);
+        let (mut texts, next) = current
+            .unwrap_or_else(|| (Epoch::new(self.tables, shuffle_buffer, !seed, (step / steps_a_pass) as u64), first));
+        (next..step).try_for_each(|_| texts.next_batch(self.batch).map(drop))?;
+        let batch = texts.next_batch(self.batch);
+        self.pass = Some((texts, step + 1));
+        batch
+    }
+}
+
 /// One pass over the shards. It shuffles the row groups of all shards, and then draws images at
 /// random from a buffer that those groups refill.
-struct Epoch<'a> {
-    groups: Vec<(&'a Reader<Example>, usize)>,
-    buffer: Vec<Example>,
+struct Epoch<'a, T: Table> {
+    groups: Vec<(&'a Reader<T>, usize)>,
+    buffer: Vec<T>,
     capacity: usize,
     rng: ChaCha8Rng,
 }
 
-impl<'a> Epoch<'a> {
+impl<'a, T: Table> Epoch<'a, T> {
     /// The buffer holds at most `capacity` images and one row group.
-    fn new(shards: &'a [Reader<Example>], capacity: usize, seed: u64, epoch: u64) -> Self {
+    fn new(shards: &'a [Reader<T>], capacity: usize, seed: u64, epoch: u64) -> Self {
         // The trainer counts its streams up from 0, so these count down.
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         rng.set_stream(u64::MAX - epoch);
@@ -88,7 +122,7 @@ impl<'a> Epoch<'a> {
     }
 
     /// The next `size` images, fewer at the end of the pass, and none after it.
-    fn next_batch(&mut self, size: usize) -> Result<Vec<Example>> {
+    fn next_batch(&mut self, size: usize) -> Result<Vec<T>> {
         let mut batch = Vec::new();
         while batch.len() < size {
             while self.buffer.len() < self.capacity
@@ -110,9 +144,25 @@ impl<'a> Epoch<'a> {
 #[cfg(test)]
 mod tests {
     use mcnoc_schemas::ImageId;
-    use mcnoc_schemas::table::{self, ImageFeatures, Table};
+    use mcnoc_schemas::table::{self, ImageFeatures};
 
     use super::*;
+
+    #[test]
+    fn a_steps_texts_do_not_depend_on_where_training_starts() {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        table::write(&path, (0..7).map(|id| PhotolessText { image_id: Some(ImageId(id)), ..Default::default() }))
+            .unwrap();
+        let tables = [Reader::open(&path).unwrap()];
+        let settings = mcnoc_schemas::Config::defaults().unwrap().train;
+        let from = |start: usize| {
+            let mut stream = TextStream::new(&tables, 3, &settings);
+            Vec::from_iter((start..9).map(|step| stream.of_step(step).unwrap()))
+        };
+        let all = from(0);
+        assert!((1..9).all(|start| from(start) == all[start..]));
+        assert!(all[..3].concat().len() == 7 && all[..3] != all[3..6]);
+    }
 
     #[test]
     fn each_image_comes_once_in_a_seeded_order_from_a_bounded_buffer() {
@@ -121,7 +171,7 @@ mod tests {
             let path = dir.path().join(ids.start.to_string());
             let image = |id| ImageFeatures { image_id: ImageId(id), width: 1, height: 1, ..Default::default() };
             table::write(&path, ids.map(|id| Example { image: image(id), ..Default::default() })).unwrap();
-            Reader::open(&path).unwrap()
+            Reader::<Example>::open(&path).unwrap()
         });
         let order = |seed, number| {
             let mut epoch = Epoch::new(&shards, 50, seed, number);

@@ -1,11 +1,12 @@
 //! The `template` and `train` stages: from shards and a manual to a checkpoint.
 //!
-//! The template generator takes nearly all the time and needs no manual, so it is a stage of its
+//! The template generator takes nearly all the time and seldom needs the manual, so it is a stage of its
 //! own, which runs with different manuals share. With `train.joint` there is one stage, as in the paper.
 
 mod hooks;
 mod initial_model;
 mod loader;
+mod mentions;
 mod plan;
 mod state;
 mod training_loop;
@@ -28,6 +29,7 @@ use plan::TrainingPlan;
 pub use state::LoggedStep;
 use state::{History, TrainingState};
 
+use crate::checkpoints::read_checkpoint;
 use crate::shards::Shards;
 
 /// Writes `run/checkpoint.safetensors` and `run/losses.jsonl`, by way of `run/template.safetensors`.
@@ -60,7 +62,7 @@ pub fn train(run: &Run, device: Device) -> Result<()> {
     run_stage(&reasoning, device)
 }
 
-/// The first part of [`train`], which needs no manual.
+/// The first part of [`train`]. It needs the manual only for the triplets in a language model's prompt.
 pub fn train_template(run: &Run, device: Device) -> Result<()> {
     let plan = TrainingPlan {
         run,
@@ -69,7 +71,7 @@ pub fn train_template(run: &Run, device: Device) -> Result<()> {
         phases: &[Phase::Template, Phase::Critic],
         start: initial_checkpoint(run),
         earlier_losses: None,
-        manual: None,
+        manual: run.config.generator.needs_manual().then(|| run.out.existing(Layout::MANUAL, "manual")).transpose()?,
         checkpoint_output: Layout::TEMPLATE,
         losses_output: Layout::TEMPLATE_LOSSES,
     };
@@ -87,7 +89,7 @@ fn initial_checkpoint(run: &Run) -> Option<PathBuf> {
 fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
     let Run { out, config, .. } = plan.run;
     let val = (plan.settings.patience > 0).then(|| Shards::folder(out, Split::Val)).transpose()?;
-    let stage = Stage::new(out.root(), plan.name, 3)
+    let mut stage = Stage::new(out.root(), plan.name, 3)
         .input("shards", &Shards::folder(out, Split::Train)?)
         .input("vocabulary", &out.existing(Layout::VOCABULARY, "shards")?)
         .input("classes", &out.existing(Layout::CLASSES, "classes")?)
@@ -98,6 +100,15 @@ fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
         .setting("dataset", &config.dataset)
         .setting("model", &config.model)
         .setting("train", &plan.settings);
+    if config.generator.language_model().is_some() {
+        stage = stage.setting("generator", &config.generator);
+    }
+    if let Some(text) = plan.text()? {
+        stage = stage.input("text", &text).setting("text", &config.text);
+    }
+    if plan.fits_reasoning() {
+        stage = stage.setting("objects", &config.objects);
+    }
     // A run that follows the manual goes on from its saved state whatever the manual has become.
     let before_manual = stage.state_file()?;
     let stage = stage.optional_input("manual", plan.manual.as_deref());
@@ -111,7 +122,8 @@ fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
     _ = std::fs::remove_file(state_file);
     if outcome == Outcome::Built
         && plan.settings.follow_manual
-        && plan.read_manual()? == Checkpoint::read(&out.path(plan.checkpoint_output))?.model.spec().manual()
+        && plan.read_manual()?
+            == read_checkpoint(&out.path(plan.checkpoint_output), &config.fetch)?.model.spec().manual()
     {
         stage.accept_inputs()?;
     }
@@ -126,7 +138,7 @@ fn fit(
 ) -> mcnoc_schemas::Result<TrainingState> {
     let shards = Shards::open(&plan.run.out, Split::Train)?;
     counts.keep("images", shards.images());
-    let mut state = match resume(plan.name, state_file) {
+    let mut state = match resume(plan, state_file) {
         Some(state) => state,
         None => TrainingState::new(initial_model(plan, &shards)?),
     };
@@ -148,15 +160,19 @@ fn fit(
         ],
         device,
     )?;
+    if plan.fits_reasoning() && plan.run.config.objects.learn_mentions {
+        state.model = mentions::with_mentions(state.model, &shards, device)?;
+    }
     Ok(state)
 }
 
 /// A damaged state costs only time, since training from the start gives the same.
-fn resume(stage: &str, state_file: &Path) -> Option<TrainingState> {
+fn resume(plan: &TrainingPlan, state_file: &Path) -> Option<TrainingState> {
+    let stage = plan.name;
     if !state_file.exists() {
         return None;
     }
-    let state = TrainingState::read(state_file);
+    let state = TrainingState::read(state_file, &plan.run.config.fetch);
     match &state {
         Some(state) => info!("{stage}: going on from step {}", state.history.next_step),
         None => warn!("{stage}: the saved state is damaged, so it starts again"),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use mcnoc_model::Phase;
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{Result, Run};
+use mcnoc_schemas::{Layout, Result, Run};
 
 pub(super) struct TrainingPlan<'a> {
     pub(super) run: &'a Run,
@@ -34,6 +34,17 @@ pub(super) struct ScheduledPhase {
 impl TrainingPlan<'_> {
     pub(super) fn read_manual(&self) -> Result<Vec<ManualEntry>> {
         self.manual.as_deref().map_or(Ok(Vec::new()), table::read)
+    }
+
+    pub(super) fn fits_reasoning(&self) -> bool {
+        self.phases.iter().any(|phase| phase.fits_reasoning())
+    }
+
+    /// The folder of the text without photos, if it learns from any.
+    pub(super) fn text(&self) -> Result<Option<PathBuf>> {
+        let has_text =
+            !self.run.config.text.sources.is_empty() && self.phases.iter().any(|phase| phase.learns_from_text());
+        has_text.then(|| self.run.out.existing(Layout::TEXT, "shards")).transpose()
     }
 
     pub(super) fn schedule(&self, images: usize) -> Vec<ScheduledPhase> {

@@ -4,8 +4,11 @@ use std::path::Path;
 
 use mcnoc_model::{Checkpoint, Losses, Model, Phase, Storage, Weights};
 use mcnoc_schemas::Result;
+use mcnoc_schemas::config::FetchSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+
+use crate::checkpoints::read_checkpoint;
 
 /// In a saved state, the weights of the best epoch have this before their names.
 const BEST: &str = "best.";
@@ -61,8 +64,8 @@ impl TrainingState {
     }
 
     /// Nothing, if the file is damaged.
-    pub(super) fn read(path: &Path) -> Option<Self> {
-        let Checkpoint { model, mut training_tensors, notes, .. } = Checkpoint::read(path).ok()?;
+    pub(super) fn read(path: &Path, fetch: &FetchSettings) -> Option<Self> {
+        let Checkpoint { model, mut training_tensors, notes, .. } = read_checkpoint(path, fetch).ok()?;
         let best = training_tensors.extract_if(.., |name, _| name.starts_with(BEST));
         let mut best = Weights::from_iter(best.map(|(name, array)| (name[BEST.len()..].to_owned(), array)));
         let best =

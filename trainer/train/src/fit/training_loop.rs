@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Losses, PhaseTrainer, TrainingBatch};
-use mcnoc_schemas::table::Example;
-use mcnoc_schemas::{Error, Result};
+use mcnoc_schemas::table::{Example, PhotolessText, Reader};
+use mcnoc_schemas::{Error, Layout, Result};
 use tracing::info;
 
 use super::hooks::{Hook, Pause, StepEnd};
-use super::loader::Loader;
+use super::loader::{Loader, TextStream};
 use super::plan::{ScheduledPhase, TrainingPlan};
 use super::state::{History, LoggedStep, TrainingState};
 use crate::shards::Shards;
@@ -24,6 +24,8 @@ pub(super) fn fit(
     device: &OpenDevice,
 ) -> Result<()> {
     let settings = &plan.settings;
+    let text_tables = plan.text()?.map(|folder| Layout::tables(&folder)).transpose()?.unwrap_or_default();
+    let text_tables = text_tables.iter().map(|path| Reader::open(path)).collect::<Result<Vec<_>>>()?;
     for scheduled in &plan.schedule(shards.images()) {
         // This runs once, and again after each hook that puts in another model.
         while state.history.next_step < scheduled.steps.end {
@@ -34,14 +36,15 @@ pub(super) fn fit(
                 PhaseTrainer::new(&state.model, &optimiser_state, settings, phase, scheduled.steps.clone(), device);
             drop(optimiser_state);
             let spec = state.model.spec().clone();
-            let make_batch = |examples: &[Example], step| {
-                TrainingBatch::new(examples, &spec, settings, phase, step).map_err(|error| shards.refuse(&error))
+            let make_batch = |examples: &[Example], texts: &[PhotolessText], step| {
+                TrainingBatch::new(examples, texts, &spec, settings, phase, step).map_err(|error| shards.refuse(&error))
             };
             hooks.iter_mut().for_each(|hook| hook.start(steps.len()));
 
             thread::scope(|scope| {
                 let started = Instant::now();
-                let mut loader = Loader::spawn(scope, &shards.readers, settings, steps.clone(), make_batch);
+                let texts = TextStream::new(&text_tables, plan.run.config.text.batch, settings);
+                let mut loader = Loader::spawn(scope, &shards.readers, texts, settings, steps.clone(), make_batch);
                 let mut taken = 0;
                 for (step, batch) in steps.zip(&mut loader) {
                     trainer.step(step, batch?);

@@ -1,4 +1,4 @@
-//! `copy`: the generator is cued with the first object, and must write a slot for its name.
+//! `copy`: the generator is cued with the objects, and must name them. UpDown writes a slot for the first.
 
 use mcnoc_schemas::config::DecodeSettings;
 
@@ -14,6 +14,6 @@ impl DecodingMethod for CopyMechanism {
     }
 
     fn plan(&self, objects: &[&NovelObject], _: &Template, names: &mut Names, _: &DecodeSettings) -> Plan {
-        Plan::constrained(names.copy_first(objects))
+        Plan::constrained(names.cue(objects))
     }
 }

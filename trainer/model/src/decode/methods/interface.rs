@@ -62,7 +62,7 @@ pub(in crate::decode) struct Plan {
 impl Plan {
     /// One search, in which each object is a constraint.
     pub(super) fn constrained(forms: Forms) -> Self {
-        let search = Search { prefix: Vec::new(), constraints: forms.by_object.clone() };
+        let search = Search { constraints: forms.by_object.clone(), ..Search::default() };
         Self { forms, searches: vec![(search, 0.0)], written: None }
     }
 }

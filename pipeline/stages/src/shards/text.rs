@@ -1,0 +1,133 @@
+//! Text without photos, for the template generator: captions with or without boxes, phrases, and the user's sentences.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use mcnoc_language::tokenise;
+use mcnoc_schemas::config::{PhotolessSource, TextSource};
+use mcnoc_schemas::table::coco::{Instances, Objects};
+use mcnoc_schemas::table::{PartWriter, PhotolessText, captions};
+use mcnoc_schemas::{ClassTable, Corners, Counts, Error, HeldOut, ImageId, Layout, Result, Role, Run, Sources};
+
+use super::vocabulary::WordCounts;
+use crate::rejects::Rejects;
+use crate::{corpus, dataset};
+
+const TEXTS_A_TABLE: usize = 100_000;
+
+fn sentence_source(source: PhotolessSource) -> Option<TextSource> {
+    match source {
+        PhotolessSource::Captions => None,
+        PhotolessSource::VisualGenome => Some(TextSource::VisualGenome),
+        PhotolessSource::Domain => Some(TextSource::Domain),
+    }
+}
+
+/// The files that `text.sources` are read from. Only `text_instances` may be missing.
+pub(crate) fn roles(run: &Run) -> impl Iterator<Item = Role> {
+    let of_source = |&source: &PhotolessSource| match sentence_source(source) {
+        Some(source) => corpus::roles(source),
+        None => &[Role::TextCaptions, Role::TextInstances],
+    };
+    run.config.text.sources.iter().flat_map(of_source).copied()
+}
+
+pub(super) struct TextWriter<'a> {
+    pub(super) run: &'a Run,
+    pub(super) sources: &'a Sources,
+    pub(super) classes: &'a ClassTable,
+    pub(super) held_out: &'a HeldOut,
+    /// The images whose captions the training shards have already.
+    pub(super) trained: HashSet<ImageId>,
+}
+
+impl TextWriter<'_> {
+    /// Writes `shards/text/`, and counts its words. Nothing in it is about a val or test image, or names a held-out object.
+    pub(super) fn write(&self, staging: &Path, words: &mut WordCounts, counts: &mut Counts) -> Result<()> {
+        let Self { run, sources, .. } = *self;
+        let evaluated = dataset::evaluated(run, sources)?;
+        let mut writer = PartWriter::new(staging, Layout::TEXT, TEXTS_A_TABLE, None);
+        let mut rejects =
+            Rejects::create(&staging.join(Layout::TEXT_REJECTS), "corpus.max_rejects", run.config.corpus.max_rejects)?;
+        let mut unfit = BTreeMap::new();
+        let mut keep = |mut text: PhotolessText| {
+            self.sift(&mut text.captions, &mut unfit);
+            text.captions.iter().for_each(|caption| words.add(caption));
+            if text.captions.is_empty() { Ok(()) } else { writer.push(text) }
+        };
+        let chosen = &run.config.text.sources;
+        for (_, &source) in chosen.iter().enumerate().filter(|&(at, source)| !chosen[..at].contains(source)) {
+            match sentence_source(source) {
+                Some(source) => corpus::gather(run, sources, source, &evaluated, &mut rejects, counts, |sentence| {
+                    keep(PhotolessText {
+                        captions: vec![sentence.text],
+                        image_id: sentence.image_id,
+                        ..Default::default()
+                    })
+                })?,
+                None => self.read_captions(&evaluated, counts, &mut keep)?,
+            }
+        }
+        unfit.into_iter().for_each(|(reason, count)| counts.discard(reason, count));
+        rejects.finish()?;
+        match writer.finish()? {
+            0 => {
+                let problem = "all their text is about the run's own images, or names a held-out object";
+                Err(Error::setting("text.sources", problem, "bring other text, or empty the list"))
+            }
+            texts => {
+                counts.keep("texts without a photo", texts);
+                Ok(())
+            }
+        }
+    }
+
+    /// By the rules of the training images: one caption with a held-out object's own word takes all the others with it.
+    fn sift(&self, captions: &mut Vec<String>, unfit: &mut BTreeMap<&'static str, usize>) {
+        let is_excluded = captions.iter().any(|caption| self.held_out.excludes_image(caption));
+        captions.retain(|caption| {
+            let reason = if is_excluded || self.held_out.is_revealed_by(caption) {
+                "sentences without a photo that name a held-out object, or go with one that does"
+            } else if tokenise(caption).is_empty() {
+                "sentences without a photo or a word"
+            } else {
+                return true;
+            };
+            *unfit.entry(reason).or_default() += 1;
+            false
+        });
+    }
+
+    fn read_captions(
+        &self,
+        evaluated: &HashSet<ImageId>,
+        counts: &mut Counts,
+        mut keep: impl FnMut(PhotolessText) -> Result<()>,
+    ) -> Result<()> {
+        let instances = self.sources.optional(Role::TextInstances)?.map(Instances::read).transpose()?;
+        let boxed = instances.map(|instances| instances.by_image(self.classes)).unwrap_or_default();
+        for (id, image) in captions::read(self.sources.require(Role::TextCaptions)?)? {
+            if evaluated.contains(&id) {
+                counts.discard("sentences about a val or test image", image.captions.len());
+            } else if !self.trained.contains(&id) {
+                let (objects, boxes) = boxed.get(&id).map(|drawn| self.scaled(drawn)).unwrap_or_default();
+                keep(PhotolessText { captions: image.captions, image_id: Some(id), objects, boxes })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The name and the box, in shares of the image, of each object that is not held out. Without a size, the image is
+    /// taken to end with its boxes.
+    fn scaled(&self, Objects { size, boxes }: &Objects) -> (Vec<String>, Vec<Corners>) {
+        let extent = |axis: usize| boxes.iter().map(|(_, corners)| corners.0[axis]).fold(1.0, f32::max);
+        let (width, height) = size.unwrap_or_else(|| (extent(2), extent(3)));
+        let allowed = boxes.iter().filter(|(class, _)| !self.held_out.hides(*class));
+        allowed
+            .map(|&(class, Corners([x1, y1, x2, y2]))| {
+                let shares = [x1 / width, y1 / height, x2 / width, y2 / height];
+                (self.classes[class].name.clone(), Corners(shares.map(|share| share.clamp(0.0, 1.0))))
+            })
+            .unzip()
+    }
+}

@@ -1,0 +1,123 @@
+//! A pretrained GPT-2, as transformers saves it: its weights on the host, and its byte-pair tokens.
+
+mod pieces;
+mod tensors;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use mcnoc_schemas::io::json;
+use mcnoc_schemas::{Error, Result, seeded_rank};
+use serde::Deserialize;
+
+pub(crate) use pieces::Piece;
+use pieces::Pieces;
+use tensors::Tensors;
+
+/// The files of a GPT-2. Cloning it shares them.
+#[derive(Clone)]
+pub struct Pretrained(Arc<Files>);
+
+struct Files {
+    shape: Shape,
+    tensors: Tensors,
+    pieces: Pieces,
+    fingerprint: String,
+}
+
+/// The sizes in `config.json`.
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct Shape {
+    #[serde(rename = "n_embd")]
+    pub(crate) width: usize,
+    #[serde(rename = "n_head")]
+    pub(crate) heads: usize,
+    #[serde(rename = "n_layer")]
+    pub(crate) blocks: usize,
+    #[serde(rename = "n_positions")]
+    pub(crate) positions: usize,
+    #[serde(rename = "vocab_size")]
+    pieces: usize,
+}
+
+impl Shape {
+    /// The name and the shape of every tensor.
+    fn tensors(self) -> impl Iterator<Item = (String, Vec<usize>)> {
+        let width = self.width;
+        let layer = |name: String, weight: Vec<usize>| {
+            [(format!("{name}.bias"), vec![weight[weight.len() - 1]]), (format!("{name}.weight"), weight)]
+        };
+        let block = move |index: usize| {
+            [
+                ("ln_1", vec![width]),
+                ("attn.c_attn", vec![width, 3 * width]),
+                ("attn.c_proj", vec![width, width]),
+                ("ln_2", vec![width]),
+                ("mlp.c_fc", vec![width, 4 * width]),
+                ("mlp.c_proj", vec![4 * width, width]),
+            ]
+            .map(|(name, weight)| layer(format!("h.{index}.{name}"), weight))
+        };
+        let embeddings =
+            [("wte.weight".into(), vec![self.pieces, width]), ("wpe.weight".into(), vec![self.positions, width])];
+        embeddings
+            .into_iter()
+            .chain(layer("ln_f".into(), vec![width]))
+            .chain((0..self.blocks).flat_map(block).flatten())
+    }
+}
+
+impl Pretrained {
+    /// Opens `config.json`, `vocab.json`, `merges.txt` and `model.safetensors`, and checks that they fit together.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let config = folder.join("config.json");
+        let shape: Shape = json::read(&config, "the configuration of a GPT-2")?;
+        let sizes = [shape.width, shape.heads, shape.positions];
+        if sizes.iter().any(|size| !(1..=1 << 20).contains(size)) || !shape.width.is_multiple_of(shape.heads) {
+            return Err(Error::input(&config, "its sizes are not those of a GPT-2", "get a fresh copy of the model"));
+        }
+        let tensors = Tensors::open(&folder.join("model.safetensors"), shape.tensors())?;
+        let fingerprint = seeded_rank(0, &format!("{:?}", tensors.read("ln_f.weight")));
+        Ok(Self(Arc::new(Files { shape, pieces: Pieces::open(folder, shape.pieces)?, tensors, fingerprint })))
+    }
+
+    /// Tells its weights from another model's.
+    pub(crate) fn fingerprint(&self) -> &str {
+        &self.0.fingerprint
+    }
+
+    pub(crate) fn shape(&self) -> Shape {
+        self.0.shape
+    }
+
+    pub(crate) fn pieces(&self) -> &Pieces {
+        &self.0.pieces
+    }
+
+    /// One of [`Shape::tensors`].
+    pub(crate) fn tensor(&self, name: &str) -> Vec<f32> {
+        self.0.tensors.read(name)
+    }
+
+    pub(crate) fn embedding(&self, piece: Piece) -> Vec<f32> {
+        self.0.tensors.read_row("wte.weight", piece.0 as usize)
+    }
+
+    /// Positions past the last share its embedding.
+    pub(crate) fn position_embedding(&self, position: usize) -> Vec<f32> {
+        self.0.tensors.read_row("wpe.weight", position.min(self.0.shape.positions - 1))
+    }
+}
+
+impl PartialEq for Pretrained {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint() == other.fingerprint()
+    }
+}
+
+impl fmt::Debug for Pretrained {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "GPT-2 {}", self.fingerprint())
+    }
+}
