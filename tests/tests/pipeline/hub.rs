@@ -76,3 +76,15 @@ fn offline_only_a_copy_that_another_client_cached_will_do() {
     vectors(&scratch, &hub, "lab/tiny", &offline).ok();
     assert!(hub.requests().is_empty());
 }
+
+#[test]
+fn without_its_language_model_the_default_gives_way_to_mini_but_a_named_one_does_not() {
+    let scratch = Scratch::default();
+    scratch.write("photo.jpg", "");
+    let caption = |more: &[&str]| {
+        Ran::of(scratch.command("mcnoc").args(["caption", "photo.jpg"]).args(more).env("HF_HUB_OFFLINE", "1"))
+    };
+    // `mini` gets as far as asking for the extractor.
+    caption(&[]).fails_with(&["distilgpt2", "`mini` is used", "setting `features.model`"]);
+    caption(&["--run", "general"]).fails_with(&["setting `generator.model`"]);
+}

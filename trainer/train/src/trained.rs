@@ -13,7 +13,10 @@ use tracing::warn;
 use crate::checkpoints::{open_language_model, read_bytes};
 
 /// The models inside this library, the default first. Their card lies beside them.
-const BUILT_IN: [(&str, &[u8]); 1] = [("mini", include_bytes!("../model/mini.safetensors"))];
+const BUILT_IN: [(&str, &[u8]); 2] = [
+    ("general", include_bytes!("../model/general.safetensors")),
+    ("mini", include_bytes!("../model/mini.safetensors")),
+];
 
 /// Where a trained model is.
 #[derive(Clone, Debug)]
@@ -138,6 +141,13 @@ mod tests {
     use mcnoc_vision::Identity;
 
     use super::*;
+
+    #[test]
+    fn the_built_in_general_model_asks_for_its_language_model() {
+        let refuse = |name: &str| Err(Error::setting("generator.model", format!("no {name}"), "none"));
+        let error = Trained::open(&ModelSource::BuiltIn, refuse).err().unwrap();
+        assert!(error.to_string().contains("no distilbert/distilgpt2"), "{error}");
+    }
 
     #[test]
     fn the_built_in_mini_model_names_an_object_that_its_vocabulary_lacks() {

@@ -11,7 +11,7 @@ use mcnoc_compute::Device;
 use mcnoc_schemas::io::{input, output};
 use mcnoc_schemas::{Config, Error, ImageId, Layout};
 use mcnoc_train::{CaptionError, Captioner, LoadOptions, ModelSource, Photo};
-use tracing::error;
+use tracing::{error, warn};
 
 use explanation::Explanation;
 
@@ -122,7 +122,16 @@ fn load(request: &Request, config: &Config) -> Result<Captioner> {
         options.extractor = Some(config.features.model.clone());
     }
     options.language_model = config.generator.language_model().map(str::to_owned);
-    Captioner::load(&source, &options).map_err(unwrapped)
+    let is_default = matches!(source, ModelSource::BuiltIn) && options.language_model.is_none();
+    match Captioner::load(&source, &options) {
+        // A machine without the hub may have been given the extractor alone.
+        Err(CaptionError::Input(Error::Setting { key, problem, remedy })) if is_default && key == "generator.model" => {
+            warn!("{problem}, so the weaker model `mini` is used\n  remedy: {remedy}, or choose with `--run mini`");
+            Captioner::load(&ModelSource::Path("mini".into()), &options)
+        }
+        loaded => loaded,
+    }
+    .map_err(unwrapped)
 }
 
 /// The exit code depends on the kind of error inside.
