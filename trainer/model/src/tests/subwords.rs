@@ -66,7 +66,8 @@ fn every_method_counts_words_and_not_tokens() {
                 "replace" => assert_eq!(words.iter().zip(template.split(' ')).filter(|(a, b)| **a != *b).count(), 1),
                 // A borrowed name is one token where its donor has two, which so small a model cannot follow.
                 _ if copy_share == 0.0 => {
-                    assert!(words.len() <= 7 && caption.ends_with("two trees"), "{method}: {caption}")
+                    let tokens = words.iter().flat_map(|word| cut(word)).count() - 1;
+                    assert!(words.len() <= 7 && tokens > 7, "{method}: {caption}");
                 }
                 _ => assert_eq!(caption, "one big zebra grazes near two trees", "{method}"),
             }
