@@ -27,6 +27,10 @@ use crate::position::WordSteps;
 use crate::spec::{ImageError, ModelSpec};
 use crate::text::{Caption, PackedCaptions, Prompt};
 
+/// A language model names a second or a third object only at this multiple of the threshold. Such objects are mostly
+/// false, and each one that is forced into a sentence strains it.
+const FURTHER_OBJECT_FACTOR: f32 = 2.0;
+
 /// A trained model on a device. Its settings may differ from call to call, and must pass `Config::validate`.
 pub struct Decoder {
     spec: Arc<ModelSpec>,
@@ -163,10 +167,14 @@ impl Decoding<'_> {
         let said = self.spec.classes().mentions(&self.names.spell(tokens).words);
         // A language model may write any name, so only a constraint keeps one that its template has.
         let is_written_anew = self.spec.subwords.is_some() && !self.method.needs_positions();
-        let is_missing = |object: &&NovelObject| {
-            object.score >= threshold && (is_written_anew || said.iter().all(|(class, _)| *class != object.class))
+        let is_wary = self.spec.subwords.is_some() && self.spec.roles.wanted.is_empty();
+        let passes = |&(rank, object): &(usize, &NovelObject)| {
+            object.score >= if is_wary && rank > 0 { FURTHER_OBJECT_FACTOR * threshold } else { threshold }
         };
-        let objects = Vec::from_iter(reasoned.objects.iter().filter(is_missing).take(self.method.most_objects()));
+        let is_missing =
+            |object: &&NovelObject| is_written_anew || said.iter().all(|(class, _)| *class != object.class);
+        let passing = reasoned.objects.iter().enumerate().filter(passes).map(|(_, object)| object);
+        let objects = Vec::from_iter(passing.filter(is_missing).take(self.method.most_objects()));
         let template = Template { tokens, word_starts: self.spec.tokeniser.word_starts(tokens), positions };
         let plan = if objects.is_empty() {
             Plan::default()

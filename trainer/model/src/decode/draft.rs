@@ -5,7 +5,7 @@ use mcnoc_schemas::{ClassId, ImageId};
 use serde::{Deserialize, Serialize};
 
 use super::beam::Found;
-use super::mbr;
+use super::mbr::{self, Candidate};
 use super::methods::{DecodingMethod, Plan};
 use super::names::{Names, Spelled, sentence};
 use super::objects::{NovelObject, Reasoned};
@@ -54,24 +54,28 @@ impl Draft<'_> {
         let places = |rank: usize, tokens: &[TokenId]| self.plan.forms.places(rank, tokens, &*spec.tokeniser);
         let ranks = 0..self.objects.len();
         // A sample may be the caption too, if the method could have written it and it was not cut short.
-        let is_candidate = |tokens: &&[TokenId]| {
+        let is_candidate = |tokens: &[TokenId]| {
             ranks.clone().all(|rank| !places(rank, tokens).is_empty())
                 && (self.objects.is_empty() || method.accepts_samples())
                 && !tokens.iter().any(|token| self.barred.contains(token))
                 && !spec.tokeniser.is_cut_short(tokens, spec.architecture.longest_caption)
         };
         let searched = if self.named.is_empty() { &self.templates } else { &self.named };
-        let searched = searched.iter().map(|found| &found.tokens[..]);
-        let sampled = self.samples.iter().map(|sample| &sample.tokens[..]).filter(is_candidate);
-        let mut candidates = Vec::from_iter(searched.chain(sampled).map(|tokens| (tokens, names.spell(tokens))));
+        let searched = searched.iter().map(|found| (&found.tokens[..], found.score));
+        let sampled = self.samples.iter().filter(|sample| is_candidate(&sample.tokens)).map(|sample| {
+            let length = spec.tokeniser.count_words(&sample.tokens) + 1;
+            (&sample.tokens[..], sample.log_probability / length as f32)
+        });
+        let mut candidates =
+            Vec::from_iter(searched.chain(sampled).map(|(tokens, fluency)| (tokens, names.spell(tokens), fluency)));
         if spec.architecture.names_take_place {
             for name in self.objects.iter().flat_map(|object| &spec.classes()[object.class].spoken) {
-                for (_, spelled) in &mut candidates {
+                for (_, spelled, _) in &mut candidates {
                     spelled.number_agrees &= agreement::mend(&mut spelled.words, name);
                 }
             }
         }
-        let is_sound = |(tokens, spelled): &(&[TokenId], Spelled)| {
+        let is_sound = |(tokens, spelled, _): &(&[TokenId], Spelled, f32)| {
             spelled.number_agrees && ranks.clone().all(|rank| places(rank, tokens).len() <= 1)
         };
         if candidates.iter().any(is_sound) {
@@ -80,13 +84,16 @@ impl Draft<'_> {
 
         let samples =
             Vec::from_iter(self.samples.iter().map(|sample| (names.spell(&sample.tokens).words, sample.times)));
-        let texts = Vec::from_iter(candidates.iter().map(|(_, spelled)| &spelled.words[..]));
-        let chosen = mbr::choose(&texts, &samples, &spec.stats.ngrams);
+        let texts = Vec::from_iter(
+            candidates.iter().map(|(_, spelled, fluency)| Candidate { words: &spelled.words, fluency: *fluency }),
+        );
+        let fluency_weight = if spec.subwords.is_some() { mbr::FLUENCY_WEIGHT } else { 0.0 };
+        let chosen = mbr::choose(&texts, fluency_weight, &samples, &spec.stats.ngrams);
         let tokens = chosen.map_or(&[][..], |index| candidates[index].0);
         let others = self.objects.iter().enumerate().skip(1).filter(|&(rank, _)| !places(rank, tokens).is_empty());
         Captioned {
             image_id: self.image.image_id,
-            caption: chosen.map_or_else(String::new, |index| sentence(texts[index])),
+            caption: chosen.map_or_else(String::new, |index| sentence(texts[index].words)),
             template: self
                 .templates
                 .first()

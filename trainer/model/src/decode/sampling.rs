@@ -23,6 +23,8 @@ pub(crate) struct Sampler<'a> {
 pub(crate) struct Sample {
     pub(crate) tokens: Vec<TokenId>,
     pub(crate) times: usize,
+    /// Under its prompt, its end included.
+    pub(crate) log_probability: f32,
 }
 
 impl Sampler<'_> {
@@ -39,7 +41,7 @@ impl Sampler<'_> {
         let first = |prompt: usize| {
             (
                 Row { prompt, parent: 0, token: TokenId::BOUNDARY },
-                Sample { tokens: Vec::new(), times: self.counts[prompt] },
+                Sample { tokens: Vec::new(), times: self.counts[prompt], log_probability: 0.0 },
             )
         };
         let (mut rows, mut running): (Vec<Row>, Vec<Sample>) = (0..prompts.len()).map(first).unzip();
@@ -53,7 +55,8 @@ impl Sampler<'_> {
                     || (prompts[prompt].cue.is_some() && sample.tokens.iter().all(|token| token.0 < ordinary));
                 let allowed = &scores[..if may_copy { self.tokeniser.len() } else { ordinary }];
                 for (token, times) in self.next_tokens(allowed, &sample, &mut rngs[prompt]) {
-                    let mut longer = Sample { tokens: sample.tokens.clone(), times };
+                    let log_probability = sample.log_probability + scores[token.0];
+                    let mut longer = Sample { tokens: sample.tokens.clone(), times, log_probability };
                     if token != TokenId::BOUNDARY {
                         longer.tokens.push(token);
                     }

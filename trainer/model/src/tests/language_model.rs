@@ -194,6 +194,16 @@ fn every_method_names_the_novel_object_and_a_checkpoint_needs_its_own_language_m
 }
 
 #[test]
+fn a_second_object_needs_twice_the_threshold() {
+    let setup = with_gpt2("dataset.held_out=[zebra,dog] reason.most_objects=2 decode.method=constrained");
+    let model = setup.untrained();
+    let both = [example(9, &["zebra", "tree", "dog"], &[])];
+    let second_score = setup.caption(&model, &both, 0.0)[0].1.objects[1].score;
+    let others = |share: f32| setup.caption(&model, &both, share * second_score)[0].0.others.len();
+    assert_eq!([others(0.45), others(0.55)], [1, 0]);
+}
+
+#[test]
 fn either_generator_learns_a_sentence_from_text_alone() {
     let text = PhotolessText {
         captions: vec!["one big dog sleeps".into()],

@@ -4,6 +4,8 @@ use mcnoc_language::{inflect, tokenise};
 
 const ONE: [&str; 4] = ["a", "an", "one", "another"];
 const SEVERAL: [&str; 10] = ["two", "three", "four", "five", "six", "several", "many", "few", "multiple", "various"];
+/// With "of", these call for a plural.
+const COLLECTIVES: [&str; 6] = ["bunch", "couple", "flock", "group", "herd", "pair"];
 /// A noun phrase ends before one of these, or before a word in "-ing".
 const BREAKS: [&str; 24] = [
     "and", "are", "around", "at", "behind", "beside", "by", "for", "from", "has", "in", "inside", "is", "near", "next",
@@ -22,7 +24,7 @@ pub(crate) fn has_no_singular(name: &str) -> bool {
 }
 
 /// Mends each place where `words` say `name`, which is in the singular if it has one. The number of words stays, so
-/// "a goggles" cannot be mended. It returns whether all could.
+/// "a goggles" cannot be mended. Nor is "a bunch of pear", since a mass noun has no plural. It returns whether all agree.
 pub(crate) fn mend(words: &mut [String], name: &str) -> bool {
     let singular = tokenise(name);
     let plural = tokenise(&inflect::plural(name));
@@ -51,6 +53,8 @@ pub(crate) fn mend(words: &mut [String], name: &str) -> bool {
             Some(word) if SEVERAL.contains(&word) && is_head => said.clone_from_slice(&plural),
             _ => {}
         }
+        let is_collective = matches!(&*before, [.., noun, of] if of == "of" && COLLECTIVES.contains(&noun.as_str()));
+        agrees &= !(is_collective && is_head && *said != plural);
         if let Some(article) = before.last_mut().filter(|word| matches!(word.as_str(), "a" | "an")) {
             *article = inflect::article(&said[0]).to_owned();
         }
@@ -80,6 +84,13 @@ mod tests {
             assert!(mend(&mut words, name));
             assert_eq!(words.join(" "), mended);
         }
+    }
+
+    #[test]
+    fn a_collective_calls_for_a_plural() {
+        let agrees = |written| mend(&mut tokenise(written), "quince");
+        assert!(!agrees("a bunch of quince on a table"));
+        assert!(["a bunch of quinces", "a group of quince trees", "a slice of quince"].into_iter().all(agrees));
     }
 
     #[test]
