@@ -8,7 +8,7 @@ use crate::{Config, Layout, Result, Sources};
 /// Raw flags that choose the settings, the sources and the output folder.
 #[derive(Clone, Debug, clap::Args, serde::Deserialize, serde::Serialize)]
 pub struct RunArgs {
-    /// A built-in profile (demo, mini, heldout-coco, nocaps, custom), or the path of a .toml profile
+    /// A built-in profile (demo, mini, general, heldout-coco, nocaps, custom), or the path of a .toml profile
     #[arg(long, global = true, default_value = "demo")]
     pub profile: String,
     /// A TOML file that names a local file for each role
