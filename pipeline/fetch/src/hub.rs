@@ -14,8 +14,9 @@ use crate::digests::{Checksum, Digests};
 use crate::downloader::{DownloadError, Downloader, Remote};
 
 const PINS: &str = include_str!("../../../data/models.toml");
+const CONFIG: &str = "config.json";
 /// A transformer and its byte-pair vocabulary, as transformers saves them.
-const FILES: [&str; 4] = ["config.json", "vocab.json", "merges.txt", "model.safetensors"];
+const FILES: [&str; 4] = [CONFIG, "vocab.json", "merges.txt", "model.safetensors"];
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 
 /// A model of `data/models.toml`.
@@ -34,14 +35,20 @@ struct PinnedFile {
 /// The folder that holds the files of `model`, which is a folder itself or a name on the hub. What the hub's cache
 /// lacks is downloaded, unless `settings` or `HF_HUB_OFFLINE` forbid that. `key` is the setting that names the model.
 pub fn model_folder(model: &str, key: &str, settings: &FetchSettings) -> Result<PathBuf> {
+    model_folder_with(model, &FILES, key, settings)
+}
+
+/// As [`model_folder`], for a model that consists of `files`.
+pub fn model_folder_with(model: &str, files: &[&str], key: &str, settings: &FetchSettings) -> Result<PathBuf> {
     if Path::new(model).is_dir() {
         return Ok(model.into());
     }
     let failed = |problem: String| {
-        let remedy = format!("bring {} in a folder, and name that in {key}", FILES.join(", "));
+        let remedy = format!("bring {} in a folder, and name that in {key}", files.join(", "));
         Error::setting(key, format!("`{model}` is no folder, and {problem}"), remedy)
     };
-    let repository = Repository::new(model)?.ok_or_else(|| failed("no name that the hub's cache can hold".into()))?;
+    let repository =
+        Repository::new(model, files)?.ok_or_else(|| failed("no name that the hub's cache can hold".into()))?;
     let copies = repository.cached_copies();
     if let Some(folder) = copies.iter().find(|folder| repository.is_right(folder)) {
         debug!("{model}: from {}", folder.display());
@@ -72,6 +79,7 @@ fn variable(name: &str) -> Option<String> {
 
 struct Repository<'a> {
     name: &'a str,
+    files: &'a [&'a str],
     pin: Option<Pin>,
     /// `HF_HOME`.
     home: PathBuf,
@@ -81,7 +89,7 @@ struct Repository<'a> {
 }
 
 impl<'a> Repository<'a> {
-    fn new(name: &'a str) -> Result<Option<Self>> {
+    fn new(name: &'a str, files: &'a [&'a str]) -> Result<Option<Self>> {
         let is_part = |part: &str| {
             part.starts_with(char::is_alphanumeric) && part.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
         };
@@ -94,6 +102,7 @@ impl<'a> Repository<'a> {
         let saved_token = || Some(fs::read_to_string(home.join("token")).ok()?.trim().to_owned());
         Ok(Some(Self {
             name,
+            files,
             pin: parse_toml::<BTreeMap<String, Pin>>(Path::new("models.toml"), PINS)?.remove(name),
             folder: cache.join(format!("models--{}", name.replace('/', "--"))),
             token: variable("HF_TOKEN").or_else(saved_token).filter(|token| !token.is_empty()),
@@ -115,7 +124,7 @@ impl<'a> Repository<'a> {
         let pinned = self.pin.as_ref().map(|pin| self.snapshot(&pin.revision));
         let main = fs::read_to_string(self.folder.join("refs/main")).ok().map(|commit| self.snapshot(commit.trim()));
         let folders = [pinned, main, Some(self.plain_copy())].into_iter().flatten();
-        folders.filter(|folder| FILES.iter().all(|file| folder.join(file).is_file())).collect()
+        folders.filter(|folder| self.files.iter().all(|file| folder.join(file).is_file())).collect()
     }
 
     /// The pinned revision was checked as it was downloaded, so its sizes suffice. Any other copy is hashed.
@@ -141,18 +150,18 @@ impl<'a> Repository<'a> {
     }
 
     /// All files come from one commit: the pinned one, or else the one that `main` is at now.
-    fn download(&self, downloader: &Downloader) -> Result<PathBuf, (&'static str, DownloadError)> {
+    fn download(&self, downloader: &Downloader) -> Result<PathBuf, (&'a str, DownloadError)> {
         let commit = match &self.pin {
             Some(pin) => Some(pin.revision.clone()),
-            None => self.stated_hash(downloader, &self.url("main", FILES[0]), &["x-repo-commit"], 40),
+            None => self.stated_hash(downloader, &self.url("main", CONFIG), &["x-repo-commit"], 40),
         };
         let folder = commit.as_ref().map_or_else(|| self.plain_copy(), |commit| self.snapshot(commit));
         let revision = commit.as_deref().unwrap_or("main");
-        for file in FILES {
+        for &file in self.files {
             self.download_file(downloader, revision, file, &folder.join(file)).map_err(|error| (file, error))?;
         }
         if let (Some(commit), None) = (&commit, &self.pin) {
-            output::write(&self.folder.join("refs/main"), commit).map_err(|error| (FILES[0], error.into()))?;
+            output::write(&self.folder.join("refs/main"), commit).map_err(|error| (CONFIG, error.into()))?;
         }
         Ok(folder)
     }

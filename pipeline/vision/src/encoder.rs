@@ -1,4 +1,4 @@
-//! CLIP's transformer, which both towers are made of.
+//! CLIP's transformer, which the towers of OWL-ViT and of SigLIP are made of.
 
 use burn::nn::LayerNorm;
 use burn::prelude::*;
@@ -6,12 +6,13 @@ use mcnoc_compute::Kernels;
 use mcnoc_compute::kernels::self_attention::SelfAttention;
 use mcnoc_schemas::Result;
 
-use crate::weights::{Linear, Weights};
+use crate::weights::{Family, Linear, Weights};
 
 pub(crate) struct Encoder<B: Backend> {
     layers: Vec<Layer<B>>,
     heads: usize,
     is_causal: bool,
+    activation: fn(Tensor<B, 2>) -> Tensor<B, 2>,
 }
 
 struct Layer<B: Backend> {
@@ -47,7 +48,11 @@ impl<B: Kernels> Encoder<B> {
             })
         };
         let layers = names.take_while(|name| weights.has(&format!("{name}.mlp.fc1.weight"))).map(layer);
-        Ok(Self { layers: layers.collect::<Result<_>>()?, heads, is_causal })
+        let activation = match weights.family {
+            Family::OwlVit => B::quick_gelu,
+            Family::Siglip => B::tanh_gelu,
+        };
+        Ok(Self { layers: layers.collect::<Result<_>>()?, heads, is_causal, activation })
     }
 
     /// `[sequences × length, width]` to the same.
@@ -64,7 +69,7 @@ impl<B: Kernels> Encoder<B> {
             });
             tokens = tokens + layer.output.forward(attended);
             let hidden = layer.widen.forward(layer.mlp_norm.forward(tokens.clone()));
-            tokens = tokens + layer.narrow.forward(B::quick_gelu(hidden));
+            tokens = tokens + layer.narrow.forward((self.activation)(hidden));
         }
         tokens
     }

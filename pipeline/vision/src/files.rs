@@ -12,7 +12,7 @@ use serde::Deserialize;
 pub(crate) struct ModelConfig {
     #[serde(rename = "_name_or_path")]
     name: String,
-    model_type: String,
+    pub(crate) model_type: String,
     pub(crate) text_config: TowerConfig,
     pub(crate) vision_config: TowerConfig,
 }

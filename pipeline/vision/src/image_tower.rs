@@ -10,9 +10,9 @@ use mcnoc_schemas::{Error, Result};
 
 use crate::encoder::{Encoder, unit};
 use crate::files::ModelFiles;
-use crate::photo::Photo;
+use crate::photo::{Normalisation, Photo};
 use crate::positions;
-use crate::weights::{Linear, Weights};
+use crate::weights::{Family, Linear, Weights};
 
 const TOWER: &str = "owlvit.vision_model";
 const DEFAULT_HEADS: usize = 12;
@@ -52,7 +52,7 @@ pub(crate) struct Patches<B: Backend> {
 impl<B: Kernels> ImageTower<B> {
     /// A tower for photos that are stretched to `side` by `side` pixels.
     pub(crate) fn load(files: &ModelFiles, side: usize, device: &B::Device) -> Result<Self> {
-        let weights = Weights::<B>::open(&files.weights, device)?;
+        let weights = Weights::<B>::open(&files.weights, Family::OwlVit, device)?;
         let (kernel, [width, _, patch, columns]) =
             weights.read(&format!("{TOWER}.embeddings.patch_embedding.weight"), [0, 3, 0, 0])?;
         if !side.is_multiple_of(patch) {
@@ -104,7 +104,7 @@ impl<B: Kernels> ImageTower<B> {
     pub(crate) fn forward(&self, photo: &Photo) -> Patches<B> {
         let count = self.grid * self.grid;
         let pixels = floats(
-            photo.patches(self.grid, self.patch),
+            photo.patches(self.grid, self.patch, Normalisation::CLIP),
             [count, 3 * self.patch * self.patch],
             &self.positions.device(),
         );

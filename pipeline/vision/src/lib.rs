@@ -1,5 +1,6 @@
 //! The region extractor of mcnoc: OWL-ViT on burn, after Minderer et al., "Simple Open-Vocabulary
-//! Object Detection with Vision Transformers". Its regions and its names share one space.
+//! Object Detection with Vision Transformers". Its regions and its names share one space. The [`Matcher`], SigLIP,
+//! says how well a text fits a whole photo.
 //!
 //! It is handed the model's files, which `mcnoc_download::model_folder` finds or downloads.
 //!
@@ -24,6 +25,7 @@ mod compat;
 mod encoder;
 mod files;
 mod image_tower;
+mod matcher;
 mod photo;
 mod positions;
 mod regions;
@@ -34,6 +36,7 @@ mod weights;
 
 pub use compat::*;
 pub use files::ModelFiles;
+pub use matcher::Matcher;
 pub use photo::{Photo, PhotoError};
 pub use regions::{Identity, Names, RegionExtractor};
 pub use text_tower::NameEncoder;

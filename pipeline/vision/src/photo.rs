@@ -8,9 +8,19 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rg
 
 /// Above the largest photos that cameras take.
 const MOST_PIXELS: u64 = 250_000_000;
-/// CLIP's normalisation of each colour.
-const MEAN: [f32; 3] = [0.481_454_66, 0.457_827_5, 0.408_210_73];
-const SPREAD: [f32; 3] = [0.268_629_54, 0.261_302_6, 0.275_777_1];
+
+/// What a model takes from each colour, and divides it by.
+#[derive(Clone, Copy)]
+pub(crate) struct Normalisation {
+    mean: [f32; 3],
+    spread: [f32; 3],
+}
+
+impl Normalisation {
+    pub(crate) const CLIP: Self =
+        Self { mean: [0.481_454_66, 0.457_827_5, 0.408_210_73], spread: [0.268_629_54, 0.261_302_6, 0.275_777_1] };
+    pub(crate) const SIGLIP: Self = Self { mean: [0.5; 3], spread: [0.5; 3] };
+}
 
 /// Why some bytes are no photo.
 #[derive(Debug, thiserror::Error)]
@@ -81,7 +91,7 @@ impl Photo {
 
     /// Stretched to a square, normalised, and laid out as `[grid × grid, 3, patch, patch]`.
     /// Catmull-Rom is the kernel of Pillow's bicubic filter.
-    pub(crate) fn patches(&self, grid: usize, patch: usize) -> Vec<f32> {
+    pub(crate) fn patches(&self, grid: usize, patch: usize, Normalisation { mean, spread }: Normalisation) -> Vec<f32> {
         let side = grid * patch;
         let square = crate::resample::square(&self.0, side);
         let mut values = vec![0.0; 3 * side * side];
@@ -91,7 +101,7 @@ impl Photo {
             let colour = index % 3;
             for (y, row) in plane.chunks_mut(patch).enumerate() {
                 for (value, pixel) in row.iter_mut().zip(square[3 * ((top + y) * side + left)..].as_chunks::<3>().0) {
-                    *value = (f32::from(pixel[colour]) / 255.0 - MEAN[colour]) / SPREAD[colour];
+                    *value = (f32::from(pixel[colour]) / 255.0 - mean[colour]) / spread[colour];
                 }
             }
         }

@@ -11,7 +11,7 @@ use mcnoc_schemas::Result;
 use crate::encoder::{Encoder, unit};
 use crate::files::ModelFiles;
 use crate::tokens::Tokens;
-use crate::weights::{Linear, Weights};
+use crate::weights::{Family, Linear, Weights};
 
 const TOWER: &str = "owlvit.text_model";
 const DEFAULT_HEADS: usize = 8;
@@ -57,7 +57,7 @@ struct Tower<B: Backend> {
 
 impl<B: Kernels> Tower<B> {
     fn load(files: &ModelFiles, device: &B::Device) -> Result<Self> {
-        let weights = Weights::<B>::open(&files.weights, device)?;
+        let weights = Weights::<B>::open(&files.weights, Family::OwlVit, device)?;
         let embedding = weights.tensor(&format!("{TOWER}.embeddings.token_embedding.weight"), [0, 0])?;
         let [size, width] = embedding.dims();
         let heads = files.config.text_config.num_attention_heads.unwrap_or(DEFAULT_HEADS);

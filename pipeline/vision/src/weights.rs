@@ -22,7 +22,15 @@ pub(crate) type Linear<B> = Box<dyn FrozenLinear<B>>;
 /// The bytes before the header, which give its length.
 const PREFIX: usize = size_of::<u64>();
 
+/// The kinds of model that this crate runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Family {
+    OwlVit,
+    Siglip,
+}
+
 pub(crate) struct Weights<'a, B: Backend> {
+    pub(crate) family: Family,
     path: &'a Path,
     file: File,
     /// Where the tensors' bytes start.
@@ -39,14 +47,14 @@ fn map(file: &File) -> io::Result<Mmap> {
 }
 
 impl<'a, B: Kernels> Weights<'a, B> {
-    pub(crate) fn open(path: &'a Path, device: &'a B::Device) -> Result<Self> {
+    pub(crate) fn open(path: &'a Path, family: Family, device: &'a B::Device) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::reading(path, &cause))?;
         let bytes = map(&file).map_err(|cause| Error::reading(path, &cause))?;
         let (length, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| match cause {
-            SafeTensorError::MetadataIncompleteBuffer => damaged(path, "it is cut short"),
-            other => damaged(path, other),
+            SafeTensorError::MetadataIncompleteBuffer => damaged(path, family, "it is cut short"),
+            other => damaged(path, family, other),
         })?;
-        Ok(Self { path, file, start: PREFIX + length, header, device })
+        Ok(Self { family, path, file, start: PREFIX + length, header, device })
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
@@ -54,7 +62,7 @@ impl<'a, B: Kernels> Weights<'a, B> {
     }
 
     pub(crate) fn refuse(&self, problem: impl Display) -> Error {
-        damaged(self.path, problem)
+        damaged(self.path, self.family, problem)
     }
 
     /// A tensor on the host, whose shape must be `expected` wherever that is not 0.
@@ -85,17 +93,21 @@ impl<'a, B: Kernels> Weights<'a, B> {
     }
 
     pub(crate) fn norm(&self, name: &str, width: usize) -> Result<LayerNorm<B>> {
-        let mut norm = LayerNormConfig::new(width).init(self.device);
+        let epsilon = match self.family {
+            Family::OwlVit => 1e-5,
+            Family::Siglip => 1e-6,
+        };
+        let mut norm = LayerNormConfig::new(width).with_epsilon(epsilon).init(self.device);
         norm.gamma = Param::from_tensor(self.tensor(&format!("{name}.weight"), [width])?);
         norm.beta = Some(Param::from_tensor(self.tensor(&format!("{name}.bias"), [width])?));
         Ok(norm)
     }
 }
 
-fn damaged(path: &Path, cause: impl Display) -> Error {
-    Error::input(
-        path,
-        format!("not the weights of a whole OWL-ViT detector ({cause})"),
-        "delete it, and get a fresh copy",
-    )
+fn damaged(path: &Path, family: Family, cause: impl Display) -> Error {
+    let model = match family {
+        Family::OwlVit => "OWL-ViT detector",
+        Family::Siglip => "SigLIP model",
+    };
+    Error::input(path, format!("not the weights of a whole {model} ({cause})"), "delete it, and get a fresh copy")
 }

@@ -1,4 +1,4 @@
-//! A tiny random model against what transformers computes with it. `fixtures/write.py` made both.
+//! Tiny random models against what transformers computes with them. The scripts in `fixtures` made both.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use mcnoc_compute::OpenDevice;
 use mcnoc_schemas::config::FeatureSettings;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Config, ImageId};
-use mcnoc_vision::{ModelFiles, NameEncoder, Names, Photo, PhotoError, RegionExtractor};
+use mcnoc_vision::{Matcher, ModelFiles, NameEncoder, Names, Photo, PhotoError, RegionExtractor};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
@@ -78,6 +78,26 @@ fn the_image_tower_and_its_heads_match_transformers_on_smaller_and_larger_grids(
             assert_eq!(ours.labels[same], case.labels[region]);
         }
     }
+}
+
+#[test]
+fn the_matcher_gives_the_logits_of_transformers_and_refuses_another_kind_of_model() {
+    #[derive(Deserialize)]
+    struct Matched {
+        texts: Vec<String>,
+        vectors: Vec<f32>,
+        logits: Vec<f32>,
+    }
+    let expected: Matched = json::read(&fixture("expected-siglip.json"), "").unwrap();
+    let matcher = Matcher::load(&fixture("tiny-siglip"), &OpenDevice::CPU).unwrap();
+    let vectors = matcher.text_vectors(&expected.texts);
+    assert_close(&vectors.concat(), &expected.vectors, 1e-4);
+    let photo = matcher.photo_vector(&photo("noise.png"));
+    let logits = Vec::from_iter(vectors.iter().map(|text| text.iter().zip(&photo).map(|(a, b)| a * b).sum::<f32>()));
+    assert_close(&logits, &expected.logits, 2e-3);
+
+    let message = Matcher::load(&fixture("tiny-owlvit"), &OpenDevice::CPU).err().unwrap().to_string();
+    assert!(message.contains("config.json") && message.contains("`owlvit`"), "{message}");
 }
 
 #[test]
