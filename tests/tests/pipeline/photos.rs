@@ -255,6 +255,8 @@ fn own_captions_train_a_model_that_captions_photos_and_takes_new_objects() {
     assert!(caption(&["--explain", "photos/day 3.jpg"]).ok().stdout.contains("\n  template    a "));
     caption(&["--manual", "more.csv", "photos"]).fails_with(&["more.csv, line 2", "robot vacuum"]);
 
+    a_matcher_is_stored_by_export_and_done_without_if_it_is_gone(&scratch, &model);
+
     let mut setup = LoadOptions::default();
     setup.device = Device::Cpu;
     setup.extractor = Some(format!("{FIXTURES}/tiny-owlvit"));
@@ -270,6 +272,29 @@ fn own_captions_train_a_model_that_captions_photos_and_takes_new_objects() {
     assert!(matches!(narrow, Err(CaptionError::Image(_))));
     options.decode.beam = 0;
     assert!(captioner.caption(&photos, &options).unwrap_err().to_string().contains("decode.beam"));
+}
+
+fn a_matcher_is_stored_by_export_and_done_without_if_it_is_gone(scratch: &Scratch, set: &str) {
+    for file in ["config.json", "tokenizer.json", "model.safetensors"] {
+        scratch.write(&format!("my siglip/{file}"), std::fs::read(format!("{FIXTURES}/tiny-siglip/{file}")).unwrap());
+    }
+    let caption = |run: &str, more: &[&str]| {
+        scratch.run("mcnoc", &[&["caption", "photos", "--json", "--run", run, "--set", set], more].concat())
+    };
+    scratch.run("mcnoc", &["export", "my out", "plain"]).ok();
+    scratch.run("mcnoc", &["export", "plain", "matched", "--matcher", "my siglip"]).ok();
+    let plain = caption("plain", &[]).ok().stdout;
+    let stored = caption("matched", &[]).ok();
+    assert!(stored.stdout != plain && !stored.stderr.contains("class names"), "{}", stored.stderr);
+    let named = caption("plain", &["--matcher", "my siglip"]).ok();
+    assert!(named.stdout != plain && named.stderr.contains("class names"), "{}", named.stderr);
+    assert_eq!(caption("matched", &["--matcher", "none"]).ok().stdout, plain);
+    assert!(caption("matched", &["--object", "robot vacuum"]).ok().stdout.contains("robot vacuum"));
+
+    std::fs::remove_dir_all(scratch.path("my siglip")).unwrap();
+    let without = caption("matched", &[]).ok();
+    assert!(without.stdout == plain && without.stderr.contains("--matcher none"), "{}", without.stderr);
+    caption("matched", &["--matcher", "my siglip"]).fails_with(&["--matcher", "tokenizer.json"]);
 }
 
 #[test]

@@ -13,6 +13,6 @@ pub mod export {
 
     /// See [`mcnoc_train::export`].
     pub fn run(run: &Path, path: &Path) -> mcnoc_schemas::Result<()> {
-        mcnoc_train::export(&ModelSource::Path(run.to_owned()), path, &[])
+        mcnoc_train::export(&ModelSource::Path(run.to_owned()), path, &Default::default())
     }
 }

@@ -83,12 +83,21 @@ enum Command {
         /// Settings of `decode` and `reason` for it to caption with, such as "decode.threshold=0.15"
         #[arg(long, value_name = "KEY=VALUE")]
         set: Vec<String>,
+        /// A SigLIP model for it to caption with, such as google/siglip-base-patch16-224, or `none`
+        #[arg(long, value_name = "MODEL")]
+        matcher: Option<String>,
     },
     /// Caption photos with a trained model
     #[command(
         after_help = "Examples:\n  mcnoc caption photo.jpg --explain\n  mcnoc caption room.jpg --object \"robot vacuum\""
     )]
-    Caption(mcnoc::caption::Request),
+    Caption {
+        #[command(flatten)]
+        request: mcnoc::caption::Request,
+        /// The SigLIP model that checks names and captions, as a folder or a name on the hub, or `none` [default: the model's own]
+        #[arg(long, value_name = "MODEL")]
+        matcher: Option<String>,
+    },
     /// Score any system's captions against references
     #[command(after_help = "Examples:\n  mcnoc score --references captions.json --predictions results.json --json\n  \
         mcnoc score --references nocaps.json --predictions ours.json --by-domain --against theirs.json")]
@@ -114,8 +123,11 @@ fn main() -> ExitCode {
     exit_code(|| match command {
         Command::Init { folder } => mcnoc::init::run(&folder),
         Command::Plan(run) => mcnoc::plan::run(&run),
-        Command::Export { run, file, set } => {
-            Ok(mcnoc_train::export(&mcnoc_train::ModelSource::Path(run), &file, &set)?)
+        Command::Export { run, file, set, matcher } => {
+            let mut options = mcnoc_train::ExportOptions::default();
+            options.overrides = set;
+            options.matcher = matcher;
+            Ok(mcnoc_train::export(&mcnoc_train::ModelSource::Path(run), &file, &options)?)
         }
         Command::Train { run, device } => mcnoc_train::train(&run.resolve()?, device),
         Command::Evaluate { run, split, substitutes, device } => {
@@ -129,7 +141,7 @@ fn main() -> ExitCode {
         }
         Command::Sweep(request) => mcnoc::sweep::run(&request),
         Command::SweepJob(request) => mcnoc::sweep::job::run(&request),
-        Command::Caption(request) => mcnoc::caption::run(&request),
+        Command::Caption { request, matcher } => mcnoc::caption::run_with_matcher(&request, matcher),
         Command::Score(request) => Ok(mcnoc::score::run(&request)?),
         Command::Tokenise { file } => Ok(mcnoc::tokenise::run(&file)?),
         Command::Bench(request) => mcnoc::bench::run(&request),

@@ -44,7 +44,7 @@ mod weights;
 
 pub use checkpoints::{Checkpoint, Storage};
 pub use compat::*;
-pub use decode::{Captioned, Decoder, NovelObject, Reasoned, Support};
+pub use decode::{Captioned, Decoder, NovelObject, PhotoMatch, Reasoned, Support};
 pub use mentions::{MentionFit, MentionModel, NameBiases};
 pub use model::Model;
 pub use pretrained::Pretrained;

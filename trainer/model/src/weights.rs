@@ -17,6 +17,16 @@ pub struct Array {
 pub type Weights = BTreeMap<String, Array>;
 
 impl Array {
+    /// A matrix, whose `rows` have one length.
+    pub fn from_rows(rows: &[Vec<f32>]) -> Self {
+        Self { shape: vec![rows.len(), rows.first().map_or(0, Vec::len)], values: rows.concat() }
+    }
+
+    /// Along its last axis.
+    pub fn rows(&self) -> impl Iterator<Item = &[f32]> {
+        self.values.chunks(self.shape.last().map_or(1, |&width| width.max(1)))
+    }
+
     pub(crate) fn of<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Self {
         Self { shape: tensor.dims().to_vec(), values: to_host(tensor) }
     }

@@ -32,4 +32,4 @@ pub use fit::{LoggedStep, train, train_template};
 pub use mcnoc_compute::Device;
 pub use mcnoc_vision::{Photo, PhotoError};
 pub use shards::Shards;
-pub use trained::{ModelSource, export};
+pub use trained::{ExportOptions, ModelSource, export};

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use mcnoc_model::{Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
+use mcnoc_compute::OpenDevice;
+use mcnoc_model::{Array, Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::manual_sheet;
 use mcnoc_schemas::{Config, Error, Layout, Result};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tracing::warn;
 
+use crate::captioner::matching::{ClassMatcher, NO_MATCHER, StoredVectors, prompt};
 use crate::checkpoints::{open_language_model, read_bytes};
 
 /// The models inside this library, the default first. Their card lies beside them.
@@ -17,6 +19,9 @@ const BUILT_IN: [(&str, &[u8]); 2] = [
     ("general", include_bytes!("../model/general.safetensors")),
     ("mini", include_bytes!("../model/mini.safetensors")),
 ];
+
+/// The tensor of an exported checkpoint that has its matcher's vector of each class.
+const NAME_VECTORS: &str = "matcher.name_vectors";
 
 /// Where a trained model is.
 #[derive(Clone, Debug)]
@@ -50,6 +55,9 @@ pub(crate) struct Trained {
     pub(crate) threshold: Option<f64>,
     /// The settings that it was exported with, as overrides.
     pub(crate) overrides: Vec<String>,
+    /// The matcher that it was exported with, and what that made of its classes.
+    pub(crate) matcher: Option<String>,
+    pub(crate) name_vectors: StoredVectors,
 }
 
 /// The notes of an exported checkpoint.
@@ -59,6 +67,8 @@ struct ExportNotes {
     threshold: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     overrides: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    matcher: Option<String>,
 }
 
 impl Trained {
@@ -89,15 +99,27 @@ impl Trained {
     }
 
     fn from_bytes(path: PathBuf, bytes: &[u8], open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
-        let Checkpoint { model, notes, .. } = Checkpoint::from_bytes(&path, bytes, open)?;
-        let ExportNotes { threshold, overrides } = serde_json::from_value(notes).unwrap_or_default();
-        Ok(Self { path, model, threshold, overrides })
+        let Checkpoint { model, notes, training_tensors, .. } = Checkpoint::from_bytes(&path, bytes, open)?;
+        let ExportNotes { threshold, overrides, matcher } = serde_json::from_value(notes).unwrap_or_default();
+        let vectors = training_tensors.get(NAME_VECTORS).into_iter().flat_map(Array::rows).map(<[f32]>::to_vec);
+        let name_vectors = model.spec().classes().rows().iter().map(prompt).zip(vectors).collect();
+        Ok(Self { path, model, threshold, overrides, matcher, name_vectors })
     }
 }
 
-/// Writes the model of `source` to `path`, in half precision and with its threshold inside. A captioner starts from
-/// its `overrides` of `decode.*` and `reason.*`, such as `"decode.samples=64"`.
-pub fn export(source: &ModelSource, path: &Path, overrides: &[String]) -> Result<()> {
+/// What an exported model carries for a captioner, beside what its source has. Start from the default.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// Of `decode.*` and `reason.*`, such as `"decode.samples=64"`.
+    pub overrides: Vec<String>,
+    /// A SigLIP model, as a folder or a name on the hub, or `"none"`.
+    pub matcher: Option<String>,
+}
+
+/// Writes the model of `source` to `path`, in half precision and with its threshold inside.
+pub fn export(source: &ModelSource, path: &Path, options: &ExportOptions) -> Result<()> {
+    let overrides = &options.overrides[..];
     let config = Config::overridden(overrides)?;
     if config != (Config { reason: config.reason.clone(), decode: config.decode.clone(), ..Config::defaults()? }) {
         return Err(Error::setting(
@@ -107,9 +129,15 @@ pub fn export(source: &ModelSource, path: &Path, overrides: &[String]) -> Result
         ));
     }
     let trained = Trained::open(source, |name| open_language_model(name, &config.fetch))?;
+    let matcher = options.matcher.clone().or(trained.matcher).filter(|model| model != NO_MATCHER);
     let mut checkpoint = Checkpoint::from(trained.model);
-    checkpoint.notes =
-        json!(ExportNotes { threshold: trained.threshold, overrides: [&trained.overrides, overrides].concat() });
+    if let Some(model) = &matcher {
+        let classes = checkpoint.model.spec().classes();
+        let loaded = ClassMatcher::load(model, classes, trained.name_vectors, &config.fetch, &OpenDevice::CPU)?;
+        checkpoint.training_tensors.insert(NAME_VECTORS.to_owned(), Array::from_rows(&loaded.name_vectors));
+    }
+    let overrides = [&trained.overrides, overrides].concat();
+    checkpoint.notes = json!(ExportNotes { threshold: trained.threshold, overrides, matcher });
     checkpoint.write(path, Storage::Float16)
 }
 

@@ -17,6 +17,8 @@ use explanation::Explanation;
 
 /// A model that the user has trained there goes before the built-in one.
 const USUAL_RUN: &str = "out/mini";
+/// They share each pass over the generator's weights, and are all in memory at their full size.
+const PHOTOS_AT_ONCE: usize = 4;
 
 /// What `mcnoc caption` is given.
 #[derive(Debug, clap::Args)]
@@ -55,40 +57,48 @@ pub struct Request {
 
 /// Prints a caption for each photo. A broken one is reported, and fails the command when the others are done.
 pub fn run(request: &Request) -> Result<()> {
+    run_with_matcher(request, None)
+}
+
+/// The same, with the `matcher` of [`LoadOptions`].
+pub fn run_with_matcher(request: &Request, matcher: Option<String>) -> Result<()> {
     let config = Config::overridden(&request.set)?;
     let photos = find_photos(&request.photos)?;
-    let captioner = load(request, &config)?;
+    let captioner = load(request, matcher, &config)?;
     let options = captioner.options_with(&request.set).map_err(unwrapped)?;
 
     let mut broken = 0;
     let mut drawn = HashSet::new();
-    for path in &photos {
-        let Ok(photo) = open(path).inspect_err(|error| error!("{error}")) else {
-            broken += 1;
-            continue;
-        };
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let image = captioner.regions(ImageId::of_name(&name), &photo);
-        let caption = captioner.caption_regions(&[image], &options).map_err(|error| match error {
+    for batch in photos.chunks(PHOTOS_AT_ONCE) {
+        let opened =
+            batch.iter().filter_map(|path| Some((path, open(path).inspect_err(|error| error!("{error}")).ok()?)));
+        let (paths, opened): (Vec<_>, Vec<_>) = opened.unzip();
+        broken += batch.len() - paths.len();
+        let captions = captioner.caption(&opened, &options).map_err(|error| match error {
             CaptionError::Image(error) => {
+                let path = paths[error.image_id.0 as usize];
                 Error::input(path, error.problem, "use the extractor that the model was trained with").into()
             }
             other => unwrapped(other),
-        });
-        let explanation = Explanation::new(path, caption?.remove(0));
-        if let Some(folder) = &request.draw {
-            // Photos of one name from two folders each get a drawing.
-            let mut names =
-                (1..).map(|copy| if copy == 1 { format!("{name}.svg") } else { format!("{name}.{copy}.svg") });
-            let file = names.find(|file| drawn.insert(file.clone())).unwrap_or_default();
-            output::write(&folder.join(file), drawing::svg(&photo, &explanation)?)?;
-        }
-        output::print(match (request.json, request.explain) {
-            (true, explain) => explanation.to_json(explain)?,
-            (false, true) => explanation.to_string(),
-            (false, false) if photos.len() == 1 => explanation.captioned.caption,
-            (false, false) => format!("{}: {}", path.display(), explanation.captioned.caption),
         })?;
+        for ((path, photo), caption) in paths.into_iter().zip(&opened).zip(captions) {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let mut explanation = Explanation::new(path, caption);
+            explanation.captioned.image_id = ImageId::of_name(&name);
+            if let Some(folder) = &request.draw {
+                // Photos of one name from two folders each get a drawing.
+                let mut names =
+                    (1..).map(|copy| if copy == 1 { format!("{name}.svg") } else { format!("{name}.{copy}.svg") });
+                let file = names.find(|file| drawn.insert(file.clone())).unwrap_or_default();
+                output::write(&folder.join(file), drawing::svg(photo, &explanation)?)?;
+            }
+            output::print(match (request.json, request.explain) {
+                (true, explain) => explanation.to_json(explain)?,
+                (false, true) => explanation.to_string(),
+                (false, false) if photos.len() == 1 => explanation.captioned.caption,
+                (false, false) => format!("{}: {}", path.display(), explanation.captioned.caption),
+            })?;
+        }
     }
     if broken > 0 {
         bail!("{broken} of {} photos could not be read", photos.len());
@@ -109,7 +119,7 @@ fn find_photos(paths: &[PathBuf]) -> mcnoc_schemas::Result<Vec<PathBuf>> {
     Ok(photos)
 }
 
-fn load(request: &Request, config: &Config) -> Result<Captioner> {
+fn load(request: &Request, matcher: Option<String>, config: &Config) -> Result<Captioner> {
     let usual = Some(PathBuf::from(USUAL_RUN)).filter(|run| run.join(Layout::CHECKPOINT).is_file());
     let source = request.run.clone().or(usual).map_or(ModelSource::BuiltIn, ModelSource::Path);
     let mut options = LoadOptions::default();
@@ -117,6 +127,7 @@ fn load(request: &Request, config: &Config) -> Result<Captioner> {
     options.objects.clone_from(&request.object);
     options.manual.clone_from(&request.manual);
     options.only_manual = request.only_manual;
+    options.matcher = matcher;
     options.fetch.clone_from(&config.fetch);
     if config.features.model != Config::defaults()?.features.model {
         options.extractor = Some(config.features.model.clone());

@@ -18,6 +18,7 @@ use super::mixture::{self, Component};
 use super::names::Names;
 use super::network::{self, EncodedBatch, Network};
 use super::objects::{NovelObject, Reasoned, Selector};
+use super::photo_match::PhotoMatch;
 use super::sampling::Sampler;
 use super::scorer::TemplateScorer;
 use crate::cue::Cue;
@@ -67,7 +68,7 @@ impl Decoder {
             return Ok(Vec::new());
         }
         let potentials = self.network.potentials(images, Nodes::new(images, &self.spec));
-        Ok(Selector::new(&self.spec, settings).reason(images, &potentials))
+        Ok(Selector::new(&self.spec, settings).reason(images, &potentials, &[]))
     }
 
     /// Captions `images`, and names each one's novel objects that score `threshold` or more.
@@ -78,16 +79,28 @@ impl Decoder {
         settings: &DecodeSettings,
         threshold: f32,
     ) -> Result<Vec<(Captioned, Reasoned)>, ImageError> {
+        self.caption_matched(images, &[], reason, settings, threshold)
+    }
+
+    /// The same, with a second opinion on each image that `matches` has one for, in their order.
+    pub fn caption_matched(
+        &self,
+        images: &[&ImageFeatures],
+        matches: &[&dyn PhotoMatch],
+        reason: &ReasonSettings,
+        settings: &DecodeSettings,
+        threshold: f32,
+    ) -> Result<Vec<(Captioned, Reasoned)>, ImageError> {
         let spec = &*self.spec;
         spec.stats.check_all(images)?;
         if images.is_empty() {
             return Ok(Vec::new());
         }
         let (potentials, encoded) = self.network.encode(images, Nodes::new(images, spec));
-        let reasoned = Selector::new(spec, reason).reason(images, &potentials);
+        let reasoned = Selector::new(spec, reason).reason(images, &potentials, matches);
         let method = methods::named(settings.method);
         let mut batch =
-            Decoding { spec, settings, method, encoded: &*encoded, names: Names::new(spec, settings.donors) };
+            Decoding { spec, settings, method, encoded: &*encoded, matches, names: Names::new(spec, settings.donors) };
 
         let templates =
             batch.search((0..images.len()).map(|image| (Prompt::uncued(image), Search::default())).collect());
@@ -99,7 +112,8 @@ impl Decoder {
         batch.name_objects(&mut drafts);
         batch.sample(&mut drafts);
         let names = &batch.names;
-        let captions: Vec<Captioned> = drafts.par_iter().map(|draft| draft.finish(names, spec, method)).collect();
+        let finish = |(index, draft): (usize, &Draft)| draft.finish(names, spec, method, matches.get(index).copied());
+        let captions: Vec<Captioned> = drafts.par_iter().enumerate().map(finish).collect();
         Ok(captions.into_iter().zip(reasoned).collect())
     }
 }
@@ -110,6 +124,7 @@ struct Decoding<'a> {
     settings: &'a DecodeSettings,
     method: &'static dyn DecodingMethod,
     encoded: &'a dyn EncodedBatch,
+    matches: &'a [&'a dyn PhotoMatch],
     names: Names<'a>,
 }
 
@@ -187,7 +202,8 @@ impl Decoding<'_> {
         } else {
             Vec::new()
         };
-        let known = mixture::known_objects(spec, image, reasoned, &objects);
+        let view = self.matches.get(index).copied();
+        let known = mixture::known_objects(spec, image, reasoned, &objects, view);
         let cue = plan.forms.is_cued.then(|| Cue::of_classes(spec, image, &mixture::searched_with(&objects, &known)));
         let named = Vec::from_iter(plan.written.clone().map(|tokens| Found { tokens, score: 0.0 }));
         let prompt = Prompt { image: index, cue };

@@ -9,6 +9,7 @@ use super::mbr::{self, Candidate};
 use super::methods::{DecodingMethod, Plan};
 use super::names::{Names, Spelled, sentence};
 use super::objects::{NovelObject, Reasoned};
+use super::photo_match::{PhotoMatch, best_match, trimmed};
 use super::sampling::Sample;
 use crate::spec::ModelSpec;
 use crate::text::{Prompt, TokenId, agreement};
@@ -50,7 +51,13 @@ pub(super) struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    pub(super) fn finish(&self, names: &Names, spec: &ModelSpec, method: &dyn DecodingMethod) -> Captioned {
+    pub(super) fn finish(
+        &self,
+        names: &Names,
+        spec: &ModelSpec,
+        method: &dyn DecodingMethod,
+        view: Option<&dyn PhotoMatch>,
+    ) -> Captioned {
         let places = |rank: usize, tokens: &[TokenId]| self.plan.forms.places(rank, tokens, &*spec.tokeniser);
         let ranks = 0..self.objects.len();
         // A sample may be the caption too, if the method could have written it and it was not cut short.
@@ -88,12 +95,18 @@ impl Draft<'_> {
             candidates.iter().map(|(_, spelled, fluency)| Candidate { words: &spelled.words, fluency: *fluency }),
         );
         let fluency_weight = if spec.subwords.is_some() { mbr::FLUENCY_WEIGHT } else { 0.0 };
-        let chosen = mbr::choose(&texts, fluency_weight, &samples, &spec.stats.ngrams);
-        let tokens = chosen.map_or(&[][..], |index| candidates[index].0);
+        let utilities = mbr::utilities(&texts, fluency_weight, &samples, &spec.stats.ngrams);
+        let novel = Vec::from_iter(self.objects.iter().map(|object| object.class));
+        let chosen = match view {
+            Some(view) => best_match(&texts, &utilities, view)
+                .map(|(index, logit)| (index, trimmed(texts[index].words, logit, &novel, spec.classes(), view))),
+            None => mbr::ranking(&utilities).first().map(|&index| (index, texts[index].words)),
+        };
+        let tokens = chosen.map_or(&[][..], |(index, _)| candidates[index].0);
         let others = self.objects.iter().enumerate().skip(1).filter(|&(rank, _)| !places(rank, tokens).is_empty());
         Captioned {
             image_id: self.image.image_id,
-            caption: chosen.map_or_else(String::new, |index| sentence(texts[index].words)),
+            caption: chosen.map_or_else(String::new, |(_, words)| sentence(words)),
             template: self
                 .templates
                 .first()

@@ -14,14 +14,14 @@ pub(super) struct Candidate<'a> {
     pub(super) fluency: f32,
 }
 
-/// The index of the best of `candidates`, whose expected utility is multiplied by exp(`fluency_weight` × fluency).
-/// `samples` are captions and how often each was drawn.
-pub(super) fn choose(
+/// Each candidate's expected utility, times exp(`fluency_weight` × fluency). `samples` are captions and how often each
+/// was drawn.
+pub(super) fn utilities(
     candidates: &[Candidate],
     fluency_weight: f64,
     samples: &[(Vec<String>, usize)],
     frequencies: &DocumentFrequencies,
-) -> Option<usize> {
+) -> Vec<f64> {
     let references = Vec::from_iter(samples.iter().map(|(tokens, _)| frequencies.prepare(tokens)));
     let expected_utility = |&Candidate { words, fluency }: &Candidate| {
         let ours = frequencies.prepare(words);
@@ -31,7 +31,14 @@ pub(super) fn choose(
             samples.iter().zip(&references).map(|(sample, reference)| weight(sample) * ours.cider_d(reference)).sum();
         (fluency_weight * f64::from(fluency)).exp() * total / samples.iter().map(weight).sum::<f64>().max(1.0)
     };
-    candidates.iter().map(expected_utility).enumerate().rev().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+    candidates.iter().map(expected_utility).collect()
+}
+
+/// The candidates' indices, the best first. The earlier one wins a tie.
+pub(super) fn ranking(utilities: &[f64]) -> Vec<usize> {
+    let mut indices = Vec::from_iter(0..utilities.len());
+    indices.sort_by(|&a, &b| utilities[b].total_cmp(&utilities[a]));
+    indices
 }
 
 #[cfg(test)]
@@ -40,14 +47,17 @@ mod tests {
 
     use super::*;
 
+    fn choose(candidates: &[Candidate], fluency_weight: f64, samples: &[(Vec<String>, usize)]) -> usize {
+        ranking(&utilities(candidates, fluency_weight, samples, &DocumentFrequencies::default()))[0]
+    }
+
     #[test]
     fn the_caption_that_the_others_overlap_with_wins_and_the_first_wins_a_tie() {
         let texts =
             ["one red fox", "a hen in a barn", "a hen on a wall", "a hen in the yard", "a cow in a barn"].map(tokenise);
         let candidates = texts.each_ref().map(|words| Candidate { words, fluency: -1.0 });
-        let frequencies = DocumentFrequencies::default();
-        assert_eq!(choose(&candidates, 0.0, &texts.clone().map(|tokens| (tokens, 1)), &frequencies), Some(1));
-        assert_eq!(choose(&candidates, 0.0, &[], &frequencies), Some(0));
+        assert_eq!(choose(&candidates, 0.0, &texts.clone().map(|tokens| (tokens, 1))), 1);
+        assert_eq!(choose(&candidates, 0.0, &[]), 0);
     }
 
     #[test]
@@ -55,7 +65,7 @@ mod tests {
         let samples = ["a hen in a barn", "a cow in a barn", "a hen on a wall"].map(|text| (tokenise(text), 1));
         let [jumbled, sound] = ["a hen in a barn a wall", "a hen in the barn"].map(tokenise);
         let candidates = [Candidate { words: &jumbled, fluency: -4.0 }, Candidate { words: &sound, fluency: -1.0 }];
-        let chosen = |weight| choose(&candidates, weight, &samples, &DocumentFrequencies::default());
-        assert_eq!([chosen(0.0), chosen(FLUENCY_WEIGHT)], [Some(0), Some(1)]);
+        let chosen = |weight| choose(&candidates, weight, &samples);
+        assert_eq!([chosen(0.0), chosen(FLUENCY_WEIGHT)], [0, 1]);
     }
 }

@@ -13,6 +13,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::objects::{NovelObject, Reasoned};
+use super::photo_match::{PhotoMatch, matched_chances};
 use crate::cue::MOST_CUED;
 use crate::mentions::Evidence;
 use crate::nodes::confidence;
@@ -42,6 +43,7 @@ pub(super) fn known_objects(
     image: &ImageFeatures,
     reasoned: &Reasoned,
     novel: &[&NovelObject],
+    view: Option<&dyn PhotoMatch>,
 ) -> Vec<(ClassId, f32)> {
     let can_be_cued =
         |&class: &ClassId| spec.takes_cues() && spec.is_known(class) && !spec.classes()[class].spoken.is_empty();
@@ -61,10 +63,15 @@ pub(super) fn known_objects(
     let learned = spec.mentions.as_ref().filter(|_| spec.subwords.is_some()).and_then(|mentions| {
         Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &reasoned.before, &reasoned.after)?))
     });
-    let mut ranked = Vec::from_iter(spec.classes().ids().filter(can_be_cued).map(|class| match &learned {
-        Some((mentions, evidence)) => (class, mentions.chance(evidence, class)),
+    let matched =
+        learned.as_ref().and_then(|(mentions, evidence)| matched_chances(spec.classes(), mentions, evidence, view?));
+    // A matcher may add a known object but removes none, since it overlooks whatever is not the subject.
+    let as_matched = |class: ClassId| matched.as_ref().map_or(0.0, |chances| chances[class.0]);
+    let chance = |class: ClassId| match &learned {
+        Some((mentions, evidence)) => (class, mentions.chance(evidence, class).max(as_matched(class))),
         None => scored(class),
-    }));
+    };
+    let mut ranked = Vec::from_iter(spec.classes().ids().filter(can_be_cued).map(chance));
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
     let mut known = Vec::<(ClassId, f32)>::new();
     for (class, score) in ranked {

@@ -10,6 +10,7 @@ mod mixture;
 mod names;
 mod network;
 mod objects;
+mod photo_match;
 pub(crate) mod sampling;
 mod scorer;
 
@@ -18,3 +19,4 @@ pub use draft::Captioned;
 #[cfg(test)]
 pub(crate) use misnames::barred_tokens;
 pub use objects::{NovelObject, Reasoned, Support};
+pub use photo_match::PhotoMatch;

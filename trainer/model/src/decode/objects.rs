@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::network::Potentials;
+use super::photo_match::{PhotoMatch, matched_chances};
 use crate::cue::INSTANCE_SHARE;
 use crate::mentions::{Evidence, MentionModel};
 use crate::nodes::{self, confidence};
@@ -94,7 +95,12 @@ impl<'a> Selector<'a> {
         Self { spec, settings, candidates: classes.ids().filter(speakable).map(kinds).collect() }
     }
 
-    pub(super) fn reason(&self, images: &[&ImageFeatures], potentials: &Potentials) -> Vec<Reasoned> {
+    pub(super) fn reason(
+        &self,
+        images: &[&ImageFeatures],
+        potentials: &Potentials,
+        matches: &[&dyn PhotoMatch],
+    ) -> Vec<Reasoned> {
         let &Potentials { ref unary, ref pairwise, nodes, labels } = potentials;
         let potentials = unary.par_chunks(nodes * labels).zip(pairwise.par_chunks(pairwise.len() / images.len()));
         let reason = |(index, (unary, pairwise)): (usize, (&[f32], &[f32]))| {
@@ -105,7 +111,7 @@ impl<'a> Selector<'a> {
             let crf = Crf { unary: unary.chunks(labels).collect(), pairwise, stride: nodes, manual: &self.spec.manual };
             let mut after = crf.marginals(self.settings.top_classes, self.settings.iterations);
             let mut before = crf.marginals(1, 0);
-            let objects = self.select(image, boxes, &crf, &before, &after);
+            let objects = self.select(image, boxes, &crf, &before, &after, matches.get(index).copied());
             Reasoned { before: before.split_off(1), after: after.split_off(1), objects }
         };
         potentials.enumerate().map(reason).collect()
@@ -128,13 +134,14 @@ impl<'a> Selector<'a> {
         crf: &Crf,
         before: &[Vec<f32>],
         beliefs: &[Vec<f32>],
+        view: Option<&dyn PhotoMatch>,
     ) -> Vec<NovelObject> {
         let spec = self.spec;
         let learned = spec.mentions.as_ref().filter(|_| spec.roles.wanted.is_empty()).and_then(|mentions| {
             Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &before[1..], &beliefs[1..])?))
         });
         let ranked = match &learned {
-            Some((mentions, evidence)) => self.rank_by_mentions(mentions, evidence),
+            Some((mentions, evidence)) => self.rank_by_mentions(mentions, evidence, view),
             None => self.rank_by_beliefs(image, boxes, before, beliefs),
         };
         let mut objects = Vec::<NovelObject>::new();
@@ -155,10 +162,17 @@ impl<'a> Selector<'a> {
 
     /// By the chance that a caption names each. Where the candidates are only the held-out objects, whose images
     /// training never had, their priors say nothing.
-    fn rank_by_mentions(&self, mentions: &MentionModel, evidence: &Evidence) -> Vec<Sighting> {
-        let chance = |&class: &ClassId| match self.settings.objects {
-            NovelObjects::HeldOut => (mentions.chance_without_prior(evidence, class), class),
-            NovelObjects::Unseen => (mentions.chance(evidence, class), class),
+    fn rank_by_mentions(
+        &self,
+        mentions: &MentionModel,
+        evidence: &Evidence,
+        view: Option<&dyn PhotoMatch>,
+    ) -> Vec<Sighting> {
+        let matched = view.and_then(|view| matched_chances(self.spec.classes(), mentions, evidence, view));
+        let chance = |&class: &ClassId| match (&matched, self.settings.objects) {
+            (Some(chances), _) => (chances[class.0], class),
+            (None, NovelObjects::HeldOut) => (mentions.chance_without_prior(evidence, class), class),
+            (None, NovelObjects::Unseen) => (mentions.chance(evidence, class), class),
         };
         let best = |(class, kinds): &(ClassId, Vec<ClassId>)| {
             let (score, kind) = kinds.iter().map(chance).max_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -171,8 +185,7 @@ impl<'a> Selector<'a> {
         };
         let is_overshadowed = |&Sighting { score, class, .. }: &Sighting| {
             self.settings.objects == NovelObjects::Unseen
-                && modifier(self.spec.classes(), class)
-                    .is_some_and(|other| mentions.chance(evidence, other) > MODIFIER_SHARE * score)
+                && modifier(self.spec.classes(), class).is_some_and(|other| chance(&other).0 > MODIFIER_SHARE * score)
         };
         let mut ranked =
             Vec::from_iter(self.candidates.iter().filter_map(best).filter(|found| !is_overshadowed(found)));

@@ -18,6 +18,11 @@ fn is_break(word: &str) -> bool {
     BREAKS.contains(&word) || word.ends_with("ing") || word.starts_with('\'')
 }
 
+/// Whether `word`, after a noun, starts a phrase that a caption can do without.
+pub(crate) fn starts_adjunct(word: &str) -> bool {
+    is_break(word) && word != "of" && !word.starts_with('\'')
+}
+
 /// Whether `name` is said only in the plural, as "goggles" is.
 pub(crate) fn has_no_singular(name: &str) -> bool {
     name.ends_with('s') && inflect::plural(name) == name

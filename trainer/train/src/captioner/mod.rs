@@ -1,18 +1,21 @@
 //! From photos to captions.
 
 mod caption;
+pub(crate) mod matching;
 mod options;
 
 use std::path::Path;
 
-use mcnoc_compute::DeviceError;
-use mcnoc_model::{Decoder, ImageError, ModelSpec};
+use mcnoc_compute::{DeviceError, OpenDevice};
+use mcnoc_model::{Decoder, ImageError, ModelSpec, PhotoMatch};
 use mcnoc_schemas::config::{FeatureSettings, Threshold};
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
 use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
+use tracing::warn;
 
 pub use caption::{Belief, PhotoCaption, Region};
+use matching::{ClassMatcher, NO_MATCHER, StoredVectors};
 pub use options::{CaptionOptions, LoadOptions};
 
 use crate::checkpoints::open_language_model;
@@ -38,10 +41,11 @@ pub enum CaptionError {
     Image(ImageError),
 }
 
-/// A model and its region extractor, on a device. One captioner serves many threads.
+/// A model, its region extractor and any matcher, on a device. One captioner serves many threads.
 pub struct Captioner {
     extractor: RegionExtractor,
     decoder: Decoder,
+    matcher: Option<ClassMatcher>,
     /// The one that was chosen on val, if any was.
     threshold: Option<f64>,
     /// The settings that suit the model, as text and as values.
@@ -50,12 +54,12 @@ pub struct Captioner {
 }
 
 impl Captioner {
-    /// Loads the model and the extractor that it was trained with. That and any language model are downloaded if the
-    /// hub's cache lacks them.
+    /// Loads the model and the extractor that it was trained with. That, any language model and any matcher are
+    /// downloaded if the hub's cache lacks them.
     pub fn load(source: &ModelSource, options: &LoadOptions) -> Result<Self, CaptionError> {
         let device = options.device.open()?;
         let open = |name: &str| open_language_model(options.language_model.as_deref().unwrap_or(name), &options.fetch);
-        let Trained { path, model, threshold, overrides } = Trained::open(source, open)?;
+        let Trained { path, model, threshold, overrides, matcher, name_vectors } = Trained::open(source, open)?;
         let suited = if model.spec().architecture().language_model().is_some() { "preset=language-model" } else { "" };
         let overrides = [vec![format!("reason.objects=unseen {suited}")], overrides].concat();
         let defaults = CaptionOptions::of(Config::overridden(&overrides)?);
@@ -77,9 +81,11 @@ impl Captioner {
         let model = model.transferred(spec, 0).map_err(|problems| trained::misfit(&path, &problems))?;
         let decoder = Decoder::new(&model, &device);
         drop(model);
+        let matcher = matcher_of(decoder.spec(), matcher, name_vectors, options, &device)?;
         Ok(Self {
             extractor: RegionExtractor::load(&files, &settings, Names { names, vectors }, &device)?,
             decoder,
+            matcher,
             threshold,
             overrides,
             defaults,
@@ -100,33 +106,64 @@ impl Captioner {
     pub fn caption(&self, photos: &[Photo], options: &CaptionOptions) -> Result<Vec<PhotoCaption>, CaptionError> {
         options.validate()?;
         let images = Vec::from_iter((0..).zip(photos).map(|(index, photo)| self.regions(ImageId(index), photo)));
-        self.caption_regions(&images, options)
+        let views =
+            Vec::from_iter(self.matcher.iter().flat_map(|matcher| photos.iter().map(|photo| matcher.view(photo))));
+        self.decode(&images, &Vec::from_iter(views.iter().map(|view| view as &dyn PhotoMatch)), options)
     }
 
-    /// The slow half of [`caption`](Self::caption), whose result can be kept and captioned in several ways.
+    /// A photo's region features, which can be kept and captioned in several ways.
     pub fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
         self.extractor.regions(image_id, photo)
     }
 
-    /// The other half. It takes a feature table's rows too.
+    /// Captions those, or a feature table's rows. A matcher needs the photos, so it takes no part.
     pub fn caption_regions(
         &self,
         images: &[ImageFeatures],
         options: &CaptionOptions,
     ) -> Result<Vec<PhotoCaption>, CaptionError> {
         options.validate()?;
-        let threshold = match options.decode.threshold {
+        self.decode(images, &[], options)
+    }
+
+    fn decode(
+        &self,
+        images: &[ImageFeatures],
+        matches: &[&dyn PhotoMatch],
+        CaptionOptions { reason, decode }: &CaptionOptions,
+    ) -> Result<Vec<PhotoCaption>, CaptionError> {
+        let threshold = match decode.threshold {
             Threshold::Fixed(threshold) => threshold,
             Threshold::Chosen(_) => self.threshold.unwrap_or(DEFAULT_THRESHOLD),
         } as f32;
+        let mut match_batches = matches.chunks(decode.batch_images);
         let mut captions = Vec::new();
-        for batch in images.chunks(options.decode.batch_images) {
-            let decoded = self.decoder.caption(&Vec::from_iter(batch), &options.reason, &options.decode, threshold);
+        for batch in images.chunks(decode.batch_images) {
+            let matches = match_batches.next().unwrap_or_default();
+            let decoded = self.decoder.caption_matched(&Vec::from_iter(batch), matches, reason, decode, threshold);
             for (image, (captioned, reasoned)) in batch.iter().zip(decoded.map_err(CaptionError::Image)?) {
                 captions.push(PhotoCaption::new(captioned, &reasoned, image, self.decoder.spec().classes(), threshold));
             }
         }
         Ok(captions)
+    }
+}
+
+/// The matcher that `options` name, or else the model's `own`. Captions are worse without that one, but still captions.
+fn matcher_of(
+    spec: &ModelSpec,
+    own: Option<String>,
+    stored: StoredVectors,
+    options: &LoadOptions,
+    device: &OpenDevice,
+) -> Result<Option<ClassMatcher>, Error> {
+    let Some(model) = options.matcher.clone().or(own).filter(|model| model != NO_MATCHER) else { return Ok(None) };
+    match ClassMatcher::load(&model, spec.classes(), stored, &options.fetch, device) {
+        Err(Error::Setting { problem, remedy, .. }) if options.matcher.is_none() => {
+            warn!("{problem}, so objects will be misnamed more often\n  remedy: {remedy}, or give `--matcher none`");
+            Ok(None)
+        }
+        loaded => loaded.map(Some),
     }
 }
 

@@ -26,6 +26,9 @@ pub struct LoadOptions {
     pub extractor: Option<String>,
     /// The same of its language model, if it has one.
     pub language_model: Option<String>,
+    /// A SigLIP model that checks names and captions against each photo, or `"none"`. Without one, that which the model
+    /// was exported with is used, if it can be had.
+    pub matcher: Option<String>,
     /// How those are downloaded, if they have to be.
     pub fetch: FetchSettings,
 }
@@ -39,6 +42,7 @@ impl Default for LoadOptions {
             only_manual: false,
             extractor: None,
             language_model: None,
+            matcher: None,
             fetch: defaults().fetch,
         }
     }
