@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use crate::generator::{LanguageModel, Row};
-use crate::text::{Prompt, TokenId, Tokeniser};
+use crate::text::{MOST_TOKENS_A_WORD, Prompt, TokenId, Tokeniser};
 
 pub(crate) struct Sampler<'a> {
     /// Samples of each prompt.
@@ -37,6 +37,9 @@ impl Sampler<'_> {
         mut rngs: Vec<ChaCha8Rng>,
     ) -> Vec<Vec<Sample>> {
         let ordinary = self.tokeniser.ordinary();
+        // A reference for MBR finishes its last word, or else candidates that break off in that word would match it best.
+        let finishes_words =
+            self.floor.is_some() && (0..ordinary).any(|token| self.tokeniser.continues_word(TokenId(token)));
         let mut finished = vec![Vec::new(); prompts.len()];
         let first = |prompt: usize| {
             (
@@ -53,14 +56,17 @@ impl Sampler<'_> {
             {
                 let may_copy = self.floor.is_none()
                     || (prompts[prompt].cue.is_some() && sample.tokens.iter().all(|token| token.0 < ordinary));
+                let is_full = self.tokeniser.is_cut_short(&sample.tokens, self.max_words);
                 let allowed = &scores[..if may_copy { self.tokeniser.len() } else { ordinary }];
                 for (token, times) in self.next_tokens(allowed, &sample, &mut rngs[prompt]) {
                     let log_probability = sample.log_probability + scores[token.0];
                     let mut longer = Sample { tokens: sample.tokens.clone(), times, log_probability };
-                    if token != TokenId::BOUNDARY {
+                    let ends = token == TokenId::BOUNDARY || (is_full && !self.tokeniser.continues_word(token));
+                    if !ends {
                         longer.tokens.push(token);
                     }
-                    if token == TokenId::BOUNDARY || self.tokeniser.is_cut_short(&longer.tokens, self.max_words) {
+                    let may_go_on = finishes_words && longer.tokens.len() < self.max_words * MOST_TOKENS_A_WORD;
+                    if ends || (self.tokeniser.is_cut_short(&longer.tokens, self.max_words) && !may_go_on) {
                         finished[prompt].push(longer);
                     } else {
                         next.push((Row { prompt, parent, token }, longer));
