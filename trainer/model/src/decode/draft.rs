@@ -12,6 +12,7 @@ use super::objects::{NovelObject, Reasoned};
 use super::photo_match::{PhotoMatch, best_match, trimmed};
 use super::sampling::Sample;
 use crate::spec::ModelSpec;
+use crate::text::colours::claims_colour;
 use crate::text::{Prompt, TokenId, agreement};
 
 /// A caption, and how it came about.
@@ -85,8 +86,9 @@ impl Draft<'_> {
         let is_sound = |(tokens, spelled, _): &(&[TokenId], Spelled, f32)| {
             spelled.number_agrees && ranks.clone().all(|rank| places(rank, tokens).len() <= 1)
         };
-        if candidates.iter().any(is_sound) {
-            candidates.retain(is_sound);
+        prefer(&mut candidates, is_sound);
+        if spec.subwords.is_some() && !self.objects.is_empty() {
+            prefer(&mut candidates, |(_, spelled, _)| !claims_colour(&spelled.words, spec.classes()));
         }
 
         let samples =
@@ -115,5 +117,12 @@ impl Draft<'_> {
             position: places(0, tokens).first().map(|&at| spec.tokeniser.count_words(&tokens[..at])),
             others: others.map(|(_, &object)| object.clone()).collect(),
         }
+    }
+}
+
+/// Keeps only the `candidates` that are good, if any is.
+fn prefer<T>(candidates: &mut Vec<T>, is_good: impl Fn(&T) -> bool) {
+    if candidates.iter().any(&is_good) {
+        candidates.retain(is_good);
     }
 }

@@ -25,8 +25,6 @@ const DOUBT_SLOPE: f32 = 0.5;
 const SHORTLIST: usize = 3;
 /// The weight of a caption's logit, beside the log of its expected utility.
 const LOGIT_WEIGHT: f64 = 0.12;
-/// What a caption must gain by losing its end. A matcher likes a bare name a little better than a true sentence.
-const TRIM_MARGIN: f32 = 1.0;
 
 /// A matcher's view of one photo. Its logits may all be off by one constant.
 pub trait PhotoMatch: Sync {
@@ -80,8 +78,8 @@ pub(super) fn best_match(candidates: &[Candidate], utilities: &[f64], view: &dyn
     mbr::ranking(&Vec::from_iter(matched.iter().map(score))).first().map(|&best| matched[best])
 }
 
-/// `words`, whose logit is `logit`, without the phrases after their last `novel` object if the photo speaks against
-/// those. The generator has never seen that object, so it guesses where it is and what it does.
+/// `words`, whose logit is `logit`, without the phrases after their last `novel` object if the photo fits better
+/// so. The generator has never seen that object, so it guesses where it is and what it does.
 pub(super) fn trimmed<'a>(
     words: &'a [String],
     logit: f32,
@@ -93,8 +91,7 @@ pub(super) fn trimmed<'a>(
     let end = last.map(|(_, span)| span.end);
     let head =
         end.filter(|&end| words.get(end).is_some_and(|word| agreement::starts_adjunct(word))).map(|end| &words[..end]);
-    let fits_better =
-        |head: &&[String]| view.caption_logits(&[sentence(head)]).first().is_some_and(|own| own - logit > TRIM_MARGIN);
+    let fits_better = |head: &&[String]| view.caption_logits(&[sentence(head)]).first().is_some_and(|&own| own > logit);
     head.filter(fits_better).unwrap_or(words)
 }
 

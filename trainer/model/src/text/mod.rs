@@ -2,6 +2,7 @@
 
 pub(crate) mod agreement;
 mod captions;
+pub(crate) mod colours;
 mod subwords;
 mod tokeniser;
 mod vocabulary;
