@@ -132,6 +132,7 @@ sections! {
     #[non_exhaustive]
     GeneratorSettings {
         model: String,
+        random_weights: bool,
         adapter_rank: usize,
         regions: usize,
         triplets: bool,

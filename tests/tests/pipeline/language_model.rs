@@ -71,6 +71,9 @@ fn a_language_model_trains_on_text_too_and_its_scores_say_that_it_has_read_the_h
     scratch.make("all", &format!("{settings} {TEXT}")).ok();
     assert_ne!(scratch.text("run/losses.jsonl"), without_text);
     assert!(scratch.json("run/metrics-test.json")["warnings"].to_string().contains("has read the held-out"));
+    scratch.make("evaluate", &format!("{settings} generator.random_weights=true")).ok();
+    assert_ne!(scratch.text("run/losses.jsonl"), without_text);
+    assert!(!scratch.json("run/metrics-test.json")["warnings"].to_string().contains("has read the held-out"));
 
     scratch.run("mcnoc", &["export", "my out", "small", "--set", "decode.beam=2"]).ok();
     scratch.run("mcnoc", &["export", "my out", "small", "--set", "train.seed=2"]).fails_with(&["only `decode.*`"]);

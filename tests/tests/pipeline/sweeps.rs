@@ -67,7 +67,7 @@ fn cells_share_their_work_outlive_a_failure_and_resume() {
 #[test]
 fn every_shipped_sweep_suits_every_profile_and_a_mistake_shows_before_any_work() {
     let scratch = Scratch::default();
-    for name in ["table1", "table2", "table3", "table4", "table5", "table6", "variants", "generators"] {
+    for name in ["table1", "table2", "table3", "table4", "table5", "table6", "variants", "generators", "text"] {
         for profile in ["demo", "mini", "general", "heldout-coco", "nocaps", "custom"] {
             scratch.run("mcnoc", &["sweep", name, "--profile", profile, "--dry-run"]).ok();
         }

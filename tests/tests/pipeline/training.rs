@@ -82,3 +82,15 @@ fn evaluate_takes_another_manual_without_training() {
     let ran = Ran::of(&mut scratch.mcnoc(&["evaluate", "--device", "cpu", "--manual", "other.csv"], "")).ok();
     assert!(ran.stderr.contains("`dream of` have no effect") && triplets() == 0, "{}", ran.stderr);
 }
+
+#[test]
+fn the_literal_w_is_neither_calibrated_nor_given_learned_mentions() {
+    let scratch = Scratch::default();
+    let checkpoint = |settings: &str| {
+        scratch.make("train", settings).ok();
+        std::fs::read(scratch.out("run/checkpoint.safetensors")).unwrap()
+    };
+    let off = "objects.calibrate=false objects.learn_mentions=false";
+    assert!(checkpoint("") != checkpoint(off));
+    assert!(checkpoint("model.class_weights=literal") == checkpoint(&format!("model.class_weights=literal {off}")));
+}

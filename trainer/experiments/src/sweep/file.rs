@@ -19,6 +19,7 @@ pub const SHIPPED: &[(&str, &str)] = &[
     ("table5", include_str!("../../../../data/sweeps/table5.toml")),
     ("table6", include_str!("../../../../data/sweeps/table6.toml")),
     ("generators", include_str!("../../../../data/sweeps/generators.toml")),
+    ("text", include_str!("../../../../data/sweeps/text.toml")),
     ("variants", include_str!("../../../../data/sweeps/variants.toml")),
 ];
 /// A larger grid is surely a mistake.

@@ -1,6 +1,7 @@
 //! A pretrained GPT-2, as transformers saves it: its weights on the host, and its byte-pair tokens.
 
 mod pieces;
+mod random;
 mod tensors;
 
 use std::fmt;
@@ -17,7 +18,11 @@ use tensors::Tensors;
 
 /// The files of a GPT-2. Cloning it shares them.
 #[derive(Clone)]
-pub struct Pretrained(Arc<Files>);
+pub struct Pretrained {
+    files: Arc<Files>,
+    /// Whether random weights take the place of those in the files.
+    is_random: bool,
+}
 
 struct Files {
     shape: Shape,
@@ -79,40 +84,55 @@ impl Pretrained {
         }
         let tensors = Tensors::open(&folder.join("model.safetensors"), shape.tensors())?;
         let fingerprint = seeded_rank(0, &format!("{:?}", tensors.read("ln_f.weight")));
-        Ok(Self(Arc::new(Files { shape, pieces: Pieces::open(folder, shape.pieces)?, tensors, fingerprint })))
+        let files = Files { shape, pieces: Pieces::open(folder, shape.pieces)?, tensors, fingerprint };
+        Ok(Self { files: Arc::new(files), is_random: false })
     }
 
-    /// Tells its weights from another model's.
+    /// The same sizes and pieces, with its own weights or with random ones.
+    pub(crate) fn with_random_weights(self, is_random: bool) -> Self {
+        Self { is_random, ..self }
+    }
+
+    /// Tells its files' weights from another model's.
     pub(crate) fn fingerprint(&self) -> &str {
-        &self.0.fingerprint
+        &self.files.fingerprint
     }
 
     pub(crate) fn shape(&self) -> Shape {
-        self.0.shape
+        self.files.shape
     }
 
     pub(crate) fn pieces(&self) -> &Pieces {
-        &self.0.pieces
+        &self.files.pieces
     }
 
     /// One of [`Shape::tensors`].
     pub(crate) fn tensor(&self, name: &str) -> Vec<f32> {
-        self.0.tensors.read(name)
+        let stored = self.files.tensors.read(name);
+        if self.is_random { random::initial_values(name, 0, stored.len()) } else { stored }
     }
 
     pub(crate) fn embedding(&self, piece: Piece) -> Vec<f32> {
-        self.0.tensors.read_row("wte.weight", piece.0 as usize)
+        self.row("wte.weight", piece.0 as usize)
     }
 
     /// Positions past the last share its embedding.
     pub(crate) fn position_embedding(&self, position: usize) -> Vec<f32> {
-        self.0.tensors.read_row("wpe.weight", position.min(self.0.shape.positions - 1))
+        self.row("wpe.weight", position.min(self.files.shape.positions - 1))
+    }
+
+    fn row(&self, name: &str, row: usize) -> Vec<f32> {
+        if self.is_random {
+            random::initial_values(name, row, self.files.shape.width)
+        } else {
+            self.files.tensors.read_row(name, row)
+        }
     }
 }
 
 impl PartialEq for Pretrained {
     fn eq(&self, other: &Self) -> bool {
-        self.fingerprint() == other.fingerprint()
+        self.fingerprint() == other.fingerprint() && self.is_random == other.is_random
     }
 }
 

@@ -44,6 +44,9 @@ pub(crate) struct AdaptedModel {
     /// Its name on the hub, or its folder.
     pub(crate) name: String,
     pub(crate) fingerprint: String,
+    /// Whether only its sizes and tokens are used.
+    #[serde(default)]
+    pub(crate) has_random_weights: bool,
     pub(crate) adapter_rank: usize,
     pub(crate) shown_regions: usize,
     pub(crate) has_triplets: bool,
@@ -79,6 +82,7 @@ impl Architecture {
         let adapted = AdaptedModel {
             name: settings.model.clone(),
             fingerprint: pretrained.fingerprint().to_owned(),
+            has_random_weights: settings.random_weights,
             adapter_rank: settings.adapter_rank,
             shown_regions: settings.regions,
             has_triplets: settings.triplets,
@@ -90,12 +94,24 @@ impl Architecture {
     /// With the rules of inference that `settings` ask for. They need no weights.
     #[must_use]
     pub fn with_object_settings(self, settings: &ObjectSettings) -> Self {
-        Self { names_take_place: settings.take_place, is_calibrated: settings.calibrate, ..self }
+        let is_calibrated = settings.calibrate && self.may_use_detector_logits();
+        Self { names_take_place: settings.take_place, is_calibrated, ..self }
+    }
+
+    /// Whether calibration and learned mentions apply. They read the detector's logits, which would hide what the
+    /// literal W is there to show: how the paper's own unary fares on unseen classes.
+    pub fn may_use_detector_logits(&self) -> bool {
+        !self.has_literal_classes
     }
 
     /// The name or the folder of its pretrained language model, if it has one.
     pub fn language_model(&self) -> Option<&str> {
         self.language_model.as_ref().map(|model| &*model.name)
+    }
+
+    /// Whether it has a language model, but with random weights in place of the pretrained ones.
+    pub fn has_random_weights(&self) -> bool {
+        self.language_model.as_ref().is_some_and(|model| model.has_random_weights)
     }
 
     /// For fine-tuning: the same layers, which read captions as `settings` say.

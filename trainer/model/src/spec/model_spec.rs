@@ -100,8 +100,9 @@ impl ModelSpec {
         }
         let roles = ClassRoles::new(HeldOut::new(&protocol.settings(), &classes.table)?, &architecture, &stats);
         let tagger = (architecture.has_tags && classes.is_the_detectors).then(|| Tagger::new(&classes));
-        let subwords =
-            pretrained.map(|model| Arc::new(Subwords::new(model, &words, architecture.least_count, &classes.table)));
+        let subwords = pretrained
+            .map(|model| model.with_random_weights(architecture.has_random_weights()))
+            .map(|model| Arc::new(Subwords::new(model, &words, architecture.least_count, &classes.table)));
         let tokeniser: Arc<dyn Tokeniser> = match &subwords {
             Some(subwords) => subwords.clone(),
             None => Arc::new(vocabulary),

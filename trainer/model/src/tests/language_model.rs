@@ -194,6 +194,38 @@ fn every_method_names_the_novel_object_and_a_checkpoint_needs_its_own_language_m
 }
 
 #[test]
+fn random_weights_replace_every_pretrained_one_and_come_back_with_the_checkpoint() {
+    let weights = |spec: &crate::ModelSpec| {
+        let model = &spec.subwords.as_ref().unwrap().pretrained;
+        [
+            model.embedding(Piece(1)),
+            model.embedding(Piece(2)),
+            model.position_embedding(1),
+            model.tensor("h.0.mlp.c_fc.weight"),
+            model.tensor("h.0.ln_1.weight"),
+            model.tensor("h.0.mlp.c_fc.bias"),
+        ]
+    };
+    let model = with_gpt2("generator.random_weights=true").untrained();
+    let random = weights(&model.spec);
+    for (random, pretrained) in random.iter().zip(weights(&with_gpt2("").spec)) {
+        assert!(random.len() == pretrained.len() && *random != pretrained);
+    }
+    let [piece, other_piece, position, matrix, gain, bias] = &random;
+    assert!(piece != other_piece && piece != position);
+    assert!(gain.iter().all(|&value| value == 1.0) && bias.iter().all(|&value| value == 0.0));
+    let deviation = (matrix.iter().map(|value| value * value).sum::<f32>() / matrix.len() as f32).sqrt();
+    assert!((deviation - 0.02).abs() < 0.002, "{deviation}");
+    // Stored checkpoints depend on these values, which are from ChaCha8's definition.
+    assert!((piece[0] + 0.002_714_4).abs() < 1e-7 && (piece[1] + 0.011_392_4).abs() < 1e-7, "{piece:?}");
+
+    let scratch = tempfile::tempdir().unwrap();
+    let path = scratch.path().join("model");
+    Checkpoint::from(model).write(&path, Storage::Float32).unwrap();
+    assert_eq!(weights(&Checkpoint::read(&path).unwrap().model.spec), random);
+}
+
+#[test]
 fn a_second_object_needs_twice_the_threshold() {
     let setup = with_gpt2("dataset.held_out=[zebra,dog] reason.most_objects=2 decode.method=constrained");
     let model = setup.untrained();

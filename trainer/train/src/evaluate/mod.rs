@@ -140,7 +140,10 @@ fn caption_split(
         let items = Vec::from_iter(results.iter().zip(annotations).map(|(ours, said)| item(&ours.caption, said)));
         let scorer = scorer(spec, meteor);
         let mut report = Report::new(scorer.measure(&items)?.scores(), &scorer);
-        if let Some(name) = spec.architecture().language_model().filter(|_| !spec.held_out().objects().is_empty()) {
+        if let Some(name) = spec.architecture().language_model()
+            && !spec.architecture().has_random_weights()
+            && !spec.held_out().objects().is_empty()
+        {
             report.warnings.push(format!("{name} has read the held-out objects' names in its pretraining"));
         }
         let metrics = Metrics {

@@ -160,7 +160,8 @@ fn fit(
         ],
         device,
     )?;
-    if plan.fits_reasoning() && plan.run.config.objects.learn_mentions {
+    let learns_mentions = plan.fits_reasoning() && plan.run.config.objects.learn_mentions;
+    if learns_mentions && state.model.spec().architecture().may_use_detector_logits() {
         state.model = mentions::with_mentions(state.model, &shards, device)?;
     }
     Ok(state)
