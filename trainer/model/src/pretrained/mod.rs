@@ -108,8 +108,8 @@ impl Pretrained {
 
     /// One of [`Shape::tensors`].
     pub(crate) fn tensor(&self, name: &str) -> Vec<f32> {
-        let stored = self.files.tensors.read(name);
-        if self.is_random { random::initial_values(name, 0, stored.len()) } else { stored }
+        let tensors = &self.files.tensors;
+        if self.is_random { random::initial_values(name, 0, tensors.value_count(name)) } else { tensors.read(name) }
     }
 
     pub(crate) fn embedding(&self, piece: Piece) -> Vec<f32> {

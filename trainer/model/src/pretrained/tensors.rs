@@ -41,6 +41,10 @@ impl Tensors {
         Ok(Self { infos: expected.map(find).collect::<Result<_>>()?, start: size_of::<u64>() + length, bytes })
     }
 
+    pub(super) fn value_count(&self, name: &str) -> usize {
+        self.infos[name].shape.iter().product()
+    }
+
     pub(super) fn read(&self, name: &str) -> Vec<f32> {
         let TensorInfo { dtype, data_offsets: (first, end), .. } = self.infos[name];
         stored_floats(dtype, &self.bytes[self.start + first..self.start + end]).unwrap_or_default()
