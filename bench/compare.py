@@ -78,6 +78,13 @@ def comparisons(options: argparse.Namespace) -> dict[str, tuple[Side, Side]]:
     found = {}
     for work, shape in [("step", "small"), ("step", "paper"), ("decode", "small")]:
         found[f"{work} {shape}"] = ours(work, shape), peer("PyTorch", "pytorch_speed.py", work, shape, torch_device)
+    found["default step small"] = (
+        ours("step", "small", "--defaults"),
+        peer("PyTorch", "pytorch_speed.py", "defaults", "small", torch_device),
+    )
+    if options.run:
+        beam_search = ours("caption", options.run, "--set", "decode.samples=0")
+        found["default decoding"] = ours("caption", options.run), Side("our beam search", beam_search.command)
     found["step small with reasoning"] = ours("step", "small", "--reasoning"), ours("step", "small")
     if options.photos:
         photos = [str(path) for path in sorted(options.photos.rglob("*.jpg"))[:PHOTOS]]
@@ -131,6 +138,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", help="cpu, cuda:N or wgpu; auto means cpu")
     parser.add_argument("--rounds", type=int, default=3, help="turns of each side")
     parser.add_argument("--only", nargs="+", default=[""], metavar="WORD", help="the work whose name has one of these")
+    parser.add_argument("--run", metavar="OUT", help="a trained run to decode with, such as out/mini")
     parser.add_argument("--photos", type=Path, metavar="DIR", help="JPEG photos to extract")
     parser.add_argument("--text", type=Path, metavar="FILE", help="lines to parse")
     parser.add_argument("--shards", metavar="DIR", help="shards to read, such as out/mini/shards/train")
