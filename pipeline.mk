@@ -11,7 +11,9 @@ export PATH := $(BIN):$(PATH)
 endif
 
 # Values reach the recipes through the environment, so that quotes and spaces in them stay as typed.
-export MCNOC_PROFILE := $(or $(wildcard profiles/$(PROFILE).toml),$(PROFILE))
+# Given OUT and none of PROFILE, SOURCES and SET, the commands get no profile, and use what OUT has recorded.
+GIVEN := $(filter-out file,$(origin PROFILE) $(origin SOURCES) $(origin SET))
+export MCNOC_PROFILE := $(if $(OUT),$(if $(GIVEN)$(filter-out demo,$(PROFILE))$(SOURCES)$(SET),$(PROFILE)),$(PROFILE))
 export MCNOC_SOURCES := $(SOURCES)
 export MCNOC_SET := $(SET)
 export MCNOC_OUT := $(OUT)
@@ -21,7 +23,7 @@ RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
 	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT") $(VERBOSITY)
 
 STAGES = fetch classes features shards corpus triplets manual
-.PHONY: all build $(STAGES) train evaluate report plan sweep parser meteor help
+.PHONY: all build $(STAGES) train evaluate report plan sweep parser meteor clean help
 
 all: report
 
@@ -54,11 +56,11 @@ meteor: build
 train evaluate:
 	@mcnoc $@ $(RUN) --device "$$MCNOC_DEVICE"
 
-plan: build
-report plan:
+plan clean: build
+report plan clean:
 	@mcnoc $@ $(RUN)
 
-export MCNOC_SWEEP := $(or $(wildcard sweeps/$(SWEEP).toml),$(SWEEP))
+export MCNOC_SWEEP := $(SWEEP)
 export MCNOC_SLURM := $(SLURM)
 # The number after make's own -j, or 0 if it has none.
 JOBS = $(foreach flag,$(filter -j%,$(MAKEFLAGS)),$(or $(flag:-j%=%),0))
@@ -78,18 +80,19 @@ help::
 	@echo '  sweep         run a grid of settings and seeds; -j N runs N jobs at once'
 	@echo '  parser        fit the dependency parser again, into OUT/parser'
 	@echo '  meteor        download the resources that METEOR and SPICE_native need (68 MB)'
+	@echo '  clean         remove what was built in OUT, and keep your edits, the lock and other files'
 	@echo
 	@echo 'Variables'
 	@echo '  PROFILE       demo (default), mini, general, heldout-coco, nocaps, custom, or a .toml file'
 	@echo '  SOURCES       a TOML file that names local files, by role, in place of downloads'
 	@echo '  SET           overrides, such as "manual.fraction=0.5 train.seed=1"'
-	@echo '  OUT           the output folder (default out/PROFILE)'
+	@echo '  OUT           the output folder (default out/PROFILE); given alone, its recorded settings are used'
 	@echo '  DEVICE        auto (default), cpu, cuda:N or wgpu'
 	@echo '  BIN           the folder of the binaries'
 	@echo '  QUIET=1       show only warnings and errors; VERBOSE=1 shows details too'
 	@echo
 	@echo 'Variables of a sweep'
-	@echo '  SWEEP         table1 to table6, variants, generators, text, or a .toml file'
+	@echo '  SWEEP         table1 to table6, noise, names, variants, generators, text, or a .toml file'
 	@echo '  SEEDS, SPLIT  in place of those in the file, such as SEEDS=0,1,2 SPLIT=val'
 	@echo '  FEATURE_JOBS  how many jobs share the extraction of features'
 	@echo '  EXECUTOR      local (default) or slurm'

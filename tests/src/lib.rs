@@ -192,13 +192,14 @@ impl Scratch {
         mcnoc_schemas::io::json::read(&self.out(name), "JSON").expect("a JSON file")
     }
 
-    /// The bytes of every visible file under `OUT`.
+    /// The bytes of every visible file under `OUT`, but for the logs and the record, which a failed run writes too.
     pub fn outputs(&self) -> BTreeMap<PathBuf, Vec<u8>> {
         let entry = |path: PathBuf| {
             let bytes = std::fs::read(&path).expect("a readable file");
             (path.strip_prefix(self.out("")).expect("a path under OUT").to_owned(), bytes)
         };
-        input::files(&self.out("")).unwrap_or_default().into_iter().map(entry).collect()
+        let files = input::files(&self.out("")).unwrap_or_default().into_iter();
+        files.filter(|path| ["logs", "record"].iter().all(|own| !path.starts_with(self.out(own)))).map(entry).collect()
     }
 }
 

@@ -52,4 +52,9 @@ impl ModelFiles {
             weights: folder.join("model.safetensors"),
         })
     }
+
+    /// The SHA-256 of its weights.
+    pub fn weights_hash(&self) -> Result<String> {
+        mcnoc_schemas::runner::remembered_hash(&self.weights)
+    }
 }

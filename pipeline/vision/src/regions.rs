@@ -32,12 +32,27 @@ pub struct Identity {
     side: usize,
     regions: usize,
     nms_iou: f64,
+    /// The SHA-256 of the weights, which features from elsewhere or from an earlier release lack.
+    #[serde(default)]
+    weights: Option<String>,
 }
 
 impl Identity {
     /// That of `files` under `settings`.
     pub fn new(files: &ModelFiles, settings: &FeatureSettings) -> Self {
-        Self { model: files.name.clone(), side: settings.side, regions: settings.regions, nms_iou: settings.nms_iou }
+        let FeatureSettings { side, regions, nms_iou, .. } = *settings;
+        Self { model: files.name.clone(), side, regions, nms_iou, weights: None }
+    }
+
+    /// The same, with the hash of their weights.
+    pub fn with_weights(files: &ModelFiles, settings: &FeatureSettings) -> Result<Self> {
+        Ok(Self { weights: Some(files.weights_hash()?), ..Self::new(files, settings) })
+    }
+
+    /// Whether `files` give such features. Their weights are read only if it has a hash to hold them to.
+    pub fn is_of(&self, files: &ModelFiles) -> Result<bool> {
+        let hash = self.weights.as_ref().map(|_| files.weights_hash()).transpose()?;
+        Ok(self.model == files.name && self.weights == hash)
     }
 
     /// Nothing if `extractor` names features from elsewhere.
@@ -60,10 +75,11 @@ impl Identity {
 /// Spaced as Python's `json.dumps` does, so that features made with transformers can carry the same text.
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { model, side, regions, nms_iou } = self;
+        let Self { model, side, regions, nms_iou, weights } = self;
+        let weights = weights.as_ref().map(|hash| format!(r#", "weights": "{hash}""#)).unwrap_or_default();
         write!(
             f,
-            r#"{{"model": {}, "side": {side}, "regions": {regions}, "nms_iou": {nms_iou:?}}}"#,
+            r#"{{"model": {}, "side": {side}, "regions": {regions}, "nms_iou": {nms_iou:?}{weights}}}"#,
             serde_json::json!(model)
         )
     }

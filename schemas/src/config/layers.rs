@@ -1,5 +1,6 @@
 //! Lays profiles, presets and overrides over the defaults.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use toml::{Table, Value};
@@ -21,8 +22,11 @@ const PROFILES: &[(&str, &str)] = &[
 ];
 const PRESETS: &[(&str, &str)] = &[
     ("paper", include_str!("../../../data/presets/paper.toml")),
+    ("mc-noc", include_str!("../../../data/presets/mc-noc.toml")),
     ("language-model", include_str!("../../../data/presets/language-model.toml")),
 ];
+/// That of a command which names none, on a folder without a record.
+pub(crate) const DEFAULT_PROFILE: &str = "demo";
 /// The one table whose keys are the user's own.
 const OPEN_TABLE: &str = "dataset.forms";
 
@@ -68,6 +72,37 @@ impl Config {
         layers.finish()
     }
 
+    /// Those of `profile` alone, which overrides may yet have to bring into range.
+    pub(crate) fn of_profile(profile: &str) -> Result<Self> {
+        let mut layers = Layers::defaults()?;
+        layers.apply_profile(profile)?;
+        layers.typed()
+    }
+
+    /// These settings, with each of `values` under its dotted key.
+    pub(crate) fn changed(&self, values: Vec<(String, Value)>) -> Result<Self> {
+        let mut layers = Layers { values: self.to_table(), ..Layers::defaults()? };
+        values.into_iter().try_for_each(|(key, value)| layers.set(&key, value))?;
+        layers.finish()
+    }
+
+    /// The dotted keys that `profile` and `overrides` name, themselves or through a preset.
+    pub(crate) fn keys_named(profile: Option<&str>, overrides: &[String]) -> Result<BTreeSet<String>> {
+        let mut layers = Layers::defaults()?;
+        profile.map(|profile| layers.apply_profile(profile)).transpose()?;
+        layers.apply_overrides(overrides)?;
+        Ok(layers.named)
+    }
+
+    /// Each setting under its dotted key.
+    pub fn values(&self) -> Vec<(String, Value)> {
+        flatten("", self.to_table())
+    }
+
+    fn to_table(&self) -> Table {
+        self.to_toml().parse().unwrap_or_default()
+    }
+
     /// The settings as TOML, which [`from_stored`](Self::from_stored) reads and a profile can hold.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("settings were read from TOML")
@@ -84,16 +119,19 @@ fn built_in(known: &[(&str, &'static str)], name: &str, key: &str) -> Result<&'s
 struct Layers {
     values: Table,
     keys: Vec<String>,
+    /// The keys that a layer has set.
+    named: BTreeSet<String>,
 }
 
 impl Layers {
     fn defaults() -> Result<Self> {
         let values: Table = parse_toml(Path::new("defaults.toml"), DEFAULTS)?;
         let keys = flatten("", values.clone()).into_iter().map(|(key, _)| key).collect();
-        Ok(Self { values, keys })
+        Ok(Self { values, keys, named: BTreeSet::new() })
     }
 
     fn apply_profile(&mut self, profile: &str) -> Result<()> {
+        let profile = if profile.is_empty() { DEFAULT_PROFILE } else { profile };
         let path = Path::new(profile);
         if path.extension().is_none_or(|end| !end.eq_ignore_ascii_case("toml")) {
             return self.apply_text(path, built_in(PROFILES, profile, "PROFILE")?);
@@ -137,6 +175,7 @@ impl Layers {
             return Err(Error::setting(key, "there is no such setting", format!("did you mean `{near}`?")));
         };
         table.insert(leaf.to_owned(), value);
+        self.named.insert(key.to_owned());
         self.typed().map(drop)
     }
 

@@ -7,6 +7,7 @@ mod sources;
 mod validate;
 
 pub use held_out::HeldOut;
+pub(crate) use layers::DEFAULT_PROFILE;
 pub use layers::flatten;
 pub use settings::*;
 pub use sources::{Role, Sources};

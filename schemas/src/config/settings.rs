@@ -33,13 +33,16 @@ sections! {
         corpus: CorpusSettings,
         parser: ParserSettings,
         manual: ManualSettings,
+        sample: SampleSettings,
         features: FeatureSettings,
+        detector: DetectorSettings,
         shards: ShardSettings,
         text: TextSettings,
         model: ModelSettings,
         generator: GeneratorSettings,
         objects: ObjectSettings,
         train: TrainSettings,
+        monitor: MonitorSettings,
         reason: ReasonSettings,
         decode: DecodeSettings,
     }
@@ -104,6 +107,28 @@ sections! {
         control: Control,
     }
 
+    /// A manual's size, in objects and triplets.
+    #[non_exhaustive]
+    SampleSettings {
+        objects: usize,
+        triplets: usize,
+        triplet_fraction: f64,
+    }
+
+    /// How the detector is weakened in an experiment.
+    #[non_exhaustive]
+    DetectorSettings {
+        noise: f64,
+        name_blur: f64,
+    }
+
+    /// When training is scored on val.
+    #[non_exhaustive]
+    MonitorSettings {
+        every: usize,
+        images: usize,
+    }
+
     /// How regions are extracted from photos.
     FeatureSettings {
         model: String,
@@ -145,6 +170,7 @@ sections! {
         calibrate: bool,
         learn_mentions: bool,
         take_place: bool,
+        weigh_by_count: bool,
     }
 
     /// The shape of the model.

@@ -47,12 +47,18 @@ impl Config {
         check!(0.001..=LARGEST_COUNT => train.clip_norm);
         check!(0.0..=1.0 => manual.fraction, corpus.max_rejects, features.nms_iou, features.max_rejects, train.detector_labels, decode.sample_floor);
         check!(0.0..=1.0 => decode.novel_share, decode.known_share, generator.swap_share);
-        check!(1e-6..=1.0 => reason.common_share);
+        check!(0.0..=1.0 => reason.common_share, sample.triplet_fraction, detector.name_blur);
+        check!(0.0..=100.0 => detector.noise);
+        check!(0.0..=LARGEST_COUNT => sample.objects, sample.triplets, monitor.every);
+        check!(1.0..=LARGEST_COUNT => monitor.images);
         check!(0.01..=1.0 => shards.min_iou);
         check!(0.0..=0.95 => train.dropout, train.feature_dropout, model.copy_share);
         check!(0.0..=4.0 => decode.length_penalty, reason.size_power);
         if let Threshold::Fixed(threshold) = self.decode.threshold {
             within("decode.threshold", threshold, 0.0..=1.0)?;
+        }
+        if self.sample.triplets > 0 && self.sample.triplet_fraction < 1.0 {
+            return Err(Error::setting("sample.triplets", "sample.triplet_fraction is set too", "give one of the two"));
         }
         if self.corpus.sources.is_empty() {
             let remedy = "name a source. For a run without a manual, set manual.control=empty";
@@ -66,6 +72,10 @@ impl Config {
         if self.dataset.held_out.is_empty() && self.reason.objects == NovelObjects::HeldOut {
             let problem = "only held-out objects may be named, and dataset.held_out is empty";
             return Err(Error::setting("reason.objects", problem, "set it to `unseen`"));
+        }
+        if self.dataset.held_out.is_empty() && self.detector.name_blur > 0.0 {
+            let problem = "it blurs the held-out names, and dataset.held_out is empty";
+            return Err(Error::setting("detector.name_blur", problem, "hold out some objects, or set it to 0"));
         }
         Ok(())
     }

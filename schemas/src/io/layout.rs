@@ -44,6 +44,18 @@ pub struct Layout {
 impl Layout {
     /// Locks, remembered hashes and unfinished work. Safe to delete when nothing runs.
     pub const STATE: &str = ".mcnoc";
+    /// The folder of the stages' manifests.
+    pub const MANIFESTS: &str = "manifests";
+    /// Every setting of the run, as a profile.
+    pub const RECORDED_SETTINGS: &str = "record/settings.toml";
+    /// The profile and the `SOURCES` file that the run was started with.
+    pub const RECORDED_ORIGIN: &str = "record/origin.json";
+    /// The folder of what training logs as it goes.
+    pub const LOGS: &str = "logs";
+    /// The folder of the sweeps.
+    pub const SWEEPS: &str = "sweeps";
+    /// The folder of the outputs that their cells share.
+    pub const STORE: &str = "store";
     /// The generated sources of the demo.
     pub const DEMO_SOURCES: &str = "demo-sources";
     /// Where each downloaded source lies, as a `SOURCES` file.
@@ -74,6 +86,8 @@ impl Layout {
     pub const FEATURES: &str = "features";
     /// The vocabulary.
     pub const VOCABULARY: &str = "shards/vocabulary.parquet";
+    /// For each class, the number of training images that show it.
+    pub const SIGHTINGS: &str = "shards/sightings.json";
     /// The folder of tables of text without photos.
     pub const TEXT: &str = "shards/text";
     /// The damaged records of its sources.
@@ -92,6 +106,8 @@ impl Layout {
     pub const SUBMISSION: &str = "run/nocaps-submission.json";
     /// The threshold chosen on val.
     pub const CALIBRATION: &str = "run/calibration.json";
+    /// The same for a checkpoint or a manual that `evaluate` was given in place of the run's own.
+    pub const SUBSTITUTE_CALIBRATION: &str = "run/calibration-substitute.json";
 
     /// The layout under `root`.
     pub fn new(root: &Path) -> Self {
@@ -120,7 +136,7 @@ impl Layout {
 
     /// The manifest of `stage`.
     pub fn manifest(&self, stage: &str) -> PathBuf {
-        self.root.join(format!("manifests/{stage}.json"))
+        self.path(Self::MANIFESTS).join(format!("{stage}.json"))
     }
 
     /// The name of part `index` of a stage or folder.

@@ -10,6 +10,12 @@ use crate::io::digest::{hex, of_bytes};
 use crate::io::{input, output};
 use crate::{Error, Result};
 
+/// The SHA-256 of a large file that belongs to no run. The download cache remembers it.
+pub fn remembered_hash(path: &Path) -> Result<String> {
+    let cache = crate::cache_folder().ok().filter(|_| !crate::is_planning());
+    cache.map_or(Hashes { cache: None }, |cache| Hashes::under(&cache)).of_path(path)
+}
+
 /// Hashes files, and remembers each hash for as long as the file's size and times stand.
 pub(crate) struct Hashes {
     /// Without a folder, nothing is remembered.
@@ -51,7 +57,8 @@ impl Hashes {
             hasher.update(&buffer[..count]);
         }
         let hash = hex(hasher);
-        entry.map(|entry| output::write(&entry, stamp + &hash)).transpose()?;
+        // A folder that cannot be written costs only time.
+        _ = entry.map(|entry| output::write(&entry, stamp + &hash));
         Ok(hash)
     }
 }

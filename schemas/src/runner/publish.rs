@@ -65,7 +65,7 @@ impl Staging {
 }
 
 /// An earlier run may have had more parts.
-fn is_a_part(file: &str) -> bool {
+pub(super) fn is_a_part(file: &str) -> bool {
     let number = file.strip_prefix("part-").and_then(|rest| rest.strip_suffix(".parquet"));
     number.is_some_and(|number| number.len() == 5 && number.parse::<u32>().is_ok())
 }

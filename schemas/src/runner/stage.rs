@@ -121,10 +121,12 @@ impl Stage {
             self.build(&entry, &mut manifest, &hashes, work)?;
             output::write_json(&entry.join(Manifest::IN_STORE), &manifest)?;
         }
+        store.register(&self.out)?;
         let staging = self.staging(&self.out)?;
         for name in &self.outputs {
             let link = staging.new_outputs().join(name);
-            store::link(&entry.join(name), &link).map_err(|cause| Error::writing(&link, cause))?;
+            store::link(&store.path_from(&self.out, name, &manifest), &entry.join(name), &link)
+                .map_err(|cause| Error::writing(&link, cause))?;
             staging.publish(name, &self.out)?;
         }
         Ok(output::write_json(&manifest_path, &manifest).map(|()| Outcome::Built)?)

@@ -1,6 +1,5 @@
 //! The one table of stages. `mcnoc plan` and the sweeps follow it, and a test holds `pipeline.mk` to it.
 
-use crate::config::flatten;
 use crate::{Config, Result};
 
 /// What runs a stage.
@@ -64,7 +63,7 @@ pub const STAGES: &[StageSpec] = &[
     StageSpec {
         name: "features",
         needs: &["classes"],
-        settings: &["features"],
+        settings: &["features", "detector.name_blur"],
         job: "features",
         resources: Resources { divides: true, ..DEVICE },
         ..DATA_STAGE
@@ -72,7 +71,7 @@ pub const STAGES: &[StageSpec] = &[
     StageSpec {
         name: "shards",
         needs: &["features"],
-        settings: &["shards", "text"],
+        settings: &["dataset", "detector.noise", "shards", "text"],
         ignores: &["text.batch"],
         job: "shards",
         ..DATA_STAGE
@@ -96,12 +95,18 @@ pub const STAGES: &[StageSpec] = &[
         job: "template",
         resources: DEVICE,
     },
-    StageSpec { name: "manual", needs: &["classes", "triplets"], settings: &["manual"], job: "train", ..DATA_STAGE },
+    StageSpec {
+        name: "manual",
+        needs: &["classes", "triplets"],
+        settings: &["manual", "sample"],
+        job: "train",
+        ..DATA_STAGE
+    },
     StageSpec {
         name: "train",
         needs: &["template", "manual"],
-        settings: &["text", "model", "generator", "objects", "train"],
-        ignores: &["train.checkpoint_steps"],
+        settings: &["text", "model", "generator", "objects", "train", "monitor"],
+        ignores: &["train.checkpoint_steps", "monitor"],
         program: Program::Command,
         job: "train",
         resources: DEVICE,
@@ -151,13 +156,18 @@ impl StageSpec {
 
     /// The defaults, with the values in `config` of only those settings that can change its outputs.
     pub fn settings_of(&self, config: &Config) -> Result<Config> {
-        let lies_in = |key: &str, prefixes: &[&str]| {
-            prefixes.iter().any(|prefix| format!("{key}.").starts_with(&format!("{prefix}.")))
-        };
-        let mut values = flatten("", config.to_toml().parse().unwrap_or_default());
-        values.retain(|(key, _)| lies_in(key, self.settings) && !lies_in(key, self.ignores));
-        Config::with_values(values)
+        Config::with_values(config.values().into_iter().filter(|(key, _)| self.reads(key)).collect())
     }
+
+    /// Whether the setting of that dotted key can change its outputs.
+    pub fn reads(&self, key: &str) -> bool {
+        lies_in(key, self.settings) && !lies_in(key, self.ignores)
+    }
+}
+
+/// Whether a dotted key is one of `sections`, or inside one.
+pub(super) fn lies_in(key: &str, sections: &[&str]) -> bool {
+    sections.iter().any(|section| format!("{key}.").starts_with(&format!("{section}.")))
 }
 
 #[cfg(test)]
@@ -165,12 +175,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_stage_follows_its_needs_and_each_section_of_settings_has_a_stage() {
+    fn each_stage_follows_its_needs_and_each_setting_has_a_stage() {
         for (index, stage) in STAGES.iter().enumerate() {
             assert!(stage.needs.iter().all(|&name| STAGES[..index].iter().any(|earlier| earlier.name == name)));
         }
-        for section in Config::DEFAULTS.parse::<toml::Table>().unwrap().keys() {
-            assert!(STAGES.iter().any(|stage| stage.settings.contains(&&**section)), "no stage reads [{section}]");
+        for (key, _) in Config::defaults().unwrap().values() {
+            assert!(STAGES.iter().any(|stage| lies_in(&key, stage.settings)), "no stage reads {key}");
         }
     }
 

@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
+use super::claims::claim;
 use super::hashes::Hashes;
 use crate::io::{input, output};
-use crate::{Error, Manifest, Result};
+use crate::{Error, Layout, Manifest, Result};
 
 /// The variable that names the folder.
 pub const STORE_VARIABLE: &str = "MCNOC_STORE";
@@ -36,10 +37,31 @@ impl Store {
         self.0.join(manifest.fingerprint())
     }
 
+    /// What the link to the output `name` of the run in `out` says. That of a sweep's cell is relative, so that the
+    /// folder which holds both can be moved or copied.
+    pub(crate) fn path_from(&self, out: &Path, name: &str, manifest: &Manifest) -> PathBuf {
+        let absolute = self.entry(manifest).join(name);
+        let Some(below) = self.cell_path(out) else { return absolute };
+        let up = below.join(name).components().skip(1).map(|_| Component::ParentDir).collect::<PathBuf>();
+        up.join(Layout::STORE).join(manifest.fingerprint()).join(name)
+    }
+
+    /// The path of `out` from the folder that holds this store, if it is a cell of a sweep there.
+    fn cell_path(&self, out: &Path) -> Option<PathBuf> {
+        let holder = self.0.parent().filter(|_| self.0.ends_with(Layout::STORE))?.canonicalize().ok()?;
+        let below = out.canonicalize().ok()?.strip_prefix(holder).ok()?.to_owned();
+        below.starts_with(Layout::SWEEPS).then_some(below)
+    }
+
+    /// Notes that the run in `out` has links into it. A sweep's cells are found without that.
+    pub(crate) fn register(&self, out: &Path) -> Result<()> {
+        if self.cell_path(out).is_some() { Ok(()) } else { claim(&self.0, out) }
+    }
+
     /// Adds the finished work of the run in `out`, by hard links where it can.
     pub fn take_from(&self, out: &Path) -> Result<()> {
         let hashes = Hashes::under(out);
-        for path in input::files(&out.join("manifests")).unwrap_or_default() {
+        for path in input::files(&out.join(Layout::MANIFESTS)).unwrap_or_default() {
             let Ok(manifest) = Manifest::read(&path) else { continue };
             let entry = self.entry(&manifest);
             if entry.exists() || !manifest.is_intact(out, &hashes) {
@@ -61,16 +83,17 @@ impl Store {
     }
 }
 
+/// Makes `link`, which says `path` and will so lead to `_target`.
 #[cfg(unix)]
-pub(crate) fn link(target: &Path, link: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(target, link)
+pub(crate) fn link(path: &Path, _target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(path, link)
 }
 
 #[cfg(windows)]
-pub(crate) fn link(target: &Path, link: &Path) -> io::Result<()> {
+pub(crate) fn link(path: &Path, target: &Path, link: &Path) -> io::Result<()> {
     if target.is_dir() {
-        std::os::windows::fs::symlink_dir(target, link)
+        std::os::windows::fs::symlink_dir(path, link)
     } else {
-        std::os::windows::fs::symlink_file(target, link)
+        std::os::windows::fs::symlink_file(path, link)
     }
 }

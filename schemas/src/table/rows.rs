@@ -271,6 +271,11 @@ impl Columns for Example {
 }
 
 impl ImageFeatures {
+    /// Whether the detector is sure enough of a region for its label to count as a sighting of that class.
+    pub fn is_sighting(&self, region: usize) -> bool {
+        self.scores.get(region).is_some_and(|&score| score >= 0.1)
+    }
+
     /// Says what is wrong, if the lists disagree in length or a number is unusable.
     pub fn check(&self) -> Result<(), String> {
         let regions = self.boxes.len();

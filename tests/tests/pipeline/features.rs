@@ -38,7 +38,10 @@ fn a_checkpoint_refuses_features_from_another_extractor() {
     scratch.make("train", "").ok();
     rewrite(&scratch, "another detector", |_| {});
     scratch.make("shards", "").ok();
-    scratch.run("mcnoc", &["evaluate", "--out", "my out"]).fails_with(&["another detector", "the checkpoint"]);
+    let evaluate = |more: &[&str]| scratch.run("mcnoc", &[&["evaluate", "--out", "my out"], more].concat());
+    evaluate(&[]).fails_with(&["shards/train", "make train"]);
+    evaluate(&["--checkpoint", "my out/run/checkpoint.safetensors"])
+        .fails_with(&["another detector", "the checkpoint"]);
 }
 
 #[test]

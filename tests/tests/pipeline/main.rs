@@ -1,12 +1,14 @@
 //! The pipeline from sources to scores. One test binary, because each costs a link.
 
 mod bad_input;
+mod comparing;
 mod crashes;
 mod demo;
 mod downloads;
 mod features;
 mod formats;
 mod held_out;
+mod housekeeping;
 mod hub;
 mod imports;
 mod installing;
@@ -14,11 +16,14 @@ mod language_model;
 mod manuals;
 mod photos;
 mod rebuilding;
+mod records;
 mod reference;
 mod release;
 mod report;
 mod scoring;
 mod stages;
 mod sweeps;
+mod tables;
 mod text_sources;
 mod training;
+mod watching;

@@ -67,15 +67,18 @@ fn cells_share_their_work_outlive_a_failure_and_resume() {
 #[test]
 fn every_shipped_sweep_suits_every_profile_and_a_mistake_shows_before_any_work() {
     let scratch = Scratch::default();
-    for name in ["table1", "table2", "table3", "table4", "table5", "table6", "variants", "generators", "text"] {
-        for profile in ["demo", "mini", "general", "heldout-coco", "nocaps", "custom"] {
+    let tables = ["table1", "table2", "table3", "table4", "table5", "table6"];
+    for name in tables.into_iter().chain(["noise", "names", "variants", "generators", "text"]) {
+        // The last three hold out no name that could be blurred.
+        let profiles = ["demo", "mini", "heldout-coco", "general", "nocaps", "custom"];
+        for profile in &profiles[..if name == "names" { 3 } else { 6 }] {
             scratch.run("mcnoc", &["sweep", name, "--profile", profile, "--dry-run"]).ok();
         }
     }
     scratch.write("bad.toml", "grid.decode.baem = [1, 2]");
     scratch.run("mcnoc", &["sweep", "bad.toml"]).fails_with(&["bad.toml, row `decode.baem=1`", "`decode.beam`"]);
     assert!(!scratch.path("out").exists());
-    assert!(Ran::of(&mut scratch.mcnoc(&["sweep", "table4"], "")).ok().stdout.contains("| 20% | 1 |"));
+    assert!(Ran::of(&mut scratch.mcnoc(&["sweep", "table4"], "")).ok().stdout.contains("| 20% | 5 |"));
     assert_eq!(stored(&scratch, "template-"), 0);
 }
 

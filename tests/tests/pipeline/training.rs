@@ -79,7 +79,8 @@ fn evaluate_takes_another_manual_without_training() {
     let triplets = || scratch.text("run/explanations-test.jsonl").matches("\"triplet\"").count();
     assert!(triplets() > 0);
     scratch.write("other.csv", "subject,relation,object\nzebra,dream of,pizza\n");
-    let ran = Ran::of(&mut scratch.mcnoc(&["evaluate", "--device", "cpu", "--manual", "other.csv"], "")).ok();
+    let ran =
+        Ran::of(&mut scratch.mcnoc(&["evaluate", "--device", "cpu", "--manual", "other.csv"], "train.steps=40")).ok();
     assert!(ran.stderr.contains("`dream of` have no effect") && triplets() == 0, "{}", ran.stderr);
 }
 

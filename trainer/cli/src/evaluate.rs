@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::{Run, Split};
+use mcnoc_schemas::runner::Inputs;
+use mcnoc_schemas::{Run, RunArgs, Split};
 use mcnoc_train::Evaluation;
 pub use mcnoc_train::default_splits;
 
@@ -18,10 +19,40 @@ pub struct Substitutes {
     pub manual: Option<PathBuf>,
 }
 
+impl Substitutes {
+    fn evaluation(&self, split: Split, device: Device) -> Evaluation {
+        let mut evaluation = Evaluation::new(split, device);
+        evaluation.checkpoint.clone_from(&self.checkpoint);
+        evaluation.manual.clone_from(&self.manual);
+        evaluation
+    }
+}
+
 /// Writes the predictions, metrics and explanations of `split` into `run/`.
 pub fn run(run: &Run, split: Split, substitutes: &Substitutes, device: Device) -> anyhow::Result<()> {
-    let mut evaluation = Evaluation::new(split, device);
-    evaluation.checkpoint.clone_from(&substitutes.checkpoint);
-    evaluation.manual.clone_from(&substitutes.manual);
-    mcnoc_train::evaluate(run, evaluation)
+    mcnoc_train::evaluate(run, substitutes.evaluation(split, device))
+}
+
+/// The same from flags, which are held to what the run's outputs were built with. Without a `split`, it takes each of
+/// the [`default_splits`].
+pub fn from_flags(
+    arguments: &RunArgs,
+    split: Option<Split>,
+    substitutes: &Substitutes,
+    device: Device,
+) -> anyhow::Result<()> {
+    let run = match substitutes {
+        // The shards of val and test are the same whatever is held out.
+        Substitutes { checkpoint: Some(_), .. } => {
+            arguments.resolve_reading(&Inputs::through("shards").changing(&["dataset.held_out", "dataset.forms"]))?
+        }
+        Substitutes { manual: Some(_), .. } => arguments.resolve_reading(&Inputs::of("evaluate"))?,
+        _ => arguments.resolve_stage("evaluate")?,
+    };
+    for &split in split.as_ref().map_or(default_splits(&run), std::slice::from_ref) {
+        let mut evaluation = substitutes.evaluation(split, device);
+        evaluation.names_method = arguments.names("decode.method")?;
+        mcnoc_train::evaluate(&run, evaluation)?;
+    }
+    Ok(())
 }

@@ -12,6 +12,7 @@
 
 pub mod bench;
 pub mod caption;
+pub mod compare;
 mod compat;
 pub mod evaluate;
 pub mod init;
@@ -19,6 +20,7 @@ pub mod plan;
 pub mod report;
 pub mod score;
 pub mod stage_binary;
+pub mod storage;
 pub mod sweep;
 pub mod tokenise;
 

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use mcnoc::evaluate::default_splits;
 use mcnoc_compute::Device;
-use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::runner::{Inputs, command_line};
 use mcnoc_schemas::{RunArgs, Split, exit_code};
 
 #[global_allocator]
@@ -67,6 +67,15 @@ enum Command {
         #[arg(long)]
         split: Option<Split>,
     },
+    /// Show how finished runs differ: in settings, in scores, and in captions
+    #[command(after_help = "Example:\n  mcnoc compare out/mini out/half --captions 20")]
+    Compare(mcnoc::compare::Request),
+    /// Remove what was built in an output folder. The manual's edits, the lock and your own files stay
+    #[command(after_help = "Example:\n  mcnoc clean --profile mini")]
+    Clean(RunArgs),
+    /// Show what the sweeps' stores and the download cache hold, and free what no run needs
+    #[command(after_help = "Examples:\n  mcnoc storage\n  mcnoc storage out/mini --free")]
+    Storage(mcnoc::storage::Request),
     /// Run a grid of settings and seeds, here or on Slurm, and compare the results
     #[command(after_help = "Examples:\n  mcnoc sweep table5 --profile mini -j 4\n  \
         mcnoc sweep mine.toml --profile nocaps --executor slurm --slurm=--partition=gpu")]
@@ -129,16 +138,17 @@ fn main() -> ExitCode {
             options.matcher = matcher;
             Ok(mcnoc_train::export(&mcnoc_train::ModelSource::Path(run), &file, &options)?)
         }
-        Command::Train { run, device } => mcnoc_train::train(&run.resolve()?, device),
+        Command::Train { run, device } => mcnoc_train::train(&run.resolve_stage("train")?, device),
         Command::Evaluate { run, split, substitutes, device } => {
-            let run = run.resolve()?;
-            let splits = split.as_ref().map_or(default_splits(&run), std::slice::from_ref);
-            splits.iter().try_for_each(|&split| mcnoc::evaluate::run(&run, split, &substitutes, device))
+            mcnoc::evaluate::from_flags(&run, split, &substitutes, device)
         }
         Command::Report { run, split } => {
-            let run = run.resolve()?;
-            mcnoc::report::run(&run, split.unwrap_or(default_splits(&run)[0]))
+            let split = split.unwrap_or(default_splits(&run.resolve_reading(&Inputs::through("shards"))?)[0]);
+            mcnoc::report::run(&run.resolve_reading(&Inputs::of("report").on(split))?, split)
         }
+        Command::Compare(request) => mcnoc::compare::run(&request),
+        Command::Clean(run) => mcnoc::storage::clean(&run),
+        Command::Storage(request) => mcnoc::storage::run(&request),
         Command::Sweep(request) => mcnoc::sweep::run(&request),
         Command::SweepJob(request) => mcnoc::sweep::job::run(&request),
         Command::Caption { request, matcher } => mcnoc::caption::run_with_matcher(&request, matcher),

@@ -1,4 +1,4 @@
-//! Experiments with mcnoc: what a run would do, sweeps over settings and seeds, and reports.
+//! Experiments with mcnoc: what a run would do, sweeps over settings and seeds, comparisons and reports.
 //!
 //! Each function returns its text, and prints nothing. Plans and sweeps start the `mcnoc` binary that they are given.
 //!
@@ -12,12 +12,15 @@
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
+mod compare;
+mod figures;
 mod page;
 mod plan;
 mod programs;
 mod report;
 mod sweep;
 
+pub use compare::{ChangedCaption, RunComparison, compare};
 pub use plan::plan;
 pub use programs::stage_command;
 pub use report::{summary, write_report};

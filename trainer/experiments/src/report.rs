@@ -6,19 +6,22 @@ use std::path::Path;
 use mcnoc_metrics::{Format, Table};
 use mcnoc_model::Captioned;
 use mcnoc_schemas::io::json;
+use mcnoc_schemas::runner::Inputs;
 use mcnoc_schemas::{Layout, Result, Run, Split, Stage};
-use mcnoc_train::Metrics;
+use mcnoc_train::{Metrics, require_current_scores};
 
-use crate::page::{Page, Provenance, SYNTHETIC, TEMPLATE, losses};
+use crate::page::{Page, Provenance, SYNTHETIC, TEMPLATES, losses};
 
 const CAPTIONS_SHOWN: usize = 4;
 
-/// Brings the `report.html` of a run up to date.
+/// Brings the `report.html` of a run up to date. It fails if the scores are not those of the run's model.
 pub fn write_report(run: &Run, split: Split) -> anyhow::Result<()> {
+    require_current_scores(run, split)?;
+    let run = &run.as_built(&Inputs::of("report").on(split))?;
     let out = &run.out;
-    out.existing(&Layout::metrics(split), "evaluate")?;
     let provenance = Provenance::read(run)?;
-    let mut stage = Stage::new(out.root(), "report", 1).built_in("page", TEMPLATE).setting("provenance", &provenance);
+    let mut stage =
+        Stage::new(out.root(), "report", 1).built_in("page", TEMPLATES.concat()).setting("provenance", &provenance);
     for name in [&Layout::metrics(split), &Layout::explanations(split), Layout::LOSSES, Layout::MANUAL] {
         stage = stage.input(name, &out.existing(name, "evaluate")?);
     }
@@ -30,7 +33,7 @@ pub fn write_report(run: &Run, split: Split) -> anyhow::Result<()> {
             title: format!("The run in {}, on {split}", out.root().display()),
             tables: tables.map(|Table { rows }| (String::new(), rows)).collect(),
             notes: if synthetic { vec![SYNTHETIC.to_owned()] } else { report.notes() },
-            losses: losses(&[("", run)])?,
+            losses: losses(&[(0, "", run)])?,
             ..Page::about(run, Some(split))?
         };
         counts.keep("images shown", page.gallery.iter().map(|group| group.pictures.len()).sum());
@@ -41,13 +44,17 @@ pub fn write_report(run: &Run, split: Split) -> anyhow::Result<()> {
 
 /// A few captions with the triplets behind them, the scores, and where the outputs are.
 pub fn summary(run: &Run, split: Split) -> Result<String> {
+    require_current_scores(run, split)?;
     let out = &run.out;
     let metrics: Metrics = json::read(&out.existing(&Layout::metrics(split), "evaluate")?, "a metrics file")?;
     let mut sections = examples(&out.existing(&Layout::explanations(split), "evaluate")?)?;
     if metrics.synthetic {
         sections.push(SYNTHETIC.to_owned());
     } else {
-        sections.push(format!("Scores on {split}, at the threshold {}", metrics.threshold));
+        sections.push(match &metrics.fold_thresholds[..] {
+            [] => format!("Scores on {split}, at the threshold {}", metrics.threshold),
+            folds => format!("Scores on {split}, at thresholds cross-validated over its folds: {folds:?}"),
+        });
         sections.push(metrics.report.render(Format::Table));
         sections.extend(metrics.region_accuracy.table().map(|table| table.plain()));
         sections.extend(metrics.report.notes());

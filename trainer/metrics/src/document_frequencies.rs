@@ -10,8 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::cider::{TfIdf, idf};
 use crate::ngrams::Bag;
 
-/// Frequencies are counted over no more images than this, which bounds their memory.
-const MOST_IMAGES: u32 = 4000;
 /// An n-gram that fewer images have is not kept, and counts as unique.
 const LEAST_IMAGES: u32 = 3;
 
@@ -54,12 +52,9 @@ impl DocumentFrequencies {
 
     /// Counts one image's tokenised captions.
     pub fn add(&mut self, captions: &[Vec<String>]) {
-        if self.images < MOST_IMAGES {
-            self.images += 1;
-            let ngrams: HashSet<u32> =
-                captions.iter().flat_map(|tokens| bag(tokens).ngrams).map(|n| n.number).collect();
-            ngrams.into_iter().for_each(|ngram| *self.by_hash.entry(ngram).or_default() += 1);
-        }
+        self.images += 1;
+        let ngrams: HashSet<u32> = captions.iter().flat_map(|tokens| bag(tokens).ngrams).map(|n| n.number).collect();
+        ngrams.into_iter().for_each(|ngram| *self.by_hash.entry(ngram).or_default() += 1);
     }
 
     /// Without the rare n-grams, which are most of them.
@@ -89,6 +84,13 @@ mod tests {
     use mcnoc_language::tokenise;
 
     use super::*;
+
+    #[test]
+    fn every_image_counts() {
+        let mut frequencies = DocumentFrequencies::default();
+        (0..9000).for_each(|n| frequencies.add(&[tokenise(if n < 4000 { "man" } else { "hen" })]));
+        assert!(frequencies.images() == 9000 && frequencies.entries().any(|(_, images)| images == 5000));
+    }
 
     #[test]
     fn rare_words_and_a_proper_end_earn_more() {

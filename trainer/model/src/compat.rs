@@ -252,7 +252,7 @@ impl<'a, B: Backend> Captioning<'a, B> {
 
     /// See [`Decoder::caption`].
     pub fn caption(&self, images: &[&ImageFeatures], threshold: f32) -> Vec<(Captioned, Reasoned)> {
-        expect_fit(self.decoder.caption(images, self.reason, self.settings, threshold))
+        expect_fit(self.decoder.caption_unchecked(images, &[], self.reason, self.settings, threshold))
     }
 }
 

@@ -17,6 +17,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod calibration;
 mod captioner;
 mod checkpoints;
 mod evaluate;
@@ -27,8 +28,8 @@ mod trained;
 
 pub use captioner::{Belief, CaptionError, CaptionOptions, Captioner, LoadOptions, PhotoCaption, Region};
 pub use checkpoints::read_checkpoint;
-pub use evaluate::{Evaluation, Metrics, RegionAccuracy, default_splits, evaluate, statistics};
-pub use fit::{LoggedStep, train, train_template};
+pub use evaluate::{Evaluation, Metrics, RegionAccuracy, default_splits, evaluate, require_current_scores, statistics};
+pub use fit::{LoggedStep, Validation, train, train_template};
 pub use mcnoc_compute::Device;
 pub use mcnoc_vision::{Photo, PhotoError};
 pub use shards::Shards;

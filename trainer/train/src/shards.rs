@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use mcnoc_model::{ImageError, ModelSpec};
-use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
+use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader, is_same_extractor};
 use mcnoc_schemas::{Error, Layout, Result, Split};
 
 const REMEDY: &str = "run `make` again, with the settings and sources that the shards are for";
@@ -42,7 +42,7 @@ impl Shards {
     fn require_extractor(&self, expected: &str, owner: &str) -> Result<()> {
         for reader in &self.readers {
             let found = reader.metadata(EXTRACTOR_KEY).unwrap_or_default();
-            if found != expected {
+            if !is_same_extractor(found, expected) {
                 let problem =
                     format!("its features come from the extractor {found}, but those of {owner} from {expected}");
                 return Err(Error::input(reader.path(), problem, "use one extractor for training and evaluation"));
@@ -63,6 +63,18 @@ impl Shards {
         Ok(())
     }
 
+    /// The first `count` images, which the model must be fit to be judged on.
+    pub(crate) fn first(&self, count: usize, spec: &ModelSpec) -> Result<Vec<Example>> {
+        self.require_extractor(spec.extractor(), "the checkpoint")?;
+        let examples = self.readers.iter().flat_map(Reader::rows).take(count).collect::<Result<Vec<_>>>()?;
+        for example in &examples {
+            let refuse = |problem| Error::input(&self.folder, problem, REMEDY);
+            check_unseen(spec, example)
+                .map_err(|problem| refuse(problem).at(format!("image {}", example.image.image_id)))?;
+        }
+        Ok(examples)
+    }
+
     /// Calls `visit` on batches of `size`, and refuses images that the model may not be judged on.
     pub(crate) fn for_each_batch(
         &self,
@@ -71,13 +83,9 @@ impl Shards {
         mut visit: impl FnMut(&[Example]) -> Result<(), ImageError>,
     ) -> Result<()> {
         self.require_extractor(spec.extractor(), "the checkpoint")?;
-        let stats = spec.stats();
         let mut batch = Vec::new();
         self.for_each(|example| {
-            if example.annotations.dataset.is_none() && stats.images.contains(&example.image.image_id) {
-                return Err("the checkpoint was trained on this image".to_owned());
-            }
-            stats.check(&example.image)?;
+            check_unseen(spec, &example)?;
             batch.push(example);
             if batch.len() == size {
                 visit(&std::mem::take(&mut batch)).map_err(|error| error.to_string())?;
@@ -91,4 +99,11 @@ impl Shards {
     pub(crate) fn refuse(&self, error: &ImageError) -> Error {
         Error::input(&self.folder, &error.problem, REMEDY).at(format!("image {}", error.image_id))
     }
+}
+
+fn check_unseen(spec: &ModelSpec, Example { image, annotations }: &Example) -> Result<(), String> {
+    if annotations.dataset.is_none() && spec.stats().images.contains(&image.image_id) {
+        return Err("the checkpoint was trained on this image".to_owned());
+    }
+    spec.stats().check(image)
 }

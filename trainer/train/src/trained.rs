@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Array, Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
-use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::manual_sheet;
 use mcnoc_schemas::{Config, Error, Layout, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tracing::warn;
 
+use crate::calibration::Calibration;
 use crate::captioner::matching::{ClassMatcher, NO_MATCHER, StoredVectors, prompt};
 use crate::checkpoints::{open_language_model, read_bytes};
 
@@ -31,20 +31,6 @@ pub enum ModelSource {
     BuiltIn,
     /// An output folder, its run folder, or a checkpoint. If nothing is there, `general` and `mini` are built in.
     Path(PathBuf),
-}
-
-/// The layout of `run/calibration.json`.
-#[derive(Deserialize, Serialize)]
-pub(crate) struct Calibration {
-    pub(crate) threshold: f64,
-    /// Each threshold tried, and the mean F1 of the objects on val if every object above it is named.
-    pub(crate) curve: Vec<(f64, f64)>,
-}
-
-impl Calibration {
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        json::read(path, "a calibration")
-    }
 }
 
 pub(crate) struct Trained {
@@ -88,10 +74,12 @@ impl Trained {
                 open,
             );
         };
-        let beside = path.with_file_name(Path::new(Layout::CALIBRATION).file_name().unwrap_or_default());
-        let calibrated = if beside.exists() { Some(Calibration::read(&beside)?.threshold) } else { None };
         let trained = Self::from_bytes(path.clone(), &read_bytes(&path)?, open)?;
-        Ok(Self { threshold: trained.threshold.or(calibrated), ..trained })
+        let threshold = match trained.threshold {
+            Some(own) => Some(own),
+            None => Calibration::threshold_beside(&path)?,
+        };
+        Ok(Self { threshold, ..trained })
     }
 
     fn built_in((name, bytes): (&str, &[u8]), open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {

@@ -29,6 +29,8 @@ pub struct Edge {
     pub relation: usize,
     /// Whether the other label is the relation's subject.
     pub other_is_subject: bool,
+    /// What its message is multiplied by.
+    pub strength: f32,
 }
 
 impl Edge {
@@ -50,6 +52,7 @@ pub(crate) fn plain<B: Backend>(
     let mut weights = vec![0.0; graphs * nodes];
     let mut senders = Vec::new();
     let mut receivers = Vec::new();
+    let mut strengths = Vec::new();
     for (graph, observations) in observed.iter().enumerate() {
         for Observation { node, label, weight, edges } in observations {
             let row = graph * nodes + node;
@@ -57,16 +60,19 @@ pub(crate) fn plain<B: Backend>(
             weights[row] = *weight;
             senders.extend(edges.iter().map(|edge| row * 2 * relations + edge.message(relations)));
             receivers.extend(edges.iter().map(|edge| graph * labels + edge.label));
+            strengths.extend(edges.iter().map(|edge| edge.strength));
         }
     }
     // A GPU tunes its kernels for each shape, so the lists are filled up with edges to a spare row.
     let edges = senders.len().next_power_of_two();
     senders.resize(edges, 0);
     receivers.resize(edges, graphs * labels);
+    strengths.resize(edges, 0.0);
 
     // [graphs, sending node, direction × relation, receiving node]
     let messages = Tensor::cat(vec![pairwise.clone().permute([0, 1, 3, 2]), pairwise.permute([0, 2, 3, 1])], 2);
     let sent = messages.reshape([graphs * nodes * 2 * relations, nodes]).select(0, indices(senders, &device));
+    let sent = sent * floats(strengths, [edges, 1], &device);
     let field = Tensor::zeros([graphs * labels + 1, nodes], &device);
     let field = field.select_assign(0, indices(receivers, &device), sent, IndexingUpdateOp::Add);
     let scores = unary + field.narrow(0, 0, graphs * labels).reshape([graphs, labels, nodes]).swap_dims(1, 2);

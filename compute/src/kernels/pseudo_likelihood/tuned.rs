@@ -59,10 +59,12 @@ impl Graph<'_> {
         let width = receivers.len().max(1).next_multiple_of(LANES);
         let mut messages = vec![0.0; 2 * self.relations * width];
         let mut field = vec![0.0; self.labels * width];
-        let add = |sums: &mut [f32], row: usize, values: &[f32], from: usize| {
+        let add = |sums: &mut [f32], row: usize, values: &[f32], from: usize, strength: f32| {
             let sums = sums[row * width..][..width].as_chunks_mut::<LANES>().0;
             let values = values[from * width..].as_chunks::<LANES>().0;
-            sums.iter_mut().zip(values).for_each(|(sums, values)| *sums = std::array::from_fn(|n| sums[n] + values[n]));
+            sums.iter_mut()
+                .zip(values)
+                .for_each(|(sums, values)| *sums = std::array::from_fn(|n| sums[n] + strength * values[n]));
         };
         for sender in self.observed {
             for (column, receiver) in receivers.iter().enumerate() {
@@ -72,7 +74,7 @@ impl Graph<'_> {
                 }
             }
             for edge in &sender.edges {
-                add(&mut field, edge.label, &messages, edge.message(self.relations));
+                add(&mut field, edge.label, &messages, edge.message(self.relations), edge.strength);
             }
         }
 
@@ -94,7 +96,7 @@ impl Graph<'_> {
         for sender in self.observed {
             messages.fill(0.0);
             for edge in &sender.edges {
-                add(&mut messages, edge.message(self.relations), &field, edge.label);
+                add(&mut messages, edge.message(self.relations), &field, edge.label, edge.strength);
             }
             for (column, receiver) in receivers.iter().enumerate() {
                 for (rows, start) in messages.chunks(self.relations * width).zip(self.pairs(sender.node, receiver.node))

@@ -20,5 +20,5 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = command_line::parse::<Cli>();
-    exit_code(|| Ok(mcnoc_stages::classes::run(&cli.run.resolve()?)?))
+    exit_code(|| Ok(mcnoc_stages::classes::run(&cli.run.resolve_stage("classes")?)?))
 }

@@ -33,7 +33,7 @@ fn main() -> ExitCode {
     let mut cli = command_line::parse::<Cli>();
     cli.run.set = command_line::every_set();
     exit_code(|| {
-        let run = cli.run.resolve()?;
+        let run = if cli.command.is_none() { cli.run.resolve_stage("corpus")? } else { cli.run.resolve()? };
         Ok(match cli.command {
             Some(Command::Export) => corpus::export(&run, BufWriter::new(io::stdout().lock())),
             None => corpus::run(&run),

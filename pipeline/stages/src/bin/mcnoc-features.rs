@@ -76,7 +76,7 @@ fn main() -> ExitCode {
         run.out = Some(output.clone());
     }
     exit_code(|| {
-        let run = run.resolve()?;
+        let run = if command.is_none() { run.resolve_stage("features")? } else { run.resolve()? };
         match command {
             None => features::run(&run, shard, device),
             Some(Command::Extract { photos, output }) => features::extract(&run, &photos, &output, shard, device),

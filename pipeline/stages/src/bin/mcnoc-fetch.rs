@@ -27,7 +27,8 @@ struct Cli {
 fn main() -> ExitCode {
     let cli = command_line::parse::<Cli>();
     exit_code(|| {
-        let run = cli.run.resolve()?;
+        let starts_run = !cli.dry_run && matches!(cli.goal, Goal::All | Goal::Manual);
+        let run = if starts_run { cli.run.resolve_stage("fetch")? } else { cli.run.resolve()? };
         Ok(if cli.dry_run { output::print(fetch::dry_run(&run, cli.goal)?) } else { fetch::run(&run, cli.goal) }?)
     })
 }

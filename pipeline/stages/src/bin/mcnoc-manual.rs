@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::io::output::Delimiter;
-use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::runner::{Inputs, command_line};
 use mcnoc_schemas::{RunArgs, exit_code};
 use mcnoc_stages::manual::{self, Additions};
 
@@ -150,7 +150,18 @@ fn main() -> ExitCode {
     cli.run.set = command_line::every_set();
     cli.run.set.extend(cli.command.iter().flat_map(Command::overrides));
     exit_code(|| {
-        let run = cli.run.resolve()?;
+        let run = match &cli.command {
+            None | Some(Command::Build { output: None, .. }) => cli.run.resolve_stage("manual")?,
+            Some(Command::Build { .. }) => cli.run.resolve_reading(&Inputs::of("manual"))?,
+            Some(Command::Diff { .. }) => cli.run.resolve()?,
+            Some(Command::Export { .. } | Command::Show { .. }) => {
+                cli.run.resolve_reading(&Inputs::through("manual"))?
+            }
+            // They go on from the manual as it was built, and may be told to build it otherwise.
+            Some(Command::Stats { .. } | Command::Import { .. } | Command::Add(_)) => {
+                cli.run.resolve_reading(&Inputs::through("manual").changing(&["manual", "sample"]))?
+            }
+        };
         let printed = match cli.command {
             None | Some(Command::Build { output: None, .. }) => return manual::run(&run),
             Some(Command::Build { output: Some(path), .. }) => return manual::write_copy(&run, &path),

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::runner::{Inputs, command_line};
 use mcnoc_schemas::{RunArgs, exit_code};
 use mcnoc_stages::shards;
 
@@ -39,7 +39,10 @@ fn main() -> ExitCode {
     let mut cli = command_line::parse::<Cli>();
     cli.run.set = command_line::every_set();
     exit_code(|| {
-        let run = cli.run.resolve()?;
+        let run = match cli.command {
+            None => cli.run.resolve_stage("shards")?,
+            Some(_) => cli.run.resolve_reading(&Inputs::through("shards"))?,
+        };
         Ok(match cli.command {
             None => shards::run(&run),
             Some(Command::Stats { json: true }) => output::print(serde_json::to_string_pretty(&shards::stats(&run)?)?),

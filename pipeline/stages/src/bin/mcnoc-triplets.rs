@@ -60,7 +60,7 @@ fn main() -> ExitCode {
     let mut cli = command_line::parse::<Cli>();
     cli.run.set = command_line::every_set();
     exit_code(|| {
-        let run = cli.run.resolve()?;
+        let run = if cli.command.is_none() { cli.run.resolve_stage("triplets")? } else { cli.run.resolve()? };
         let load = || ParserFile::read(&run.config.parser)?.load();
         Ok(match cli.command {
             None => triplets::run(&run, cli.shard),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use half::f16;
-use mcnoc_schemas::table::{EXTRACTOR_KEY, ImageFeatures, Reader};
+use mcnoc_schemas::table::{EXTRACTOR_KEY, ImageFeatures, Reader, is_same_extractor};
 use mcnoc_schemas::{Error, ImageId, Result};
 
 #[derive(Debug, PartialEq)]
@@ -19,17 +19,26 @@ impl FeatureKind {
         Self { extractor: extractor.to_owned(), width: image.features.width, has_logits: !image.logit_scale.is_empty() }
     }
 
+    fn agrees_with(&self, other: &Self) -> bool {
+        is_same_extractor(&self.extractor, &other.extractor)
+            && (self.width, self.has_logits) == (other.width, other.has_logits)
+    }
+
     /// Reads the start of each table, and fails unless they agree.
     pub(crate) fn of_all(parts: &[PathBuf]) -> Result<Self> {
         let mut first: Option<(Self, &PathBuf)> = None;
         for part in parts {
             match (Self::of(part)?, &first) {
                 (Some((kind, _)), None) => first = Some((kind, part)),
-                (Some((other, id)), Some((kind, path))) if other != *kind => {
+                (Some((other, id)), Some((kind, path))) if !other.agrees_with(kind) => {
                     let problem = format!("its features are {other}, but those of {} are {kind}", path.display());
                     return Err(
                         Error::input(part, problem, "use one extractor for every image").at(format!("image {id}"))
                     );
+                }
+                // The later tables are held to one that has the hash of the weights.
+                (Some((other, _)), Some((kind, _))) if other.extractor.len() > kind.extractor.len() => {
+                    first = Some((other, part));
                 }
                 _ => {}
             }

@@ -105,7 +105,7 @@ struct Extraction<'a> {
 impl Extraction<'_> {
     fn run(self, device: &OpenDevice) -> mcnoc_schemas::Result<()> {
         let settings = &self.run.config.features;
-        let identity = Identity::new(self.files, settings).to_string();
+        let identity = Identity::with_weights(self.files, settings)?.to_string();
         let mut loaded = None;
         let load = || {
             let vectors = NameEncoder::load(self.files, device)?.vectors(self.names);
@@ -117,8 +117,12 @@ impl Extraction<'_> {
             let rejects = format!("{name}-rejects.jsonl");
             // Hashing every photo would take as long as a GPU takes to extract it.
             let stamps = Vec::from_iter(photos.iter().map(|(id, photo)| (id, photo.name(), photo.stamp)));
-            let stage =
-                Stage::new(self.out, &name, 1).setting("extractor", &identity).built_in("names", self.names.join("\n"));
+            let stage = Stage::new(self.out, &name, 1)
+                .setting("extractor", &identity)
+                .setting("features.side", &settings.side)
+                .setting("features.regions", &settings.regions)
+                .setting("features.nms_iou", &settings.nms_iou)
+                .built_in("names", self.names.join("\n"));
             stage.built_in("photos", format!("{stamps:?}")).output(&table).output(&rejects).run(
                 |staging, counts| {
                     let extractor = match &mut loaded {

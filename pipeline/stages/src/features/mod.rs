@@ -5,6 +5,7 @@ mod extract;
 mod import;
 mod names;
 mod vectors;
+pub(crate) mod weaken;
 
 use std::path::{Path, PathBuf};
 

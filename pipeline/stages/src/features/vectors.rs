@@ -5,9 +5,9 @@ use std::path::Path;
 
 use mcnoc_compute::Device;
 use mcnoc_schemas::table::{self, Class, ClassVector};
-use mcnoc_schemas::{Error, Layout, Result, Role, Run, Stage};
+use mcnoc_schemas::{Error, HeldOut, Layout, Result, Role, Run, Stage};
 
-use super::names;
+use super::{names, weaken};
 use crate::classes;
 use crate::dataset::word_vectors;
 
@@ -17,16 +17,26 @@ pub(super) fn run(run: &Run, device: Device) -> anyhow::Result<()> {
     let classes = classes::read(run)?;
     let path = sources.optional(Role::WordVectors)?;
     let stage = Stage::new(run.out.root(), "class-vectors", 1).input("classes", &run.out.path(Layout::CLASSES));
+    let model = &run.config.features.model;
     let stage = match path {
         Some(path) => stage.input(Role::WordVectors, path),
-        None => stage.setting("model", &run.config.features.model),
+        None if Path::new(model).is_dir() => stage.setting("weights", &names::model(run)?.weights_hash()?),
+        None => stage.setting("model", model),
     };
+    let blur = run.config.detector.name_blur;
+    let mut stage = stage.setting("detector.name_blur", &blur);
+    if blur > 0.0 {
+        stage = stage.setting("dataset", &run.config.dataset);
+    }
     stage.output(Layout::CLASS_VECTORS).run(|staging, counts| -> anyhow::Result<()> {
         let names = Vec::from_iter(classes.rows().iter().map(|class| class.name.clone()));
-        let vectors = match path {
+        let mut vectors = match path {
             Some(path) => look_up(path, classes.rows())?,
             None => names::encode(&names::model(run)?, &names, device)?,
         };
+        if blur > 0.0 {
+            weaken::blur_names(&mut vectors, &classes, &HeldOut::new(&run.config.dataset, &classes)?, blur as f32);
+        }
         counts.keep("vectors", vectors.len());
         let rows = names.into_iter().zip(vectors).map(|(name, vector)| ClassVector { name, vector });
         Ok(table::write(&staging.join(Layout::CLASS_VECTORS), rows)?)

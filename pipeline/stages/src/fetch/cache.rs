@@ -2,13 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Result, cache_folder};
+use mcnoc_schemas::{Result, Run, cache_folder};
 
 pub(super) struct Cache(PathBuf);
 
 impl Cache {
     pub(super) fn locate() -> Result<Self> {
         cache_folder().map(Self)
+    }
+
+    /// Keeps `mcnoc storage --free` from the download in `folder` while `run` is there. Nothing is ever freed from a
+    /// cache that cannot be written.
+    pub(super) fn claim(folder: &Path, run: &Run) {
+        _ = mcnoc_schemas::runner::claim(folder, run.out.root());
     }
 
     pub(super) fn folder(&self) -> &Path {

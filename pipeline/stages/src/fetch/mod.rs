@@ -60,6 +60,10 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
             match result {
                 Ok(digests) => {
                     lock.record(download, &digests);
+                    // METEOR's files serve every run, and so belong to none.
+                    if let Some(folder) = remote.path.parent().filter(|_| !matches!(goal, Goal::Meteor)) {
+                        Cache::claim(folder, run);
+                    }
                     for role in &download.roles {
                         paths.entry(role.name()).or_default().push(remote.path.clone());
                     }

@@ -33,6 +33,7 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
         return Err(Error::setting(role, "the list of its images gives no `coco_url`", bring));
     }
     let _guard = output::lock(&folder.join(".lock"), || info!("fetch: waiting for another run that downloads photos"))?;
+    Cache::claim(&folder, run);
     let listed = wanted.len();
     wanted.retain(|photo| !photo.path.exists());
 

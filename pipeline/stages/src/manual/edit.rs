@@ -5,14 +5,13 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use mcnoc_schemas::config::Control;
 use mcnoc_schemas::table::manual_sheet as sheet;
 use mcnoc_schemas::table::{ManualEntry, Sentence};
 use mcnoc_schemas::{ClassTable, Counts, Error, Run};
 use tracing::warn;
 
 use super::edits::{Edit, Edits, USER, completed};
-use super::{Key, diff, key, prepare, select, whole};
+use super::{Key, diff, key, prepare, sample, select, whole};
 use crate::corpus::domain;
 use crate::parser::ParserFile;
 use crate::{dataset, triplets};
@@ -31,12 +30,11 @@ fn commit(run: &Run, classes: &ClassTable, before: &[ManualEntry], edits: &Edits
 
 /// Makes the manual what the CSV or TSV file `path` says.
 pub fn import(run: &Run, path: &Path) -> Result<String> {
-    let settings = &run.config.manual;
-    if settings.fraction < 1.0 || settings.control != Control::None {
-        let remedy = "import without manual.fraction and manual.control, and set them when you build";
-        return Err(
-            Error::setting("manual", "a file replaces the whole manual, not a sample or a control", remedy).into()
-        );
+    if sample::is_partial(&run.config) {
+        let problem = "a file replaces the whole manual, not a sample or a control, as this run has";
+        let remedy = "run `make manual` without manual.fraction, manual.control and sample.*, and export, edit and \
+            import that. Set them again afterwards";
+        return Err(Error::setting("manual", problem, remedy).into());
     }
     let classes = prepare(run)?;
     let rows = sheet::read(path, Some(&classes), &[])?;

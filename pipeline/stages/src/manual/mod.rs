@@ -40,7 +40,8 @@ pub fn run(run: &Run) -> Result<()> {
     let mut stage = Stage::new(run.out.root(), "manual", 2)
         .input("classes", &run.out.path(Layout::CLASSES))
         .input("counts", &run.out.path(Layout::TRIPLET_COUNTS))
-        .setting("manual", settings);
+        .setting("manual", settings)
+        .setting("sample", &run.config.sample);
     if let Some(path) = Edits::existing(run)? {
         stage = stage.input("edits", &path);
     }
@@ -76,9 +77,8 @@ fn whole(run: &Run, classes: &ClassTable, counts: &mut Counts) -> Result<Vec<Man
 }
 
 fn write(run: &Run, classes: &ClassTable, path: &Path, counts: &mut Counts) -> Result<()> {
-    let settings = &run.config.manual;
     let whole = whole(run, classes, counts)?;
-    let manual = sample::apply_control(sample::sample(&whole, settings.fraction, settings.seed), settings);
+    let manual = sample::drawn(&whole, &run.config)?;
     counts.discard("triplets outside the sample or the control", whole.len() - manual.len());
     counts.keep("objects", objects(&manual).len());
     counts.keep("relations", relations(&manual).len());

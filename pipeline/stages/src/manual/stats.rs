@@ -33,7 +33,7 @@ struct Size {
     triplets: usize,
 }
 
-/// Counts the manual at each of `percents` of its objects. Coverage is that of the whole manual.
+/// Counts the run's manual, with its sample and its control, at each of `percents` of its objects.
 pub fn stats(run: &Run, percents: &[f64], few: usize) -> Result<Stats> {
     if let Some(odd) = percents.iter().find(|percent| !(0.0..=100.0).contains(*percent)) {
         return Err(
@@ -41,7 +41,7 @@ pub fn stats(run: &Run, percents: &[f64], few: usize) -> Result<Stats> {
         );
     }
     let classes = prepare(run)?;
-    let manual = whole(run, &classes, &mut Counts::default())?;
+    let manual = sample::drawn(&whole(run, &classes, &mut Counts::default())?, &run.config)?;
     let size = |&percent: &f64| {
         let sample = sample::sample(&manual, percent / 100.0, run.config.manual.seed);
         Size { percent, objects: objects(&sample).len(), relations: relations(&sample).len(), triplets: sample.len() }

@@ -1,5 +1,7 @@
 //! Gives each region a class: that of the instance box it matches, or else the detector's.
 
+use std::collections::BTreeSet;
+
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, ClassTable, Corners};
 
@@ -24,10 +26,22 @@ pub(super) fn assign(
             objects.iter().flat_map(|objects| &objects.boxes).map(|&(class, drawn)| (class, drawn.iou(corners)));
         match overlaps.filter(|&(_, iou)| iou >= min_iou).max_by(|a, b| a.1.total_cmp(&b.1)) {
             Some((class, _)) => Some((class, true)),
-            None => Some((classes.find(image.labels.get(region)?.as_deref()?)?, false)),
+            None => Some((detected(image, region, classes)?, false)),
         }
     };
     image.boxes.iter().enumerate().map(label).collect()
+}
+
+fn detected(image: &ImageFeatures, region: usize, classes: &ClassTable) -> Option<ClassId> {
+    classes.find(image.labels.get(region)?.as_deref()?)
+}
+
+/// The classes that `image` shows. A region whose label is withheld counts by the detector's name, so a held-out class
+/// is counted as any other class without boxes is.
+pub(super) fn sighted(image: &ImageFeatures, labels: &[Label], classes: &ClassTable) -> BTreeSet<ClassId> {
+    let sure = labels.iter().enumerate().filter(|&(region, _)| image.is_sighting(region));
+    sure.filter_map(|(region, label)| label.map(|(class, _)| class).or_else(|| detected(image, region, classes)))
+        .collect()
 }
 
 #[cfg(test)]

@@ -5,11 +5,12 @@ mod labels;
 pub(crate) mod text;
 mod vocabulary;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
 use mcnoc_schemas::config::{DatasetKind, MissingFeatures};
+use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{self, Annotations, Example, ImageFeatures, PartWriter, Reader};
 use mcnoc_schemas::{ClassTable, Counts, Error, HeldOut, ImageId, Layout, Result, Role, Run, Sources, Split, Stage};
 
@@ -36,14 +37,17 @@ pub fn run(run: &Run) -> Result<()> {
     let sources = run.sources()?;
     let config = &run.config;
     let classes = classes::read(run)?;
-    let mut stage = Stage::new(run.out.root(), "shards", 3)
+    let mut stage = Stage::new(run.out.root(), "shards", 4)
         .input("classes", &run.out.path(Layout::CLASSES))
         .setting("dataset", &config.dataset)
         .setting("shards", &config.shards)
+        .setting("detector.noise", &config.detector.noise)
+        .setting("text.sources", &config.text.sources)
+        .output(Layout::SIGHTINGS)
         .output(Layout::VOCABULARY);
     let has_text = !config.text.sources.is_empty();
     if has_text {
-        stage = stage.setting("text.sources", &config.text.sources).setting("corpus", &config.corpus);
+        stage = stage.setting("corpus", &config.corpus);
         stage = stage.output(Layout::TEXT).output(Layout::TEXT_REJECTS);
         for role in text::roles(run).filter(|&role| role != Role::TextInstances || sources.names(role)) {
             stage = stage.input(role, sources.require(role)?);
@@ -79,7 +83,8 @@ pub fn run(run: &Run) -> Result<()> {
 
         let instances = sources.optional(Role::CocoInstances)?.map(Instances::read).transpose()?;
         let objects = instances.map(|instances| instances.by_image(&classes)).unwrap_or_default();
-        let join = Join { run, sources: &sources, classes: &classes, held_out: &held_out, objects };
+        let sightings = BTreeMap::new();
+        let mut join = Join { run, sources: &sources, classes: &classes, held_out: &held_out, objects, sightings };
         let extractor = FeatureKind::of_all(&tables.concat())?.extractor;
         let size = config.shards.images_per_shard;
         let mut writers =
@@ -87,6 +92,7 @@ pub fn run(run: &Run) -> Result<()> {
         for ((&group, parts), images) in Group::of(run).iter().zip(&tables).zip(chosen) {
             join.write(group, parts, images, &mut writers, counts)?;
         }
+        output::write_json(&staging.join(Layout::SIGHTINGS), &join.sightings)?;
         splits(run).zip(writers).try_for_each(|(split, writer)| {
             writer.finish().map(|images| counts.keep(&format!("{split} images"), images))
         })
@@ -148,12 +154,14 @@ struct Join<'a> {
     classes: &'a ClassTable,
     held_out: &'a HeldOut,
     objects: HashMap<ImageId, Objects>,
+    /// The training images that show each class.
+    sightings: BTreeMap<String, u64>,
 }
 
 impl Join<'_> {
     /// Streams the features, and writes each chosen image to its split.
     fn write(
-        &self,
+        &mut self,
         group: Group,
         parts: &[PathBuf],
         mut chosen: Images,
@@ -191,7 +199,7 @@ impl Join<'_> {
     }
 
     fn example(
-        &self,
+        &mut self,
         group: Group,
         mut image: ImageFeatures,
         split: Split,
@@ -206,6 +214,12 @@ impl Join<'_> {
         if split == Split::Train {
             let hidden = labels.iter_mut().filter_map(|label| label.take_if(|(class, _)| self.held_out.hides(*class)));
             counts.discard("training labels of a held-out class", hidden.count());
+            for class in labels::sighted(&image, &labels, self.classes) {
+                *self.sightings.entry(self.classes[class].name.clone()).or_default() += 1;
+            }
+        }
+        if self.run.config.detector.noise > 0.0 {
+            features::weaken::add_noise(&mut image, self.run.config.detector.noise as f32);
         }
         image.features.width = image.image_feature.0.len();
         image.labels = labels.iter().map(|label| label.map(|(class, _)| self.classes[class].name.clone())).collect();

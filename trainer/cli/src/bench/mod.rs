@@ -2,7 +2,7 @@
 
 mod world;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -11,7 +11,8 @@ use mcnoc_compute::{Device, OpenDevice};
 use mcnoc_model::{Decoder, Phase, PhaseTrainer, TrainingBatch, Weights};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{Example, Reader};
-use mcnoc_schemas::{Config, Error, ImageId, Layout};
+use mcnoc_schemas::{Config, Error, ImageId, Layout, Run, RunArgs, Split};
+use mcnoc_train::Shards;
 use mcnoc_vision::{ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
 
 use world::{Shape, World};
@@ -38,6 +39,9 @@ enum Work {
         /// Train the CRF, with 600 classes, and the position attention too
         #[arg(long)]
         reasoning: bool,
+        /// Train as the default settings do: with tags, the copy mechanism, dropout and AdamW
+        #[arg(long)]
+        defaults: bool,
         /// How many steps to take the median of [default: 30 small ones or 6 of the paper's]
         #[arg(long, value_parser = clap::value_parser!(u32).range(2..))]
         steps: Option<u32>,
@@ -45,6 +49,9 @@ enum Work {
     /// Beam search for one image, to the full 20 words, in a batch of 32
     #[command(after_help = "Example:\n  mcnoc bench decode small")]
     Decode { shape: Shape },
+    /// One val image of a trained run, with that run's decoding, which by default is MBR
+    #[command(after_help = "Example:\n  mcnoc bench caption out/mini")]
+    Caption { out: PathBuf },
     /// The regions of one photo
     #[command(after_help = "Example:\n  mcnoc bench extract photos/*.jpg")]
     Extract {
@@ -75,11 +82,33 @@ fn median(runs: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64>
 }
 
 impl Request {
+    /// Random weights would not do, since the cost of sampling depends on how alike the samples are.
+    fn caption_seconds(&self, out: &Path, device: &OpenDevice) -> Result<f64> {
+        const BATCHES: usize = 5;
+        const USUAL_THRESHOLD: f32 = 0.2;
+        let run = RunArgs { profile: String::new(), sources: None, set: self.set.clone(), out: Some(out.to_owned()) };
+        let Run { config, out, .. } = run.resolve()?;
+        let model = mcnoc_train::read_checkpoint(&out.existing(Layout::CHECKPOINT, "train")?, &config.fetch)?.model;
+        let decoder = Decoder::new(&model, device);
+        let mut images = Vec::new();
+        Shards::open(&out, Split::Val)?.for_each(|example| {
+            images.extend((images.len() < BATCHES * config.decode.batch_images).then_some(example.image));
+            Ok(())
+        })?;
+        let size = config.decode.batch_images;
+        let seconds = median(BATCHES, |batch| {
+            let batch = Vec::from_iter(images.iter().cycle().skip(batch * size).take(size));
+            decoder.caption(&batch, &config.reason, &config.decode, USUAL_THRESHOLD)?;
+            Ok(())
+        });
+        Ok(seconds? / size as f64)
+    }
+
     fn seconds(&self, device: &OpenDevice) -> Result<f64> {
         match &self.work {
-            Work::Step { shape, reasoning, steps } => {
+            Work::Step { shape, reasoning, defaults, steps } => {
                 let phase = if *reasoning { Phase::Joint } else { Phase::Template };
-                let World { config, model, examples } = World::new(*shape, 10, &self.set)?;
+                let World { config, model, examples } = World::new(*shape, 10, *defaults, &self.set)?;
                 let steps = steps.unwrap_or(if matches!(shape, Shape::Small) { 30 } else { 6 }) as usize;
                 let mut trainer = PhaseTrainer::new(&model, &Weights::new(), &config.train, phase, 0..steps, device);
                 let spec = model.spec().clone();
@@ -91,7 +120,7 @@ impl Request {
                 })
             }
             Work::Decode { shape } => {
-                let World { config, model, examples } = World::new(*shape, 32, &self.set)?;
+                let World { config, model, examples } = World::new(*shape, 32, false, &self.set)?;
                 let decoder = Decoder::new(&model, device);
                 drop(model);
                 let images = Vec::from_iter(examples.iter().map(|example| &example.image));
@@ -101,6 +130,7 @@ impl Request {
                 });
                 Ok(seconds? / images.len() as f64)
             }
+            Work::Caption { out } => self.caption_seconds(out, device),
             Work::Extract { photos } => {
                 let Config { features, fetch, .. } = Config::overridden(&self.set)?;
                 let files = ModelFiles::in_folder(

@@ -31,18 +31,20 @@ pub(super) struct World {
 }
 
 impl World {
-    /// Each image has five captions of 8 to 16 tokens, counting the end.
-    pub(super) fn new(shape: Shape, images: usize, overrides: &[String]) -> Result<Self> {
+    /// Each image has five captions of 8 to 16 tokens, counting the end. Without `defaults`, it is plain UpDown under SGD.
+    pub(super) fn new(shape: Shape, images: usize, defaults: bool, overrides: &[String]) -> Result<Self> {
         let [regions, feature, embedding, hidden, attention, words] = match shape {
             Shape::Small => [20, 512, 256, 256, 128, 2500],
             Shape::Paper => [36, 2048, 1000, 1200, 768, 10_000],
         };
         let sizes = format!(
             "dataset.held_out=[w599] model.embedding={embedding} model.hidden={hidden} model.attention={attention} \
-            model.projection={feature} model.min_word_count=1 model.copy_share=0 model.tags=false train.dropout=0 train.feature_dropout=0 \
-            train.template.optimiser=sgd decode.samples=0"
+            model.projection={feature} model.min_word_count=1"
         );
-        let config = Config::overridden(&[&[sizes], overrides].concat())?;
+        let plain = "model.copy_share=0 model.tags=false train.dropout=0 train.feature_dropout=0 \
+            train.template.optimiser=sgd decode.samples=0 decode.method=plain";
+        let plain = if defaults { String::new() } else { plain.to_owned() };
+        let config = Config::overridden(&[&[sizes, plain], overrides].concat())?;
         let rng = &mut ChaCha8Rng::seed_from_u64(0);
         let word = |number: usize| format!("w{number}");
         let class = |number| Class { name: word(number), spoken: vec![word(number)], boxed: true, ..Class::default() };

@@ -1,24 +1,28 @@
-//! Curves and points, placed in the plot area of the page's SVG charts.
+//! Curves and points, placed in the plot area of an SVG chart.
 
 use serde::Serialize;
 
+pub(crate) const TEMPLATE: &str = include_str!("chart.svg");
 /// The plot area's width and height, as the page draws it.
 const SIZE: [f64; 2] = [400.0, 200.0];
 /// An axis has at most this many steps.
 const STEPS: f64 = 5.0;
 
-/// A curve, or one point with its interval.
+/// A curve, or one point.
 #[derive(Serialize)]
 pub(crate) struct Series {
     pub(crate) name: String,
+    /// The same for one row in every chart.
+    pub(crate) colour: usize,
     pub(crate) points: Vec<[f64; 2]>,
-    pub(crate) interval: Option<[f64; 2]>,
+    /// Of each point, or of none.
+    pub(crate) intervals: Vec<[f64; 2]>,
 }
 
 #[derive(Serialize)]
 pub(crate) struct Chart {
     title: String,
-    across: &'static str,
+    across: String,
     /// The place and the label of each tick, of each axis.
     ticks: [Vec<(f64, String)>; 2],
     series: Vec<Series>,
@@ -49,10 +53,10 @@ impl Axis {
 
 impl Chart {
     /// Nothing, if there is nothing to draw.
-    pub(crate) fn new(title: &str, across: &'static str, mut series: Vec<Series>) -> Option<Self> {
+    pub(crate) fn new(title: &str, across: &str, mut series: Vec<Series>) -> Option<Self> {
         series.first()?;
         let axes = [0, 1].map(|axis| {
-            let ends = series.iter().filter(|_| axis == 1).flat_map(|own| own.interval).flatten();
+            let ends = series.iter().filter(|_| axis == 1).flat_map(|own| &own.intervals).flatten().copied();
             Axis::covering(&Vec::from_iter(
                 series.iter().flat_map(|own| &own.points).map(|point| point[axis]).chain(ends),
             ))
@@ -63,7 +67,7 @@ impl Chart {
         };
         for own in &mut series {
             own.points.iter_mut().for_each(|point| *point = [place(0, point[0]), place(1, point[1])]);
-            own.interval = own.interval.map(|ends| ends.map(|end| place(1, end)));
+            own.intervals.iter_mut().flatten().for_each(|end| *end = place(1, *end));
         }
         let ticks = [0, 1].map(|axis| {
             let Axis { first, step, steps } = axes[axis];
@@ -73,7 +77,13 @@ impl Chart {
                 .map(|value| (place(axis, value), format!("{value:.digits$}")))
                 .collect()
         });
-        Some(Self { title: title.to_owned(), across, ticks, series })
+        Some(Self { title: title.to_owned(), across: across.to_owned(), ticks, series })
+    }
+
+    /// As a file of its own, with its title and legend.
+    pub(crate) fn svg(&self) -> Result<String, minijinja::Error> {
+        let source = r#"{% from "chart.html" import figure %}{{ figure(chart) }}"#;
+        super::templates()?.render_named_str("figure.html", source, minijinja::context! { chart => self })
     }
 }
 
@@ -83,7 +93,8 @@ mod tests {
 
     #[test]
     fn axes_end_on_round_numbers_and_larger_values_lie_higher() {
-        let series = Series { name: String::new(), points: vec![[0.0, 0.31], [1000.0, 0.7]], interval: None };
+        let series =
+            Series { name: String::new(), colour: 0, points: vec![[0.0, 0.31], [1000.0, 0.7]], intervals: vec![] };
         let chart = Chart::new("", "", vec![series]).unwrap();
         assert_eq!(Vec::from_iter(chart.ticks[1].iter().map(|(_, label)| label)), ["0.3", "0.4", "0.5", "0.6", "0.7"]);
         assert_eq!(chart.series[0].points, [[0.0, 195.0], [400.0, 0.0]]);

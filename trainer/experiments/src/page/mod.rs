@@ -21,7 +21,8 @@ pub(crate) use provenance::Provenance;
 
 pub(crate) const SYNTHETIC: &str =
     "This run's data is synthetic. It shows the pipeline at work, and its scores are not results.";
-pub(crate) const TEMPLATE: &str = include_str!("report.html");
+pub(crate) const TEMPLATES: [&str; 2] = [TEMPLATE, chart::TEMPLATE];
+const TEMPLATE: &str = include_str!("report.html");
 /// A larger manual is cut to its most frequent triplets, which keeps the page under about 10 MB.
 const MOST_TRIPLETS: usize = 100_000;
 /// A loss curve has at most this many points, each the mean of its steps.
@@ -34,6 +35,7 @@ pub(crate) struct Page {
     pub(crate) cell: Option<String>,
     pub(crate) tables: Vec<(String, Vec<Vec<String>>)>,
     pub(crate) notes: Vec<String>,
+    pub(crate) curves: Vec<Chart>,
     pub(crate) by_size: Vec<Chart>,
     pub(crate) losses: Vec<Chart>,
     pub(crate) gallery: Vec<Group>,
@@ -69,24 +71,33 @@ impl Page {
     }
 
     pub(crate) fn write(&self, folder: &Path) -> Result<()> {
-        // The name's ending turns escaping on.
-        let html = minijinja::Environment::new().render_named_str(Layout::REPORT, TEMPLATE, self)?;
+        let html = templates()?.render_named_str(Layout::REPORT, TEMPLATE, self)?;
         Ok(output::write(&folder.join(Layout::REPORT), html)?)
     }
 }
 
-/// A chart for each loss, with a curve for each run. Runs that share a curve show it once.
-pub(crate) fn losses(runs: &[(&str, &Run)]) -> Result<Vec<Chart>> {
+/// A name that ends in `.html` turns escaping on.
+fn templates() -> Result<minijinja::Environment<'static>, minijinja::Error> {
+    let mut templates = minijinja::Environment::new();
+    templates.add_template("chart.html", chart::TEMPLATE).map(|()| templates)
+}
+
+/// A chart for each loss and each score on val, with a curve for each run, which comes with its colour and its name.
+/// Runs that share a curve show it once.
+pub(crate) fn losses(runs: &[(usize, &str, &Run)]) -> Result<Vec<Chart>> {
     type Pick = fn(&LoggedStep) -> Option<f32>;
-    let kinds: [(&str, Pick); 5] = [
+    let kinds: [(&str, Pick); 8] = [
         ("Template loss", |line| line.losses.template.filter(|_| line.phase != Some(Phase::Critic))),
-        ("Template loss on val", |line| line.val),
+        ("Template loss on val", |line| line.validation.map(|scores| scores.loss)),
+        ("Template loss on all of val, for early stopping", |line| line.val),
+        ("CIDEr-D on val, by beam search", |line| line.validation.map(|scores| scores.cider)),
+        ("F1 of novel objects on val", |line| line.validation?.f1),
         ("Self-critical reward", |line| line.losses.reward),
         ("Reasoning loss", |line| line.losses.reasoning),
         ("Position loss", |line| line.losses.position),
     ];
     let mut curves = kinds.map(|_| Vec::<Series>::new());
-    for (name, run) in runs {
+    for &(colour, name, run) in runs {
         let log: Vec<LoggedStep> = json::read_lines(&run.out.path(Layout::LOSSES), "a loss")?;
         for ((_, pick), curves) in kinds.iter().zip(&mut curves) {
             let all = Vec::from_iter(log.iter().filter_map(|line| Some([line.step as f64, pick(line)?.into()])));
@@ -95,7 +106,7 @@ pub(crate) fn losses(runs: &[(&str, &Run)]) -> Result<Vec<Chart>> {
             };
             let points = Vec::from_iter(all.chunks(all.len().div_ceil(CURVE_POINTS).max(1)).map(mean));
             if !points.is_empty() && curves.iter().all(|other| other.points != points) {
-                curves.push(Series { name: (*name).to_owned(), points, interval: None });
+                curves.push(Series { name: name.to_owned(), colour, points, intervals: Vec::new() });
             }
         }
     }

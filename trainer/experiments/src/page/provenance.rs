@@ -1,8 +1,7 @@
 //! Where a run's inputs came from, and how it was set.
 
-use mcnoc_schemas::config::flatten;
 use mcnoc_schemas::io::input;
-use mcnoc_schemas::{Config, Manifest, Result, Run};
+use mcnoc_schemas::{Config, Layout, Manifest, Result, Run};
 use serde::Serialize;
 
 /// Hashes are cut to this many digits.
@@ -24,7 +23,7 @@ impl Provenance {
         let sources = run.sources().unwrap_or_default();
         let sources = sources.listed().map(|(role, path)| [role.to_string(), path.display().to_string()]);
         let mut stages = Vec::new();
-        for path in input::files(&run.out.path("manifests"))? {
+        for path in input::files(&run.out.path(Layout::MANIFESTS))? {
             if let Some(Manifest { stage, inputs, counts, .. }) =
                 Manifest::read(&path).ok().filter(|own| own.stage != "report")
             {
@@ -32,8 +31,7 @@ impl Provenance {
                 stages.push([stage, inputs.join("\n"), counts.to_string()]);
             }
         }
-        let [own, defaults] =
-            [&run.config, &Config::defaults()?].map(|config| flatten("", config.to_toml().parse().unwrap_or_default()));
+        let [own, defaults] = [&run.config, &Config::defaults()?].map(Config::values);
         let settings =
             own.into_iter().filter(|setting| !defaults.contains(setting)).map(|(key, value)| [key, value.to_string()]);
         Ok(Self {

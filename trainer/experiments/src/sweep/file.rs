@@ -10,6 +10,8 @@ use mcnoc_schemas::{Error, Result, Split};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use crate::figures::Column;
+
 /// The name and the text of each sweep that is built in.
 pub const SHIPPED: &[(&str, &str)] = &[
     ("table1", include_str!("../../../../data/sweeps/table1.toml")),
@@ -18,6 +20,8 @@ pub const SHIPPED: &[(&str, &str)] = &[
     ("table4", include_str!("../../../../data/sweeps/table4.toml")),
     ("table5", include_str!("../../../../data/sweeps/table5.toml")),
     ("table6", include_str!("../../../../data/sweeps/table6.toml")),
+    ("noise", include_str!("../../../../data/sweeps/noise.toml")),
+    ("names", include_str!("../../../../data/sweeps/names.toml")),
     ("generators", include_str!("../../../../data/sweeps/generators.toml")),
     ("text", include_str!("../../../../data/sweeps/text.toml")),
     ("variants", include_str!("../../../../data/sweeps/variants.toml")),
@@ -37,45 +41,99 @@ pub(super) struct SweepFile {
     #[serde(default)]
     pub(super) set: String,
     pub(super) seeds: Option<Vec<u64>>,
-    /// Each heading, and the figure under it.
     #[serde(default)]
-    pub(super) columns: Vec<[String; 2]>,
+    pub(super) columns: Vec<Column>,
+    /// A key of the grid. Rows are compared at each of its values, and plotted against it.
+    pub(super) curve: Option<String>,
     #[serde(default)]
-    rows: Vec<Row>,
+    rows: Vec<ListedRow>,
     #[serde(default)]
     grid: Table,
 }
 
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ListedRow {
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    set: String,
+    seeds: Option<Vec<u64>>,
+}
+
 /// One line of the results.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default)]
 pub(crate) struct Row {
-    #[serde(default)]
     pub(crate) name: String,
-    #[serde(default)]
-    pub(crate) set: String,
-    pub(crate) seeds: Option<Vec<u64>>,
+    pub(super) set: String,
+    pub(super) seeds: Option<Vec<u64>>,
+    /// The index of the row that it is compared with, which for such a row is its own.
+    pub(super) baseline: usize,
+    pub(super) point: Option<CurvePoint>,
+}
+
+/// Where a row lies on a sweep's curve.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(super) struct CurvePoint {
+    /// The name that the row has at every point.
+    pub(super) series: String,
+    /// `KEY=VALUE`.
+    label: String,
+    pub(super) value: f64,
+}
+
+impl Row {
+    /// A row of that name, at the same point of the curve and with the same baseline.
+    pub(super) fn in_series(&self, series: &str) -> Self {
+        let point = self.point.clone().map(|point| CurvePoint { series: series.to_owned(), ..point });
+        let name = point.as_ref().map_or(series.to_owned(), |point| format!("{series} {}", point.label));
+        Self { name, point, baseline: self.baseline, ..Self::default() }
+    }
+
+    fn with(&self, key: &str, value: &Value) -> Self {
+        let name = format!("{} {}", self.name, label(key, value));
+        Self { name, set: format!("{} {key}={value}", self.set), ..self.clone() }
+    }
+}
+
+fn label(key: &str, value: &Value) -> String {
+    format!("{key}={}", value.as_str().map_or_else(|| value.to_string(), Into::into))
 }
 
 impl SweepFile {
-    /// `path` is a file, or the name of a shipped sweep.
+    /// `path` is a name in `sweeps/`, the name of a shipped sweep, or a file.
     pub(super) fn read(path: &Path) -> Result<Self> {
+        let own = Path::new("sweeps").join(path).with_added_extension("toml");
         match SHIPPED.iter().find(|(name, _)| Path::new(name) == path) {
+            _ if own.is_file() => parse_toml(&own, &input::read_text(&own)?),
             Some((_, text)) => parse_toml(path, text),
             None if path.is_file() => parse_toml(path, &input::read_text(path)?),
             None => {
                 let names = Vec::from_iter(SHIPPED.iter().map(|(name, _)| *name)).join(", ");
-                let remedy = format!("name a .toml file, or one of: {names}");
+                let remedy = format!("name a .toml file, a file in sweeps/ without its ending, or one of: {names}");
                 Err(Error::setting("SWEEP", format!("there is no sweep `{}`", path.display()), remedy))
             }
         }
     }
 
-    /// Each listed row at each point of the grid. The first is the one that the others are compared with.
+    /// Each listed row at each point of the grid. The others are compared with the first, or on a curve with the first
+    /// at their own point of it.
     pub(super) fn rows(&self, path: &Path) -> Result<Vec<Row>> {
-        let mut rows = if self.rows.is_empty() { vec![Row::default()] } else { self.rows.clone() };
-        rows.iter_mut().filter(|row| row.name.is_empty()).for_each(|row| row.name.clone_from(&row.set));
-        for (key, values) in flatten("", self.grid.clone()) {
+        let listed = if self.rows.is_empty() { vec![ListedRow::default()] } else { self.rows.clone() };
+        let row = |ListedRow { name, set, seeds }| Row {
+            name: if String::is_empty(&name) { String::clone(&set) } else { name },
+            set,
+            seeds,
+            ..Row::default()
+        };
+        let mut rows = Vec::from_iter(listed.into_iter().map(row));
+        let mut grid = flatten("", self.grid.clone());
+        if self.curve.as_ref().is_some_and(|curve| grid.iter().all(|(key, _)| key != curve)) {
+            return Err(Error::input(path, "it is no key of the grid", "name one, or add it to [grid]").at("`curve`"));
+        }
+        grid.sort_by_key(|(key, _)| Some(key) == self.curve.as_ref());
+        for (key, values) in grid {
             let refuse = |problem, remedy| Error::input(path, problem, remedy).at(format!("`grid.{key}`"));
             let Some(values) = values.as_array().filter(|values| !values.is_empty()) else {
                 return Err(refuse("it is not a list of values", "write them in brackets, as in [0.5, 1.0]"));
@@ -83,12 +141,11 @@ impl SweepFile {
             if rows.len() * values.len() > MOST_ROWS {
                 return Err(refuse("the grid has more than 10,000 points", "try fewer values"));
             }
-            let at = |row: &Row, value: &Value| Row {
-                name: format!("{} {key}={}", row.name, value.as_str().map_or_else(|| value.to_string(), Into::into)),
-                set: format!("{} {key}={value}", row.set),
-                seeds: row.seeds.clone(),
+            rows = if Some(&key) == self.curve.as_ref() {
+                along_curve(&rows, &key, values).ok_or_else(|| refuse("a curve needs numbers", "name another key"))?
+            } else {
+                rows.iter().flat_map(|row| values.iter().map(|value| row.with(&key, value))).collect()
             };
-            rows = rows.iter().flat_map(|row| values.iter().map(|value| at(row, value))).collect();
         }
         let mut names = HashSet::new();
         for row in &mut rows {
@@ -99,6 +156,20 @@ impl SweepFile {
         }
         Ok(rows)
     }
+}
+
+/// All of `rows` at each of `values`. Nothing, if one is no number.
+fn along_curve(rows: &[Row], key: &str, values: &[Value]) -> Option<Vec<Row>> {
+    let mut placed = Vec::new();
+    for value in values {
+        let number = value.as_float().or(value.as_integer().map(|whole| whole as f64)).filter(|own| own.is_finite())?;
+        let baseline = placed.len();
+        for row in rows {
+            let point = CurvePoint { series: row.name.trim().to_owned(), label: label(key, value), value: number };
+            placed.push(Row { baseline, point: Some(point), ..row.with(key, value) });
+        }
+    }
+    Some(placed)
 }
 
 #[cfg(test)]
@@ -122,6 +193,8 @@ mod tests {
         for (text, expected) in [
             ("grid.decode.beam = 3", "`grid.decode.beam`: it is not a list"),
             ("grid.decode.beam = [3, 3]", "two rows are named `decode.beam=3`"),
+            ("curve = 'decode.beam'", "`curve`: it is no key of the grid"),
+            ("curve = 'manual.control'\ngrid.manual.control = ['none']", "a curve needs numbers"),
             ("\nseed = [1]", "line 2, column 1: unknown field `seed`"),
         ] {
             let message = rows(text).unwrap_err().to_string();

@@ -44,7 +44,11 @@ pub fn run_sweep_job(mcnoc: &Path, path: &Path, index: usize, device: Device) ->
         match stage.name {
             "template" => mcnoc_train::train_template(&run, device)?,
             "train" => mcnoc_train::train(&run, device)?,
-            "evaluate" => mcnoc_train::evaluate(&run, Evaluation::new(plan.split, device))?,
+            "evaluate" => {
+                let mut evaluation = Evaluation::new(plan.split, device);
+                evaluation.names_method = arguments.names("decode.method")?;
+                mcnoc_train::evaluate(&run, evaluation)?;
+            }
             _ => bail!("the stage `{name}` is no part of a sweep"),
         }
     }

@@ -3,7 +3,6 @@
 //! Each cell is an ordinary run in a folder of its own. All cells keep their stages' outputs in one
 //! [`Store`], so equal work is done once, and a sweep that is run again goes on where it stopped.
 
-mod figures;
 mod file;
 mod job;
 mod local;
@@ -44,8 +43,13 @@ pub fn describe_sweep(options: &SweepOptions) -> Result<String> {
 
 /// Runs every cell, and writes the results of those that finish.
 pub fn sweep(options: &SweepOptions) -> Result<SweepOutcome> {
-    let out = options.run.resolve()?.out;
+    let base = options.run.resolve()?;
+    let out = &base.out;
     let plan = SweepPlan::new(options)?;
+    // The settings of a run that lies there stay its own.
+    if !out.path(Layout::MANIFESTS).exists() {
+        options.run.record(&base)?;
+    }
     let state = plan.folder.join(Layout::STATE);
     let _lock = output::lock(&state.join("sweep.lock"), || info!("sweep: waiting for another run of this sweep"))?;
     Store::new(&plan.store)?.take_from(out.root())?;

@@ -1,41 +1,109 @@
-//! The `report.html` of a sweep.
+//! The `report.html` of a sweep, and the charts of its curve.
 
 use anyhow::Result;
-use mcnoc_schemas::table;
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::table::SweepResult;
 
 use super::plan::SweepPlan;
 use super::results::Results;
+use crate::figures::BARE_DETECTOR;
 use crate::page::{Chart, Page, Series, losses};
 
-pub(super) fn write(plan: &SweepPlan, Results { all, columns, tables, notes }: &Results) -> Result<()> {
+pub(super) fn write(plan: &SweepPlan, results: &Results) -> Result<()> {
     let mut runs = Vec::new();
     for (index, row) in plan.rows.iter().enumerate() {
         let first = plan.cells.iter().find(|cell| cell.row == index && plan.has_finished(cell));
         if let Some(cell) = first {
-            runs.push((&*row.name, cell.run.resolve()?));
+            runs.push((index, &*row.name, cell.run.resolve()?));
         }
     }
-    let size =
-        |row: &str| all.iter().find(|own| own.row == row && own.figure == "manual.size.triplets").map(|own| own.mean);
-    let by_size = |[heading, figure]: &[String; 2]| {
-        let point = |own: &&table::SweepResult| {
-            let points = vec![[size(&own.row)?, own.mean]];
-            Some(Series { name: own.row.clone(), points, interval: Some([own.low?, own.high?]) })
-        };
-        let series = Vec::from_iter(all.iter().filter(|own| own.figure == *figure).filter_map(|own| point(&own)));
-        let sizes_differ = series.iter().any(|own| own.points[0][0] != series[0].points[0][0]);
-        Chart::new(heading, "triplets in the manual", series).filter(|_| sizes_differ)
-    };
+    let mut curves = Vec::new();
+    for [heading, figure] in results.columns.iter().filter(|_| plan.curve.is_some()) {
+        let key = plan.curve.as_deref().unwrap_or_default();
+        let scores =
+            results.curves(figure, |own| Some([own.mean, own.low.unwrap_or(own.mean), own.high.unwrap_or(own.mean)]));
+        let mut gains =
+            results.curves(figure, |own| Some([own.difference?, own.difference_low?, own.difference_high?]));
+        gains.retain(|series| series.name != BARE_DETECTOR);
+        let baseline = plan.rows[0].point.as_ref().map_or("", |point| &point.series);
+        let charts = [
+            (figure.clone(), Chart::new(heading, key, scores)),
+            (format!("{figure}-gain"), Chart::new(&format!("{heading}: gain over “{baseline}”"), key, gains)),
+        ];
+        for (name, chart) in charts.into_iter().filter_map(|(name, chart)| Some((name, chart?))) {
+            let name = name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "_");
+            output::write(&plan.folder.join("curves").join(name + ".svg"), chart.svg()?)?;
+            curves.push(chart);
+        }
+    }
     let split = Some(plan.split).filter(|_| !plan.manual_only);
-    let trained = Vec::from_iter(runs.iter().filter(|_| split.is_some()).map(|(name, run)| (*name, run)));
+    let trained = runs.iter().filter(|_| split.is_some());
+    let trained = Vec::from_iter(trained.map(|(index, name, run)| (results.colour(*index), *name, run)));
     let page = Page {
         title: plan.title.clone(),
-        cell: runs.first().map(|(name, _)| (*name).to_owned()),
-        tables: tables.iter().map(|(heading, table)| (heading.clone(), table.rows.clone())).collect(),
-        notes: notes.clone(),
-        by_size: columns.iter().filter_map(by_size).collect(),
+        cell: runs.first().map(|(_, name, _)| (*name).to_owned()),
+        tables: results.tables.iter().map(|(heading, table)| (heading.clone(), table.rows.clone())).collect(),
+        notes: results.notes.clone(),
+        by_size: results
+            .columns
+            .iter()
+            .filter(|_| plan.curve.is_none())
+            .filter_map(|own| results.by_size(own))
+            .collect(),
+        curves,
         losses: losses(&trained)?,
-        ..runs.first().map(|(_, run)| Page::about(run, split)).transpose()?.unwrap_or_default()
+        ..runs.first().map(|(.., run)| Page::about(run, split)).transpose()?.unwrap_or_default()
     };
     page.write(&plan.folder)
+}
+
+impl Results {
+    fn result(&self, row: usize, figure: &str) -> Option<&SweepResult> {
+        self.all.iter().find(|own| own.row == self.rows[row].name && own.figure == figure)
+    }
+
+    /// That of a row in every chart. On a curve, a row has one colour at all its points.
+    fn colour(&self, row: usize) -> usize {
+        let series = |row: usize| self.rows[row].point.as_ref().map_or(&self.rows[row].name, |point| &point.series);
+        let mut names = Vec::new();
+        for name in (0..=row).map(series) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names.iter().position(|&name| name == series(row)).unwrap_or(0)
+    }
+
+    /// A point for each row, if their manuals differ in size.
+    fn by_size(&self, [heading, figure]: &[String; 2]) -> Option<Chart> {
+        let point = |row: usize| {
+            let own = self.result(row, figure)?;
+            let size = self.result(row, "manual.size.triplets")?.mean;
+            Some(Series {
+                name: own.row.clone(),
+                colour: self.colour(row),
+                points: vec![[size, own.mean]],
+                intervals: vec![[own.low?, own.high?]],
+            })
+        };
+        let series = Vec::from_iter((0..self.rows.len()).filter_map(point));
+        let sizes_differ = series.iter().any(|own| own.points[0][0] != series[0].points[0][0]);
+        Chart::new(heading, "triplets in the manual", series).filter(|_| sizes_differ)
+    }
+
+    /// A line for each listed row. `pick` gives a value and the ends of its interval.
+    fn curves(&self, figure: &str, pick: fn(&SweepResult) -> Option<[f64; 3]>) -> Vec<Series> {
+        let mut placed =
+            Vec::from_iter(self.rows.iter().enumerate().filter_map(|(row, own)| {
+                Some((self.colour(row), own.point.as_ref()?, pick(self.result(row, figure)?)?))
+            }));
+        placed.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.value.total_cmp(&b.1.value)));
+        let lines = placed.chunk_by(|a, b| a.0 == b.0).map(|own| Series {
+            name: own[0].1.series.clone(),
+            colour: own[0].0,
+            points: own.iter().map(|(_, point, [value, ..])| [point.value, *value]).collect(),
+            intervals: own.iter().map(|&(.., [_, low, high])| [low, high]).collect(),
+        });
+        lines.collect()
+    }
 }

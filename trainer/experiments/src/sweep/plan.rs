@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use mcnoc_schemas::config::Method;
 use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::runner::{Program, STAGES, StageSpec};
 use mcnoc_schemas::{Config, Error, Layout, Result, RunArgs, Split, seeded_rank};
@@ -12,6 +13,7 @@ use serde_json::json;
 
 use super::file::{Row, SweepFile};
 use super::options::SweepOptions;
+use crate::figures::{Column, check_figure};
 
 /// Longer folder names are cut.
 const NAME_LENGTH: usize = 60;
@@ -24,7 +26,11 @@ pub(crate) struct SweepPlan {
     pub(super) store: PathBuf,
     pub(crate) split: Split,
     pub(crate) manual_only: bool,
+    /// Each heading, and the figure under it.
     pub(super) columns: Vec<[String; 2]>,
+    /// The setting that its rows are plotted against.
+    #[serde(default)]
+    pub(super) curve: Option<String>,
     pub(crate) rows: Vec<Row>,
     pub(crate) cells: Vec<Cell>,
     /// Each comes after those that it waits for.
@@ -74,20 +80,22 @@ fn stages_by_job(goal: &'static str, config: &Config) -> Vec<(&'static str, Vec<
 }
 
 impl SweepPlan {
-    /// It checks the settings of every cell, so that a mistake shows before any work.
+    /// It checks the columns and the settings of every cell, so that a mistake shows before any work.
     pub(super) fn new(sweep: &SweepOptions) -> Result<Self> {
-        let base = sweep.run.resolve()?;
+        let arguments = sweep.run.completed()?;
+        let base = arguments.resolve()?;
         let path = Path::new(&sweep.sweep);
         let file = SweepFile::read(path)?;
         let name = path.file_stem().unwrap_or_default();
         let mut plan = Self {
             rows: file.rows(path)?,
             title: file.title.unwrap_or_else(|| name.to_string_lossy().into_owned()),
-            folder: base.out.path("sweeps").join(name),
-            store: base.out.path("store"),
+            folder: base.out.path(Layout::SWEEPS).join(name),
+            store: base.out.path(Layout::STORE),
             split: sweep.split.or(file.split).unwrap_or(default_splits(&base)[0]),
             manual_only: file.manual_only,
-            columns: file.columns,
+            columns: file.columns.into_iter().map(Column::pair).collect(),
+            curve: file.curve,
             cells: Vec::new(),
             jobs: Vec::new(),
         };
@@ -101,6 +109,8 @@ impl SweepPlan {
             Vec::from_iter(lock.into_iter().chain(edits.filter(|_| base.out.path(Layout::MANUAL_EDITS).exists())));
         let mut folders = HashSet::new();
         let mut planned = HashMap::new();
+        // A file may serve several profiles, so the benchmark's objects always count.
+        let mut held_out = BTreeSet::from_iter(Config::defaults()?.dataset.held_out);
         for (index, row) in plan.rows.clone().into_iter().enumerate() {
             let given = Some(sweep.seeds.clone()).filter(|seeds| !seeds.is_empty());
             let seeds = given.or(row.seeds).or(file.seeds.clone()).filter(|seeds| !seeds.is_empty());
@@ -113,16 +123,24 @@ impl SweepPlan {
                 // A row that names a seed of its own keeps it.
                 let set = [&inherited[..], std::slice::from_ref(&file.set), &sweep.run.set, &[seeded, row.set.clone()]]
                     .concat();
-                let run = RunArgs { set, out: Some(plan.folder.join("cells").join(&name)), ..sweep.run.clone() };
-                let config = run.resolve().map_err(|error| match error {
+                let run = RunArgs { set, out: Some(plan.folder.join("cells").join(&name)), ..arguments.clone() };
+                let config = checked(&run).map_err(|error| match error {
                     Error::Setting { key, problem, remedy } => {
                         Error::input(path, problem, remedy).at(format!("row `{}`, `{key}`", row.name))
                     }
                     other => other,
                 })?;
-                let last_job = plan.add_jobs(&name, &config.config, sweep.feature_jobs.get(), &mut planned)?;
+                let last_job = plan.add_jobs(&name, &config, sweep.feature_jobs.get(), &mut planned)?;
+                held_out.extend(config.dataset.held_out);
                 plan.cells.push(Cell { row: index, seed, run, last_job });
             }
+        }
+        let held_out = Vec::from_iter(held_out.iter().map(String::as_str));
+        for [_, figure] in &plan.columns {
+            check_figure(figure, &held_out).map_err(|nearest| {
+                let problem = format!("there is no figure `{figure}`");
+                Error::input(path, problem, format!("did you mean `{nearest}`?")).at("`columns`")
+            })?;
         }
         Ok(plan)
     }
@@ -195,7 +213,7 @@ impl SweepPlan {
     }
 
     pub(super) fn log(&self, job: &Job) -> PathBuf {
-        self.folder.join("logs").join(format!("{}.log", job.name))
+        self.folder.join(Layout::LOGS).join(format!("{}.log", job.name))
     }
 
     /// The file that says that `job` has succeeded since the sweep was last started.
@@ -211,6 +229,24 @@ impl SweepPlan {
     pub(super) fn failures(&self) -> impl Iterator<Item = &Job> {
         let is_done = |job: &Job| self.mark(job).exists();
         self.jobs.iter().filter(move |job| !is_done(job) && job.after.iter().all(|&other| is_done(&self.jobs[other])))
+    }
+}
+
+/// A cell's settings, unless they ask for a method that its model could not do.
+fn checked(cell: &RunArgs) -> Result<Config> {
+    let config = cell.resolve()?.config;
+    let Config { model, train, decode, .. } = &config;
+    let lacking = match decode.method {
+        // Such a model has its own shape.
+        _ if !train.init_from.is_empty() => None,
+        Method::Copy if model.copy_share == 0.0 && cell.names("decode.method")? => Some("model.copy_share"),
+        Method::Replace | Method::Reconstruct if model.masked_classes == 0 => Some("model.masked_classes"),
+        Method::Replace | Method::Reconstruct if train.position_weight == 0.0 => Some("train.position_weight"),
+        _ => None,
+    };
+    match lacking {
+        Some(key) => Err(Error::setting("decode.method", format!("it needs {key} above 0"), "change one of the two")),
+        None => Ok(config),
     }
 }
 

@@ -85,6 +85,7 @@ pub(super) fn read(file: &mut TensorFile, version: u32) -> Result<Contents> {
         language_model: None,
         names_take_place: false,
         is_calibrated: false,
+        weighs_by_count: false,
     };
     dataset.forms.retain(|object, _| dataset.held_out.contains(object));
     let protocol =

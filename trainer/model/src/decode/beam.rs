@@ -42,6 +42,8 @@ pub(crate) struct Beam {
 #[derive(Clone, Default)]
 pub(crate) struct Search {
     pub(crate) prefix: Vec<TokenId>,
+    /// Whether the prefix is the whole caption, however long, which is then only scored.
+    pub(crate) is_complete: bool,
     /// For each thing that it must name after that, the runs of tokens that would do.
     pub(crate) constraints: Vec<Vec<Vec<TokenId>>>,
     /// Tokens that it says only if they are forced.
@@ -143,13 +145,15 @@ impl Beam {
             }
             let mut force = |met: usize, run: &'a [TokenId]| {
                 let added = run.iter().filter(|&&token| !scorer.continues_word(token)).count();
-                if let Some((&token, pending)) = run.split_first().filter(|_| words + added <= self.max_words) {
+                if let Some((&token, pending)) =
+                    run.split_first().filter(|_| search.is_complete || words + added <= self.max_words)
+                {
                     let total = so_far + scorer.forced(scores, token);
                     offer(&mut next[met], Candidate { total, index, token, is_forced: true, pending });
                 }
             };
             force(met, pending);
-            if !pending.is_empty() {
+            if !pending.is_empty() || search.is_complete {
                 continue;
             }
             for (bit, runs) in search.constraints.iter().enumerate().filter(|(bit, _)| met & (1 << bit) == 0) {

@@ -71,7 +71,8 @@ impl Decoder {
         Ok(Selector::new(&self.spec, settings).reason(images, &potentials, &[]))
     }
 
-    /// Captions `images`, and names each one's novel objects that score `threshold` or more.
+    /// Captions `images`, and names each one's novel objects that score `threshold` or more. The method must pass
+    /// [`ModelSpec::check_method`].
     pub fn caption(
         &self,
         images: &[&ImageFeatures],
@@ -84,6 +85,21 @@ impl Decoder {
 
     /// The same, with a second opinion on each image that `matches` has one for, in their order.
     pub fn caption_matched(
+        &self,
+        images: &[&ImageFeatures],
+        matches: &[&dyn PhotoMatch],
+        reason: &ReasonSettings,
+        settings: &DecodeSettings,
+        threshold: f32,
+    ) -> Result<Vec<(Captioned, Reasoned)>, ImageError> {
+        if let (Err(error), Some(first)) = (self.spec.check_method(settings.method), images.first()) {
+            return Err(ImageError { image_id: first.image_id, problem: error.to_string() });
+        }
+        self.caption_unchecked(images, matches, reason, settings, threshold)
+    }
+
+    /// The same, by any method.
+    pub(crate) fn caption_unchecked(
         &self,
         images: &[&ImageFeatures],
         matches: &[&dyn PhotoMatch],
@@ -203,11 +219,25 @@ impl Decoding<'_> {
             Vec::new()
         };
         let view = self.matches.get(index).copied();
-        let known = mixture::known_objects(spec, image, reasoned, &objects, view);
+        let known = if self.method.needs_cues() {
+            mixture::known_objects(spec, image, reasoned, &objects, view)
+        } else {
+            Vec::new()
+        };
         let cue = plan.forms.is_cued.then(|| Cue::of_classes(spec, image, &mixture::searched_with(&objects, &known)));
-        let named = Vec::from_iter(plan.written.clone().map(|tokens| Found { tokens, score: 0.0 }));
         let prompt = Prompt { image: index, cue };
-        Draft { image, reasoned, prompt, objects, plan, barred, known, templates, named, samples: Vec::new() }
+        Draft {
+            image,
+            reasoned,
+            prompt,
+            objects,
+            plan,
+            barred,
+            known,
+            templates,
+            named: Vec::new(),
+            samples: Vec::new(),
+        }
     }
 
     /// Runs the searches of every plan together.
@@ -235,7 +265,7 @@ impl Decoding<'_> {
         let mut rngs = Vec::new();
         for (index, draft) in drafts.iter().enumerate() {
             let components = match spec.subwords {
-                Some(_) if spec.takes_cues() => {
+                Some(_) if spec.takes_cues() && self.method.needs_cues() => {
                     let cued = if draft.plan.forms.is_cued { &draft.objects[..] } else { &[] };
                     mixture::draw_sets(&Vec::from_iter(cued.iter().map(|object| object.class)), &draft.known, settings)
                 }

@@ -85,9 +85,14 @@ impl<'a> Selector<'a> {
             if !spec.roles.wanted.is_empty() {
                 return classes.lineage(class).find(|kind| spec.roles.wanted.contains(kind));
             }
-            let held_out = classes.lineage(class).find(|kind| spec.roles.held_out.objects().contains(kind));
-            let wanted = settings.objects == NovelObjects::Unseen || spec.roles.masked.contains(&class);
-            held_out.or((wanted && !spec.is_known(class)).then_some(class))
+            match settings.objects {
+                // The open world knows nothing of which classes are held out.
+                NovelObjects::Unseen => (!spec.is_known(class)).then_some(class),
+                NovelObjects::HeldOut => {
+                    let held_out = classes.lineage(class).find(|kind| spec.roles.held_out.objects().contains(kind));
+                    held_out.or((spec.roles.masked.contains(&class) && !spec.is_known(class)).then_some(class))
+                }
+            }
         };
         let names: Vec<Option<ClassId>> = classes.ids().map(named_as).collect();
         let kinds = |class: ClassId| (class, classes.ids().filter(|kind| names[kind.0] == Some(class)).collect());
@@ -222,9 +227,9 @@ impl<'a> Selector<'a> {
             let scores = by_node(kinds);
             let node = (0..scores.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]))?;
             let instances = scores[1..].iter().filter(|&&other| other >= INSTANCE_SHARE * scores[node]).count();
-            let is_asked_for = self.spec.roles.wanted.contains(class);
-            let prior =
-                if is_asked_for { 1.0 } else { self.spec.stats.mention_prior(*class, self.settings.common_share) };
+            let &ReasonSettings { objects, common_share, .. } = self.settings;
+            let has_prior = objects == NovelObjects::Unseen && common_share > 0.0 && self.spec.roles.wanted.is_empty();
+            let prior = if has_prior { self.spec.stats.mention_prior(*class, common_share) } else { 1.0 };
             Some(Sighting { score: prior * scores[node], class: *class, node, instances: instances.max(1) })
         };
         let mut ranked = Vec::from_iter(self.candidates.iter().filter_map(best));

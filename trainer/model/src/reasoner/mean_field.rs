@@ -62,7 +62,7 @@ impl Crf<'_> {
     /// What a triplet of the class at `sender` adds to its other class at `receiver`.
     pub(crate) fn message(&self, sender: usize, link: &Link, receiver: usize) -> f32 {
         let (subject, object) = if link.other_is_subject { (receiver, sender) } else { (sender, receiver) };
-        self.relation(subject, object, link.relation)
+        link.strength * self.relation(subject, object, link.relation)
     }
 
     fn relation(&self, subject: usize, object: usize, relation: RelationId) -> f32 {
@@ -82,7 +82,8 @@ impl Crf<'_> {
         for &(i, a, subject) in &all {
             for &(j, b, object) in all.iter().filter(|(j, ..)| *j != i) {
                 if let relations @ [_, ..] = self.manual.between(subject, object) {
-                    let potential = relations.iter().map(|&relation| self.relation(i, j, relation)).sum();
+                    let potential =
+                        relations.iter().map(|&(relation, strength)| strength * self.relation(i, j, relation)).sum();
                     couplings[i].push(Coupling { candidate: a, other_node: j, other_candidate: b, potential });
                     couplings[j].push(Coupling { candidate: b, other_node: i, other_candidate: a, potential });
                 }

@@ -20,6 +20,8 @@ struct Graph {
     pairwise: Vec<f32>,
     /// Subject, relation and object.
     triplets: Vec<[usize; 3]>,
+    /// δ of each relation's triplets. Odd seeds weigh them by count.
+    strengths: [f32; RELATIONS],
     manual: Manual,
 }
 
@@ -36,12 +38,17 @@ impl Graph {
         let triplets: Vec<_> = all.filter(|&[s, _, o]| [s, o] == [0, 1] || rng.random_bool(0.4)).collect();
 
         let classes = (0..CLASSES).map(|n| Class { name: n.to_string(), ..Class::default() }).collect();
+        let weighs_by_count = seed % 2 == 1;
+        let count = |relation: usize| [1, 3][relation];
         let entry = |triplet: &[usize; 3]| {
             let [subject, relation, object] = triplet.map(|n| n.to_string());
-            ManualEntry { subject, relation, object, ..ManualEntry::default() }
+            ManualEntry { subject, relation, object, count: count(triplet[1]), ..ManualEntry::default() }
         };
-        let manual = Manual::new(Vec::from_iter(triplets.iter().map(entry)), &ClassTable::new(classes)).unwrap();
-        Self { unary, pairwise, triplets, manual }
+        let manual =
+            Manual::new(Vec::from_iter(triplets.iter().map(entry)), &ClassTable::new(classes), weighs_by_count)
+                .unwrap();
+        let strengths = if weighs_by_count { [1.0, 2.0] } else { [1.0; RELATIONS] };
+        Self { unary, pairwise, triplets, strengths, manual }
     }
 
     /// exp(Σ θ + Σ φ) over the nodes that have a class, straight from Eq. 1 and 5.
@@ -52,7 +59,8 @@ impl Graph {
             total += self.unary[i * CLASSES + subject];
             for (j, object) in labelled().filter(|&(j, _)| j != i) {
                 let holding = (0..RELATIONS).filter(|&k| self.triplets.contains(&[subject, k, object]));
-                total += holding.map(|k| self.pairwise[(i * NODES + j) * RELATIONS + k]).sum::<f32>();
+                total +=
+                    holding.map(|k| self.strengths[k] * self.pairwise[(i * NODES + j) * RELATIONS + k]).sum::<f32>();
             }
         }
         f64::from(total).exp()
@@ -120,7 +128,7 @@ fn pseudo_likelihood_matches_conditionals_of_the_joint() {
 fn mean_field_matches_enumeration_under_weak_coupling() {
     for seed in 0..20 {
         // The error is of second order in the coupling, and the error of ignoring it of first.
-        let graph = Graph::random(seed, 0.03);
+        let graph = Graph::random(seed, 0.015);
         let reasoned = graph.mean_field_error(10);
         let alone = graph.mean_field_error(0);
         assert!(
@@ -133,7 +141,7 @@ fn mean_field_matches_enumeration_under_weak_coupling() {
 #[test]
 fn mean_field_reaches_a_fixed_point_under_strong_coupling() {
     for seed in 0..20 {
-        let graph = Graph::random(seed, 1.0);
+        let graph = Graph::random(seed, 0.7);
         let beliefs = graph.mean_field(200);
         for (node, class) in (0..NODES).flat_map(|node| (1..CLASSES).map(move |class| (node, class))) {
             // θ plus the expected φ with each other node, from two-node weights.

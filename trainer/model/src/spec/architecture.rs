@@ -36,6 +36,9 @@ pub struct Architecture {
     /// Whether unseen classes keep the detector's logits, and seen ones are anchored to those.
     #[serde(default)]
     pub(crate) is_calibrated: bool,
+    /// Whether δ of Eq. 5 grows with how often a triplet is said.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) weighs_by_count: bool,
 }
 
 /// A pretrained language model, and how it is adapted and prompted.
@@ -71,6 +74,7 @@ impl From<&ModelSettings> for Architecture {
             language_model: None,
             names_take_place: false,
             is_calibrated: false,
+            weighs_by_count: false,
         }
     }
 }
@@ -91,11 +95,11 @@ impl Architecture {
         Self { language_model: Some(adapted), ..self }
     }
 
-    /// With the rules of inference that `settings` ask for. They need no weights.
+    /// With the rules of reasoning that `settings` ask for. They add no weights.
     #[must_use]
     pub fn with_object_settings(self, settings: &ObjectSettings) -> Self {
         let is_calibrated = settings.calibrate && self.may_use_detector_logits();
-        Self { names_take_place: settings.take_place, is_calibrated, ..self }
+        Self { names_take_place: settings.take_place, is_calibrated, weighs_by_count: settings.weigh_by_count, ..self }
     }
 
     /// Whether calibration and learned mentions apply. They read the detector's logits, which would hide what the

@@ -1,6 +1,6 @@
 //! The manual as the sparse indicator δ of Eq. 5.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use mcnoc_schemas::table::ManualEntry;
 use mcnoc_schemas::{ClassId, ClassTable, Error, RelationId, Result};
@@ -11,6 +11,8 @@ pub(crate) struct Link {
     pub(crate) other: ClassId,
     pub(crate) relation: RelationId,
     pub(crate) other_is_subject: bool,
+    /// δ.
+    pub(crate) strength: f32,
 }
 
 #[derive(Clone)]
@@ -18,13 +20,14 @@ pub(crate) struct Manual {
     entries: Vec<ManualEntry>,
     relations: Vec<String>,
     links: Vec<Vec<Link>>,
-    between: HashMap<(ClassId, ClassId), Vec<RelationId>>,
+    between: HashMap<(ClassId, ClassId), Vec<(RelationId, f32)>>,
     /// For each subject and object, the relation that is said most often, and how often.
     commonest: HashMap<(ClassId, ClassId), (u64, RelationId)>,
 }
 
 impl Manual {
-    pub(crate) fn new(entries: Vec<ManualEntry>, classes: &ClassTable) -> Result<Self> {
+    /// δ is 1, or if it `weighs_by_count`, log₂(1 + n) for a triplet that is said n times.
+    pub(crate) fn new(entries: Vec<ManualEntry>, classes: &ClassTable, weighs_by_count: bool) -> Result<Self> {
         let relations: BTreeSet<&String> = entries.iter().map(|entry| &entry.relation).collect();
         let ids: HashMap<&String, RelationId> = relations.iter().copied().zip((0..).map(RelationId)).collect();
         let class = |name: &str| {
@@ -39,16 +42,19 @@ impl Manual {
         let triplets = triplets.collect::<Result<Vec<_>>>()?;
 
         let mut commonest = HashMap::new();
+        let mut counts = BTreeMap::<_, f32>::new();
         for (&(subject, relation, object), entry) in triplets.iter().zip(&entries) {
             let best = commonest.entry((subject, object)).or_insert((entry.count, relation));
             *best = (entry.count, relation).max(*best);
+            *counts.entry((subject, relation, object)).or_default() += entry.count.max(1) as f32;
         }
         let mut links = vec![Vec::new(); classes.rows().len()];
         let mut between: HashMap<_, Vec<_>> = HashMap::new();
-        for (subject, relation, object) in BTreeSet::from_iter(triplets) {
-            links[subject.0].push(Link { other: object, relation, other_is_subject: false });
-            links[object.0].push(Link { other: subject, relation, other_is_subject: true });
-            between.entry((subject, object)).or_default().push(relation);
+        for ((subject, relation, object), count) in counts {
+            let strength = if weighs_by_count { (1.0 + count).log2() } else { 1.0 };
+            links[subject.0].push(Link { other: object, relation, other_is_subject: false, strength });
+            links[object.0].push(Link { other: subject, relation, other_is_subject: true, strength });
+            between.entry((subject, object)).or_default().push((relation, strength));
         }
         Ok(Self { relations: relations.into_iter().cloned().collect(), links, between, commonest, entries })
     }
@@ -83,8 +89,8 @@ impl Manual {
         Some((subject, relation, object))
     }
 
-    /// The relations `r` with δ(r; subject, object) = 1.
-    pub(crate) fn between(&self, subject: ClassId, object: ClassId) -> &[RelationId] {
+    /// Each relation `r` whose δ(r; subject, object) is above 0, with that δ.
+    pub(crate) fn between(&self, subject: ClassId, object: ClassId) -> &[(RelationId, f32)] {
         self.between.get(&(subject, object)).map_or(&[], Vec::as_slice)
     }
 }

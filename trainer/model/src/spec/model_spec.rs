@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mcnoc_language::inflect;
-use mcnoc_schemas::table::{Class, ManualEntry, Word};
+use mcnoc_schemas::table::{Class, ImageFeatures, ManualEntry, Word};
 use mcnoc_schemas::{ClassId, ClassTable, Error, HeldOut, Result};
 
 use super::architecture::Architecture;
@@ -92,7 +92,7 @@ impl ModelSpec {
             return Err(Error::setting("generator.model", problem, "give both the same"));
         }
         let classes = ClassSpace::new(ClassTable::new(classes), class_vectors, &stats);
-        let manual = Manual::new(manual, &classes.table)?;
+        let manual = Manual::new(manual, &classes.table, architecture.weighs_by_count)?;
         let vocabulary = Vocabulary::new(&words, architecture.least_count, architecture.copy_probability > 0.0);
         if vocabulary.ordinary() <= TokenId::UNKNOWN.0 + 1 {
             let problem = "no word of the training captions is this frequent";
@@ -127,6 +127,19 @@ impl ModelSpec {
     pub fn with_masked_classes(mut self, count: usize, seed: u64) -> Result<Self> {
         self.roles.draw_masked(count, seed, &self.classes.table, &self.stats)?;
         Ok(self)
+    }
+
+    /// With the held-out objects of `protocol`, of which its training captions may have named none.
+    pub fn with_protocol(&self, protocol: Protocol) -> Result<Self> {
+        let mut spec = Self::new(self.architecture.clone(), protocol, self.tables())?;
+        if let Some(&seen) = spec.held_out().objects().iter().find(|class| self.stats.mentions[class.0] > 0) {
+            let problem = format!("the checkpoint was trained on captions that name `{}`", self.classes()[seen].name);
+            let remedy =
+                format!("hold out only objects that it never saw: [{}]", self.protocol.held_out_objects.join(", "));
+            return Err(Error::setting("dataset.held_out", problem, remedy));
+        }
+        spec.roles.masked.clone_from(&self.roles.masked);
+        Ok(spec)
     }
 
     /// A copy of what it was built from.
@@ -191,6 +204,12 @@ impl ModelSpec {
     /// Whether the trained template generator can name `class` by itself.
     pub fn is_known(&self, class: ClassId) -> bool {
         self.roles.is_known(class)
+    }
+
+    /// For each region of `image`, the bare detector's logit of each class. Nothing, for features without logits.
+    pub fn detector_logits(&self, image: &ImageFeatures) -> Option<Vec<Vec<f32>>> {
+        let logits = self.stats.check(image).ok().and_then(|()| self.classes.all_detector_logits(image))?;
+        Some(logits.chunks(self.classes.len()).map(<[f32]>::to_vec).collect())
     }
 
     /// Whether it can learn from text without photos, which needs features that share a space with the names.

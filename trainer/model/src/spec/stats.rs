@@ -8,9 +8,6 @@ use mcnoc_schemas::table::{Example, ImageFeatures};
 use mcnoc_schemas::{ClassId, ClassTable, ImageId};
 use serde::{Deserialize, Serialize};
 
-/// A region with a lower score is no sighting.
-const SIGHTED: f32 = 0.1;
-
 /// Statistics of the training split.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 pub struct DatasetStats {
@@ -127,8 +124,8 @@ impl<'a> StatsCollector<'a> {
                 *squares += value * value;
             }
         }
-        let sure = image.labels.iter().zip(&image.scores).filter(|(_, score)| **score >= SIGHTED);
-        let seen = BTreeSet::from_iter(sure.filter_map(|(label, _)| self.classes.find(label.as_deref()?)));
+        let sure = image.labels.iter().enumerate().filter(|&(region, _)| image.is_sighting(region));
+        let seen = BTreeSet::from_iter(sure.filter_map(|(_, label)| self.classes.find(label.as_deref()?)));
         seen.into_iter().for_each(|class| self.stats.sightings[class.0] += 1);
         let captions = Vec::from_iter(annotations.captions.iter().map(|caption| tokenise(caption)));
         self.stats.ngrams.add(&captions);

@@ -48,7 +48,10 @@ impl ModelSpec {
 
     /// With `entries` in place of the manual.
     pub fn with_manual(&self, entries: Vec<ManualEntry>) -> Result<Self> {
-        Ok(Self { manual: Manual::new(entries, &self.classes.table)?, ..self.clone() })
+        Ok(Self {
+            manual: Manual::new(entries, &self.classes.table, self.architecture.weighs_by_count)?,
+            ..self.clone()
+        })
     }
 
     /// The relations among `entries` that the model has no weights for. Until it is trained on them, their triplets

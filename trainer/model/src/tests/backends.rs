@@ -98,9 +98,9 @@ fn the_tuned_kernels_give_the_plain_losses_and_gradients() {
 }
 
 #[test]
-fn the_tuned_kernels_give_the_plain_gradientsout_padding_too() {
+fn the_tuned_kernels_give_the_plain_gradients_without_padding_too() {
     let device = Default::default();
-    let no_dropout = "train.dropout=0";
+    let no_dropout = "train.dropout=0 objects.weigh_by_count=true";
     let ours = gradients::<Tuned>(no_dropout, MatmulPrecision::F32, false, &device);
     let gap = gap(&ours, &gradients::<Plain>(no_dropout, MatmulPrecision::F32, false, &device));
     assert!(gap < 1e-3, "off by {gap}");

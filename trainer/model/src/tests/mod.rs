@@ -3,6 +3,8 @@
 mod backends;
 mod checkpoints;
 mod language_model;
+mod mechanisms;
+mod pytorch;
 mod subwords;
 mod variants;
 
@@ -80,7 +82,13 @@ fn training() -> Vec<Example> {
 }
 
 fn entry([subject, relation, object]: [&str; 3]) -> ManualEntry {
-    ManualEntry { subject: subject.into(), relation: relation.into(), object: object.into(), ..ManualEntry::default() }
+    ManualEntry {
+        subject: subject.into(),
+        relation: relation.into(),
+        object: object.into(),
+        count: 5,
+        ..ManualEntry::default()
+    }
 }
 
 fn tables() -> Tables {
@@ -118,6 +126,7 @@ impl Setup {
         if let Some(pretrained) = &pretrained {
             architecture = architecture.with_language_model(&config.generator, pretrained);
         }
+        architecture.weighs_by_count = config.objects.weigh_by_count;
         let mut spec =
             ModelSpec::new(architecture, (&config.dataset).into(), Tables { pretrained, ..tables() }).unwrap();
         spec.roles.masked = vec![spec.classes().find("cat").unwrap()];

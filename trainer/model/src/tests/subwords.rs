@@ -52,9 +52,7 @@ fn with_pieces(overrides: &str) -> Setup {
 #[test]
 fn every_method_counts_words_and_not_tokens() {
     let unseen = [example(9, &["zebra", "tree", "tree"], &[])];
-    for (copy_share, methods) in
-        [(0.0, &["constrained", "reconstruct", "replace"][..]), (0.5, &["copy", "reconstruct"])]
-    {
+    for (copy_share, methods) in [(0.0, &["constrained", "reconstruct", "replace"][..]), (0.5, &["copy"])] {
         let (model, _) = with_pieces(&format!("model.copy_share={copy_share}")).fit(500);
         for (method, samples) in methods.iter().flat_map(|method| [(method, 0), (method, 16)]) {
             let setup = with_pieces(&format!("decode.method={method} decode.samples={samples}"));
@@ -65,7 +63,7 @@ fn every_method_counts_words_and_not_tokens() {
             match *method {
                 "replace" => assert_eq!(words.iter().zip(template.split(' ')).filter(|(a, b)| **a != *b).count(), 1),
                 // A borrowed name is one token where its donor has two, which so small a model cannot follow.
-                _ if copy_share == 0.0 => {
+                _ if *method != "copy" => {
                     let tokens = words.iter().flat_map(|word| cut(word)).count() - 1;
                     assert!(words.len() <= 7 && tokens > 7, "{method}: {caption}");
                 }

@@ -141,6 +141,7 @@ pub(crate) fn observation(node: usize, class: ClassId, weight: f32, manual: &Man
         label: link.other.0,
         relation: link.relation.0,
         other_is_subject: link.other_is_subject,
+        strength: link.strength,
     });
     Observation { node, label: class.0, weight, edges: edges.collect() }
 }

@@ -61,7 +61,8 @@ impl Captioner {
         let open = |name: &str| open_language_model(options.language_model.as_deref().unwrap_or(name), &options.fetch);
         let Trained { path, model, threshold, overrides, matcher, name_vectors } = Trained::open(source, open)?;
         let suited = if model.spec().architecture().language_model().is_some() { "preset=language-model" } else { "" };
-        let overrides = [vec![format!("reason.objects=unseen {suited}")], overrides].concat();
+        let method = serde_json::json!(model.spec().usual_method());
+        let overrides = [vec![format!("reason.objects=unseen {suited} decode.method={method}")], overrides].concat();
         let defaults = CaptionOptions::of(Config::overridden(&overrides)?);
         let (files, settings) = extractor_of(model.spec(), &path, options)?;
         let encoder = NameEncoder::load(&files, &device)?;
@@ -132,6 +133,7 @@ impl Captioner {
         matches: &[&dyn PhotoMatch],
         CaptionOptions { reason, decode }: &CaptionOptions,
     ) -> Result<Vec<PhotoCaption>, CaptionError> {
+        self.decoder.spec().check_method(decode.method)?;
         let threshold = match decode.threshold {
             Threshold::Fixed(threshold) => threshold,
             Threshold::Chosen(_) => self.threshold.unwrap_or(DEFAULT_THRESHOLD),
@@ -180,7 +182,7 @@ fn extractor_of(
     let settings = identity.settings(&Config::defaults()?.features);
     let model = options.extractor.as_ref().unwrap_or(&settings.model);
     let files = ModelFiles::in_folder(&mcnoc_download::model_folder(model, "features.model", &options.fetch)?, model)?;
-    if Identity::new(&files, &settings) != identity {
+    if !identity.is_of(&files)? {
         let problem = format!("the checkpoint was trained on features from {identity}");
         return Err(Error::setting("features.model", problem, "name a copy of that model"));
     }

@@ -1,32 +1,35 @@
 //! The `evaluate` stage: from a checkpoint and a split to captions and scores.
 
-mod calibrate;
 mod regions;
 mod scoring;
 mod subject;
+mod threshold;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mcnoc_compute::Device;
 use mcnoc_metrics::{MeteorData, Report};
-use mcnoc_model::Decoder;
-use mcnoc_schemas::config::DatasetKind;
+use mcnoc_schemas::config::{DatasetKind, DecodeSettings, Method};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::coco::Caption;
-use mcnoc_schemas::{Counts, Layout, Role, Run, Split, Stage};
+use mcnoc_schemas::{Counts, Error, Layout, Role, Run, Split, Stage};
 use serde::{Deserialize, Serialize};
+use tracing::warn;
 
 pub use regions::RegionAccuracy;
 use regions::RegionCounts;
 pub use scoring::statistics;
-use scoring::{item, meteor_data, scorer};
-use subject::Subject;
+pub(crate) use scoring::{item, scorer};
+use scoring::{meteor_data, named_statistics};
+use subject::{Subject, require_current_model};
+use threshold::Thresholds;
 
 use crate::progress::Progress;
 use crate::shards::Shards;
 
-/// The layout of `run/metrics-SPLIT.json`: the keys of `mcnoc score --json`, and three more.
+/// The layout of `run/metrics-SPLIT.json`: the keys of `mcnoc score --json`, and some more.
 #[derive(Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct Metrics {
@@ -34,11 +37,20 @@ pub struct Metrics {
     pub synthetic: bool,
     /// The score that a novel object needed.
     pub threshold: f64,
+    /// On val, the threshold of each fold, which the other folds chose. They take the place of `threshold`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fold_thresholds: Vec<f64>,
+    /// The SHA-256 of the checkpoint that was scored.
+    #[serde(default)]
+    pub checkpoint: Option<String>,
     /// The captions' scores.
     #[serde(flatten)]
     pub report: Report,
     /// The CRF's.
     pub region_accuracy: RegionAccuracy,
+    /// Every figure again, under its name in sweeps and comparisons.
+    #[serde(default)]
+    pub figures: BTreeMap<String, f64>,
 }
 
 /// The splits that a run ends by captioning. The first is the one that it is scored on.
@@ -67,28 +79,59 @@ pub struct Evaluation {
     pub checkpoint: Option<PathBuf>,
     /// Another manual, as CSV, TSV or Parquet, in place of the one that the model was trained with.
     pub manual: Option<PathBuf>,
+    /// Whether the user named `decode.method`. If not, a model without the copy mechanism takes `constrained`.
+    pub names_method: bool,
 }
 
 impl Evaluation {
     /// Of the run's own model.
     pub fn new(split: Split, device: Device) -> Self {
-        Self { split, device, checkpoint: None, manual: None }
+        Self { split, device, checkpoint: None, manual: None, names_method: false }
     }
+}
+
+/// Fails unless the scores of `split` are those of the run's checkpoint, and that is of the run's shards and manual.
+pub fn require_current_scores(run: &Run, split: Split) -> mcnoc_schemas::Result<()> {
+    run.out.existing(&Layout::metrics(split), "evaluate")?;
+    require_current_model(run, true)?;
+    let inputs = [("checkpoint", Layout::CHECKPOINT), ("shards", &Layout::shards(split))];
+    run.require_current(&format!("evaluate-{split}"), &format!("mcnoc evaluate --split {split}"), &inputs)
+}
+
+/// The run's, with a method that the subject was trained for.
+fn decode_settings(run: &Run, evaluation: &Evaluation, subject: &Subject) -> Result<DecodeSettings> {
+    let mut settings = run.config.decode.clone();
+    let spec = subject.stored_spec()?;
+    if settings.method == Method::Copy && !evaluation.names_method && spec.usual_method() != Method::Copy {
+        settings.method = spec.usual_method();
+        let name = serde_json::json!(settings.method);
+        warn!("evaluate: no method is named, and the model has no copy mechanism, so decode.method is {name}");
+    }
+    spec.check_method(settings.method)?;
+    let has_untrained_positions = evaluation.checkpoint.is_none() && run.config.train.position_weight == 0.0;
+    if has_untrained_positions && matches!(settings.method, Method::Replace | Method::Reconstruct) {
+        let problem = "train.position_weight is 0, so the position attention is untrained";
+        return Err(Error::setting("decode.method", problem, "choose `constrained`, or raise that weight").into());
+    }
+    Ok(settings)
 }
 
 /// Chooses the threshold on val, and writes the predictions, metrics and explanations of a split into `run/`.
 pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
-    let Evaluation { split, device, checkpoint, manual } = evaluation;
-    let checkpoint = checkpoint.map_or_else(|| run.out.existing(Layout::CHECKPOINT, "train"), Ok)?;
-    let subject = Subject { checkpoint, manual, device, fetch: run.config.fetch.clone() };
-    let threshold = calibrate::threshold(run, &subject)?;
+    let split = evaluation.split;
+    let subject = Subject::new(run, &evaluation)?;
+    let mut run = run.clone();
+    run.config.decode = decode_settings(&run, &evaluation, &subject)?;
+    let run = &run;
+    let thresholds = Thresholds::of(run, &subject, split)?;
     let meteor = meteor_data(run)?;
     let mut stage = subject
-        .read_by(Stage::new(run.out.root(), &format!("evaluate-{split}"), 4))
+        .read_by(Stage::new(run.out.root(), &format!("evaluate-{split}"), 5))
         .input("shards", &Shards::folder(&run.out, split)?)
         .setting("reason", &run.config.reason)
         .setting("decode", &run.config.decode)
-        .setting("threshold", &threshold)
+        .setting("threshold", &thresholds.whole)
+        .setting("fold_thresholds", &thresholds.by_fold)
         .output(&Layout::predictions(split))
         .output(&if is_submitted(run, split) { Layout::SUBMISSION.to_owned() } else { Layout::metrics(split) })
         .output(&Layout::regions(split))
@@ -96,35 +139,41 @@ pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
     if let Some(MeteorData { jar, paraphrases }) = &meteor {
         stage = stage.input(Role::MeteorJar, jar).input(Role::MeteorParaphrases, paraphrases);
     }
-    stage.run(|staging, counts| caption_split(run, split, &subject.load()?, threshold, meteor, staging, counts))?;
+    stage.run(|staging, counts| caption_split(run, split, &subject, &thresholds, meteor, staging, counts))?;
     Ok(())
 }
 
 fn caption_split(
     run: &Run,
     split: Split,
-    decoder: &Decoder,
-    threshold: f64,
+    subject: &Subject,
+    thresholds: &Thresholds,
     meteor: Option<MeteorData>,
     staging: &Path,
     counts: &mut Counts,
 ) -> Result<()> {
     let Run { out, config, .. } = run;
+    let decoder = subject.load()?;
     let spec = decoder.spec();
     let shards = Shards::open(out, split)?;
     let progress = Progress::new("evaluate", shards.images());
 
     let mut captions = Vec::new();
     let mut regions = Vec::new();
-    shards.for_each_batch(spec, config.decode.batch_images, |examples| {
-        let images: Vec<_> = examples.iter().map(|example| &example.image).collect();
-        for (example, (captioned, reasoned)) in
-            examples.iter().zip(decoder.caption(&images, &config.reason, &config.decode, threshold as f32)?)
-        {
-            regions.push(RegionCounts::new(spec, example, &reasoned));
-            captions.push((captioned, example.annotations.clone()));
+    // One call has one threshold, so as many images are read as fill a batch of each.
+    let at_once = config.decode.batch_images * thresholds.by_fold.len().max(1);
+    shards.for_each_batch(spec, at_once, |examples| {
+        let mut examples = Vec::from_iter(examples.iter().map(|own| (thresholds.of_image(own.image.image_id), own)));
+        examples.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for batch in examples.chunk_by(|a, b| a.0 == b.0).flat_map(|alike| alike.chunks(config.decode.batch_images)) {
+            let images = Vec::from_iter(batch.iter().map(|(_, example)| &example.image));
+            let decoded = decoder.caption(&images, &config.reason, &config.decode, batch[0].0)?;
+            for ((_, example), (captioned, reasoned)) in batch.iter().zip(decoded) {
+                regions.push(RegionCounts::new(spec, example, &reasoned));
+                captions.push((captioned, example.annotations.clone()));
+            }
+            progress.advance(batch.len(), format!("{split} images"));
         }
-        progress.advance(examples.len(), format!("{split} images"));
         Ok(())
     })?;
     regions.sort_by_key(|counts: &RegionCounts| counts.image_id);
@@ -139,7 +188,11 @@ fn caption_split(
     } else {
         let items = Vec::from_iter(results.iter().zip(annotations).map(|(ours, said)| item(&ours.caption, said)));
         let scorer = scorer(spec, meteor);
-        let mut report = Report::new(scorer.measure(&items)?.scores(), &scorer);
+        let measured = scorer.measure(&items)?;
+        let mut report = Report::new(measured.scores(), &scorer);
+        if let Some(manual) = &subject.manual {
+            report.warnings.push(format!("{} took the place of the model's own manual", manual.display()));
+        }
         if let Some(name) = spec.architecture().language_model()
             && !spec.architecture().has_random_weights()
             && !spec.held_out().objects().is_empty()
@@ -148,9 +201,12 @@ fn caption_split(
         }
         let metrics = Metrics {
             synthetic: spec.protocol().is_synthetic(),
-            threshold,
+            threshold: thresholds.whole,
+            fold_thresholds: thresholds.by_fold.clone(),
+            checkpoint: Some(subject.hash.clone()),
             report,
             region_accuracy: RegionAccuracy::new(&regions),
+            figures: named_statistics(&measured, &regions).into_iter().map(|(name, own)| (name, own.value())).collect(),
         };
         output::write_json(&staging.join(Layout::metrics(split)), &metrics)?;
     }

@@ -4,35 +4,81 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use mcnoc_compute::Device;
-use mcnoc_model::Decoder;
-use mcnoc_schemas::Stage;
+use mcnoc_model::{Decoder, ModelSpec, Protocol};
 use mcnoc_schemas::config::FetchSettings;
+use mcnoc_schemas::{Layout, Run, Stage};
 
+use super::Evaluation;
 use crate::checkpoints::read_checkpoint;
 use crate::trained::{misfit, with_manual};
 
 pub(super) struct Subject {
-    pub(super) checkpoint: PathBuf,
+    checkpoint: PathBuf,
+    /// The checkpoint's SHA-256.
+    pub(super) hash: String,
     /// In place of the checkpoint's own.
     pub(super) manual: Option<PathBuf>,
-    pub(super) device: Device,
-    pub(super) fetch: FetchSettings,
+    /// The run's held-out objects, for a checkpoint from elsewhere. A run without any leaves it its own.
+    protocol: Option<Protocol>,
+    /// Whether it is anything but the run's own model.
+    pub(super) is_a_substitute: bool,
+    device: Device,
+    fetch: FetchSettings,
 }
 
 impl Subject {
-    /// Declares its files as inputs.
+    /// Fails if it is the run's own model, and that was trained on other shards or another manual than the run now has.
+    pub(super) fn new(run: &Run, evaluation: &Evaluation) -> Result<Self> {
+        let Evaluation { device, checkpoint, manual, .. } = evaluation.clone();
+        let is_foreign = checkpoint.is_some();
+        let checkpoint = checkpoint.map_or_else(|| run.out.existing(Layout::CHECKPOINT, "train"), Ok)?;
+        if !is_foreign {
+            require_current_model(run, manual.is_none())?;
+        }
+        let dataset = &run.config.dataset;
+        Ok(Self {
+            hash: run.hash(&checkpoint)?,
+            checkpoint,
+            is_a_substitute: is_foreign || manual.is_some(),
+            manual,
+            protocol: (is_foreign && !dataset.held_out.is_empty()).then(|| dataset.into()),
+            device,
+            fetch: run.config.fetch.clone(),
+        })
+    }
+
+    /// Declares all that it is as inputs and settings.
     pub(super) fn read_by(&self, stage: Stage) -> Stage {
-        stage.input("checkpoint", &self.checkpoint).optional_input("manual", self.manual.as_deref())
+        let stage = stage.input("checkpoint", &self.checkpoint).optional_input("manual", self.manual.as_deref());
+        stage.setting("protocol", &self.protocol)
+    }
+
+    /// That of its checkpoint, as it is stored.
+    pub(super) fn stored_spec(&self) -> Result<ModelSpec> {
+        Ok(ModelSpec::clone(read_checkpoint(&self.checkpoint, &self.fetch)?.model.spec()))
     }
 
     pub(super) fn load(&self) -> Result<Decoder> {
         let device = self.device.open()?;
         let mut model = read_checkpoint(&self.checkpoint, &self.fetch)?.model;
-        if let Some(manual) = &self.manual {
-            model = model
-                .transferred(with_manual(model.spec(), manual, false)?, 0)
-                .map_err(|problems| misfit(&self.checkpoint, &problems))?;
+        if self.is_a_substitute {
+            let mut spec = ModelSpec::clone(model.spec());
+            if let Some(protocol) = &self.protocol {
+                spec = spec.with_protocol(protocol.clone())?;
+            }
+            if let Some(manual) = &self.manual {
+                spec = with_manual(&spec, manual, false)?;
+            }
+            model = model.transferred(spec, 0).map_err(|problems| misfit(&self.checkpoint, &problems))?;
         }
         Ok(Decoder::new(&model, &device))
     }
+}
+
+/// Fails unless the run's checkpoint was trained on its shards and, if it `reads_manual`, on its manual.
+pub(super) fn require_current_model(run: &Run, reads_manual: bool) -> mcnoc_schemas::Result<()> {
+    let shards = Layout::shards(mcnoc_schemas::Split::Train);
+    let data = [("shards", &*shards), ("class_vectors", Layout::CLASS_VECTORS)];
+    let inputs = Vec::from_iter(data.into_iter().chain(reads_manual.then_some(("manual", Layout::MANUAL))));
+    run.require_current("train", "make train", &inputs)
 }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use mcnoc_model::{Architecture, Model, ModelSpec, Phase, StatsCollector, Tables};
-use mcnoc_schemas::table::{self, ClassVector, Word};
+use mcnoc_schemas::io::json;
+use mcnoc_schemas::table::{self, Class, ClassVector, Word, is_same_extractor};
 use mcnoc_schemas::{ClassTable, Config, Error, HeldOut, Layout, Result, Run};
 
 use super::plan::TrainingPlan;
@@ -18,6 +19,11 @@ pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Mode
     let spec_of = |mut architecture: Architecture, mut tables: Tables| {
         if plan.fits_reasoning() {
             architecture = architecture.with_object_settings(&config.objects);
+            if let Some(path) = plan.sightings() {
+                let sightings: HashMap<String, u64> = json::read(&path, "a count of each class")?;
+                let count = |class: &Class| sightings.get(&class.name).copied().unwrap_or(0);
+                tables.stats.sightings = tables.classes.iter().map(count).collect();
+            }
         }
         // It is fitted anew, after the weights.
         tables.mentions = None;
@@ -49,6 +55,9 @@ pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Mode
     let mut tables = old.spec().tables();
     if plan.phases != [Phase::Reasoning] {
         tables = merged(collect(plan.run, shards)?, &tables, config)?;
+    } else if (tables.stats.ngrams.images() as usize) < shards.images() {
+        // An earlier release counted only some of the images.
+        tables.stats.ngrams = collect(plan.run, shards)?.stats.ngrams;
     }
     let spec = spec_of(old.spec().architecture().with_text_settings(&config.model), tables)?;
     old.transferred(spec, seed).map_err(|problems| misfit(path, &problems))
@@ -89,7 +98,7 @@ fn merged(mut new: Tables, old: &Tables, config: &Config) -> Result<Tables> {
     let classes = ClassTable::new(new.classes.clone());
     let seen = &old.stats;
     let widths = |tables: &Tables| [tables.stats.feature_mean.len(), tables.class_vectors[0].len()];
-    if new.extractor != old.extractor || widths(&new) != widths(old) {
+    if !is_same_extractor(&new.extractor, &old.extractor) || widths(&new) != widths(old) {
         let problem =
             format!("it was trained on features from {}, and the shards are from {}", old.extractor, new.extractor);
         return refuse(problem, "use the same extractor and word vectors for both");

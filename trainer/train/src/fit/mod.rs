@@ -9,6 +9,7 @@ mod loader;
 mod mentions;
 mod plan;
 mod state;
+mod tensorboard;
 mod training_loop;
 
 use std::path::{Path, PathBuf};
@@ -23,11 +24,11 @@ use mcnoc_schemas::{Counts, Layout, Outcome, Run, Split, Stage};
 use serde_json::json;
 use tracing::{info, warn};
 
-use hooks::{EarlyStopping, FollowManual, Logging, Saving, Signals};
+use hooks::{EarlyStopping, FollowManual, LiveLog, Logging, Monitor, Saving, Signals};
 use initial_model::initial_model;
 use plan::TrainingPlan;
-pub use state::LoggedStep;
 use state::{History, TrainingState};
+pub use state::{LoggedStep, Validation};
 
 use crate::checkpoints::read_checkpoint;
 use crate::shards::Shards;
@@ -89,7 +90,9 @@ fn initial_checkpoint(run: &Run) -> Option<PathBuf> {
 fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
     let Run { out, config, .. } = plan.run;
     let val = (plan.settings.patience > 0).then(|| Shards::folder(out, Split::Val)).transpose()?;
-    let mut stage = Stage::new(out.root(), plan.name, 3)
+    // Revision 4 counts the IDF and the sightings otherwise, which a template generator reads only as its own critic.
+    let revision = if plan.fits_reasoning() || plan.settings.critic_epochs > 0 { 4 } else { 3 };
+    let mut stage = Stage::new(out.root(), plan.name, revision)
         .input("shards", &Shards::folder(out, Split::Train)?)
         .input("vocabulary", &out.existing(Layout::VOCABULARY, "shards")?)
         .input("classes", &out.existing(Layout::CLASSES, "classes")?)
@@ -107,7 +110,8 @@ fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
         stage = stage.input("text", &text).setting("text", &config.text);
     }
     if plan.fits_reasoning() {
-        stage = stage.setting("objects", &config.objects);
+        stage = stage.setting("objects", &config.objects).setting("generator.model", &config.generator.model);
+        stage = stage.optional_input("sightings", plan.sightings().as_deref());
     }
     // A run that follows the manual goes on from its saved state whatever the manual has become.
     let before_manual = stage.state_file()?;
@@ -147,13 +151,17 @@ fn fit(
     info!("{}: on {device}, with the masked classes {}", plan.name, masked.join(", "));
 
     let saving = Saving { path: state_file, every: plan.run.config.train.checkpoint_steps };
+    let mut monitor = Monitor::new(plan, state.model.spec(), device);
+    let mut live_log = LiveLog::open(&plan.run.out.path(Layout::LOGS).join(plan.name), &state.history.log)?;
     training_loop::fit(
         plan,
         &shards,
         &mut state,
         &mut [
             &mut Logging::new(plan.name),
+            &mut monitor,
             &mut EarlyStopping(plan),
+            &mut live_log,
             &mut Signals::defer(saving),
             &mut { saving },
             &mut FollowManual { plan, saving },

@@ -40,6 +40,11 @@ impl TrainingPlan<'_> {
         self.phases.iter().any(|phase| phase.fits_reasoning())
     }
 
+    /// The shards' count of each class, which those of an earlier release lack.
+    pub(super) fn sightings(&self) -> Option<PathBuf> {
+        Some(self.run.out.path(Layout::SIGHTINGS)).filter(|path| path.exists())
+    }
+
     /// The folder of the text without photos, if it learns from any.
     pub(super) fn text(&self) -> Result<Option<PathBuf>> {
         let has_text =

@@ -29,6 +29,39 @@ pub struct LoggedStep {
     /// L_tg on val, at the end of an epoch if training may stop early.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub val: Option<f32>,
+    /// The scores on val after it, every `monitor.every` steps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub validation: Option<Validation>,
+}
+
+/// How the model does on the first `monitor.images` of val, by beam search.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Validation {
+    /// L_tg, a caption.
+    pub loss: f32,
+    /// CIDEr-D over all those images.
+    pub cider: f32,
+    /// The held-out objects' mean F1 or, with none held out, the F1 of out-domain objects. Nothing, if no reference
+    /// names one.
+    pub f1: Option<f32>,
+}
+
+impl LoggedStep {
+    /// Each number that it has, under its tag in TensorBoard.
+    pub(super) fn scalars(&self) -> impl Iterator<Item = (&'static str, f32)> {
+        let all = [
+            ("train/template_loss", self.losses.template),
+            ("train/reasoning_loss", self.losses.reasoning),
+            ("train/position_loss", self.losses.position),
+            ("train/reward", self.losses.reward),
+            ("val/early_stopping_loss", self.val),
+            ("val/loss", self.validation.map(|scores| scores.loss)),
+            ("val/CIDEr", self.validation.map(|scores| scores.cider)),
+            ("val/f1", self.validation.and_then(|scores| scores.f1)),
+        ];
+        all.into_iter().filter_map(|(tag, value)| Some((tag, value?)))
+    }
 }
 
 /// The lowest loss on val.

@@ -93,7 +93,7 @@ fn record(latest: Vec<Losses>, scheduled: &ScheduledPhase, history: &mut History
             return Err(Error::setting("train.template.learning_rate", problem, "lower both learning rates"));
         }
         let epoch = (step - scheduled.steps.start) / scheduled.steps_an_epoch;
-        history.log.push(LoggedStep { step, epoch, phase: Some(scheduled.phase), losses, val: None });
+        history.log.push(LoggedStep { step, epoch, phase: Some(scheduled.phase), losses, val: None, validation: None });
         history.next_step += 1;
     }
     Ok(latest.len())

@@ -9,6 +9,10 @@ use crate::decode::objects::NovelObject;
 pub(super) struct Constrained;
 
 impl DecodingMethod for Constrained {
+    fn accepts_samples(&self) -> bool {
+        true
+    }
+
     fn plan(&self, objects: &[&NovelObject], _: &Template, names: &mut Names, _: &DecodeSettings) -> Plan {
         Plan::constrained(names.borrow_all(objects))
     }

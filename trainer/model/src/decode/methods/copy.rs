@@ -9,6 +9,10 @@ use crate::decode::objects::NovelObject;
 pub(super) struct CopyMechanism;
 
 impl DecodingMethod for CopyMechanism {
+    fn needs_cues(&self) -> bool {
+        true
+    }
+
     fn accepts_samples(&self) -> bool {
         true
     }

@@ -15,8 +15,13 @@ pub(in crate::decode) trait DecodingMethod: Sync {
         usize::MAX
     }
 
-    /// Whether it reads [`Template::likeliest_words`].
+    /// Whether it reads the position attention.
     fn needs_positions(&self) -> bool {
+        false
+    }
+
+    /// Whether the generator is told of objects, in its searches and in the samples of MBR.
+    fn needs_cues(&self) -> bool {
         false
     }
 
@@ -40,7 +45,7 @@ pub(in crate::decode) struct Template<'a> {
 
 impl Template<'_> {
     /// The tokens of each word, and its s_p, from the highest down.
-    pub(super) fn likeliest_words(&self) -> Vec<(Range<usize>, f32)> {
+    fn likeliest_words(&self) -> Vec<(Range<usize>, f32)> {
         let ends = self.word_starts.iter().skip(1).copied().chain([self.tokens.len()]);
         let spans = self.word_starts.iter().zip(ends).map(|(&start, end)| start..end);
         let mut words = Vec::from_iter(spans.zip(self.positions.iter().copied()));
@@ -55,14 +60,31 @@ pub(in crate::decode) struct Plan {
     pub(in crate::decode) forms: Forms,
     /// Each with what is added to its captions' scores.
     pub(in crate::decode) searches: Vec<(Search, f32)>,
-    /// A caption that needs no search.
-    pub(in crate::decode) written: Option<Vec<TokenId>>,
 }
 
 impl Plan {
+    /// A search for each form of the first object at each of the template's `decode.positions` likeliest words.
+    /// `search` is given the template's tokens up to that word followed by the name, and those after the word.
+    pub(super) fn at_positions(
+        forms: Forms,
+        template: &Template,
+        settings: &DecodeSettings,
+        search: impl Fn(&Forms, Vec<TokenId>, &[TokenId]) -> Search,
+    ) -> Self {
+        let mut searches = Vec::new();
+        for (word, s_p) in template.likeliest_words().into_iter().take(settings.positions) {
+            let bonus = settings.position_weight as f32 * s_p.max(f32::MIN_POSITIVE).ln();
+            for name in &forms.by_object[0] {
+                let prefix = [&template.tokens[..word.start], name].concat();
+                searches.push((search(&forms, prefix, &template.tokens[word.end..]), bonus));
+            }
+        }
+        Self { forms, searches }
+    }
+
     /// One search, in which each object is a constraint.
     pub(super) fn constrained(forms: Forms) -> Self {
         let search = Search { constraints: forms.by_object.clone(), ..Search::default() };
-        Self { forms, searches: vec![(search, 0.0)], written: None }
+        Self { forms, searches: vec![(search, 0.0)] }
     }
 }

@@ -22,16 +22,10 @@ impl DecodingMethod for Reconstruct {
         names: &mut Names,
         settings: &DecodeSettings,
     ) -> Plan {
-        let forms = names.cue(objects);
-        let mut searches = Vec::new();
-        for (word, s_p) in template.likeliest_words().into_iter().take(settings.positions) {
-            let bonus = settings.position_weight as f32 * s_p.max(f32::MIN_POSITIVE).ln();
-            for name in &forms.by_object[0] {
-                let prefix = [&template.tokens[..word.start], name].concat();
-                searches
-                    .push((Search { prefix, constraints: forms.by_object[1..].to_vec(), ..Search::default() }, bonus));
-            }
-        }
-        Plan { forms, searches, written: None }
+        Plan::at_positions(names.borrow_all(objects), template, settings, |forms, prefix, _| Search {
+            prefix,
+            constraints: forms.by_object[1..].to_vec(),
+            ..Search::default()
+        })
     }
 }

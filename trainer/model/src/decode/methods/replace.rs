@@ -1,8 +1,10 @@
-//! `replace`: the name takes the place of the template's word with the highest s_p, and nothing else changes.
+//! `replace`: the name takes the place of a word with a high s_p, and nothing else changes. It has the same
+//! positions and forms of the name to choose from as `reconstruct`.
 
 use mcnoc_schemas::config::DecodeSettings;
 
 use super::interface::{DecodingMethod, Plan, Template};
+use crate::decode::beam::Search;
 use crate::decode::names::Names;
 use crate::decode::objects::NovelObject;
 
@@ -17,14 +19,17 @@ impl DecodingMethod for Replace {
         true
     }
 
-    fn plan(&self, objects: &[&NovelObject], template: &Template, names: &mut Names, _: &DecodeSettings) -> Plan {
-        let forms = names.borrow_all(objects);
-        let written = match (template.likeliest_words().first(), forms.by_object[0].first()) {
-            (Some((word, _)), Some(name)) => {
-                Some([&template.tokens[..word.start], name, &template.tokens[word.end..]].concat())
-            }
-            _ => None,
-        };
-        Plan { forms, searches: Vec::new(), written }
+    fn plan(
+        &self,
+        objects: &[&NovelObject],
+        template: &Template,
+        names: &mut Names,
+        settings: &DecodeSettings,
+    ) -> Plan {
+        Plan::at_positions(names.borrow_all(objects), template, settings, |_, prefix, rest| Search {
+            prefix: [&prefix, rest].concat(),
+            is_complete: true,
+            ..Search::default()
+        })
     }
 }
