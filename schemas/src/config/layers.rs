@@ -46,6 +46,12 @@ impl Config {
     /// The name and the text of each built-in profile.
     pub const PROFILES: &[(&str, &str)] = PROFILES;
 
+    /// The comment at the head of a preset, which for `paper` lists how it departs from the paper.
+    pub fn about_preset(name: &str) -> Result<String> {
+        let comment = built_in(PRESETS, name, "preset")?.lines().map_while(|line| line.strip_prefix('#'));
+        Ok(Vec::from_iter(comment.map(str::trim)).join("\n"))
+    }
+
     /// The defaults, which no profile has changed.
     pub fn defaults() -> Result<Self> {
         Self::overridden(&[])
@@ -119,7 +125,7 @@ fn built_in(known: &[(&str, &'static str)], name: &str, key: &str) -> Result<&'s
 struct Layers {
     values: Table,
     keys: Vec<String>,
-    /// The keys that a layer has set.
+    /// The keys that a layer has set, and `preset=NAME` for each preset.
     named: BTreeSet<String>,
 }
 
@@ -144,12 +150,17 @@ impl Layers {
         let (presets, settings): (Vec<_>, Vec<_>) =
             assignments.collect::<Result<Vec<_>>>()?.into_iter().partition(|(key, _)| *key == "preset");
         for (_, name) in presets {
-            self.apply_text(Path::new("preset"), built_in(PRESETS, name.as_str().unwrap_or_default(), "preset")?)?;
+            self.apply_preset(name.as_str().unwrap_or_default())?;
         }
         for (key, value) in settings {
             self.set(key, value)?;
         }
         Ok(())
+    }
+
+    fn apply_preset(&mut self, name: &str) -> Result<()> {
+        self.named.insert(format!("preset={name}"));
+        self.apply_text(Path::new("preset"), built_in(PRESETS, name, "preset")?)
     }
 
     fn apply_text(&mut self, path: &Path, text: &str) -> Result<()> {
@@ -158,7 +169,7 @@ impl Layers {
             self.apply_text(path, built_in(PROFILES, base.as_str().unwrap_or_default(), "extends")?)?;
         }
         if let Some(preset) = table.remove("preset") {
-            self.apply_text(path, built_in(PRESETS, preset.as_str().unwrap_or_default(), "preset")?)?;
+            self.apply_preset(preset.as_str().unwrap_or_default())?;
         }
         flatten("", table).into_iter().try_for_each(|(key, value)| self.set(&key, value)).map_err(|error| match error {
             Error::Setting { key, problem, remedy } => Error::input(path, problem, remedy).at(format!("`{key}`")),

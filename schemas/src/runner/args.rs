@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::hashes::Hashes;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, Stated};
 use super::record::{Origin, SourcesFile};
 use crate::config::DEFAULT_PROFILE;
 use crate::io::digest;
@@ -55,14 +55,13 @@ impl RunArgs {
             return Ok(run);
         }
         let origin = Origin::read(&run.out).ok().flatten();
-        // Another profile than the run's own states every setting.
         let is_foreign = match &origin {
             Some(origin) if !self.profile.is_empty() => origin.profile_hash != self.profile_hash()?,
             _ => false,
         };
         run.sources_file = run.sources_file.or_else(|| Some(origin?.sources?.path()));
-        let stated = Config::keys_named(None, &self.set)?;
-        run.config = inputs.reconcile(&run, |key| is_foreign || stated.contains(key))?;
+        let stated = Stated { overrides: Config::keys_named(None, &self.set)?, is_all: is_foreign };
+        run.config = inputs.reconcile(&run, &stated)?;
         Ok(run)
     }
 
@@ -99,7 +98,7 @@ impl RunArgs {
         self.out.clone().unwrap_or_else(usual)
     }
 
-    /// Whether the profile or an override names the setting `key`. A record names none.
+    /// Whether the profile or an override names `key`, which is a setting or `preset=NAME`. A record names none.
     pub fn names(&self, key: &str) -> Result<bool> {
         let profile = Some(self.profile_path()).filter(|path| !path.ends_with(Layout::RECORDED_SETTINGS));
         Ok(Config::keys_named(profile.as_deref(), &self.set)?.contains(key))
@@ -139,7 +138,7 @@ impl RunArgs {
 impl Run {
     /// It with the settings that `inputs` were built with, where those differ.
     pub fn as_built(&self, inputs: &Inputs) -> Result<Self> {
-        Ok(Self { config: inputs.reconcile(self, |_| false)?, ..self.clone() })
+        Ok(Self { config: inputs.reconcile(self, &Stated::default())?, ..self.clone() })
     }
 
     /// The SHA-256 of a file or a folder, as a manifest has it.

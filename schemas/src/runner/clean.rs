@@ -16,8 +16,11 @@ const WRITTEN_BY_A_SWEEP: [&str; 5] = ["results.md", "results.tex", "results.csv
 /// Empties the output folder `out`, and returns the files that stay: the manual's edits, the lock of the sources, and
 /// any that mcnoc did not write. It fails while a stage or a sweep runs there.
 pub fn clean(out: &Path) -> Result<Vec<PathBuf>> {
-    if ![Layout::MANIFESTS, Layout::STATE, Layout::STORE].iter().any(|name| out.join(name).exists()) {
-        return Ok(if out.exists() { input::files(out)? } else { Vec::new() });
+    if ![Layout::MANIFESTS, Layout::STATE, Layout::STORE, Layout::RECORDED_ORIGIN]
+        .iter()
+        .any(|name| out.join(name).exists())
+    {
+        return Ok(input::files(out).unwrap_or_default());
     }
     require_idle(out)?;
     for sweep in folders_in(&out.join(Layout::SWEEPS)).iter().filter(|sweep| sweep.join(Layout::STATE).exists()) {
@@ -36,17 +39,20 @@ pub fn clean(out: &Path) -> Result<Vec<PathBuf>> {
             .try_for_each(|e| remove(e))?;
         remove(&store.join(Layout::STATE))?;
     }
-    remove_empty_folders(out);
-    Ok(if out.exists() { input::files(out)? } else { Vec::new() })
+    [Layout::SWEEPS, Layout::STORE].iter().for_each(|name| remove_empty_folders(&out.join(name)));
+    _ = fs::remove_dir(out);
+    Ok(input::files(out).unwrap_or_default())
 }
 
 fn clean_run(out: &Path) -> Result<()> {
+    let mut written = Vec::from_iter([Layout::MANIFESTS, Layout::LOGS, Layout::RECORDED_ORIGIN].map(str::to_owned));
     for (path, manifest) in manifests(out) {
         let is_inside = |name: &str| {
             !name.is_empty() && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
         };
         for (name, hash) in manifest.outputs.iter().filter(|(name, _)| is_inside(name)) {
             let output = out.join(name);
+            written.push(name.clone());
             let is_folder = output.is_dir() && !output.is_symlink();
             if is_folder {
                 // A folder that is no longer as it was written may hold a file of the user's.
@@ -62,7 +68,9 @@ fn clean_run(out: &Path) -> Result<()> {
     for stage in ["template", "train"] {
         remove_files(&out.join(Layout::LOGS).join(stage), |name| name == "steps.jsonl" || name.contains(".tfevents."))?;
     }
-    WRITTEN_BY_A_RUN.iter().chain(&[Layout::STATE]).try_for_each(|name| remove(&out.join(name)))
+    WRITTEN_BY_A_RUN.iter().chain(&[Layout::STATE]).try_for_each(|name| remove(&out.join(name)))?;
+    written.iter().filter_map(|name| name.split('/').next()).for_each(|top| remove_empty_folders(&out.join(top)));
+    Ok(())
 }
 
 /// Each manifest of the run in `out`, with its path.

@@ -1,5 +1,7 @@
 //! Holds a command's settings to those that its inputs were built with.
 
+use std::collections::BTreeSet;
+
 use toml::{Table, Value};
 
 use super::stages::{Program, StageSpec, lies_in};
@@ -13,6 +15,15 @@ pub struct Inputs {
     stages: Vec<&'static StageSpec>,
     split: Split,
     changeable: &'static [&'static str],
+}
+
+/// The settings that a command asks for, and does not just leave to its profile.
+#[derive(Default)]
+pub(super) struct Stated {
+    /// The keys of its overrides.
+    pub(super) overrides: BTreeSet<String>,
+    /// Whether it names another profile than the run's own.
+    pub(super) is_all: bool,
 }
 
 /// A setting whose value differs from that in a manifest.
@@ -43,18 +54,20 @@ impl Inputs {
         Self { split, ..self }
     }
 
-    /// With `sections` of settings that the command may give other values than their manifests have.
+    /// With `sections` of settings that an override may give other values than their manifests have.
     pub fn changing(self, sections: &'static [&'static str]) -> Self {
         Self { changeable: sections, ..self }
     }
 
     /// The settings of `run`, with the manifests' values for all that the user did not state. A stated one that
     /// contradicts a manifest is an error.
-    pub(super) fn reconcile(&self, run: &Run, is_stated: impl Fn(&str) -> bool) -> Result<Config> {
+    pub(super) fn reconcile(&self, run: &Run, stated: &Stated) -> Result<Config> {
+        let is_stated = |key: &String| stated.is_all || stated.overrides.contains(key);
+        let may_change = |key: &String| stated.overrides.contains(key) && lies_in(key, self.changeable);
         let (stated, unstated): (Vec<_>, Vec<_>) =
             self.differences(run).into_iter().partition(|difference| is_stated(&difference.key));
         if let Some(Difference { stage, key, built_with, ours }) =
-            stated.into_iter().find(|difference| !lies_in(&difference.key, self.changeable))
+            stated.into_iter().find(|difference| !may_change(&difference.key))
         {
             let ours = ours.map_or_else(|| "not set".to_owned(), |value| value.to_string());
             let out = run.out.root().display();

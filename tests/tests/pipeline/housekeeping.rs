@@ -31,6 +31,8 @@ fn clean_removes_what_was_built_and_nothing_of_the_users() {
     let own = ["logs/mine.txt", "notes.txt", "run/best.safetensors", "shards/train/notes.txt", "sweeps/one/plot.py"];
     own.iter().for_each(|name| scratch.write(&format!("my out/{name}"), "mine"));
 
+    std::fs::create_dir(scratch.out("empty")).unwrap();
+
     let mut training = Running::start(&mut scratch.mcnoc(&["train"], "train.steps=5000"));
     training.until("template: on ");
     scratch.make("clean", "").fails_with(&["work is going on"]);
@@ -39,7 +41,7 @@ fn clean_removes_what_was_built_and_nothing_of_the_users() {
 
     assert!(scratch.make("clean", "").ok().stdout.contains("manual-edits.csv"));
     assert_eq!(files(&scratch), [&own[..1], &["manual-edits.csv"], &own[1..]].concat());
-    assert!(!scratch.out(".mcnoc").exists() && !scratch.out("store").exists());
+    assert!(!scratch.out(".mcnoc").exists() && !scratch.out("store").exists() && scratch.out("empty").exists());
     scratch.make("clean", "").ok();
 }
 

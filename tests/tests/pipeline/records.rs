@@ -86,6 +86,9 @@ fn names_mean_the_same_files_to_mcnoc_as_to_make() {
     let add = ["manual", "add", "--triplet", "zebra", "dream of", "pizza", "--profile", "demo"];
     Ran::of(&mut scratch.mcnoc(&add, "")).ok();
     assert_eq!(triplets(&scratch), before + 1);
+    // Without that file, the name means another profile.
+    std::fs::remove_file(scratch.path("profiles/demo.toml")).unwrap();
+    Ran::of(&mut scratch.mcnoc(&add, "")).fails_with(&["was built with"]);
 
     scratch.write("sweeps/mine.toml", "manual_only = true\ntitle = 'My own'");
     assert!(Ran::of(&mut scratch.mcnoc(&["sweep", "mine"], "")).ok().stdout.contains("# My own"));

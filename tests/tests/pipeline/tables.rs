@@ -162,3 +162,10 @@ fn val_is_scored_at_thresholds_that_its_other_images_chose() {
         assert_eq!(line["object"]["score"].as_f64().unwrap() >= threshold, !line["position"].is_null(), "{line}");
     }
 }
+
+#[test]
+fn the_papers_preset_says_how_it_departs() {
+    let small = "preset=paper model.embedding=8 model.hidden=8 model.attention=8 model.projection=8";
+    let said = Scratch::default().make("all", small).ok().stderr;
+    assert!(said.contains("It still departs from the paper") && said.contains("- W of Eq. 2"), "{said}");
+}

@@ -1,10 +1,5 @@
 //! The paths of release 0.1, which keep working.
 
-/// `mcnoc train`.
-pub mod train {
-    pub use mcnoc_train::train as run;
-}
-
 /// `mcnoc export`.
 pub mod export {
     use std::path::Path;

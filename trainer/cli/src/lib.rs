@@ -23,5 +23,6 @@ pub mod stage_binary;
 pub mod storage;
 pub mod sweep;
 pub mod tokenise;
+pub mod train;
 
 pub use compat::*;

@@ -138,7 +138,7 @@ fn main() -> ExitCode {
             options.matcher = matcher;
             Ok(mcnoc_train::export(&mcnoc_train::ModelSource::Path(run), &file, &options)?)
         }
-        Command::Train { run, device } => mcnoc_train::train(&run.resolve_stage("train")?, device),
+        Command::Train { run, device } => mcnoc::train::from_flags(&run, device),
         Command::Evaluate { run, split, substitutes, device } => {
             mcnoc::evaluate::from_flags(&run, split, &substitutes, device)
         }

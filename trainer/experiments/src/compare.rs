@@ -86,7 +86,7 @@ pub fn compare(outs: &[PathBuf], split: Option<Split>) -> Result<RunComparison> 
     Ok(RunComparison {
         split,
         runs: names,
-        settings: differing_settings(&runs),
+        settings: differing_settings(&runs, split),
         results,
         changed: images.iter().map(of_image).filter(|image| differ(&image.captions)).collect(),
         images: images.len(),
@@ -107,8 +107,8 @@ fn differ(values: &[String]) -> bool {
     values.iter().any(|value| *value != values[0])
 }
 
-/// The settings that can change an output, and the hashes of the sources and the manual's edits.
-fn differing_settings(runs: &[Run]) -> BTreeMap<String, Vec<String>> {
+/// The settings that can change an output, and the hashes of the sources, the manual's edits and any substitute manual.
+fn differing_settings(runs: &[Run], split: Split) -> BTreeMap<String, Vec<String>> {
     let mut by_run = Vec::new();
     for run in runs {
         let mut values = BTreeMap::new();
@@ -116,7 +116,9 @@ fn differing_settings(runs: &[Run]) -> BTreeMap<String, Vec<String>> {
         values.extend(settings.map(|(key, value)| (key, value.to_string())));
         // These say where files lie and how they are fetched, and the hashes say what they hold.
         values.retain(|key, _| !key.starts_with("fetch.") && key != "manual.edits");
-        for (stage, only) in [("fetch", None), ("manual", Some("edits"))] {
+        for (stage, only) in
+            [("fetch", None), ("manual", Some("edits")), (&*format!("evaluate-{split}"), Some("manual"))]
+        {
             let inputs = Manifest::read(&run.out.manifest(stage)).map(|manifest| manifest.inputs).unwrap_or_default();
             let inputs = inputs.into_iter().filter(|(role, _)| only.is_none_or(|only| role == only));
             values.extend(inputs.map(|(role, hash)| (format!("input {role}"), format!("{hash:.12}"))));

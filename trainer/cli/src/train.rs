@@ -1,0 +1,15 @@
+//! `mcnoc train`.
+
+use mcnoc_compute::Device;
+use mcnoc_schemas::{Config, RunArgs, is_planning};
+pub use mcnoc_train::train as run;
+use tracing::info;
+
+/// Trains the run's model. With `preset=paper`, it first says how that departs from the paper.
+pub fn from_flags(arguments: &RunArgs, device: Device) -> anyhow::Result<()> {
+    let run = arguments.resolve_stage("train")?;
+    if arguments.names("preset=paper")? && !is_planning() {
+        info!("preset=paper: {}\n", Config::about_preset("paper")?);
+    }
+    mcnoc_train::train(&run, device)
+}
