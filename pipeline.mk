@@ -92,7 +92,7 @@ help::
 	@echo '  QUIET=1       show only warnings and errors; VERBOSE=1 shows details too'
 	@echo
 	@echo 'Variables of a sweep'
-	@echo '  SWEEP         table1 to table6, noise, names, variants, generators, text, or a .toml file'
+	@echo '  SWEEP         table1 to table6, controls, noise, names, variants, generators, text, or a .toml file'
 	@echo '  SEEDS, SPLIT  in place of those in the file, such as SEEDS=0,1,2 SPLIT=val'
 	@echo '  FEATURE_JOBS  how many jobs share the extraction of features'
 	@echo '  EXECUTOR      local (default) or slurm'

@@ -20,6 +20,7 @@ pub const SHIPPED: &[(&str, &str)] = &[
     ("table4", include_str!("../../../../data/sweeps/table4.toml")),
     ("table5", include_str!("../../../../data/sweeps/table5.toml")),
     ("table6", include_str!("../../../../data/sweeps/table6.toml")),
+    ("controls", include_str!("../../../../data/sweeps/controls.toml")),
     ("noise", include_str!("../../../../data/sweeps/noise.toml")),
     ("names", include_str!("../../../../data/sweeps/names.toml")),
     ("generators", include_str!("../../../../data/sweeps/generators.toml")),
