@@ -20,13 +20,16 @@ struct Graph {
     pairwise: Vec<f32>,
     /// Subject, relation and object.
     triplets: Vec<[usize; 3]>,
-    /// δ of each relation's triplets. Odd seeds weigh them by count.
+    /// δ of each relation's triplets. Seeds from 20 on weigh them by count.
     strengths: [f32; RELATIONS],
     manual: Manual,
 }
 
 impl Graph {
     fn random(seed: u64, coupling: f32) -> Self {
+        // Their strengths of up to 2 make up for the halving.
+        let weighs_by_count = seed >= 20;
+        let coupling = if weighs_by_count { coupling / 2.0 } else { coupling };
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let unary = (0..NODES * CLASSES).map(|_| rng.random_range(-1.0..1.0)).collect();
         let is_self = |index: usize| index / RELATIONS % NODES == index / RELATIONS / NODES;
@@ -38,7 +41,6 @@ impl Graph {
         let triplets: Vec<_> = all.filter(|&[s, _, o]| [s, o] == [0, 1] || rng.random_bool(0.4)).collect();
 
         let classes = (0..CLASSES).map(|n| Class { name: n.to_string(), ..Class::default() }).collect();
-        let weighs_by_count = seed % 2 == 1;
         let count = |relation: usize| [1, 3][relation];
         let entry = |triplet: &[usize; 3]| {
             let [subject, relation, object] = triplet.map(|n| n.to_string());
@@ -109,7 +111,7 @@ impl Graph {
 #[test]
 fn pseudo_likelihood_matches_conditionals_of_the_joint() {
     let truths = [[Some(0), Some(1), Some(2), Some(1)], [Some(2), None, Some(0), Some(0)]];
-    for seed in 0..20 {
+    for seed in 0..40 {
         let graph = Graph::random(seed, 2.0);
         let mut expected = 0.0;
         for truth in truths {
@@ -126,9 +128,9 @@ fn pseudo_likelihood_matches_conditionals_of_the_joint() {
 
 #[test]
 fn mean_field_matches_enumeration_under_weak_coupling() {
-    for seed in 0..20 {
+    for seed in 0..40 {
         // The error is of second order in the coupling, and the error of ignoring it of first.
-        let graph = Graph::random(seed, 0.015);
+        let graph = Graph::random(seed, 0.03);
         let reasoned = graph.mean_field_error(10);
         let alone = graph.mean_field_error(0);
         assert!(
@@ -140,8 +142,8 @@ fn mean_field_matches_enumeration_under_weak_coupling() {
 
 #[test]
 fn mean_field_reaches_a_fixed_point_under_strong_coupling() {
-    for seed in 0..20 {
-        let graph = Graph::random(seed, 0.7);
+    for seed in 0..40 {
+        let graph = Graph::random(seed, 1.0);
         let beliefs = graph.mean_field(200);
         for (node, class) in (0..NODES).flat_map(|node| (1..CLASSES).map(move |class| (node, class))) {
             // θ plus the expected φ with each other node, from two-node weights.

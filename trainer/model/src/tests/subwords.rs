@@ -52,7 +52,9 @@ fn with_pieces(overrides: &str) -> Setup {
 #[test]
 fn every_method_counts_words_and_not_tokens() {
     let unseen = [example(9, &["zebra", "tree", "tree"], &[])];
-    for (copy_share, methods) in [(0.0, &["constrained", "reconstruct", "replace"][..]), (0.5, &["copy"])] {
+    for (copy_share, methods) in
+        [(0.0, &["constrained", "reconstruct", "replace"][..]), (0.5, &["copy", "reconstruct"])]
+    {
         let (model, _) = with_pieces(&format!("model.copy_share={copy_share}")).fit(500);
         for (method, samples) in methods.iter().flat_map(|method| [(method, 0), (method, 16)]) {
             let setup = with_pieces(&format!("decode.method={method} decode.samples={samples}"));
