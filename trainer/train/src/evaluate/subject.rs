@@ -1,12 +1,13 @@
 //! The model that is evaluated.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use mcnoc_compute::Device;
 use mcnoc_model::{Decoder, ModelSpec, Protocol};
 use mcnoc_schemas::config::FetchSettings;
-use mcnoc_schemas::{Layout, Run, Stage};
+use mcnoc_schemas::{Layout, Run, Stage, is_planning};
 
 use super::Evaluation;
 use crate::checkpoints::read_checkpoint;
@@ -54,8 +55,10 @@ impl Subject {
     }
 
     /// That of its checkpoint, as it is stored.
-    pub(super) fn stored_spec(&self) -> Result<ModelSpec> {
-        Ok(ModelSpec::clone(read_checkpoint(&self.checkpoint, &self.fetch)?.model.spec()))
+    pub(super) fn stored_spec(&self) -> Result<Arc<ModelSpec>> {
+        // This is read outside any stage, and a plan downloads nothing.
+        let fetch = FetchSettings { offline: self.fetch.offline || is_planning(), ..self.fetch.clone() };
+        Ok(read_checkpoint(&self.checkpoint, &fetch)?.model.spec().clone())
     }
 
     pub(super) fn load(&self) -> Result<Decoder> {
