@@ -71,13 +71,6 @@ impl Config {
         layers.finish()
     }
 
-    /// The defaults, with each of `values` under its dotted key.
-    pub(crate) fn with_values(values: Vec<(String, Value)>) -> Result<Self> {
-        let mut layers = Layers::defaults()?;
-        values.into_iter().try_for_each(|(key, value)| layers.set(&key, value))?;
-        layers.finish()
-    }
-
     /// Those of `profile` alone, which overrides may yet have to bring into range.
     pub(crate) fn of_profile(profile: &str) -> Result<Self> {
         let mut layers = Layers::defaults()?;

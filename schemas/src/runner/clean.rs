@@ -46,7 +46,7 @@ pub fn clean(out: &Path) -> Result<Vec<PathBuf>> {
 
 fn clean_run(out: &Path) -> Result<()> {
     let mut written = Vec::from_iter([Layout::MANIFESTS, Layout::LOGS, Layout::RECORDED_ORIGIN].map(str::to_owned));
-    for (path, manifest) in manifests(out) {
+    for (path, manifest) in Manifest::all_in(out) {
         let is_inside = |name: &str| {
             !name.is_empty() && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
         };
@@ -71,12 +71,6 @@ fn clean_run(out: &Path) -> Result<()> {
     WRITTEN_BY_A_RUN.iter().chain(&[Layout::STATE]).try_for_each(|name| remove(&out.join(name)))?;
     written.iter().filter_map(|name| name.split('/').next()).for_each(|top| remove_empty_folders(&out.join(top)));
     Ok(())
-}
-
-/// Each manifest of the run in `out`, with its path.
-pub(super) fn manifests(out: &Path) -> Vec<(PathBuf, Manifest)> {
-    let paths = input::files(&out.join(Layout::MANIFESTS)).unwrap_or_default();
-    paths.into_iter().filter_map(|path| Manifest::read(&path).ok().map(|manifest| (path, manifest))).collect()
 }
 
 /// Fails if a stage or a sweep is at work in `out` or its store.

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::hashes::Hashes;
-use crate::io::json;
-use crate::{Error, Result};
+use crate::io::{input, json};
+use crate::{Error, Layout, Result};
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
 
@@ -49,6 +49,12 @@ impl Manifest {
             return Err(Error::input(path, problem, "upgrade mcnoc"));
         }
         json::read(path, "a manifest")
+    }
+
+    /// Each readable manifest of the run in `out`, with its path.
+    pub(crate) fn all_in(out: &Path) -> Vec<(PathBuf, Self)> {
+        let paths = input::files(&out.join(Layout::MANIFESTS)).unwrap_or_default();
+        paths.into_iter().filter_map(|path| Self::read(&path).ok().map(|manifest| (path, manifest))).collect()
     }
 
     /// The same for any two runs of a stage that must give the same outputs.

@@ -156,7 +156,7 @@ impl StageSpec {
 
     /// The defaults, with the values in `config` of only those settings that can change its outputs.
     pub fn settings_of(&self, config: &Config) -> Result<Config> {
-        Config::with_values(config.values().into_iter().filter(|(key, _)| self.reads(key)).collect())
+        Config::defaults()?.changed(config.values().into_iter().filter(|(key, _)| self.reads(key)).collect())
     }
 
     /// Whether the setting of that dotted key can change its outputs.

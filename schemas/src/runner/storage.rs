@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::claims::claimants;
-use super::clean::{folders_in, manifests, remove, require_idle};
+use super::clean::{folders_in, remove, require_idle};
 use crate::io::input;
 use crate::{Layout, Manifest, Result, Sources, Store, cache_folder};
 
@@ -87,8 +87,9 @@ fn size(folder: &Path) -> u64 {
 fn in_store(store: &Path, outs: &[PathBuf]) -> Vec<Holding> {
     let outs = outs.iter().map(PathBuf::as_path).chain(store.parent());
     let runs = HashSet::<PathBuf>::from_iter(outs.flat_map(runs_in).chain(claimants(store)));
-    let needed =
-        HashSet::<String>::from_iter(runs.iter().flat_map(|run| manifests(run)).map(|(_, own)| own.fingerprint()));
+    let needed = HashSet::<String>::from_iter(
+        runs.iter().flat_map(|run| Manifest::all_in(run)).map(|(_, own)| own.fingerprint()),
+    );
     let holding = |path: PathBuf| {
         let stage = Manifest::read(&path.join(Manifest::IN_STORE)).ok()?.stage;
         let is_needed = needed.contains(path.file_name()?.to_str()?);

@@ -61,8 +61,7 @@ impl Store {
     /// Adds the finished work of the run in `out`, by hard links where it can.
     pub fn take_from(&self, out: &Path) -> Result<()> {
         let hashes = Hashes::under(out);
-        for path in input::files(&out.join(Layout::MANIFESTS)).unwrap_or_default() {
-            let Ok(manifest) = Manifest::read(&path) else { continue };
+        for (_, manifest) in Manifest::all_in(out) {
             let entry = self.entry(&manifest);
             if entry.exists() || !manifest.is_intact(out, &hashes) {
                 continue;

@@ -53,19 +53,19 @@ fn with_objects(manual: Vec<ManualEntry>, count: usize, seed: u64) -> Result<(Ve
         neighbours[subject].insert(object);
         neighbours[object].insert(subject);
     }
-    let mut order = Vec::new();
+    let mut last = None;
     let mut kept = HashSet::new();
     let mut linked = BTreeSet::new();
     while kept.len() < count {
         let next = linked.pop_first().unwrap_or_else(|| {
             let first = (0..names.len()).find(|rank| !kept.contains(rank)).unwrap_or(0);
             // A new group needs room for two.
-            if let Some(last) = order.last().filter(|_| kept.len() + 1 == count) {
-                kept.remove(last);
+            if let Some(last) = last.filter(|_| kept.len() + 1 == count) {
+                kept.remove(&last);
             }
             first
         });
-        order.push(next);
+        last = Some(next);
         kept.insert(next);
         linked.extend(neighbours[next].iter().copied().filter(|other| !kept.contains(other)));
     }

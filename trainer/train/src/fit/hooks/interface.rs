@@ -4,7 +4,7 @@ use mcnoc_model::{Model, PhaseTrainer, Weights};
 use mcnoc_schemas::Result;
 
 use crate::fit::plan::ScheduledPhase;
-use crate::fit::state::TrainingState;
+use crate::fit::state::{LoggedStep, TrainingState};
 
 /// Something that acts after some steps. The loop waits for the device only when one is due.
 pub(in crate::fit) trait Hook {
@@ -45,8 +45,7 @@ pub(in crate::fit) struct Pause<'a> {
     pub(in crate::fit) trainer: &'a PhaseTrainer,
     /// Its model and optimisers lag behind the trainer's until [`catch_up`](Self::catch_up).
     pub(in crate::fit) state: &'a mut TrainingState,
-    /// The steps logged since the last pause.
-    pub(in crate::fit) new_steps: usize,
+    new_steps: usize,
     is_current: bool,
     /// Whether a hook has put another model into the state, which then needs a trainer of its own.
     has_new_model: bool,
@@ -60,6 +59,12 @@ impl<'a> Pause<'a> {
         new_steps: usize,
     ) -> Self {
         Self { scheduled, trainer, state, new_steps, is_current: false, has_new_model: false }
+    }
+
+    /// The steps logged since the last pause.
+    pub(super) fn new_steps(&self) -> &[LoggedStep] {
+        let log = &self.state.history.log;
+        &log[log.len() - self.new_steps..]
     }
 
     pub(super) fn has_phase_ended(&self) -> bool {

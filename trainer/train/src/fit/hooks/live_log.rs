@@ -73,7 +73,6 @@ impl Hook for LiveLog {
     }
 
     fn act(&mut self, pause: &mut Pause) -> Result<()> {
-        let log = &pause.state.history.log;
-        self.append(&log[log.len() - pause.new_steps..]).map_err(|cause| Error::writing(&self.folder, cause))
+        self.append(pause.new_steps()).map_err(|cause| Error::writing(&self.folder, cause))
     }
 }

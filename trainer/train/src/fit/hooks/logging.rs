@@ -33,8 +33,7 @@ impl Hook for Logging {
     }
 
     fn act(&mut self, pause: &mut Pause) -> Result<()> {
-        let log = &pause.state.history.log;
-        let recent = &log[log.len() - pause.new_steps..];
+        let recent = pause.new_steps();
         let mean = |name: &str, pick: fn(&Losses) -> Option<f32>| {
             let own = Vec::from_iter(recent.iter().filter_map(|line| pick(&line.losses)));
             (!own.is_empty()).then(|| format!("{name} {:.2}", own.iter().sum::<f32>() / own.len() as f32))
