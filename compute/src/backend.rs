@@ -1,4 +1,4 @@
-//! The backend extension trait: each default is plain burn, and the CPU overrides them all.
+//! The backend extension trait: each default is plain burn. The CPU overrides them all, and a GPU some.
 
 use std::sync::Arc;
 
@@ -8,24 +8,31 @@ use burn::prelude::*;
 use burn::tensor::FloatDType;
 use burn::tensor::activation::{log_softmax, softmax};
 use burn::tensor::backend::AutodiffBackend;
+use rand_chacha::ChaCha8Rng;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::cpu::{Cpu, CpuBackend};
+use crate::cpu::{Cpu, CpuBackend, Matrix};
+use crate::host::to_host;
 use crate::kernels::adapted_linear::{self, AdaptedLinear};
 use crate::kernels::attention_lstm::{self, AttentionLstm, LstmCache, PackedSequences};
+use crate::kernels::crf::{self, Crf, Links};
 use crate::kernels::cross_entropy::{self, Targets};
 use crate::kernels::linear::{self, FrozenLinear, WeightLayout};
 use crate::kernels::optimiser::{self, Moments, Update};
-use crate::kernels::pseudo_likelihood::{self, Observation};
 use crate::kernels::self_attention::{self, SelfAttention};
 use crate::kernels::sparse_attention::{self, SparseAttention};
-use crate::kernels::{activation, gelu, layer_norm};
+use crate::kernels::tokens::{self, Drawing, Ranked, Ranking};
+use crate::kernels::{activation, dropout, gelu, layer_norm};
+use crate::precision::MatmulPrecision;
 
 /// The operations that are worth a kernel of their own. They compute in f32: see
 /// [`MatmulPrecision`](crate::MatmulPrecision) for less.
 pub trait Kernels: Backend {
     /// Whether each new shape costs a compilation or a tuning, so that padding to a few shapes pays.
     const PREFERS_FEW_SHAPES: bool = true;
+
+    /// Whether its tensors are arrays on the host, which alone may cross threads.
+    const IS_ON_THE_HOST: bool = false;
 
     /// A pool to run one training loop in, if that is quicker.
     fn training_pool() -> Option<Arc<ThreadPool>> {
@@ -102,23 +109,37 @@ pub trait Kernels: Backend {
     }
 
     /// The language LSTM's hidden state at each step of `sequences`: `[steps, hidden]`, packed.
-    fn attention_lstm(lstm: AttentionLstm<Self>, sequences: PackedSequences<Self>) -> Tensor<Self, 2> {
-        attention_lstm::plain::unroll(lstm, sequences, FloatDType::F32)
+    fn attention_lstm(
+        lstm: AttentionLstm<Self>,
+        sequences: PackedSequences<Self>,
+        precision: MatmulPrecision,
+    ) -> Tensor<Self, 2> {
+        attention_lstm::plain::unroll(lstm, sequences, precision.dtype())
     }
 
     /// The same recurrence a step at a time, for decoding.
-    fn attention_lstm_cache(lstm: AttentionLstm<Self>) -> Box<dyn LstmCache<Self>> {
-        attention_lstm::plain::cache(lstm, FloatDType::F32)
+    fn attention_lstm_cache(lstm: AttentionLstm<Self>, precision: MatmulPrecision) -> Box<dyn LstmCache<Self>> {
+        attention_lstm::plain::cache(lstm, precision.dtype())
     }
 
-    /// A pairwise CRF's negative log pseudo-likelihood, summed over graphs. `unary` is `[graphs, nodes, labels]`,
-    /// `pairwise` is `[graphs, subject node, object node, relations]`, and `observed` has a list for each graph.
-    fn pseudo_likelihood(
-        unary: Tensor<Self, 3>,
-        pairwise: Tensor<Self, 4>,
-        observed: &[Vec<Observation>],
-    ) -> Tensor<Self, 1> {
-        pseudo_likelihood::plain(unary, pairwise, observed)
+    /// The loss and the inference of a CRF with these links.
+    fn crf(links: Arc<Links>, device: &Self::Device) -> Box<dyn Crf<Self>> {
+        Box::new(crf::products::Products::new(links, device))
+    }
+
+    /// `count` factors, of which the share `rate` are 0. Every backend draws the same ones, and moves `rng` as far.
+    fn dropout_mask(count: usize, rate: f32, rng: &mut ChaCha8Rng, device: &Self::Device) -> Tensor<Self, 1> {
+        dropout::on_the_host(count, rate, rng, device)
+    }
+
+    /// The best continuations of each beam. `log_probabilities` is `[rows, tokens]`.
+    fn rank_tokens(log_probabilities: Tensor<Self, 2>, ranking: &Ranking) -> Vec<Ranked> {
+        tokens::rank_on_the_host(&Matrix::new(to_host(log_probabilities), ranking.kinds.len()), ranking)
+    }
+
+    /// For each row, the token and its log-probability at each of its points.
+    fn draw_tokens(log_probabilities: Tensor<Self, 2>, drawing: &Drawing) -> Vec<Vec<(usize, f32)>> {
+        tokens::draw_on_the_host(&Matrix::new(to_host(log_probabilities), drawing.kinds.len()), drawing)
     }
 
     /// The sum of the squares. No gradient follows.
@@ -141,22 +162,14 @@ pub trait Trainable: AutodiffBackend<InnerBackend: Kernels> + Kernels {}
 
 impl<B: AutodiffBackend<InnerBackend: Kernels> + Kernels> Trainable for B {}
 
-/// The CPU with the default kernels, as a GPU has them. Tests compare the tuned ones with it.
+/// The CPU with the default kernels, which tests compare the tuned ones with.
 pub type Reference = Autodiff<Cpu, BalancedCheckpointing>;
 
 impl Kernels for Reference {}
 
-#[cfg(feature = "cuda")]
-impl Kernels for burn::backend::Cuda {}
-#[cfg(feature = "cuda")]
-impl Kernels for Autodiff<burn::backend::Cuda> {}
-#[cfg(feature = "wgpu")]
-impl Kernels for burn::backend::Wgpu {}
-#[cfg(feature = "wgpu")]
-impl Kernels for Autodiff<burn::backend::Wgpu> {}
-
 impl<B: CpuBackend> Kernels for B {
     const PREFERS_FEW_SHAPES: bool = false;
+    const IS_ON_THE_HOST: bool = true;
 
     /// The kernels share out many small tasks, which is quickest from inside a pool. Each loop has its own: a thread
     /// that took up another loop's step while it held burn's lock on a graph would wait for itself.
@@ -217,16 +230,26 @@ impl<B: CpuBackend> Kernels for B {
         cross_entropy::tuned(hidden, embedding, bias, targets)
     }
 
-    fn attention_lstm(lstm: AttentionLstm<B>, sequences: PackedSequences<B>) -> Tensor<B, 2> {
-        attention_lstm::backward::unroll(lstm, sequences)
+    fn attention_lstm(
+        lstm: AttentionLstm<B>,
+        sequences: PackedSequences<B>,
+        precision: MatmulPrecision,
+    ) -> Tensor<B, 2> {
+        match precision {
+            MatmulPrecision::F32 => attention_lstm::backward::unroll(lstm, sequences),
+            MatmulPrecision::Bf16 => attention_lstm::plain::unroll(lstm, sequences, FloatDType::BF16),
+        }
     }
 
-    fn attention_lstm_cache(lstm: AttentionLstm<B>) -> Box<dyn LstmCache<B>> {
-        attention_lstm::forward::cache(lstm)
+    fn attention_lstm_cache(lstm: AttentionLstm<B>, precision: MatmulPrecision) -> Box<dyn LstmCache<B>> {
+        match precision {
+            MatmulPrecision::F32 => attention_lstm::forward::cache(lstm),
+            MatmulPrecision::Bf16 => attention_lstm::plain::cache(lstm, FloatDType::BF16),
+        }
     }
 
-    fn pseudo_likelihood(unary: Tensor<B, 3>, pairwise: Tensor<B, 4>, observed: &[Vec<Observation>]) -> Tensor<B, 1> {
-        pseudo_likelihood::tuned::loss(unary, pairwise, observed)
+    fn crf(links: Arc<Links>, _: &B::Device) -> Box<dyn Crf<B>> {
+        Box::new(crf::Tuned(links))
     }
 
     fn squared_norm<const D: usize>(tensor: Tensor<B, D>) -> Tensor<B, 1> {

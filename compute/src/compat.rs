@@ -38,11 +38,11 @@ impl OpenDevice {
         let _device: &dyn Any = device;
         #[cfg(feature = "cuda")]
         if let Some(gpu) = _device.downcast_ref::<burn::backend::cuda::CudaDevice>() {
-            return Self(crate::device::Opened::Cuda(gpu.clone()));
+            return Self::undescribed(crate::device::Opened::Cuda(gpu.clone()));
         }
         #[cfg(feature = "wgpu")]
         if let Some(gpu) = _device.downcast_ref::<burn::backend::wgpu::WgpuDevice>() {
-            return Self(crate::device::Opened::Wgpu(gpu.clone()));
+            return Self::undescribed(crate::device::Opened::Wgpu(gpu.clone()));
         }
         Self::CPU
     }

@@ -1,17 +1,22 @@
 //! The one place that chooses a backend.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Once;
 
 use burn::backend::Autodiff;
+use tracing::warn;
 
 use crate::backend::Trainable;
 use crate::cpu::Cpu;
+#[cfg(feature = "gpu")]
+use crate::gpu;
 
 /// Where to compute: `auto`, `cpu`, `cuda:N` or `wgpu`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Device {
-    /// The first CUDA GPU if this build can use one, and else the CPU.
+    /// The first CUDA GPU if this build can use one, and else the CPU, with a warning that says why.
     Auto,
     /// The CPU.
     Cpu,
@@ -27,12 +32,61 @@ pub enum Device {
 pub struct DeviceError {
     device: String,
     problem: String,
-    remedy: &'static str,
+    remedy: String,
+}
+
+/// Why a GPU cannot be used, whoever asked for it.
+#[derive(Clone)]
+pub(crate) struct Unusable {
+    problem: String,
+    remedy: String,
+}
+
+impl Unusable {
+    pub(crate) fn new(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { problem: problem.into(), remedy: remedy.into() }
+    }
+}
+
+/// A GPU, for a person to read.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Description {
+    /// As its driver names it.
+    pub model: String,
+    /// What compiles its kernels.
+    pub compiler: String,
+    /// The folder that keeps them, once they are tuned and compiled.
+    pub kernels: PathBuf,
+}
+
+/// What has passed between the host and a GPU.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Of kernels.
+    pub launches: u64,
+    /// The size of their arguments in all. No kernel can loop over more than it is given.
+    pub bytes_bound: u64,
+    /// From the host.
+    pub bytes_written: u64,
+    /// Each of them waits for the GPU.
+    pub reads: u64,
+    /// By the host.
+    pub bytes_read: u64,
+}
+
+#[cfg(feature = "wgpu")]
+impl Traffic {
+    pub(crate) const NONE: Self = Self { launches: 0, bytes_bound: 0, bytes_written: 0, reads: 0, bytes_read: 0 };
 }
 
 /// A device that is known to work.
 #[derive(Clone, Debug)]
-pub struct OpenDevice(pub(crate) Opened);
+pub struct OpenDevice {
+    opened: Opened,
+    description: Option<Description>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Opened {
@@ -85,38 +139,84 @@ impl Device {
 
     /// Checks that it can be used.
     pub fn open(self) -> Result<OpenDevice, DeviceError> {
+        let refuse = |Unusable { problem, remedy }| DeviceError { device: self.to_string(), problem, remedy };
         match self {
-            Self::Auto => Ok(open_cuda(0).unwrap_or(OpenDevice::CPU)),
+            Self::Auto => Ok(open_cuda(0).and_then(OpenDevice::probed).unwrap_or_else(pass_over)),
             Self::Cpu => Ok(OpenDevice::CPU),
-            Self::Cuda(index) => open_cuda(index),
-            Self::Wgpu => open_wgpu(),
+            Self::Cuda(index) => open_cuda(index).and_then(OpenDevice::probed).map_err(refuse),
+            Self::Wgpu => open_wgpu().and_then(OpenDevice::probed).map_err(refuse),
         }
     }
+}
 
-    fn unusable(self, problem: impl Into<String>, remedy: &'static str) -> DeviceError {
-        DeviceError { device: self.to_string(), problem: problem.into(), remedy }
+/// The CPU. It says once why, unless neither the build nor the machine has anything of CUDA.
+fn pass_over(Unusable { problem, remedy }: Unusable) -> OpenDevice {
+    static SAID: Once = Once::new();
+    if cfg!(feature = "cuda") || std::path::Path::new("/dev/nvidiactl").exists() {
+        SAID.call_once(|| warn!("this runs on the CPU, since {problem}\n  remedy: {remedy}, or pass --device cpu"));
     }
+    OpenDevice::CPU
 }
 
 impl OpenDevice {
     /// The CPU, which always works.
-    pub const CPU: Self = Self(Opened::Cpu);
+    pub const CPU: Self = Self::undescribed(Opened::Cpu);
+
+    pub(crate) const fn undescribed(opened: Opened) -> Self {
+        Self { opened, description: None }
+    }
+
+    /// Itself, once a small kernel has given the right values on it.
+    fn probed(self) -> Result<Self, Unusable> {
+        match crate::check::probe(&self) {
+            Ok(()) => Ok(self),
+            Err(problem) => {
+                Err(Unusable::new(format!("a small kernel {problem}"), "check the GPU's driver and its free memory"))
+            }
+        }
+    }
+
+    /// Nothing, for the CPU.
+    pub fn description(&self) -> Option<&Description> {
+        self.description.as_ref()
+    }
+
+    /// All since the last call. Only wgpu keeps count.
+    pub fn take_traffic(&self) -> Option<Traffic> {
+        #[cfg(feature = "wgpu")]
+        if let Opened::Wgpu(device) = &self.opened {
+            <gpu::wgpu::Wgpu as burn::prelude::Backend>::sync(device).ok()?;
+            return Some(std::mem::replace(&mut gpu::wgpu::traffic(), Traffic::NONE));
+        }
+        None
+    }
+
+    /// The bytes that a GPU has set aside for tensors, which is about the most that they have needed.
+    pub fn reserved_bytes(&self) -> Option<u64> {
+        match &self.opened {
+            Opened::Cpu => None,
+            #[cfg(feature = "cuda")]
+            Opened::Cuda(device) => gpu::reserved_bytes::<cubecl::cuda::CudaRuntime>(device),
+            #[cfg(feature = "wgpu")]
+            Opened::Wgpu(device) => gpu::reserved_bytes::<gpu::wgpu::Metered>(device),
+        }
+    }
 
     /// Runs `task` on this device's backend.
     pub fn dispatch<T: Task>(&self, task: T) -> T::Output {
-        match &self.0 {
+        match &self.opened {
             Opened::Cpu => task.run::<Autodiff<Cpu>>(&Default::default()),
             #[cfg(feature = "cuda")]
             Opened::Cuda(device) => task.run::<Autodiff<burn::backend::Cuda>>(device),
             #[cfg(feature = "wgpu")]
-            Opened::Wgpu(device) => task.run::<Autodiff<burn::backend::Wgpu>>(device),
+            Opened::Wgpu(device) => task.run::<Autodiff<gpu::wgpu::Wgpu>>(device),
         }
     }
 }
 
 impl fmt::Display for OpenDevice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
+        match &self.opened {
             Opened::Cpu => Device::Cpu.fmt(f),
             #[cfg(feature = "cuda")]
             Opened::Cuda(device) => Device::Cuda(device.index).fmt(f),
@@ -126,41 +226,24 @@ impl fmt::Display for OpenDevice {
     }
 }
 
-/// cudarc panics on a worker thread when a library is missing, so this looks first.
 #[cfg(feature = "cuda")]
-fn open_cuda(index: usize) -> Result<OpenDevice, DeviceError> {
-    let device = Device::Cuda(index);
-    // SAFETY: both calls only try to load NVIDIA's libraries by name, as burn is about to.
-    #[allow(unsafe_code)]
-    let present = unsafe { cudarc::driver::sys::is_culib_present() && cudarc::nvrtc::sys::is_culib_present() };
-    if !present {
-        return Err(device.unusable("the CUDA driver or NVRTC was not found", "put both on the library path"));
-    }
-    match cudarc::driver::CudaContext::device_count() {
-        Ok(count) if usize::try_from(count).is_ok_and(|count| index < count) => {
-            Ok(OpenDevice(Opened::Cuda(burn::backend::cuda::CudaDevice::new(index))))
-        }
-        Ok(count) => Err(device.unusable(format!("this machine has {count} GPUs"), "choose a lower index")),
-        Err(cause) => Err(device.unusable(format!("the CUDA driver did not start ({cause:?})"), "check nvidia-smi")),
-    }
+fn open_cuda(index: usize) -> Result<OpenDevice, Unusable> {
+    let (device, description) = gpu::cuda::open(index)?;
+    Ok(OpenDevice { opened: Opened::Cuda(device), description: Some(description) })
 }
 
 #[cfg(not(feature = "cuda"))]
-fn open_cuda(index: usize) -> Result<OpenDevice, DeviceError> {
-    Err(Device::Cuda(index).unusable("this build has no CUDA support", "build with `make CUDA=1`"))
+fn open_cuda(_: usize) -> Result<OpenDevice, Unusable> {
+    Err(Unusable::new("this build has no CUDA support", "build with `make CUDA=1`"))
 }
 
-/// burn panics where there is no adapter, so this looks first.
 #[cfg(feature = "wgpu")]
-fn open_wgpu() -> Result<OpenDevice, DeviceError> {
-    let adapters = wgpu::Instance::default().enumerate_adapters(wgpu::Backends::PRIMARY);
-    if burn::tensor::try_read_sync(adapters).is_none_or(|adapters| adapters.is_empty()) {
-        return Err(Device::Wgpu.unusable("Vulkan, Metal and DirectX offer no GPU", "install your GPU's driver"));
-    }
-    Ok(OpenDevice(Opened::Wgpu(Default::default())))
+fn open_wgpu() -> Result<OpenDevice, Unusable> {
+    let (device, description) = gpu::wgpu::open()?;
+    Ok(OpenDevice { opened: Opened::Wgpu(device), description: Some(description) })
 }
 
 #[cfg(not(feature = "wgpu"))]
-fn open_wgpu() -> Result<OpenDevice, DeviceError> {
-    Err(Device::Wgpu.unusable("this build has no wgpu support", "build with `make WGPU=1`"))
+fn open_wgpu() -> Result<OpenDevice, Unusable> {
+    Err(Unusable::new("this build has no wgpu support", "build with `make WGPU=1`"))
 }

@@ -1,8 +1,8 @@
 //! Where and how mcnoc computes: the choice of a device, transfer to and from the host, and the few operations
 //! that are worth a kernel of their own.
 //!
-//! Those operations are the methods of [`Kernels`]. Each default is plain burn, which is what a GPU runs, and the
-//! CPU overrides it. Code that is generic over `B: Kernels` never asks which device it is on.
+//! Those operations are the methods of [`Kernels`]. Each default is plain burn. The CPU overrides them all, and a GPU
+//! some. Code that is generic over `B: Kernels` never asks which device it is on.
 //!
 //! ```
 //! use mcnoc_compute::host::{floats, to_host};
@@ -25,15 +25,19 @@
 //! ```
 
 mod backend;
+mod check;
 mod compat;
 pub mod cpu;
 mod device;
+#[cfg(feature = "gpu")]
+mod gpu;
 pub mod host;
 pub mod kernels;
 mod precision;
 
 pub use backend::{Kernels, Reference, Trainable};
+pub use check::Check;
 pub use compat::Job;
 pub use cpu::Cpu;
-pub use device::{Device, DeviceError, OpenDevice, Task};
+pub use device::{Description, Device, DeviceError, OpenDevice, Task, Traffic};
 pub use precision::MatmulPrecision;

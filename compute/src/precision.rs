@@ -4,7 +4,6 @@ use burn::prelude::*;
 use burn::tensor::FloatDType;
 
 use crate::backend::Kernels;
-use crate::kernels::attention_lstm::{self, AttentionLstm, LstmCache, PackedSequences};
 use crate::kernels::cross_entropy::{self, Targets};
 use crate::kernels::linear::{self, FrozenLinear, WeightLayout};
 
@@ -21,6 +20,13 @@ pub enum MatmulPrecision {
 }
 
 impl MatmulPrecision {
+    pub(crate) fn dtype(self) -> FloatDType {
+        match self {
+            Self::F32 => FloatDType::F32,
+            Self::Bf16 => FloatDType::BF16,
+        }
+    }
+
     /// See [`Kernels::affine`].
     pub fn affine<B: Kernels>(
         self,
@@ -58,22 +64,6 @@ impl MatmulPrecision {
         match self {
             Self::F32 => B::cross_entropy(hidden, embedding, bias, targets),
             Self::Bf16 => cross_entropy::plain(hidden, embedding, bias, targets, FloatDType::BF16),
-        }
-    }
-
-    /// See [`Kernels::attention_lstm`].
-    pub fn attention_lstm<B: Kernels>(self, lstm: AttentionLstm<B>, sequences: PackedSequences<B>) -> Tensor<B, 2> {
-        match self {
-            Self::F32 => B::attention_lstm(lstm, sequences),
-            Self::Bf16 => attention_lstm::plain::unroll(lstm, sequences, FloatDType::BF16),
-        }
-    }
-
-    /// See [`Kernels::attention_lstm_cache`].
-    pub fn attention_lstm_cache<B: Kernels>(self, lstm: AttentionLstm<B>) -> Box<dyn LstmCache<B>> {
-        match self {
-            Self::F32 => B::attention_lstm_cache(lstm),
-            Self::Bf16 => attention_lstm::plain::cache(lstm, FloatDType::BF16),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! A frozen linear layer with a low-rank adapter (Hu et al., "LoRA: Low-Rank Adaptation of Large Language Models").
 
 use burn::prelude::*;
-use burn::tensor::FloatDType;
 
 use super::linear;
 use crate::MatmulPrecision;
@@ -23,8 +22,7 @@ pub struct AdaptedLinear<B: Backend> {
 
 pub(crate) fn plain<B: Backend>(input: Tensor<B, 2>, layer: AdaptedLinear<B>) -> Tensor<B, 2> {
     let AdaptedLinear { weight, bias, down, up, precision } = layer;
-    let dtype = if precision == MatmulPrecision::Bf16 { FloatDType::BF16 } else { FloatDType::F32 };
-    linear::plain(input.clone(), weight, Some(bias), dtype) + input.matmul(down).matmul(up)
+    linear::plain(input.clone(), weight, Some(bias), precision.dtype()) + input.matmul(down).matmul(up)
 }
 
 pub(crate) fn tuned<B: CpuBackend>(input: Tensor<B, 2>, layer: AdaptedLinear<B>) -> Tensor<B, 2> {

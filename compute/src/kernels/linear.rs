@@ -3,7 +3,7 @@
 use burn::prelude::*;
 use burn::tensor::FloatDType;
 
-use crate::cpu::{CpuBackend, Matrix, PackedMatrix, add_matmul, affine, in_place, matmul, simd};
+use crate::cpu::{CpuBackend, Matrix, PackedMatrix, affine, matmul, simd};
 use crate::host::{floats, to_host};
 
 /// How a weight matrix is stored.
@@ -22,9 +22,6 @@ pub trait FrozenLinear<B: Backend>: Send + Sync {
 
     /// `input × weight + bias`.
     fn forward(&self, input: Tensor<B, 2>) -> Tensor<B, 2>;
-
-    /// `input × weight + sums`, where `sums` takes the place of the bias.
-    fn accumulate(&self, input: Tensor<B, 2>, sums: Tensor<B, 2>) -> Tensor<B, 2>;
 }
 
 /// Both operands are rounded to `dtype`.
@@ -93,10 +90,6 @@ impl<B: Backend> FrozenLinear<B> for PlainFrozen<B> {
     fn forward(&self, input: Tensor<B, 2>) -> Tensor<B, 2> {
         plain(input, self.weight.clone(), self.bias.clone(), self.dtype)
     }
-
-    fn accumulate(&self, input: Tensor<B, 2>, sums: Tensor<B, 2>) -> Tensor<B, 2> {
-        plain(input, self.weight.clone(), Some(sums), self.dtype)
-    }
 }
 
 struct TunedFrozen {
@@ -126,9 +119,5 @@ impl<B: CpuBackend> FrozenLinear<B> for TunedFrozen {
         let shape = [input.dims()[0], self.bias.len()];
         let device = input.device();
         floats(affine(Matrix::of(input).view(), &self.weight, &self.bias), shape, &device)
-    }
-
-    fn accumulate(&self, input: Tensor<B, 2>, sums: Tensor<B, 2>) -> Tensor<B, 2> {
-        in_place(sums, |sums| add_matmul(Matrix::of(input).view(), &self.weight, sums))
     }
 }

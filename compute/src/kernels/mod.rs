@@ -4,14 +4,16 @@
 pub(crate) mod activation;
 pub mod adapted_linear;
 pub mod attention_lstm;
+pub mod crf;
 pub mod cross_entropy;
+pub(crate) mod dropout;
 pub(crate) mod gelu;
 pub(crate) mod layer_norm;
 pub mod linear;
 pub mod optimiser;
-pub mod pseudo_likelihood;
 pub mod self_attention;
 pub mod sparse_attention;
+pub mod tokens;
 
 #[cfg(test)]
 mod tests;

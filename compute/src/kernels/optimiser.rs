@@ -7,11 +7,11 @@ use crate::cpu::{CpuBackend, Matrix, in_place, simd};
 use crate::vectorised;
 
 /// Adam's β₁, β₂ and ε.
-const BETA1: f32 = 0.9;
-const BETA2: f32 = 0.999;
-const EPSILON: f32 = 1e-8;
+pub(crate) const BETA1: f32 = 0.9;
+pub(crate) const BETA2: f32 = 0.999;
+pub(crate) const EPSILON: f32 = 1e-8;
 /// SGD's.
-const MOMENTUM: f32 = 0.9;
+pub(crate) const MOMENTUM: f32 = 0.9;
 /// The CPU flushes a moment below this to 0, since subnormal numbers are slow.
 const NEGLIGIBLE: f32 = 1e-30;
 /// The values that one thread takes at a time.
@@ -48,7 +48,7 @@ pub struct Update<B: Backend> {
 }
 
 /// Adam's, for a moving average that started at 0.
-fn bias_correction(beta: f32, step: i32) -> f32 {
+pub(crate) fn bias_correction(beta: f32, step: i32) -> f32 {
     (1.0 - beta.powi(step)).recip()
 }
 

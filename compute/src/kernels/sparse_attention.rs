@@ -6,7 +6,7 @@ use burn::tensor::activation::softmax;
 use rayon::prelude::*;
 
 use crate::cpu::{CpuBackend, Matrix, simd, zeros};
-use crate::host::{floats, indices};
+use crate::host::floats;
 use crate::vectorised;
 
 /// One layer's attention. Tokens are numbered through the cache's tensors, and then through `projected`.
@@ -21,23 +21,26 @@ pub struct SparseAttention<'a, B: Backend> {
     pub heads: usize,
 }
 
+/// As dense attention under a mask. Gathering what each token sees would make its gradient a long serial loop.
 pub(crate) fn plain<B: Backend>(attention: SparseAttention<B>) -> Tensor<B, 2> {
     let SparseAttention { projected, cache, visible, heads } = attention;
-    let device = projected.device();
     let tokens = visible.len();
     let width = projected.dims()[1] / 3;
     let head_width = width / heads;
-    let most = visible.iter().map(Vec::len).max().unwrap_or(1).next_multiple_of(8);
-    let cells = || visible.iter().flat_map(|seen| (0..most).map(move |at| seen.get(at)));
-    let padding = cells().map(|seen| if seen.is_some() { 0.0 } else { -1e9 }).collect();
     let all = Tensor::cat(cache.iter().cloned().chain([projected.clone()]).collect(), 0);
-    let seen = all.narrow(1, width, 2 * width).select(0, indices(cells().map(|seen| *seen.unwrap_or(&0)), &device));
-    let [keys, values] =
-        [0, width].map(|first| seen.clone().narrow(1, first, width).reshape([tokens, most, heads, head_width]));
-    let queries = projected.narrow(1, 0, width).reshape([tokens, 1, heads, head_width]);
-    let scores =
-        (queries * keys).sum_dim(3) / (head_width as f32).sqrt() + floats(padding, [tokens, most, 1, 1], &device);
-    (softmax(scores, 1) * values).sum_dim(1).reshape([tokens, width])
+    let known = all.dims()[0];
+    let mut mask = vec![-1e9; tokens * known];
+    for (row, seen) in mask.chunks_mut(known).zip(visible) {
+        seen.iter().for_each(|&token| row[token] = 0.0);
+    }
+    let mask = floats(mask, [1, tokens, known], &projected.device());
+    // [heads, tokens, head width]
+    let by_head = |rows: Tensor<B, 2>, part: usize| {
+        rows.narrow(1, part * width, width).reshape([-1, heads as i32, head_width as i32]).swap_dims(0, 1)
+    };
+    let queries = by_head(projected, QUERY) / (head_width as f32).sqrt();
+    let weights = softmax(queries.matmul(by_head(all.clone(), KEY).swap_dims(1, 2)) + mask, 2);
+    weights.matmul(by_head(all, VALUE)).swap_dims(0, 1).reshape([tokens, width])
 }
 
 /// Where one head lies in a token's row.

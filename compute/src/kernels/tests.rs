@@ -1,9 +1,8 @@
-//! Each tuned kernel against the default that it overrides. The model's own tests compare those with gradients.
+//! Each tuned kernel against the default that it overrides. `Check` and the model's tests compare the others.
 
 use burn::prelude::*;
 
 use super::linear::WeightLayout;
-use super::optimiser::{Moments, Update};
 use super::self_attention::SelfAttention;
 use crate::host::{floats, to_host};
 use crate::{Cpu, Kernels, Reference};
@@ -47,33 +46,12 @@ fn a_frozen_layer_agrees_in_both_layouts() {
             B::freeze(waves(1.1, 1.0), WeightLayout::OutputMajor, bias()),
             B::freeze(waves(1.1, 1.0).transpose(), WeightLayout::InputMajor, None),
         ];
-        let sums = || Tensor::ones([37, 37], &Default::default());
-        let both =
-            layers.iter().flat_map(|layer| [layer.forward(waves(0.7, 1.0)), layer.accumulate(waves(0.2, 1.0), sums())]);
-        both.flat_map(to_host).collect()
+        layers.iter().flat_map(|layer| to_host(layer.forward(waves(0.7, 1.0)))).collect()
     }
     assert_agree(outputs::<Cpu>(), outputs::<Reference>());
 }
 
 #[test]
-fn both_optimisers_and_the_norm_agree() {
-    fn weights<B: Kernels>() -> Vec<f32> {
-        let flat = |step: f32| waves::<B>(step, 1.0).reshape([-1]);
-        let zeros = || flat(0.0);
-        let mut all = to_host(B::squared_norm(flat(0.9)));
-        for mut moments in
-            [Moments::Sgd { velocity: zeros() }, Moments::Adamw { exp_avg: zeros(), exp_avg_sq: zeros() }]
-        {
-            let mut weight = flat(0.4);
-            for step in 1..4 {
-                let clip_factor = floats(vec![0.5], [1], &Default::default());
-                let update =
-                    Update { gradient: flat(step as f32), clip_factor, learning_rate: 0.1, weight_decay: 0.5, step };
-                (weight, moments) = B::optimiser_step(weight, moments, update);
-            }
-            all.extend(to_host(weight));
-        }
-        all
-    }
-    assert_agree(weights::<Cpu>(), weights::<Reference>());
+fn the_norm_agrees() {
+    assert_agree(to_host(Cpu::squared_norm(waves(0.9, 1.0))), to_host(Reference::squared_norm(waves(0.9, 1.0))));
 }

@@ -2,7 +2,9 @@
 
 use std::borrow::Borrow;
 
-use crate::ngrams::{Bag, MAX_ORDER};
+use foldhash::HashMap;
+
+use crate::ngrams::{Bag, Counted, MAX_ORDER};
 use crate::statistic::share;
 
 /// The width, in words, of the Gaussian penalty on a difference in length.
@@ -45,8 +47,57 @@ impl<T: Borrow<Bag>> TfIdf<T> {
             }
         }
         let cosines = (0..MAX_ORDER).map(|order| share(overlaps[order], self.norms[order] * reference.norms[order]));
-        let gap = ours.length.abs_diff(theirs.length) as f64;
-        10.0 * cosines.sum::<f64>() / MAX_ORDER as f64 * (-gap * gap / (2.0 * SIGMA * SIGMA)).exp()
+        10.0 * cosines.sum::<f64>() / MAX_ORDER as f64 * length_penalty(ours.length.abs_diff(theirs.length))
+    }
+}
+
+fn length_penalty(gap: usize) -> f64 {
+    (-((gap * gap) as f64) / (2.0 * SIGMA * SIGMA)).exp()
+}
+
+/// Weighted references, summed by n-gram, so that scoring a caption against them all costs as much as against a few.
+#[derive(Default)]
+pub(crate) struct Pool {
+    by_ngram: HashMap<u32, Vec<Pooled>>,
+    /// By the gap in length.
+    penalties: Vec<f64>,
+}
+
+/// The references of one length that have an n-gram equally often. CIDEr-D is linear in all else about them.
+struct Pooled {
+    length: usize,
+    times: u32,
+    /// The sum of their weights, each over its norm.
+    weight: f64,
+}
+
+impl Pool {
+    pub(crate) fn add(&mut self, reference: &TfIdf<Bag>, weight: f64) {
+        let length = reference.bag.length;
+        self.penalties.extend((self.penalties.len()..=length).map(length_penalty));
+        for &Counted { number, order, times } in &reference.bag.ngrams {
+            let weight = share(weight, reference.norms[usize::from(order)]);
+            let pooled = self.by_ngram.entry(number).or_default();
+            match pooled.iter_mut().find(|other| (other.length, other.times) == (length, times)) {
+                Some(alike) => alike.weight += weight,
+                None => pooled.push(Pooled { length, times, weight }),
+            }
+        }
+    }
+
+    /// The weighted sum of its scores against each reference.
+    pub(crate) fn cider_d(&self, ours: &TfIdf<Bag>) -> f64 {
+        let mut total = 0.0;
+        for (ngram, idf) in ours.bag.ngrams.iter().zip(&ours.idfs) {
+            let overlap = |&Pooled { length, times, weight }: &Pooled| {
+                let gap = ours.bag.length.abs_diff(length);
+                let penalty = self.penalties.get(gap).copied().unwrap_or_else(|| length_penalty(gap));
+                f64::from(ngram.times.min(times) * times) * weight * penalty
+            };
+            let overlaps: f64 = self.by_ngram.get(&ngram.number).into_iter().flatten().map(overlap).sum();
+            total += share(overlaps * idf * idf, ours.norms[usize::from(ngram.order)]);
+        }
+        10.0 * total / MAX_ORDER as f64
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::cider::{TfIdf, idf};
+use crate::cider::{Pool, TfIdf, idf};
 use crate::ngrams::Bag;
 
 /// An n-gram that fewer images have is not kept, and counts as unique.
@@ -79,6 +79,22 @@ impl CiderVector {
     }
 }
 
+/// Many references, each with a weight. Scoring against them takes no longer for there being more.
+#[derive(Default)]
+pub struct CiderPool(Pool);
+
+impl CiderPool {
+    /// Counts `reference` this many times.
+    pub fn add(&mut self, reference: &CiderVector, weight: f64) {
+        self.0.add(&reference.0, weight);
+    }
+
+    /// The weighted sum of the scores of `caption` against each reference.
+    pub fn cider_d(&self, caption: &CiderVector) -> f64 {
+        self.0.cider_d(&caption.0)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use mcnoc_language::tokenise;
@@ -90,6 +106,23 @@ mod tests {
         let mut frequencies = DocumentFrequencies::default();
         (0..9000).for_each(|n| frequencies.add(&[tokenise(if n < 4000 { "man" } else { "hen" })]));
         assert!(frequencies.images() == 9000 && frequencies.entries().any(|(_, images)| images == 5000));
+    }
+
+    #[test]
+    fn a_pool_gives_the_weighted_sum_over_its_references() {
+        let texts =
+            ["a hen", "a hen and a hen on a wall", "a man on a wall", "a hen on a wall", "hen", "a man and a hen"];
+        let mut frequencies = DocumentFrequencies::default();
+        texts.iter().for_each(|text| frequencies.add(&[tokenise(text)]));
+        let references =
+            Vec::from_iter((1..).map(f64::from).zip(texts.map(|text| frequencies.prepare(&tokenise(text)))));
+        let mut pool = CiderPool::default();
+        references.iter().for_each(|(weight, reference)| pool.add(reference, *weight));
+        for text in texts.into_iter().chain(["", "a hen and a hen and a hen on a wall with a man on a wall"]) {
+            let ours = frequencies.prepare(&tokenise(text));
+            let expected: f64 = references.iter().map(|(weight, reference)| weight * ours.cider_d(reference)).sum();
+            assert!((pool.cider_d(&ours) - expected).abs() < 1e-9, "{text}");
+        }
     }
 
     #[test]

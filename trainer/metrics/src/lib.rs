@@ -38,7 +38,7 @@ mod wordnet;
 pub use bootstrap::{Comparison, Interval, Resampling};
 pub use compat::*;
 pub use corpus::Item;
-pub use document_frequencies::{CiderVector, DocumentFrequencies};
+pub use document_frequencies::{CiderPool, CiderVector, DocumentFrequencies};
 pub use meteor::MeteorData;
 pub use metric::Metric;
 pub use objects::{Objects, mention_counts};

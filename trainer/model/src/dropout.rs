@@ -1,8 +1,7 @@
 //! Dropout whose masks depend on the seed and the step alone.
 
 use burn::prelude::*;
-use mcnoc_compute::host::floats;
-use rand::RngExt;
+use mcnoc_compute::Kernels;
 use rand_chacha::ChaCha8Rng;
 
 pub(crate) struct Dropout {
@@ -20,23 +19,18 @@ impl Dropout {
         Self { activation_rate, feature_rate, rng: Some(rng) }
     }
 
-    pub(crate) fn apply<B: Backend, const D: usize>(&mut self, input: Tensor<B, D>) -> Tensor<B, D> {
+    pub(crate) fn apply<B: Kernels, const D: usize>(&mut self, input: Tensor<B, D>) -> Tensor<B, D> {
         self.drop(self.activation_rate, input)
     }
 
-    pub(crate) fn of_features<B: Backend, const D: usize>(&mut self, input: Tensor<B, D>) -> Tensor<B, D> {
+    pub(crate) fn of_features<B: Kernels, const D: usize>(&mut self, input: Tensor<B, D>) -> Tensor<B, D> {
         self.drop(self.feature_rate, input)
     }
 
-    fn drop<B: Backend, const D: usize>(&mut self, rate: f32, input: Tensor<B, D>) -> Tensor<B, D> {
+    fn drop<B: Kernels, const D: usize>(&mut self, rate: f32, input: Tensor<B, D>) -> Tensor<B, D> {
         let Some(rng) = self.rng.as_mut().filter(|_| rate > 0.0) else { return input };
         let shape = input.dims();
-        let scale = (1.0 - rate).recip();
-        let mut draws = vec![0_u16; shape.iter().product()];
-        let limit = (rate * 65_536.0) as u16;
-        rng.fill(&mut draws[..]);
-        let mask = draws.into_iter().map(|draw| if draw < limit { 0.0 } else { scale });
-        let mask = floats(mask.collect(), shape, &input.device());
+        let mask = B::dropout_mask(shape.iter().product(), rate, rng, &input.device()).reshape(shape);
         input * mask
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use burn::prelude::*;
-use mcnoc_compute::kernels::pseudo_likelihood::Observation;
+use mcnoc_compute::kernels::crf::{Crf, Observation};
 use mcnoc_compute::{Kernels, MatmulPrecision};
 
 use crate::dropout::Dropout;
@@ -46,6 +46,15 @@ impl<T> Terms<T> {
         [self.template, self.reasoning, self.position]
     }
 
+    pub(crate) fn zip<U>(self, other: Terms<U>) -> Terms<(T, U)> {
+        let Terms { template, reasoning, position } = other;
+        Terms {
+            template: (self.template, template),
+            reasoning: (self.reasoning, reasoning),
+            position: (self.position, position),
+        }
+    }
+
     pub(crate) fn map<U>(self, mut change: impl FnMut(T) -> U) -> Terms<U> {
         Terms { template: change(self.template), reasoning: change(self.reasoning), position: change(self.position) }
     }
@@ -72,6 +81,7 @@ pub(crate) struct Supervision<'a, B: Backend> {
 }
 
 pub(crate) struct RegionTargets<'a, B: Backend> {
+    pub(crate) crf: &'a dyn Crf<B>,
     pub(crate) pairs: PairTensors<B>,
     /// The labelled nodes of each image.
     pub(crate) observed: &'a [Vec<Observation>],
@@ -114,8 +124,8 @@ impl<B: Kernels, G> McNoc<B, G> {
         let unary = LazyCell::new(|| crf.unary(nodes, labels)); // θ, Eq. 3
 
         // L_nor = −Σ log P(class of a node | classes of the others), Eq. 6 and 7
-        let l_nor = regions.as_ref().map(|RegionTargets { pairs, observed }| {
-            B::pseudo_likelihood(unary.clone(), crf.pairwise(pairs), observed) / observed.len() as f32
+        let l_nor = regions.as_ref().map(|RegionTargets { crf: manual, pairs, observed }| {
+            manual.pseudo_likelihood(unary.clone(), crf.pairwise(pairs), observed) / observed.len() as f32
         });
         if !fits_template && positions.is_none() {
             return Terms { template: None, reasoning: l_nor, position: None };

@@ -17,7 +17,7 @@ pub(crate) mod plain;
 use burn::prelude::*;
 
 /// The recurrence's weights, and the images that it attends to.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct AttentionLstm<B: Backend> {
     /// `[2 × hidden, 4 × hidden]`.
     pub from_state: Tensor<B, 2>,

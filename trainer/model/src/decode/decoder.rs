@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_compute::host::to_host;
+use mcnoc_compute::kernels::crf::Potentials;
+use mcnoc_compute::{Cpu, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
@@ -25,8 +27,10 @@ use crate::cue::Cue;
 use crate::model::Model;
 use crate::nodes::Nodes;
 use crate::position::WordSteps;
+use crate::reasoner::geometry::Pairs;
+use crate::reasoner::labels::Labels;
 use crate::spec::{ImageError, ModelSpec};
-use crate::text::{Caption, PackedCaptions, Prompt};
+use crate::text::{Caption, PackedCaptions, Prompt, kind};
 
 /// A language model names a second or a third object only at this multiple of the threshold. Such objects are mostly
 /// false, and each one that is forced into a sentence strains it.
@@ -36,6 +40,7 @@ const FURTHER_OBJECT_FACTOR: f32 = 2.0;
 pub struct Decoder {
     spec: Arc<ModelSpec>,
     network: Box<dyn Network>,
+    labels: Labels<Cpu>,
 }
 
 impl Decoder {
@@ -53,7 +58,8 @@ impl Decoder {
     }
 
     pub(crate) fn on<B: Kernels>(model: &Model, device: &B::Device) -> Self {
-        Self { spec: model.spec.clone(), network: network::upload::<B>(model, device) }
+        let labels = Labels::for_inference(&model.spec.classes, &model.spec.roles, &Default::default());
+        Self { spec: model.spec.clone(), network: network::upload::<B>(model, device), labels }
     }
 
     /// That of its model.
@@ -67,8 +73,28 @@ impl Decoder {
         if images.is_empty() {
             return Ok(Vec::new());
         }
-        let potentials = self.network.potentials(images, Nodes::new(images, &self.spec));
-        Ok(Selector::new(&self.spec, settings).reason(images, &potentials, &[]))
+        Ok(self.run_crf(images, Nodes::new(images, &self.spec), &[], settings).0)
+    }
+
+    /// It gives each node's novelty too.
+    fn run_crf(
+        &self,
+        images: &[&ImageFeatures],
+        nodes: Nodes,
+        matches: &[&dyn PhotoMatch],
+        settings: &ReasonSettings,
+    ) -> (Vec<Reasoned>, Vec<f32>) {
+        let host = &Default::default();
+        let unary = self.network.reasoner().unary(&nodes.upload(host), &self.labels);
+        let pairwise = to_host(self.network.reasoner().pairwise(&Pairs::new(images).upload(host)));
+        let novelty = to_host(self.labels.novelty(unary.clone()));
+        let [_, nodes, labels] = unary.dims();
+        let sizes = images.iter().map(|image| 1 + image.boxes.len()).collect();
+        let mut potentials = Potentials { unary: to_host(unary), pairwise, sizes, nodes, labels };
+        let selector = Selector::new(&self.spec, settings);
+        selector.calibrate(images, &mut potentials);
+        let fields = self.network.mean_field(&potentials, settings);
+        (selector.reason(images, &potentials, &fields, matches), novelty)
     }
 
     /// Captions `images`, and names each one's novel objects that score `threshold` or more. The method must pass
@@ -112,11 +138,13 @@ impl Decoder {
         if images.is_empty() {
             return Ok(Vec::new());
         }
-        let (potentials, encoded) = self.network.encode(images, Nodes::new(images, spec));
-        let reasoned = Selector::new(spec, reason).reason(images, &potentials, matches);
+        let nodes = Nodes::new(images, spec);
+        let (reasoned, novelty) = self.run_crf(images, nodes.clone(), matches, reason);
+        let encoded = self.network.encode(nodes, novelty);
         let method = methods::named(settings.method);
-        let mut batch =
-            Decoding { spec, settings, method, encoded: &*encoded, matches, names: Names::new(spec, settings.donors) };
+        let names = Names::new(spec, settings.donors);
+        let kinds = kind::of_each(&*spec.tokeniser);
+        let mut batch = Decoding { spec, settings, method, encoded: &*encoded, matches, names, kinds };
 
         let templates =
             batch.search((0..images.len()).map(|image| (Prompt::uncued(image), Search::default())).collect());
@@ -129,7 +157,12 @@ impl Decoder {
         batch.sample(&mut drafts);
         let names = &batch.names;
         let finish = |(index, draft): (usize, &Draft)| draft.finish(names, spec, method, matches.get(index).copied());
-        let captions: Vec<Captioned> = drafts.par_iter().enumerate().map(finish).collect();
+        // A matcher reads captions on the device.
+        let captions: Vec<Captioned> = if matches.is_empty() || self.network.is_on_the_host() {
+            drafts.par_iter().enumerate().map(finish).collect()
+        } else {
+            drafts.iter().enumerate().map(finish).collect()
+        };
         Ok(captions.into_iter().zip(reasoned).collect())
     }
 }
@@ -142,6 +175,8 @@ struct Decoding<'a> {
     encoded: &'a dyn EncodedBatch,
     matches: &'a [&'a dyn PhotoMatch],
     names: Names<'a>,
+    /// Of each token.
+    kinds: Vec<u32>,
 }
 
 impl Decoding<'_> {
@@ -153,7 +188,6 @@ impl Decoding<'_> {
         let beam = Beam {
             width: self.settings.beam,
             results: if self.settings.samples > 0 { self.settings.beam } else { 1 },
-            ordinary_tokens: self.spec.tokeniser.ordinary(),
             max_words: self.spec.architecture.longest_caption,
             length_penalty: self.settings.length_penalty as f32,
         };
@@ -163,7 +197,7 @@ impl Decoding<'_> {
             novel: &self.names.tokens,
             repeat_penalty: self.settings.repeat_penalty as f32,
         };
-        beam.search(&mut scorer, &searches)
+        beam.search(&mut scorer, &self.kinds, &searches)
     }
 
     /// s_p of Eq. 9 for each word of each image's best template, if the method needs it.
@@ -293,6 +327,7 @@ impl Decoding<'_> {
         let sampler = Sampler {
             counts,
             floor: Some(settings.sample_floor as f32),
+            is_systematic: spec.subwords.is_none() && std::env::var_os("IID").is_none(),
             max_words: spec.architecture.longest_caption,
             tokeniser: &*spec.tokeniser,
         };

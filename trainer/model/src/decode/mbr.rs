@@ -2,7 +2,9 @@
 //!
 //! A caption is scored against several people's, so the likeliest one is not the best bet.
 
-use mcnoc_metrics::DocumentFrequencies;
+use std::collections::HashMap;
+
+use mcnoc_metrics::{CiderPool, CiderVector, DocumentFrequencies};
 
 /// A language model's fluency weight. CIDEr-D rewards likely phrases in any order, so alone it would choose
 /// "two men in a trombone" as readily as a sound sentence.
@@ -16,20 +18,26 @@ pub(super) struct Candidate<'a> {
 
 /// Each candidate's expected utility, times exp(`fluency_weight` × fluency). `samples` are captions and how often each
 /// was drawn.
-pub(super) fn utilities(
-    candidates: &[Candidate],
+pub(super) fn utilities<'a>(
+    candidates: &[Candidate<'a>],
     fluency_weight: f64,
-    samples: &[(Vec<String>, usize)],
+    samples: &'a [(Vec<String>, usize)],
     frequencies: &DocumentFrequencies,
 ) -> Vec<f64> {
-    let references = Vec::from_iter(samples.iter().map(|(tokens, _)| frequencies.prepare(tokens)));
-    let expected_utility = |&Candidate { words, fluency }: &Candidate| {
-        let ours = frequencies.prepare(words);
+    let mut pool = CiderPool::default();
+    // Each different caption, and how many of the samples it is.
+    let mut known = HashMap::<&[String], (CiderVector, usize)>::new();
+    for (words, times) in samples {
+        let (vector, copies) = known.entry(words).or_insert_with(|| (frequencies.prepare(words), 0));
+        *copies += 1;
+        pool.add(vector, *times as f64);
+    }
+    let draws: usize = samples.iter().map(|(_, times)| times).sum();
+    let expected_utility = |&Candidate { words, fluency }: &Candidate<'a>| {
+        let (ours, copies) = known.entry(words).or_insert_with(|| (frequencies.prepare(words), 0));
         // A sample is no evidence for itself.
-        let weight = |(tokens, times): &(Vec<String>, usize)| (times - usize::from(tokens == words)) as f64;
-        let total: f64 =
-            samples.iter().zip(&references).map(|(sample, reference)| weight(sample) * ours.cider_d(reference)).sum();
-        (fluency_weight * f64::from(fluency)).exp() * total / samples.iter().map(weight).sum::<f64>().max(1.0)
+        let total = (pool.cider_d(ours) - *copies as f64 * ours.cider_d(ours)).max(0.0);
+        (fluency_weight * f64::from(fluency)).exp() * total / (draws - *copies).max(1) as f64
     };
     candidates.iter().map(expected_utility).collect()
 }

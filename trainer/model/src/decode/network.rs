@@ -1,36 +1,35 @@
 //! All that decoding asks of the device, with the backend and the generator erased.
 
 use burn::prelude::*;
-use mcnoc_compute::host::to_host;
-use mcnoc_compute::{Kernels, MatmulPrecision};
-use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_compute::host::{floats, to_host};
+use mcnoc_compute::kernels::crf::{Crf, Potentials};
+use mcnoc_compute::{Cpu, Kernels, MatmulPrecision};
+use mcnoc_schemas::config::ReasonSettings;
 
 use crate::dropout::Dropout;
 use crate::generator::{Encoded, Gpt2, LanguageModel, NovelToken, TemplateGenerator, UpDown};
+use crate::layers::Init;
 use crate::mcnoc::{McNoc, NewGenerator};
 use crate::model::Model;
-use crate::nodes::{NodeTensors, Nodes};
+use crate::nodes::Nodes;
 use crate::position::WordSteps;
-use crate::reasoner::geometry::Pairs;
-use crate::reasoner::labels::Labels;
+use crate::reasoner::Reasoner;
+use crate::reasoner::marginals::fields;
 use crate::text::{PackedCaptions, Prompt};
-
-/// The CRF's potentials for a batch, on the host.
-pub(super) struct Potentials {
-    /// θ, as `[images, nodes, labels]`.
-    pub(super) unary: Vec<f32>,
-    /// L, as `[images, nodes, nodes, relations]`.
-    pub(super) pairwise: Vec<f32>,
-    pub(super) nodes: usize,
-    pub(super) labels: usize,
-}
+use crate::weights;
 
 pub(super) trait Network: Send + Sync {
-    /// Runs the CRF's layers alone.
-    fn potentials(&self, images: &[&ImageFeatures], nodes: Nodes) -> Potentials;
+    /// Whether other threads may use what lies on its device.
+    fn is_on_the_host(&self) -> bool;
 
-    /// Runs those, and the generator's encoder.
-    fn encode(&self, images: &[&ImageFeatures], nodes: Nodes) -> (Potentials, Box<dyn EncodedBatch + '_>);
+    /// The CRF's layers. They are small and the host needs all their output, so they run there.
+    fn reasoner(&self) -> &Reasoner<Cpu>;
+
+    /// See [`fields`].
+    fn mean_field(&self, potentials: &Potentials, settings: &ReasonSettings) -> Vec<Vec<f32>>;
+
+    /// Runs the generator's encoder. `novelty` is 1 − s_c of each node.
+    fn encode(&self, nodes: Nodes, novelty: Vec<f32>) -> Box<dyn EncodedBatch + '_>;
 }
 
 /// The generator and the position attention, for one batch of images.
@@ -51,7 +50,8 @@ pub(super) fn upload<B: Kernels>(model: &Model, device: &B::Device) -> Box<dyn N
 struct OnDevice<B: Kernels, G: TemplateGenerator<B>> {
     network: McNoc<B, G>,
     frozen: G::Frozen,
-    labels: Labels<B>,
+    reasoner: Reasoner<Cpu>,
+    crf: Box<dyn Crf<B>>,
     device: B::Device,
 }
 
@@ -61,38 +61,38 @@ impl<B: Kernels, G: TemplateGenerator<B>> OnDevice<B, G> {
         McNoc<B, G>: Module<B>,
     {
         let network = model.upload(generator, MatmulPrecision::F32, device);
-        let labels = Labels::for_inference(&model.spec.classes, &model.spec.roles, device);
-        Self { frozen: network.template.freeze(), network, labels, device: device.clone() }
-    }
-
-    /// It gives θ on the device too.
-    fn run_crf(&self, images: &[&ImageFeatures], nodes: &NodeTensors<B>) -> (Potentials, Tensor<B, 3>) {
-        let crf = &self.network.reasoning.crf;
-        let unary = crf.unary(nodes, &self.labels);
-        let pairwise = crf.pairwise(&Pairs::new(images).upload(&self.device));
-        let [_, nodes, labels] = unary.dims();
-        (Potentials { unary: to_host(unary.clone()), pairwise: to_host(pairwise), nodes, labels }, unary)
+        let untrained = Reasoner::new(&model.spec, &mut Init::new(0, MatmulPrecision::F32, &Default::default()));
+        Self {
+            frozen: network.template.freeze(),
+            reasoner: weights::write(untrained, &weights::read(&network.reasoning.crf)),
+            crf: B::crf(model.spec.manual.links.clone(), device),
+            network,
+            device: device.clone(),
+        }
     }
 }
 
 impl<B: Kernels, G: TemplateGenerator<B>> Network for OnDevice<B, G> {
-    fn potentials(&self, images: &[&ImageFeatures], nodes: Nodes) -> Potentials {
-        self.run_crf(images, &nodes.upload(&self.device)).0
+    fn is_on_the_host(&self) -> bool {
+        B::IS_ON_THE_HOST
     }
 
-    fn encode(&self, images: &[&ImageFeatures], nodes: Nodes) -> (Potentials, Box<dyn EncodedBatch + '_>) {
+    fn reasoner(&self) -> &Reasoner<Cpu> {
+        &self.reasoner
+    }
+
+    fn mean_field(&self, potentials: &Potentials, settings: &ReasonSettings) -> Vec<Vec<f32>> {
+        fields(&*self.crf, potentials, settings)
+    }
+
+    fn encode(&self, nodes: Nodes, novelty: Vec<f32>) -> Box<dyn EncodedBatch + '_> {
         let nodes = nodes.upload(&self.device);
-        let (potentials, unary) = self.run_crf(images, &nodes);
-        let images = self.network.template.encode(&nodes, &mut Dropout::off());
-        (
-            potentials,
-            Box::new(BatchOnDevice {
-                network: &self.network,
-                frozen: &self.frozen,
-                images,
-                novelty: self.labels.novelty(unary),
-            }),
-        )
+        Box::new(BatchOnDevice {
+            network: &self.network,
+            frozen: &self.frozen,
+            images: self.network.template.encode(&nodes, &mut Dropout::off()),
+            novelty: floats(novelty, nodes.real.dims(), &self.device),
+        })
     }
 }
 

@@ -1,19 +1,19 @@
 //! Runs the CRF on each image, and puts forward the novel objects that it believes in most.
 
+use mcnoc_compute::kernels::crf::{Graph, Link, Potentials};
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
-use mcnoc_schemas::{ClassId, ClassTable, Corners};
+use mcnoc_schemas::{ClassId, ClassTable, Corners, RelationId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::network::Potentials;
 use super::photo_match::{PhotoMatch, matched_chances};
 use crate::cue::INSTANCE_SHARE;
 use crate::mentions::{Evidence, MentionModel};
 use crate::nodes::{self, confidence};
 use crate::reasoner::calibration::anchor;
-use crate::reasoner::mean_field::Crf;
-use crate::spec::{Link, ModelSpec};
+use crate::reasoner::marginals::marginals;
+use crate::spec::ModelSpec;
 
 /// Two boxes that overlap by more than this hold one object, which gets one name.
 const SAME_OBJECT: f32 = 0.5;
@@ -100,43 +100,42 @@ impl<'a> Selector<'a> {
         Self { spec, settings, candidates: classes.ids().filter(speakable).map(kinds).collect() }
     }
 
+    /// `fields` are what the manual adds to each image's unary.
     pub(super) fn reason(
         &self,
         images: &[&ImageFeatures],
         potentials: &Potentials,
+        fields: &[Vec<f32>],
         matches: &[&dyn PhotoMatch],
     ) -> Vec<Reasoned> {
-        let &Potentials { ref unary, ref pairwise, nodes, labels } = potentials;
-        let potentials = unary.par_chunks(nodes * labels).zip(pairwise.par_chunks(pairwise.len() / images.len()));
-        let reason = |(index, (unary, pairwise)): (usize, (&[f32], &[f32]))| {
-            let image = images[index];
-            let boxes = &nodes::boxes(image);
-            let mut unary = unary[..boxes.len() * labels].to_vec();
-            self.calibrate(image, &mut unary[labels..]);
-            let crf = Crf { unary: unary.chunks(labels).collect(), pairwise, stride: nodes, manual: &self.spec.manual };
-            let mut after = crf.marginals(self.settings.top_classes, self.settings.iterations);
-            let mut before = crf.marginals(1, 0);
-            let objects = self.select(image, boxes, &crf, &before, &after, matches.get(index).copied());
+        let reason = |(index, &image): (usize, &&ImageFeatures)| {
+            let graph = potentials.graph(index);
+            let mut before = marginals(graph.unary, &[], potentials.labels);
+            let mut after = marginals(graph.unary, &fields[index], potentials.labels);
+            let objects = self.select(image, &nodes::boxes(image), graph, &before, &after, matches.get(index).copied());
             Reasoned { before: before.split_off(1), after: after.split_off(1), objects }
         };
-        potentials.enumerate().map(reason).collect()
+        images.par_iter().enumerate().map(reason).collect()
     }
 
-    /// `unary` is that of the image's regions.
-    fn calibrate(&self, image: &ImageFeatures, unary: &mut [f32]) {
+    /// Anchors each region's unary to the detector's logits, if the model asks for that.
+    pub(super) fn calibrate(&self, images: &[&ImageFeatures], potentials: &mut Potentials) {
         let ModelSpec { architecture, classes, roles, .. } = self.spec;
-        if let Some(logits) = architecture.is_calibrated.then(|| classes.all_detector_logits(image)).flatten() {
-            for (unary, detected) in unary.chunks_mut(classes.len() + 1).zip(logits.chunks(classes.len())) {
-                anchor(unary, detected, |class| roles.is_seen(class));
+        let labels = potentials.labels;
+        potentials.unary.par_chunks_mut(potentials.nodes * labels).zip(images).for_each(|(unary, image)| {
+            if let Some(logits) = architecture.is_calibrated.then(|| classes.all_detector_logits(image)).flatten() {
+                for (unary, detected) in unary.chunks_mut(labels).skip(1).zip(logits.chunks(classes.len())) {
+                    anchor(unary, detected, |class| roles.is_seen(class));
+                }
             }
-        }
+        });
     }
 
     fn select(
         &self,
         image: &ImageFeatures,
         boxes: &[Corners],
-        crf: &Crf,
+        graph: Graph,
         before: &[Vec<f32>],
         beliefs: &[Vec<f32>],
         view: Option<&dyn PhotoMatch>,
@@ -157,7 +156,7 @@ impl<'a> Selector<'a> {
             };
             if objects.len() < self.settings.most_objects && !objects.iter().any(is_the_same) {
                 let triplets =
-                    if self.settings.iterations == 0 { Vec::new() } else { self.support(crf, beliefs, node, class) };
+                    if self.settings.iterations == 0 { Vec::new() } else { self.support(graph, beliefs, node, class) };
                 let name = spec.classes()[class].name.clone();
                 objects.push(NovelObject { name, class, score, corners: boxes[node], instances, triplets });
             }
@@ -237,19 +236,21 @@ impl<'a> Selector<'a> {
         ranked
     }
 
-    fn support(&self, crf: &Crf, beliefs: &[Vec<f32>], node: usize, class: ClassId) -> Vec<Support> {
+    fn support(&self, graph: Graph, beliefs: &[Vec<f32>], node: usize, class: ClassId) -> Vec<Support> {
         let classes = self.spec.classes();
         let manual = &self.spec.manual;
         let weigh = |link: &Link| {
-            let sent = |(other, belief): (usize, &Vec<f32>)| belief[link.other.0] * crf.message(node, link, other);
-            let own = classes[class].name.clone();
-            let other = classes[link.other].name.clone();
-            let (subject, object) = if link.other_is_subject { (other, own) } else { (own, other) };
-            let triplet = [subject, manual.relation(link.relation).to_owned(), object];
-            Support { triplet, weight: beliefs.iter().enumerate().map(sent).sum() }
+            let sent = |(other, belief): (usize, &Vec<f32>)| belief[link.other] * graph.message(node, link, other);
+            beliefs.iter().enumerate().map(sent).sum()
         };
-        let mut triplets: Vec<Support> =
-            manual.links(class).iter().map(weigh).filter(|found| found.weight >= LEAST_SUPPORT).collect();
+        let support = |(link, weight): (&Link, f32)| {
+            let own = classes[class].name.clone();
+            let other = classes[ClassId(link.other)].name.clone();
+            let (subject, object) = if link.other_is_subject { (other, own) } else { (own, other) };
+            Support { triplet: [subject, manual.relation(RelationId(link.relation)).to_owned(), object], weight }
+        };
+        let weighed = manual.links.of(class.0).iter().map(|link| (link, weigh(link)));
+        let mut triplets: Vec<Support> = weighed.filter(|&(_, weight)| weight >= LEAST_SUPPORT).map(support).collect();
         triplets.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         triplets.dedup_by(|a, b| a.triplet == b.triplet);
         triplets.truncate(MOST_TRIPLETS);

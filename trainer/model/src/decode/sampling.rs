@@ -1,12 +1,11 @@
 //! Draws captions from the model. Samples that start alike share their rows.
 
-use std::collections::BTreeMap;
-
+use mcnoc_compute::kernels::tokens::{Drawing, DrawnRow};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use crate::generator::{LanguageModel, Row};
-use crate::text::{MOST_TOKENS_A_WORD, Prompt, TokenId, Tokeniser};
+use crate::text::{MOST_TOKENS_A_WORD, Prompt, TokenId, Tokeniser, kind};
 
 pub(crate) struct Sampler<'a> {
     /// Samples of each prompt.
@@ -14,6 +13,9 @@ pub(crate) struct Sampler<'a> {
     /// A token less likely than this is never drawn, unless it is the likeliest. Without it, any token may
     /// be drawn anywhere, as a policy gradient needs: it would move all probability to tokens that are ruled out.
     pub(crate) floor: Option<f32>,
+    /// Whether the samples that share a row draw their next tokens at evenly spaced points. Each is still a fair draw,
+    /// and together they lie nearer to the distribution than independent ones do.
+    pub(crate) is_systematic: bool,
     pub(crate) max_words: usize,
     pub(crate) tokeniser: &'a dyn Tokeniser,
 }
@@ -36,10 +38,9 @@ impl Sampler<'_> {
         prompts: &[Prompt],
         mut rngs: Vec<ChaCha8Rng>,
     ) -> Vec<Vec<Sample>> {
-        let ordinary = self.tokeniser.ordinary();
+        let kinds = &kind::of_each(self.tokeniser);
         // A reference for MBR finishes its last word, or else candidates that break off in that word would match it best.
-        let finishes_words =
-            self.floor.is_some() && (0..ordinary).any(|token| self.tokeniser.continues_word(TokenId(token)));
+        let finishes_words = self.floor.is_some() && kinds.contains(&kind::CONTINUES_WORD);
         let mut finished = vec![Vec::new(); prompts.len()];
         let first = |prompt: usize| {
             (
@@ -49,17 +50,19 @@ impl Sampler<'_> {
         };
         let (mut rows, mut running): (Vec<Row>, Vec<Sample>) = (0..prompts.len()).map(first).unzip();
         while !rows.is_empty() {
-            let scores = model.step(&rows);
+            let ask = |(row, sample): (&Row, &Sample)| self.ask(&prompts[row.prompt], sample, &mut rngs[row.prompt]);
+            let drawing =
+                Drawing { kinds, rows: rows.iter().zip(&running).map(ask).collect(), floor: self.floor.unwrap_or(0.0) };
+            let drawn = model.step(&rows).draw(&drawing);
             let mut next = Vec::new();
-            for (parent, ((&Row { prompt, .. }, sample), scores)) in
-                rows.iter().zip(running).zip(scores.chunks(self.tokeniser.len())).enumerate()
+            for (parent, ((&Row { prompt, .. }, sample), mut drawn)) in rows.iter().zip(running).zip(drawn).enumerate()
             {
-                let may_copy = self.floor.is_none()
-                    || (prompts[prompt].cue.is_some() && sample.tokens.iter().all(|token| token.0 < ordinary));
                 let is_full = self.tokeniser.is_cut_short(&sample.tokens, self.max_words);
-                let allowed = &scores[..if may_copy { self.tokeniser.len() } else { ordinary }];
-                for (token, times) in self.next_tokens(allowed, &sample, &mut rngs[prompt]) {
-                    let log_probability = sample.log_probability + scores[token.0];
+                drawn.sort_by_key(|&(token, _)| token);
+                for alike in drawn.chunk_by(|a, b| a.0 == b.0) {
+                    let token = TokenId(alike[0].0);
+                    let times = alike.len();
+                    let log_probability = sample.log_probability + alike[0].1;
                     let mut longer = Sample { tokens: sample.tokens.clone(), times, log_probability };
                     let ends = token == TokenId::BOUNDARY || (is_full && !self.tokeniser.continues_word(token));
                     if !ends {
@@ -78,25 +81,18 @@ impl Sampler<'_> {
         finished
     }
 
-    fn next_tokens(&self, scores: &[f32], sample: &Sample, rng: &mut ChaCha8Rng) -> BTreeMap<TokenId, usize> {
-        let may_follow = |&(token, _): &(usize, &f32)| {
-            self.floor.is_none()
-                || token > TokenId::UNKNOWN.0
-                || (token == TokenId::BOUNDARY.0 && !sample.tokens.is_empty())
+    fn ask(&self, prompt: &Prompt, sample: &Sample, rng: &mut ChaCha8Rng) -> DrawnRow {
+        let may_copy = prompt.cue.is_some() && sample.tokens.iter().all(|token| token.0 < self.tokeniser.ordinary());
+        let sound = kind::STARTS_WORD
+            | kind::CONTINUES_WORD
+            | kind::only_if(!sample.tokens.is_empty(), kind::BOUNDARY)
+            | kind::only_if(may_copy, kind::SLOT);
+        let points = if self.is_systematic {
+            let offset: f32 = rng.random();
+            (0..sample.times).map(|draw| (draw as f32 + offset) / sample.times as f32).collect()
+        } else {
+            (0..sample.times).map(|_| rng.random()).collect()
         };
-        let tokens = || scores.iter().enumerate().filter(may_follow);
-        let highest = tokens().fold(f32::MIN, |highest, (_, &score)| highest.max(score));
-        let least = self.floor.unwrap_or(0.0).ln().min(highest);
-        let mut total = 0.0;
-        let cumulative = Vec::from_iter(tokens().filter(|&(_, &score)| score >= least).map(|(token, score)| {
-            total += (score - highest).exp();
-            (TokenId(token), total)
-        }));
-        let mut drawn = BTreeMap::new();
-        for point in (0..sample.times).map(|_| rng.random::<f32>() * total) {
-            let found = cumulative.get(cumulative.partition_point(|entry| entry.1 < point));
-            *drawn.entry(found.map_or(TokenId::BOUNDARY, |entry| entry.0)).or_default() += 1;
-        }
-        drawn
+        DrawnRow { allowed: if self.floor.is_some() { sound } else { u32::MAX }, points }
     }
 }

@@ -1,7 +1,7 @@
 //! The template generator as a scorer for beam search, with novel tokens added.
 
 use super::beam::Scorer;
-use crate::generator::{LanguageModel, NovelToken, Row};
+use crate::generator::{LanguageModel, NextTokens, NovelToken, Row};
 use crate::text::{TokenId, Tokeniser};
 
 /// A good caption may need these twice.
@@ -15,7 +15,7 @@ pub(super) struct TemplateScorer<'a> {
 }
 
 impl Scorer for TemplateScorer<'_> {
-    fn step(&mut self, rows: &[Row]) -> Vec<f32> {
+    fn step(&mut self, rows: &[Row]) -> Box<dyn NextTokens> {
         self.model.step(rows)
     }
 
@@ -29,14 +29,7 @@ impl Scorer for TemplateScorer<'_> {
         if is_free { 0.0 } else { self.repeat_penalty }
     }
 
-    /// A novel token fits wherever any of its donors would.
-    fn forced(&self, log_probabilities: &[f32], token: TokenId) -> f32 {
-        match token.0.checked_sub(log_probabilities.len()) {
-            Some(novel) => {
-                let total: f32 = self.novel[novel].donors.iter().map(|donor| log_probabilities[donor.0].exp()).sum();
-                total.clamp(f32::MIN_POSITIVE, 1.0).ln()
-            }
-            None => log_probabilities[token.0],
-        }
+    fn donors(&self, token: TokenId) -> Option<&[TokenId]> {
+        Some(&self.novel[token.0.checked_sub(self.tokeniser.len())?].donors)
     }
 }

@@ -2,7 +2,8 @@
 
 use burn::prelude::*;
 use mcnoc_compute::Kernels;
-use mcnoc_compute::host::indices;
+use mcnoc_compute::host::{floats, indices};
+use mcnoc_compute::kernels::tokens::{Drawing, Ranked, Ranking};
 
 use crate::dropout::Dropout;
 use crate::nodes::NodeTensors;
@@ -52,8 +53,32 @@ pub(crate) struct Encoded<B: Backend, C> {
 
 /// A generator with a cache, which advances many captions a token at a time.
 pub(crate) trait LanguageModel {
-    /// Advances `rows`, and returns their next-token log-probabilities, one row after another.
-    fn step(&mut self, rows: &[Row]) -> Vec<f32>;
+    fn step(&mut self, rows: &[Row]) -> Box<dyn NextTokens>;
+}
+
+/// Each row's log-probability of each token, `[rows, tokens]`. They stay on the device, and only the choice comes back.
+pub(crate) trait NextTokens {
+    fn rank(self: Box<Self>, ranking: &Ranking) -> Vec<Ranked>;
+
+    fn draw(self: Box<Self>, drawing: &Drawing) -> Vec<Vec<(usize, f32)>>;
+
+    #[cfg(test)]
+    fn read(self: Box<Self>) -> Vec<f32>;
+}
+
+impl<B: Kernels> NextTokens for Tensor<B, 2> {
+    fn rank(self: Box<Self>, ranking: &Ranking) -> Vec<Ranked> {
+        B::rank_tokens(*self, ranking)
+    }
+
+    fn draw(self: Box<Self>, drawing: &Drawing) -> Vec<Vec<(usize, f32)>> {
+        B::draw_tokens(*self, drawing)
+    }
+
+    #[cfg(test)]
+    fn read(self: Box<Self>) -> Vec<f32> {
+        mcnoc_compute::host::to_host(*self)
+    }
 }
 
 /// A caption to advance by one token.
@@ -73,13 +98,17 @@ pub(crate) struct NovelToken {
 }
 
 /// The embedding of a generator's own tokens, and then of the `novel` ones.
-pub(super) fn with_novel_tokens<B: Backend>(known: Tensor<B, 2>, novel: &[NovelToken]) -> Tensor<B, 2> {
-    let mean = |token: &NovelToken| {
-        known.clone().select(0, indices(token.donors.iter().map(|donor| donor.0), &known.device())).mean_dim(0)
-    };
+pub(super) fn with_novel_tokens<B: Kernels>(known: Tensor<B, 2>, novel: &[NovelToken]) -> Tensor<B, 2> {
     if novel.is_empty() {
-        known
-    } else {
-        Tensor::cat([known.clone()].into_iter().chain(novel.iter().map(mean)).collect(), 0)
+        return known;
     }
+    // One product takes all the means.
+    let donors = Vec::from_iter(
+        novel.iter().enumerate().flat_map(|(row, own)| own.donors.iter().map(move |donor| (row, donor.0))),
+    );
+    let share = |row: usize, own: usize| if row == own { (novel[row].donors.len() as f32).recip() } else { 0.0 };
+    let shares = (0..novel.len()).flat_map(|row| donors.iter().map(move |&(own, _)| share(row, own)));
+    let shares = floats(shares.collect(), [novel.len(), donors.len()], &known.device());
+    let embedded = known.clone().select(0, indices(donors.iter().map(|&(_, donor)| donor), &known.device()));
+    Tensor::cat(vec![known, B::affine(shares, embedded, None)], 0)
 }

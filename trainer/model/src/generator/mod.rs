@@ -9,5 +9,5 @@ pub(crate) use gpt2::Gpt2;
 #[cfg(test)]
 pub(crate) use gpt2::Transformer;
 use interface::with_novel_tokens;
-pub(crate) use interface::{Encoded, LanguageModel, NovelToken, Row, TemplateGenerator};
+pub(crate) use interface::{Encoded, LanguageModel, NextTokens, NovelToken, Row, TemplateGenerator};
 pub(crate) use updown::UpDown;

@@ -1,15 +1,17 @@
 //! The UpDown captioner of Anderson et al., "Bottom-Up and Top-Down Attention for Image Captioning and Visual
 //! Question Answering". Its recurrence is [`AttentionLstm`].
 
+use std::collections::BTreeSet;
+
 use burn::module::Param;
 use burn::prelude::*;
 use burn::tensor::activation::relu;
-use mcnoc_compute::host::{floats, indices, to_host};
+use mcnoc_compute::host::{floats, indices};
 use mcnoc_compute::kernels::attention_lstm::{AttentionLstm, LstmCache, PackedSequences};
 use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
 use mcnoc_compute::{Kernels, MatmulPrecision};
 
-use super::interface::{Encoded, LanguageModel, NovelToken, Row, TemplateGenerator, with_novel_tokens};
+use super::interface::{Encoded, LanguageModel, NextTokens, NovelToken, Row, TemplateGenerator, with_novel_tokens};
 use crate::cue::{Cue, slot_width};
 use crate::dropout::Dropout;
 use crate::layers::{Init, Linear};
@@ -136,7 +138,7 @@ impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
             images: &Vec::from_iter(prompts.iter().map(|prompt| prompt.image)),
             batch_sizes: &captions.batch_sizes,
         };
-        self.precision().attention_lstm(self.lstm(images), sequences)
+        B::attention_lstm(self.lstm(images), sequences, self.precision())
     }
 
     fn cross_entropy(&self, hidden: Tensor<B, 2>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 1> {
@@ -155,7 +157,7 @@ impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
             prompt_images: prompts.iter().map(|prompt| prompt.image).collect(),
             prompt_gates: self.prompt_gates(images, prompts, &mut Dropout::off()),
             from_word: self.from_word.frozen(),
-            lstm: self.precision().attention_lstm_cache(self.lstm(images)),
+            lstm: B::attention_lstm_cache(self.lstm(images), self.precision()),
             output: self.output.frozen(),
             logits: self.precision().freeze(known, WeightLayout::OutputMajor, Some(bias)),
         })
@@ -174,13 +176,17 @@ struct CachedUpDown<B: Backend> {
 }
 
 impl<B: Kernels> LanguageModel for CachedUpDown<B> {
-    fn step(&mut self, rows: &[Row]) -> Vec<f32> {
+    fn step(&mut self, rows: &[Row]) -> Box<dyn NextTokens> {
         let device = self.embedding.device();
-        let embedded = self.embedding.clone().select(0, indices(rows.iter().map(|row| row.token.0), &device));
+        // Many rows read the same token, whose gates are computed once.
+        let tokens = Vec::from_iter(BTreeSet::from_iter(rows.iter().map(|row| row.token.0)));
+        let of_row = rows.iter().map(|row| tokens.partition_point(|&token| token < row.token.0));
+        let of_row = indices(of_row, &device);
+        let word_gates = self.from_word.forward(self.embedding.clone().select(0, indices(tokens, &device)));
         let gates = self.prompt_gates.clone().select(0, indices(rows.iter().map(|row| row.prompt), &device));
         let parents = Vec::from_iter(rows.iter().map(|row| row.parent));
         let images = Vec::from_iter(rows.iter().map(|row| self.prompt_images[row.prompt]));
-        let hidden = self.lstm.step(self.from_word.accumulate(embedded, gates), &parents, &images);
-        to_host(B::log_softmax_rows(self.logits.forward(self.output.forward(hidden))))
+        let hidden = self.lstm.step(gates + word_gates.select(0, of_row), &parents, &images);
+        Box::new(B::log_softmax_rows(self.logits.forward(self.output.forward(hidden))))
     }
 }

@@ -6,7 +6,7 @@
 pub(crate) mod calibration;
 pub(crate) mod geometry;
 pub(crate) mod labels;
-pub(crate) mod mean_field;
+pub(crate) mod marginals;
 
 use burn::module::Param;
 use burn::prelude::*;

@@ -1,15 +1,15 @@
 //! The CRF against brute-force enumeration of Eq. 1 on tiny graphs.
 
 use mcnoc_compute::host::{floats, to_host};
+use mcnoc_compute::kernels::crf::{Observation, Potentials};
 use mcnoc_compute::{Cpu, Kernels, Reference};
 use mcnoc_schemas::table::{Class, ManualEntry};
-use mcnoc_schemas::{ClassId, ClassTable};
+use mcnoc_schemas::{ClassTable, Config};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::mean_field::Crf;
+use super::marginals::{fields, marginals};
 use crate::spec::Manual;
-use crate::training::batch::observation;
 
 const NODES: usize = 4;
 const CLASSES: usize = 3;
@@ -86,20 +86,20 @@ impl Graph {
         let unary = floats(self.unary.repeat(graphs), [graphs, NODES, CLASSES], &device);
         let pairwise = floats(self.pairwise.repeat(graphs), [graphs, NODES, NODES, RELATIONS], &device);
         let observe =
-            |(node, class): (usize, &Option<usize>)| Some(observation(node, ClassId((*class)?), 1.0, &self.manual));
+            |(node, class): (usize, &Option<usize>)| Some(Observation { node, label: (*class)?, weight: 1.0 });
         let observed =
             Vec::from_iter(truths.iter().map(|truth| truth.iter().enumerate().filter_map(observe).collect()));
-        to_host(B::pseudo_likelihood(unary, pairwise, &observed))[0] / graphs as f32
+        to_host(B::crf(self.manual.links.clone(), &device).pseudo_likelihood(unary, pairwise, &observed))[0]
+            / graphs as f32
     }
 
     fn mean_field(&self, sweeps: usize) -> Vec<f32> {
-        let crf = Crf {
-            unary: self.unary.chunks(CLASSES).collect(),
-            pairwise: &self.pairwise,
-            stride: NODES,
-            manual: &self.manual,
-        };
-        crf.marginals(CLASSES, sweeps).concat()
+        let settings =
+            Config::overridden(&[format!("reason.top_classes={CLASSES} reason.iterations={sweeps}")]).unwrap().reason;
+        let (unary, pairwise) = (self.unary.clone(), self.pairwise.clone());
+        let potentials = Potentials { unary, pairwise, sizes: vec![NODES], nodes: NODES, labels: CLASSES };
+        let crf = Cpu::crf(self.manual.links.clone(), &Default::default());
+        marginals(&self.unary, &fields(&*crf, &potentials, &settings)[0], CLASSES).concat()
     }
 
     fn mean_field_error(&self, sweeps: usize) -> f64 {

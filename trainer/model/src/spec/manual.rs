@@ -1,26 +1,18 @@
 //! The manual as the sparse indicator δ of Eq. 5.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
+use mcnoc_compute::kernels::crf::{Links, Triplet};
 use mcnoc_schemas::table::ManualEntry;
 use mcnoc_schemas::{ClassId, ClassTable, Error, RelationId, Result};
 
-/// A triplet, seen from one of its two classes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Link {
-    pub(crate) other: ClassId,
-    pub(crate) relation: RelationId,
-    pub(crate) other_is_subject: bool,
-    /// δ.
-    pub(crate) strength: f32,
-}
-
 #[derive(Clone)]
 pub(crate) struct Manual {
-    entries: Vec<ManualEntry>,
+    entries: Arc<[ManualEntry]>,
     relations: Vec<String>,
-    links: Vec<Vec<Link>>,
-    between: HashMap<(ClassId, ClassId), Vec<(RelationId, f32)>>,
+    /// Classes are its labels, and δ its strengths.
+    pub(crate) links: Arc<Links>,
     /// For each subject and object, the relation that is said most often, and how often.
     commonest: HashMap<(ClassId, ClassId), (u64, RelationId)>,
 }
@@ -48,15 +40,14 @@ impl Manual {
             *best = (entry.count, relation).max(*best);
             *counts.entry((subject, relation, object)).or_default() += entry.count.max(1) as f32;
         }
-        let mut links = vec![Vec::new(); classes.rows().len()];
-        let mut between: HashMap<_, Vec<_>> = HashMap::new();
-        for ((subject, relation, object), count) in counts {
-            let strength = if weighs_by_count { (1.0 + count).log2() } else { 1.0 };
-            links[subject.0].push(Link { other: object, relation, other_is_subject: false, strength });
-            links[object.0].push(Link { other: subject, relation, other_is_subject: true, strength });
-            between.entry((subject, object)).or_default().push((relation, strength));
-        }
-        Ok(Self { relations: relations.into_iter().cloned().collect(), links, between, commonest, entries })
+        let triplets = counts.into_iter().map(|((subject, relation, object), count)| Triplet {
+            subject: subject.0,
+            relation: relation.0,
+            object: object.0,
+            strength: if weighs_by_count { (1.0 + count).log2() } else { 1.0 },
+        });
+        let links = Arc::new(Links::new(classes.rows().len(), relations.len().max(1), triplets));
+        Ok(Self { relations: relations.into_iter().cloned().collect(), links, commonest, entries: entries.into() })
     }
 
     pub(crate) fn entries(&self) -> &[ManualEntry] {
@@ -76,21 +67,11 @@ impl Manual {
         &self.relations[id.0]
     }
 
-    /// Every triplet of `class`. The extra node's "none" has none.
-    pub(crate) fn links(&self, class: ClassId) -> &[Link] {
-        self.links.get(class.0).map_or(&[], Vec::as_slice)
-    }
-
     /// The subject, relation and object that are said most often, of two of `classes`.
     pub(crate) fn commonest_among(&self, classes: &[ClassId]) -> Option<(ClassId, RelationId, ClassId)> {
         let pairs = classes.iter().flat_map(|&a| classes.iter().filter(move |&&b| b != a).map(move |&b| (a, b)));
         let (&(_, relation), (subject, object)) =
             pairs.filter_map(|pair| Some((self.commonest.get(&pair)?, pair))).max()?;
         Some((subject, relation, object))
-    }
-
-    /// Each relation `r` whose δ(r; subject, object) is above 0, with that δ.
-    pub(crate) fn between(&self, subject: ClassId, object: ClassId) -> &[(RelationId, f32)] {
-        self.between.get(&(subject, object)).map_or(&[], Vec::as_slice)
     }
 }

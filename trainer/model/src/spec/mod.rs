@@ -12,7 +12,8 @@ mod teaching;
 
 pub use architecture::Architecture;
 pub(crate) use classes::ClassSpace;
-pub(crate) use manual::{Link, Manual};
+#[cfg(test)]
+pub(crate) use manual::Manual;
 pub use model_spec::{ModelSpec, Tables};
 pub use protocol::Protocol;
 pub(crate) use roles::ClassRoles;

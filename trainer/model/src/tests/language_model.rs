@@ -118,7 +118,8 @@ fn cached_steps_give_the_loss_of_teacher_forcing() {
     for (step, pair) in whole.windows(2).enumerate() {
         // The two rows change places at each step, as a beam's do.
         let rows = [0, 1].map(|row| Row { prompt: (row + step) % 2, parent: 1 - row, token: pair[0] });
-        stepped -= model.step(&rows).chunks(spec.tokeniser.len()).map(|scores| scores[pair[1].0] / 2.0).sum::<f32>();
+        stepped -=
+            model.step(&rows).read().chunks(spec.tokeniser.len()).map(|scores| scores[pair[1].0] / 2.0).sum::<f32>();
     }
     assert!((stepped / forced - 1.0).abs() < 1e-4, "{stepped} against {forced}");
 }

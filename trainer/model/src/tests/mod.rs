@@ -158,7 +158,8 @@ impl Setup {
         device: &B::Device,
     ) -> LossTerms<B> {
         let TrainingBatch { nodes, captions, pairs, observed, rng, .. } = batch;
-        let regions = pairs.map(|pairs| RegionTargets { pairs: pairs.upload(device), observed: &observed });
+        let crf = &*B::crf(self.spec.manual.links.clone(), device);
+        let regions = pairs.map(|pairs| RegionTargets { crf, pairs: pairs.upload(device), observed: &observed });
         let weights = Terms { template: 1.0, reasoning: 1.0, position: 1.0 };
         let supervision = Supervision::new(nodes.upload(device), captions, regions, weights, &*self.spec.tokeniser);
         let labels = Labels::for_training(&self.spec.classes, &self.spec.roles, device);

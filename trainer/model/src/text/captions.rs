@@ -5,9 +5,9 @@ use mcnoc_compute::kernels::cross_entropy::Targets;
 use super::tokeniser::{TokenId, Tokeniser};
 use crate::cue::Cue;
 
-/// Padded captions run in groups of this many, for a multiple of this many steps.
-const PADDED_ROWS: usize = 64;
-const PADDED_STEPS: usize = 4;
+/// Padded captions lie in buckets of this many, by length, and each bucket runs to the end of its longest. A GPU tunes
+/// its matmuls apart for sizes that are not a multiple of 16.
+const BUCKET: usize = 16;
 
 /// What a caption is conditioned on.
 #[derive(Clone, Debug, Default)]
@@ -62,8 +62,7 @@ impl PackedCaptions {
 
     /// With finished and empty captions running on at no weight, so that few shapes occur.
     pub(crate) fn padded(mut self) -> Self {
-        self.batch_sizes.resize(self.batch_sizes.len().next_multiple_of(PADDED_STEPS), 1);
-        self.batch_sizes.iter_mut().for_each(|rows| *rows = rows.next_multiple_of(PADDED_ROWS));
+        self.batch_sizes.iter_mut().for_each(|rows| *rows = rows.next_multiple_of(BUCKET));
         self
     }
 

@@ -3,6 +3,7 @@
 pub(crate) mod agreement;
 mod captions;
 pub(crate) mod colours;
+pub(crate) mod kind;
 mod subwords;
 mod tokeniser;
 mod vocabulary;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mcnoc_compute::Kernels;
-use mcnoc_compute::kernels::pseudo_likelihood::{Edge, Observation};
+use mcnoc_compute::kernels::crf::Observation;
 use mcnoc_language::tokenise;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::TrainSettings;
@@ -19,7 +19,7 @@ use crate::mcnoc::{PositionTargets, RegionTargets, Supervision, Terms};
 use crate::nodes::{NodeTensors, Nodes};
 use crate::position::WordSteps;
 use crate::reasoner::geometry::Pairs;
-use crate::spec::{ImageError, Manual, ModelSpec};
+use crate::spec::{ImageError, ModelSpec};
 use crate::text::{Caption, PackedCaptions, Tokeniser};
 
 /// The images of one step. It holds no tensor, and so may cross threads.
@@ -48,11 +48,50 @@ impl TrainingBatch {
         phase: Phase,
         step: usize,
     ) -> Result<Self, ImageError> {
+        Self::part(examples, texts, spec, settings, phase, step_rng(settings, step, 0))
+    }
+
+    /// The same as at most `count` batches, for [`PhaseTrainer::step_in_parts`](crate::PhaseTrainer::step_in_parts).
+    pub fn in_parts(
+        examples: &[Example],
+        texts: &[PhotolessText],
+        spec: &ModelSpec,
+        settings: &TrainSettings,
+        phase: Phase,
+        step: usize,
+        count: usize,
+    ) -> Result<Vec<Self>, ImageError> {
+        fn share<T>(all: &[T], part: usize, count: usize) -> &[T] {
+            &all[all.len() * part / count..all.len() * (part + 1) / count]
+        }
+        let count = count.min(examples.len()).max(1);
+        let part = |part: usize| {
+            let rng = step_rng(settings, step, part);
+            Self::part(share(examples, part, count), share(texts, part, count), spec, settings, phase, rng)
+        };
+        (0..count).map(part).collect()
+    }
+
+    /// What each of its losses is a mean over.
+    pub(crate) fn sizes(&self) -> Terms<usize> {
+        let captions = &self.captions.captions;
+        Terms {
+            template: captions.len() + self.rewards.len(),
+            reasoning: self.observed.len(),
+            position: captions.iter().filter(|caption| caption.masked_word.is_some()).count(),
+        }
+    }
+
+    fn part(
+        examples: &[Example],
+        texts: &[PhotolessText],
+        spec: &ModelSpec,
+        settings: &TrainSettings,
+        phase: Phase,
+        mut rng: ChaCha8Rng,
+    ) -> Result<Self, ImageError> {
         let fits_crf = phase.loss_weights(settings).reasoning > 0.0;
         let copy_probability = spec.architecture.copy_probability;
-        // Stream 0 drew the weights. Each step has its own, so no step depends on another's draws.
-        let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
-        rng.set_stream(1 + step as u64);
         let texts = if phase.learns_from_text() && spec.takes_text() { texts } else { &[] };
         let imagined = Vec::from_iter(texts.iter().map(|text| imagine(text, spec, &mut rng)));
         let images = Vec::from_iter(examples.iter().chain(&imagined).map(|example| &example.image));
@@ -100,6 +139,15 @@ impl TrainingBatch {
     }
 }
 
+/// Stream 0 drew the weights. Each step has its own, and each part its own stretch of that, so that none depends on
+/// another's draws.
+fn step_rng(settings: &TrainSettings, step: usize, part: usize) -> ChaCha8Rng {
+    let mut rng = ChaCha8Rng::seed_from_u64(settings.seed);
+    rng.set_stream(1 + step as u64);
+    rng.set_word_pos((part as u128) << 48);
+    rng
+}
+
 /// With a cue, at the model's probability of copying.
 fn maybe_copied(reference: &Reference, index: usize, image: &ImageFeatures, rng: &mut ChaCha8Rng) -> Caption {
     let probability = reference.spec.architecture.copy_probability;
@@ -126,24 +174,15 @@ fn observations(
     detector_weight: f32,
     spec: &ModelSpec,
 ) -> Vec<Observation> {
-    let mut observed = vec![observation(0, named, 1.0, &spec.manual)];
+    let mut observed = vec![Observation { node: 0, label: named.0, weight: 1.0 }];
     for (region, (name, &from_box)) in image.labels.iter().zip(&annotations.label_from_box).enumerate() {
         let class = name.as_deref().and_then(|name| spec.classes().find(name));
         if let Some(class) = class.filter(|&class| !spec.held_out().hides(class)) {
-            observed.push(observation(1 + region, class, if from_box { 1.0 } else { detector_weight }, &spec.manual));
+            let weight = if from_box { 1.0 } else { detector_weight };
+            observed.push(Observation { node: 1 + region, label: class.0, weight });
         }
     }
     observed
-}
-
-pub(crate) fn observation(node: usize, class: ClassId, weight: f32, manual: &Manual) -> Observation {
-    let edges = manual.links(class).iter().map(|link| Edge {
-        label: link.other.0,
-        relation: link.relation.0,
-        other_is_subject: link.other_is_subject,
-        strength: link.strength,
-    });
-    Observation { node, label: class.0, weight, edges: edges.collect() }
 }
 
 impl<'a, B: Kernels> Supervision<'a, B> {

@@ -137,6 +137,25 @@ pub(crate) fn clip_factor<B: Trainable>(
     (Tensor::cat(norms.squares, 0).sum().sqrt().clamp_min(max_norm) / max_norm).recip()
 }
 
+/// Adds the `earlier` gradients of the weights of `module` to `gradients`.
+pub(crate) fn accumulate<B: Trainable>(module: &impl Module<B>, earlier: B::Gradients, gradients: &mut B::Gradients) {
+    module.visit(&mut Accumulate::<B> { earlier, gradients });
+}
+
+struct Accumulate<'a, B: Trainable> {
+    earlier: B::Gradients,
+    gradients: &'a mut B::Gradients,
+}
+
+impl<B: Trainable> ModuleVisitor<B> for Accumulate<'_, B> {
+    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<B, D>>) {
+        let both = [param.grad_remove(&mut self.earlier), param.grad_remove(self.gradients)];
+        if let Some(sum) = both.into_iter().flatten().reduce(Tensor::add) {
+            param.grad_replace(self.gradients, sum);
+        }
+    }
+}
+
 struct SquaredNorms<'a, B: Trainable> {
     gradients: &'a B::Gradients,
     squares: Vec<Tensor<B::InnerBackend, 1>>,

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use burn::module::AutodiffModule;
 use burn::prelude::*;
 use mcnoc_compute::host::to_host;
+use mcnoc_compute::kernels::crf::Crf;
 use mcnoc_compute::{MatmulPrecision, OpenDevice, Task, Trainable};
 use mcnoc_schemas::config::{OptimiserKind, OptimiserSettings, Precision, TrainSettings};
 use mcnoc_schemas::table::Example;
 use rayon::ThreadPool;
 
 use super::batch::TrainingBatch;
-use super::optimiser::{Optimiser, clip_factor};
+use super::optimiser::{Optimiser, accumulate, clip_factor};
 use super::phase::{Losses, Phase};
 use super::self_critical::SelfCritical;
 use crate::dropout::Dropout;
@@ -47,8 +48,13 @@ impl PhaseTrainer {
 
     /// The update of `step`. Unless it samples captions, it reads nothing back from the device.
     pub fn step(&mut self, step: usize, batch: TrainingBatch) {
+        self.step_in_parts(step, vec![batch]);
+    }
+
+    /// The same by gradient accumulation: one update from all of `parts`, with the memory that one of them needs.
+    pub fn step_in_parts(&mut self, step: usize, parts: Vec<TrainingBatch>) {
         let schedule = self.steps.end.saturating_sub(step) as f64 / self.steps.len().max(1) as f64;
-        let update = || self.learner.update(batch, &self.spec, &self.settings, schedule);
+        let update = || self.learner.update(parts, &self.spec, &self.settings, schedule);
         match &self.pool {
             Some(pool) => pool.install(update),
             None => update(),
@@ -122,6 +128,7 @@ impl Start<'_> {
         Learner {
             network: Some(network),
             labels: Labels::for_training(&model.spec.classes, &model.spec.roles, device),
+            crf: B::crf(model.spec.manual.links.clone(), device),
             template_optimiser: Optimiser::new("template", template_settings, optimiser_state, device),
             reasoning_optimiser: Optimiser::new("reasoning", &settings.reasoning, optimiser_state, device),
             unread: Vec::new(),
@@ -132,7 +139,7 @@ impl Start<'_> {
 
 /// A [`Learner`] of any backend and generator.
 trait Learn: Send + Sync {
-    fn update(&mut self, batch: TrainingBatch, spec: &ModelSpec, settings: &TrainSettings, schedule: f64);
+    fn update(&mut self, parts: Vec<TrainingBatch>, spec: &ModelSpec, settings: &TrainSettings, schedule: f64);
     fn take_losses(&mut self) -> Vec<Losses>;
     fn template_loss(&self, batch: TrainingBatch, spec: &ModelSpec) -> f32;
     fn weights(&self) -> Weights;
@@ -143,6 +150,7 @@ struct Learner<B: Trainable, G> {
     /// Taken during an update, so that its tensors have one owner and can change in place.
     network: Option<McNoc<B, G>>,
     labels: Labels<B>,
+    crf: Box<dyn Crf<B>>,
     template_optimiser: Optimiser<B>,
     reasoning_optimiser: Optimiser<B>,
     unread: Vec<UnreadStep<B::InnerBackend>>,
@@ -157,19 +165,14 @@ struct UnreadStep<B: Backend> {
 
 const IS_WHOLE: &str = "every update puts the network back";
 
-impl<B: Trainable, G> Learn for Learner<B, G>
+impl<B: Trainable, G> Learner<B, G>
 where
     G: TemplateGenerator<B> + AutodiffModule<B, InnerModule: TemplateGenerator<B::InnerBackend>>,
-    McNoc<B, G>: Module<B>,
 {
-    fn update(&mut self, batch: TrainingBatch, spec: &ModelSpec, settings: &TrainSettings, schedule: f64) {
+    /// The losses of `batch`, and in self-critical training its mean reward.
+    fn forward(&self, batch: TrainingBatch, spec: &ModelSpec, settings: &TrainSettings) -> (LossTerms<B>, Option<f32>) {
         let TrainingBatch { phase, nodes, mut captions, pairs, observed, rewards, rng } = batch;
-        if captions.captions.is_empty() && observed.is_empty() && rewards.is_empty() {
-            self.unread
-                .push(UnreadStep { losses: Terms { template: None, reasoning: None, position: None }, reward: None });
-            return;
-        }
-        let mut network = self.network.take().expect(IS_WHOLE);
+        let network = self.network.as_ref().expect(IS_WHOLE);
         let nodes = nodes.upload::<B>(&self.device);
         let mut dropout = Dropout::off();
         let mut reward = None;
@@ -178,36 +181,58 @@ where
                 dropout = Dropout::new(settings.dropout as f32, settings.feature_dropout as f32, rng)
             }
             Phase::Critic => {
-                let samples = SelfCritical::sample(
-                    &network.template.valid(),
-                    &nodes.inner(),
-                    &rewards,
-                    settings.critic_samples,
-                    spec,
-                    rng,
-                );
+                let generator = &network.template.valid();
+                let samples =
+                    SelfCritical::sample(generator, &nodes.inner(), &rewards, settings.critic_samples, spec, rng);
                 captions = samples.captions;
                 reward = Some(samples.mean_reward);
             }
             Phase::Reasoning => {}
         }
-        let weights = phase.loss_weights(settings);
-        let regions = pairs.map(|pairs| RegionTargets { pairs: pairs.upload(&self.device), observed: &observed });
-        let losses = network.losses(
-            &Supervision::new(nodes, captions, regions, weights, &*spec.tokeniser),
-            &self.labels,
-            &mut dropout,
-        );
-        self.unread.push(UnreadStep { losses: losses.clone().map(|loss| loss.map(Tensor::inner)), reward });
+        let regions = pairs.map(|pairs| RegionTargets {
+            crf: &*self.crf,
+            pairs: pairs.upload(&self.device),
+            observed: &observed,
+        });
+        let supervision = Supervision::new(nodes, captions, regions, phase.loss_weights(settings), &*spec.tokeniser);
+        (network.losses(&supervision, &self.labels, &mut dropout), reward)
+    }
+}
 
-        if let Some(mut gradients) = losses.total(weights).map(|total| total.backward()) {
-            let clip_factor = clip_factor(&network, &gradients, settings.clip_norm);
-            network = McNoc {
-                template: self.template_optimiser.step(network.template, &mut gradients, &clip_factor, schedule),
-                reasoning: self.reasoning_optimiser.step(network.reasoning, &mut gradients, &clip_factor, schedule),
-            };
+impl<B: Trainable, G> Learn for Learner<B, G>
+where
+    G: TemplateGenerator<B> + AutodiffModule<B, InnerModule: TemplateGenerator<B::InnerBackend>>,
+    McNoc<B, G>: Module<B>,
+{
+    fn update(&mut self, parts: Vec<TrainingBatch>, spec: &ModelSpec, settings: &TrainSettings, schedule: f64) {
+        let none = Terms { template: 0, reasoning: 0, position: 0 };
+        let whole = parts.iter().fold(none, |sizes, part| sizes.zip(part.sizes()).map(|(sum, own)| sum + own));
+        let mut step = UnreadStep { losses: none.map(|_| None), reward: None };
+        let mut summed = None;
+        for part in parts.into_iter().filter(|part| part.sizes().into_array() != [0; 3]) {
+            let weights = part.phase.loss_weights(settings);
+            let shares = part.sizes().zip(whole).map(|(own, whole)| own as f32 / whole as f32);
+            let (losses, reward) = self.forward(part, spec, settings);
+            let losses = losses.zip(shares).map(|(loss, share)| loss.map(|loss| loss * share));
+            let both = step.losses.zip(losses.clone());
+            step.losses = both.map(|(sum, own)| sum.into_iter().chain(own.map(Tensor::inner)).reduce(Tensor::add));
+            step.reward = reward.map(|reward| step.reward.unwrap_or(0.0) + reward * shares.template);
+            if let Some(mut gradients) = losses.total(weights).map(|total| total.backward()) {
+                if let Some(earlier) = summed {
+                    accumulate(self.network.as_ref().expect(IS_WHOLE), earlier, &mut gradients);
+                }
+                summed = Some(gradients);
+            }
         }
-        self.network = Some(network);
+        self.unread.push(step);
+
+        let Some(mut gradients) = summed else { return };
+        let network = self.network.take().expect(IS_WHOLE);
+        let clip_factor = clip_factor(&network, &gradients, settings.clip_norm);
+        self.network = Some(McNoc {
+            template: self.template_optimiser.step(network.template, &mut gradients, &clip_factor, schedule),
+            reasoning: self.reasoning_optimiser.step(network.reasoning, &mut gradients, &clip_factor, schedule),
+        });
     }
 
     fn take_losses(&mut self) -> Vec<Losses> {

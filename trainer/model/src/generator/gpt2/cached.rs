@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use burn::prelude::*;
 use mcnoc_compute::Kernels;
-use mcnoc_compute::host::{indices, to_host};
+use mcnoc_compute::host::indices;
 use mcnoc_compute::kernels::linear::FrozenLinear;
 
 use super::transformer::{KeyValueCache, Merged};
 use super::{Gpt2, Prefix};
-use crate::generator::{LanguageModel, NovelToken, Row, with_novel_tokens};
+use crate::generator::{LanguageModel, NextTokens, NovelToken, Row, with_novel_tokens};
 
 /// The weights as decoding reads them.
 pub(crate) struct FrozenGpt2<B: Backend> {
@@ -43,7 +43,7 @@ impl<B: Kernels> CachedGpt2<B> {
         }
     }
 
-    fn advance(&mut self, rows: &[Row]) -> Vec<f32> {
+    fn advance(&mut self, rows: &[Row]) -> Tensor<B, 2> {
         let device = self.embedding.device();
         let mut inputs = self.embedding.clone().select(0, indices(rows.iter().map(|row| row.token.0), &device));
         let (mut visible, mut seen) = match self.prefix.take() {
@@ -63,12 +63,12 @@ impl<B: Kernels> CachedGpt2<B> {
 
         let inputs = self.model.with_positions(inputs, &visible);
         let hidden = self.model.transformer.forward_cached(inputs, &visible, &self.frozen.layers, &mut self.cache);
-        to_host(B::log_softmax_rows(self.frozen.logits.forward(hidden.narrow(0, first_row, rows.len()))))
+        B::log_softmax_rows(self.frozen.logits.forward(hidden.narrow(0, first_row, rows.len())))
     }
 }
 
 impl<B: Kernels> LanguageModel for CachedGpt2<B> {
-    fn step(&mut self, rows: &[Row]) -> Vec<f32> {
-        B::scoped(|| self.advance(rows))
+    fn step(&mut self, rows: &[Row]) -> Box<dyn NextTokens> {
+        Box::new(B::scoped(|| self.advance(rows)))
     }
 }

@@ -3,17 +3,15 @@
 use burn::prelude::*;
 use rayon::prelude::*;
 
-use super::Observation;
+use super::{LANES, Links, Observation, add_row};
 use crate::cpu::{CpuBackend, Matrix, simd};
 use crate::vectorised;
 
-/// Nodes are handled in whole vectors of this many.
-const LANES: usize = 8;
-
-pub(crate) fn loss<B: CpuBackend>(
+pub(super) fn loss<B: CpuBackend>(
     unary: Tensor<B, 3>,
     pairwise: Tensor<B, 4>,
     observed: &[Vec<Observation>],
+    links: &Links,
 ) -> Tensor<B, 1> {
     let sum = B::fused([unary.flatten(0, 1), pairwise.flatten(0, 2)], |[unary, pairwise]| {
         let labels = unary.width();
@@ -25,7 +23,7 @@ pub(crate) fn loss<B: CpuBackend>(
         let gradients =
             (grad_unary.par_chunks_mut(nodes * labels), grad_pairwise.par_chunks_mut(nodes * nodes * relations));
         let of_graph = |(observed, (unary, pairwise), (grad_unary, grad_pairwise)): (&Vec<Observation>, _, _)| {
-            Graph { nodes, labels, relations, observed }.loss(unary, pairwise, grad_unary, grad_pairwise)
+            Graph { nodes, labels, relations, observed, links }.loss(unary, pairwise, grad_unary, grad_pairwise)
         };
         let losses: Vec<f32> = (observed, potentials, gradients).into_par_iter().map(of_graph).collect();
         let backward = move |grad_loss: Matrix, _| {
@@ -45,6 +43,7 @@ struct Graph<'a> {
     labels: usize,
     relations: usize,
     observed: &'a [Observation],
+    links: &'a Links,
 }
 
 impl Graph<'_> {
@@ -59,13 +58,6 @@ impl Graph<'_> {
         let width = receivers.len().max(1).next_multiple_of(LANES);
         let mut messages = vec![0.0; 2 * self.relations * width];
         let mut field = vec![0.0; self.labels * width];
-        let add = |sums: &mut [f32], row: usize, values: &[f32], from: usize, strength: f32| {
-            let sums = sums[row * width..][..width].as_chunks_mut::<LANES>().0;
-            let values = values[from * width..].as_chunks::<LANES>().0;
-            sums.iter_mut()
-                .zip(values)
-                .for_each(|(sums, values)| *sums = std::array::from_fn(|n| sums[n] + strength * values[n]));
-        };
         for sender in self.observed {
             for (column, receiver) in receivers.iter().enumerate() {
                 let halves = messages.chunks_mut(self.relations * width).zip(self.pairs(sender.node, receiver.node));
@@ -73,14 +65,14 @@ impl Graph<'_> {
                     rows.chunks_exact_mut(width).zip(&pairwise[start..]).for_each(|(row, &value)| row[column] = value);
                 }
             }
-            for edge in &sender.edges {
-                add(&mut field, edge.label, &messages, edge.message(self.relations), edge.strength);
+            for link in self.links.of(sender.label) {
+                add_row(&mut field, link.other, &messages, link.message(self.relations), link.strength, width);
             }
         }
 
         // The field becomes its own gradient.
         let mut loss = 0.0;
-        for (column, &&Observation { node, label, weight, .. }) in receivers.iter().enumerate() {
+        for (column, &&Observation { node, label, weight }) in receivers.iter().enumerate() {
             let scores = &mut grad_unary[node * self.labels..][..self.labels];
             for ((score, own), row) in
                 scores.iter_mut().zip(&unary[node * self.labels..]).zip(field.chunks_exact(width))
@@ -95,8 +87,8 @@ impl Graph<'_> {
 
         for sender in self.observed {
             messages.fill(0.0);
-            for edge in &sender.edges {
-                add(&mut messages, edge.message(self.relations), &field, edge.label, edge.strength);
+            for link in self.links.of(sender.label) {
+                add_row(&mut messages, link.message(self.relations), &field, link.other, link.strength, width);
             }
             for (column, receiver) in receivers.iter().enumerate() {
                 for (rows, start) in messages.chunks(self.relations * width).zip(self.pairs(sender.node, receiver.node))

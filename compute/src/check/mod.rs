@@ -1,0 +1,102 @@
+//! Runs real kernels on a device, and holds their results to the CPU's.
+
+mod cases;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::host::{floats, to_host};
+use crate::{OpenDevice, Reference, Task, Trainable};
+
+/// Tensor cores may round the operands of a product to 10 bits.
+const GPU_TOLERANCE: f32 = 5e-3;
+const CPU_TOLERANCE: f32 = 2e-4;
+
+/// One kind of kernel, at the awkward shapes that mcnoc gives it.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum Check {
+    /// Products of one row, of one column and of odd sizes, each with a bias.
+    Products,
+    /// Dropout's masks.
+    Dropout,
+    /// SGD and AdamW.
+    Optimisers,
+    /// The top-k of beam search, and sampling.
+    Tokens,
+    /// UpDown's recurrence, with its gradients and a step at a time.
+    Recurrence,
+    /// A language model's attention, with its gradients and over a cache.
+    Attention,
+    /// The CRF's loss, its gradients, and mean field.
+    Crf,
+}
+
+impl Check {
+    /// The quickest first.
+    pub const ALL: [Self; 7] =
+        [Self::Dropout, Self::Optimisers, Self::Tokens, Self::Products, Self::Attention, Self::Recurrence, Self::Crf];
+
+    /// The largest difference from the CPU, as a share of its tensor's largest value, or else what went wrong. On the CPU,
+    /// the tuned kernels are held to the plain ones.
+    pub fn run(self, device: &OpenDevice) -> Result<f32, String> {
+        let (expected, tolerance) = match device.description() {
+            Some(_) => (OpenDevice::CPU.dispatch(self), GPU_TOLERANCE),
+            None => (cases::run::<Reference, Reference>(self, &Default::default()), CPU_TOLERANCE),
+        };
+        let found = caught(device, self)?;
+        let gap = |(found, expected): (&Vec<f32>, &Vec<f32>)| {
+            let largest = expected.iter().fold(1e-3, |largest, value| value.abs().max(largest));
+            let gaps = found.iter().zip(expected).map(|(a, b)| (a - b).abs() / largest);
+            if found.len() == expected.len() { gaps.max_by(f32::total_cmp).unwrap_or(0.0) } else { f32::INFINITY }
+        };
+        match found.iter().zip(&expected).map(gap).max_by(f32::total_cmp) {
+            Some(worst) if worst < tolerance => Ok(worst),
+            worst => Err(format!("gave values that are off by {:.1e}", worst.unwrap_or(f32::INFINITY))),
+        }
+    }
+}
+
+impl Task for Check {
+    type Output = Vec<Vec<f32>>;
+
+    fn run<B: Trainable>(self, device: &B::Device) -> Vec<Vec<f32>> {
+        cases::run::<B, B::InnerBackend>(self, device)
+    }
+}
+
+/// burn's only way to say that a kernel did not compile or start is to panic.
+fn caught<T: Task>(device: &OpenDevice, task: T) -> Result<T::Output, String> {
+    catch_unwind(AssertUnwindSafe(|| device.dispatch(task))).map_err(|panic| {
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        format!("did not run ({})", message.and_then(|text| text.lines().next()).unwrap_or("no reason was given"))
+    })
+}
+
+/// One addition, which needs no tuning.
+pub(crate) fn probe(device: &OpenDevice) -> Result<(), String> {
+    struct Add;
+    impl Task for Add {
+        type Output = Vec<f32>;
+
+        fn run<B: Trainable>(self, device: &B::Device) -> Vec<f32> {
+            to_host(floats::<B::InnerBackend, 1>(vec![1.0, 2.0, 3.0], [3], device) + 1.0)
+        }
+    }
+    match caught(device, Add)? {
+        sums if sums == [2.0, 3.0, 4.0] => Ok(()),
+        sums => Err(format!("added 1 to [1, 2, 3] and gave {sums:?}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tuned_kernels_pass_every_check() {
+        for check in Check::ALL {
+            check.run(&OpenDevice::CPU).unwrap_or_else(|problem| panic!("{check:?} {problem}"));
+        }
+    }
+}
