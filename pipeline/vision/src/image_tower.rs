@@ -4,7 +4,7 @@ use burn::nn::LayerNorm;
 use burn::prelude::*;
 use burn::tensor::activation::{gelu, sigmoid};
 use mcnoc_compute::Kernels;
-use mcnoc_compute::host::{floats, to_host};
+use mcnoc_compute::host::floats;
 use mcnoc_compute::kernels::linear::WeightLayout;
 use mcnoc_schemas::{Error, Result};
 
@@ -39,14 +39,15 @@ pub(crate) struct ImageTower<B: Backend> {
     logit_scale: Linear<B>,
 }
 
-/// What the tower sees in each patch.
+/// What the tower sees in each patch of some photos. Each tensor has a row a patch.
 pub(crate) struct Patches<B: Backend> {
-    /// The centre, width and height of each box, as shares of the photo.
-    pub(crate) boxes: Vec<[f32; 4]>,
-    /// `[patches, feature]`, at unit length.
+    /// The centre, width and height of its box, as shares of the photo.
+    pub(crate) boxes: Tensor<B, 2>,
+    /// At unit length.
     pub(crate) features: Tensor<B, 2>,
-    pub(crate) shifts: Vec<f32>,
-    pub(crate) scales: Vec<f32>,
+    pub(crate) shifts: Tensor<B, 2>,
+    /// Before their activation.
+    pub(crate) scales: Tensor<B, 2>,
 }
 
 impl<B: Kernels> ImageTower<B> {
@@ -101,28 +102,30 @@ impl<B: Kernels> ImageTower<B> {
         self.feature_head.outputs()
     }
 
-    pub(crate) fn forward(&self, photo: &Photo) -> Patches<B> {
-        let count = self.grid * self.grid;
-        let pixels = floats(
-            photo.patches(self.grid, self.patch, Normalisation::CLIP),
-            [count, 3 * self.patch * self.patch],
-            &self.positions.device(),
-        );
+    /// A photo as the tower reads it. It uses no tensor.
+    pub(crate) fn pixels(&self, photo: &Photo) -> Vec<f32> {
+        photo.patches(self.grid, self.patch, Normalisation::CLIP)
+    }
+
+    /// `pixels` are those of one photo after another.
+    pub(crate) fn forward(&self, pixels: Vec<f32>) -> Patches<B> {
+        let [count, width] = self.positions.dims();
+        let values = 3 * self.patch * self.patch;
+        let photos = pixels.len() / (count * values);
+        let embedded = self.embed.forward(floats(pixels, [photos * count, values], &self.positions.device()));
+        let patches = embedded.reshape([photos, count, width]) + self.positions.clone().unsqueeze();
         let tokens =
-            Tensor::cat(vec![self.class_token.clone(), self.embed.forward(pixels) + self.positions.clone()], 0);
+            Tensor::cat(vec![self.class_token.clone().unsqueeze().repeat_dim(0, photos), patches], 1).flatten(0, 1);
         let tokens = self.post_norm.forward(self.encoder.forward(self.pre_norm.forward(tokens), count + 1));
-        let merged = self.merged_norm.forward(tokens.clone().narrow(0, 1, count) * tokens.narrow(0, 0, 1));
+        let tokens = tokens.reshape([photos, count + 1, width]);
+        let merged =
+            self.merged_norm.forward((tokens.clone().narrow(1, 1, count) * tokens.narrow(1, 0, 1)).flatten(0, 1));
 
         let [first, second, last] = &self.box_head;
         let boxes = last.forward(gelu(second.forward(gelu(first.forward(merged.clone())))));
         let [features, shifts, scales] =
             [&self.feature_head, &self.logit_shift, &self.logit_scale].map(|head| head.forward(merged.clone()));
-        Patches {
-            boxes: to_host(sigmoid(boxes + self.box_bias.clone())).as_chunks().0.to_vec(),
-            features: unit(features),
-            shifts: to_host(shifts),
-            // ELU plus one.
-            scales: to_host(scales).into_iter().map(|x| if x > 0.0 { x + 1.0 } else { x.exp() }).collect(),
-        }
+        let boxes = sigmoid(boxes.reshape([photos, count, 4]) + self.box_bias.clone().unsqueeze()).flatten(0, 1);
+        Patches { boxes, features: unit(features), shifts, scales }
     }
 }

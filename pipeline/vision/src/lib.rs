@@ -38,5 +38,5 @@ pub use compat::*;
 pub use files::ModelFiles;
 pub use matcher::Matcher;
 pub use photo::{Photo, PhotoError};
-pub use regions::{Identity, Names, RegionExtractor};
+pub use regions::{Identity, Names, PreparedPhoto, RegionExtractor};
 pub use text_tower::NameEncoder;

@@ -68,6 +68,11 @@ impl Photo {
         })))
     }
 
+    /// A black one of a usual size, to time the extractor on.
+    pub fn blank() -> Self {
+        Self(RgbImage::new(640, 480))
+    }
+
     /// Its width and height in pixels.
     pub fn size(&self) -> (u32, u32) {
         self.0.dimensions()

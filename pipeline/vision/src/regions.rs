@@ -4,14 +4,15 @@ use std::fmt;
 
 use burn::prelude::*;
 use half::f16;
+use mcnoc_compute::cpu::simd;
 use mcnoc_compute::host::{floats, to_host};
 use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::config::FeatureSettings;
 use mcnoc_schemas::table::{Embedding, FeatureMatrix, ImageFeatures};
 use mcnoc_schemas::{Corners, Error, ImageId, Result};
+use rayon::prelude::*;
 use serde::Deserialize;
 
-use crate::encoder::unit;
 use crate::files::ModelFiles;
 use crate::image_tower::{ImageTower, Patches};
 use crate::photo::Photo;
@@ -90,7 +91,18 @@ pub struct RegionExtractor(Box<dyn FindRegions>);
 
 /// A [`Detector`] on any backend.
 trait FindRegions: Send + Sync {
-    fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures;
+    fn pixels(&self, photo: &Photo) -> Vec<f32>;
+
+    fn batch_size(&self) -> usize;
+
+    fn regions(&self, photos: Vec<PreparedPhoto>) -> Vec<ImageFeatures>;
+}
+
+/// A photo as the extractor reads it, on the host.
+pub struct PreparedPhoto {
+    image_id: ImageId,
+    size: (u32, u32),
+    pixels: Vec<f32>,
 }
 
 impl RegionExtractor {
@@ -115,7 +127,22 @@ impl RegionExtractor {
     /// The best-scoring patches that overlap no better one by much, the best first. A patch's score
     /// is the highest sigmoid of `(feature · vector + shift) × scale` over the names.
     pub fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
-        self.0.regions(image_id, photo)
+        self.regions_of_batch(vec![self.prepare(image_id, photo)]).remove(0)
+    }
+
+    /// The part of that work which needs no device.
+    pub fn prepare(&self, image_id: ImageId, photo: &Photo) -> PreparedPhoto {
+        PreparedPhoto { image_id, size: photo.size(), pixels: self.0.pixels(photo) }
+    }
+
+    /// The photos that keep its device busy.
+    pub fn batch_size(&self) -> usize {
+        self.0.batch_size()
+    }
+
+    /// The rest of it, for some photos that this extractor has prepared. A GPU reads back once for them all.
+    pub fn regions_of_batch(&self, photos: Vec<PreparedPhoto>) -> Vec<ImageFeatures> {
+        if photos.is_empty() { Vec::new() } else { self.0.regions(photos) }
     }
 }
 
@@ -145,45 +172,98 @@ impl<B: Kernels> Detector<B> {
     }
 }
 
+/// With more, the activations of OWL-ViT at 576 pixels outgrow what every wgpu device can bind.
+const GPU_BATCH: usize = 16;
+
 impl<B: Kernels> FindRegions for Detector<B> {
-    fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
-        let Patches { boxes, features, shifts, scales } = B::scoped(|| self.tower.forward(photo));
-        let cosines = to_host(features.clone().matmul(self.vectors.clone()));
-        let best_name = |(patch, cosines): (usize, &[f32])| {
-            let name = (0..cosines.len()).rev().max_by(|&a, &b| cosines[a].total_cmp(&cosines[b])).unwrap_or_default();
-            (name, 1.0 / (1.0 + (-(cosines[name] + shifts[patch]) * scales[patch]).exp()))
-        };
-        let (labels, scores): (Vec<usize>, Vec<f32>) =
-            cosines.chunks(self.names.len()).enumerate().map(best_name).unzip();
-        let width = photo.size().0 as f32;
-        let height = photo.size().1 as f32;
-        let corners = |&[x, y, w, h]: &[f32; 4]| Corners([x - w / 2.0, y - h / 2.0, x + w / 2.0, y + h / 2.0]);
-        let in_pixels = |Corners(shares): Corners| {
-            Corners(std::array::from_fn(|n| shares[n].clamp(0.0, 1.0) * [width, height][n % 2]))
-        };
+    fn pixels(&self, photo: &Photo) -> Vec<f32> {
+        self.tower.pixels(photo)
+    }
+
+    fn batch_size(&self) -> usize {
+        // A thread that waits for a product takes up another photo, so only a few are offered at once.
+        if B::IS_ON_THE_HOST { 2 * rayon::current_num_threads() } else { GPU_BATCH }
+    }
+
+    fn regions(&self, photos: Vec<PreparedPhoto>) -> Vec<ImageFeatures> {
+        if B::IS_ON_THE_HOST {
+            photos.par_chunks(1).flat_map_iter(|photo| B::scoped(|| self.look(photo))).collect()
+        } else {
+            self.look(&photos)
+        }
+    }
+}
+
+/// What is read back of a patch, before its feature.
+struct Patch {
+    /// In shares of the photo.
+    corners: Corners,
+    name: usize,
+    score: f32,
+    shift: f32,
+    scale: f32,
+}
+
+impl Patch {
+    const VALUES: usize = 8;
+
+    fn new(&[x, y, width, height, cosine, name, shift, scale]: &[f32; Self::VALUES]) -> Self {
+        // ELU plus one.
+        let scale = if scale > 0.0 { scale + 1.0 } else { scale.exp() };
+        Self {
+            corners: Corners([x - width / 2.0, y - height / 2.0, x + width / 2.0, y + height / 2.0]),
+            name: name as usize,
+            score: 1.0 / (1.0 + (-(cosine + shift) * scale).exp()),
+            shift,
+            scale,
+        }
+    }
+}
+
+impl<B: Kernels> Detector<B> {
+    fn look(&self, photos: &[PreparedPhoto]) -> Vec<ImageFeatures> {
+        let pixels = Vec::from_iter(photos.iter().map(|photo| &photo.pixels[..])).concat();
+        let Patches { boxes, features, shifts, scales } = self.tower.forward(pixels);
+        let (cosines, names) = features.clone().matmul(self.vectors.clone()).max_dim_with_indices(1);
+        let rows = to_host(Tensor::cat(vec![boxes, cosines, names.float(), shifts, scales, features], 1));
+        photos
+            .iter()
+            .zip(rows.chunks(rows.len() / photos.len()))
+            .map(|(photo, rows)| self.choose(photo, rows))
+            .collect()
+    }
+
+    /// `rows` are those of the photo's patches.
+    fn choose(&self, photo: &PreparedPhoto, rows: &[f32]) -> ImageFeatures {
+        let feature_width = self.tower.feature_width();
+        let rows = rows.chunks(Patch::VALUES + feature_width).filter_map(<[f32]>::split_first_chunk);
+        let (patches, features): (Vec<Patch>, Vec<&[f32]>) =
+            rows.map(|(own, feature)| (Patch::new(own), feature)).unzip();
         // Boxes are compared whole, and cut to the photo afterwards.
-        let boxes: Vec<Corners> = boxes.iter().map(corners).collect();
+        let (boxes, scores): (Vec<_>, Vec<_>) = patches.iter().map(|patch| (patch.corners, patch.score)).unzip();
         let kept = suppress(&boxes, &scores, self.identity.nms_iou as f32, self.identity.regions);
 
-        let halves = |values: &[f32]| values.iter().copied().map(f16::from_f32).collect::<Vec<_>>();
-        let whole = to_host(unit(features.clone().mean_dim(0)));
-        let feature = self.tower.feature_width();
-        let features = to_host(features);
-        let of_kept = |values: &[f32]| kept.iter().map(|&patch| values[patch]).collect();
+        let sides = [photo.size.0 as f32, photo.size.1 as f32];
+        let in_pixels =
+            |Corners(shares): Corners| Corners(std::array::from_fn(|n| shares[n].clamp(0.0, 1.0) * sides[n % 2]));
+        let mut mean = vec![0.0; feature_width];
+        features.iter().for_each(|feature| simd::add(&mut mean, (features.len() as f32).recip(), feature));
+        let length = simd::dot(&mean, &mean).sqrt() + 1e-6;
+        let of_kept = |value: fn(&Patch) -> f32| kept.iter().map(|&patch| value(&patches[patch])).collect();
         ImageFeatures {
-            image_id,
-            width: width as i32,
-            height: height as i32,
+            image_id: photo.image_id,
+            width: photo.size.0 as i32,
+            height: photo.size.1 as i32,
             boxes: kept.iter().map(|&patch| in_pixels(boxes[patch])).collect(),
             features: FeatureMatrix {
-                width: feature,
-                values: kept.iter().flat_map(|&patch| halves(&features[patch * feature..][..feature])).collect(),
+                width: feature_width,
+                values: kept.iter().flat_map(|&patch| features[patch]).copied().map(f16::from_f32).collect(),
             },
-            scores: of_kept(&scores),
-            labels: kept.iter().map(|&patch| Some(self.names[labels[patch]].clone())).collect(),
-            logit_shift: of_kept(&shifts),
-            logit_scale: of_kept(&scales),
-            image_feature: Embedding(halves(&whole)),
+            scores: of_kept(|patch| patch.score),
+            labels: kept.iter().map(|&patch| self.names.get(patches[patch].name).cloned()).collect(),
+            logit_shift: of_kept(|patch| patch.shift),
+            logit_scale: of_kept(|patch| patch.scale),
+            image_feature: Embedding(mean.iter().map(|value| f16::from_f32(value / length)).collect()),
             file_name: None,
         }
     }

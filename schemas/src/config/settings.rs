@@ -42,6 +42,7 @@ sections! {
         generator: GeneratorSettings,
         objects: ObjectSettings,
         train: TrainSettings,
+        accumulation: AccumulationSettings,
         monitor: MonitorSettings,
         reason: ReasonSettings,
         decode: DecodeSettings,
@@ -127,6 +128,12 @@ sections! {
     MonitorSettings {
         every: usize,
         images: usize,
+    }
+
+    /// Gradient accumulation.
+    #[non_exhaustive]
+    AccumulationSettings {
+        parts: usize,
     }
 
     /// How regions are extracted from photos.

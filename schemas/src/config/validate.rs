@@ -30,7 +30,7 @@ impl Config {
             manual.relations, model.embedding, model.hidden, model.attention, model.projection, model.class_rank,
             model.geometry, model.max_words, train.batch_images, reason.top_classes, decode.beam, decode.positions,
             decode.donors, decode.batch_images, fetch.attempts, fetch.connections_per_host, parser.runs,
-            text.batch, generator.adapter_rank);
+            text.batch, generator.adapter_rank, accumulation.parts);
         check!(1.0..=MOST_REGIONS as f64 => features.regions);
         check!(1.0..=2048.0 => features.side);
         check!(0.001..=LARGEST_SIZE => fetch.first_wait, fetch.longest_wait, fetch.stall);

@@ -6,7 +6,8 @@ pub(crate) fn hex(hasher: Sha256) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-pub(crate) fn of_bytes(bytes: impl AsRef<[u8]>) -> String {
+/// Their SHA-256, in hexadecimal.
+pub fn of_bytes(bytes: impl AsRef<[u8]>) -> String {
     hex(Sha256::new_with_prefix(bytes))
 }
 

@@ -2,6 +2,7 @@
 
 mod cache;
 pub(crate) mod digest;
+mod disk;
 pub mod input;
 pub mod json;
 mod layout;
@@ -9,6 +10,7 @@ pub mod output;
 mod toml_text;
 
 pub use cache::cache_folder;
-pub use digest::seeded_rank;
+pub use digest::{of_bytes as sha256, seeded_rank};
+pub use disk::free_bytes;
 pub use layout::{Layout, Split};
 pub use toml_text::parse_toml;

@@ -10,6 +10,14 @@ pub struct Share {
 }
 
 impl Share {
+    /// That of a worker who is alone.
+    pub const WHOLE: Self = Self { rank: 0, workers: 1 };
+
+    /// Its stretch of `count` parts, for work in which neighbours read the same input.
+    pub fn stretch(self, count: usize) -> std::ops::Range<usize> {
+        count * self.rank / self.workers..count * (self.rank + 1) / self.workers
+    }
+
     /// Whether part `index` is this worker's.
     pub fn holds(self, index: usize) -> bool {
         index % self.workers == self.rank
@@ -36,6 +44,7 @@ mod tests {
     fn shares_divide_the_parts() {
         let share: Share = "1/3".parse().unwrap();
         assert_eq!((0..7).filter(|&i| share.holds(i)).collect::<Vec<_>>(), [1, 4]);
+        assert_eq!([share.stretch(7), Share::WHOLE.stretch(7)], [2..4, 0..7]);
         assert!(["3/3", "1/0", "2", "a/b"].iter().all(|text| text.parse::<Share>().is_err()));
     }
 }

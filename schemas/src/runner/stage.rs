@@ -23,6 +23,14 @@ pub fn is_planning() -> bool {
     std::env::var_os(PLAN_VARIABLE).is_some()
 }
 
+/// Says that work has been saved which a second try would not repeat. It makes the file that `MCNOC_PROGRESS` names, if
+/// any, by which a Slurm job that ran out of time knows whether it is worth another.
+pub fn note_progress() {
+    if let Some(path) = std::env::var_os("MCNOC_PROGRESS") {
+        _ = fs::File::create(path);
+    }
+}
+
 /// A piece of work, with everything that its outputs depend on.
 #[must_use]
 pub struct Stage {
@@ -132,6 +140,17 @@ impl Stage {
         Ok(output::write_json(&manifest_path, &manifest).map(|()| Outcome::Built)?)
     }
 
+    /// Whether [`run`](Self::run) would find its outputs built, here or in the store.
+    pub fn is_built(&self) -> Result<bool> {
+        let store = Store::from_environment()?;
+        let hashes = self.hashes(store.as_ref());
+        let manifest = self.plan(&hashes)?;
+        let is_in = |path: &Path, root: &Path| self.finished(path, root, &manifest, &hashes).is_some();
+        let entry = store.map(|store| store.entry(&manifest));
+        Ok(is_in(&Layout::new(&self.out).manifest(&self.name), &self.out)
+            || entry.is_some_and(|entry| is_in(&entry.join(Manifest::IN_STORE), &entry)))
+    }
+
     /// Where long work may save its state. No work with other inputs or settings gets the same file.
     pub fn state_file(&self) -> Result<PathBuf> {
         let store = Store::from_environment()?;
@@ -171,6 +190,7 @@ impl Stage {
             manifest.outputs.insert(name.clone(), hashes.of_path(&root.join(name))?);
         }
         info!("{}: {}", self.name, manifest.counts);
+        note_progress();
         Ok(())
     }
 

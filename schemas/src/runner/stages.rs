@@ -22,6 +22,10 @@ pub struct Resources {
     pub device: bool,
     /// Whether a sweep may divide it among jobs, with `--shard`.
     pub divides: bool,
+    /// Those that its job asks a scheduler for.
+    pub cores: usize,
+    /// The same, with room for features of 36 × 2,048 and a model of the paper's size.
+    pub megabytes: usize,
 }
 
 /// A row of [`STAGES`].
@@ -44,8 +48,8 @@ pub struct StageSpec {
     pub resources: Resources,
 }
 
-const HOST: Resources = Resources { device: false, divides: false };
-const DEVICE: Resources = Resources { device: true, ..HOST };
+const HOST: Resources = Resources { device: false, divides: false, cores: 4, megabytes: 4000 };
+const DEVICE: Resources = Resources { device: true, divides: false, cores: 8, megabytes: 12_000 };
 const DATA_STAGE: StageSpec = StageSpec {
     name: "",
     needs: &[],
@@ -81,7 +85,7 @@ pub const STAGES: &[StageSpec] = &[
     StageSpec {
         name: "template",
         needs: &["shards"],
-        settings: &["text", "model", "generator", "train"],
+        settings: &["text", "model", "generator", "train", "accumulation"],
         ignores: &[
             "train.checkpoint_steps",
             "train.reasoning",
@@ -105,7 +109,7 @@ pub const STAGES: &[StageSpec] = &[
     StageSpec {
         name: "train",
         needs: &["template", "manual"],
-        settings: &["text", "model", "generator", "objects", "train", "monitor"],
+        settings: &["text", "model", "generator", "objects", "train", "accumulation", "monitor"],
         ignores: &["train.checkpoint_steps", "monitor"],
         program: Program::Command,
         job: "train",

@@ -9,6 +9,7 @@ mod classes;
 pub mod coco;
 mod column;
 mod extractor;
+mod halves;
 mod ids;
 pub mod manual_sheet;
 mod reader;
@@ -36,6 +37,8 @@ use crate::Result;
 
 const NAME_KEY: &str = "mcnoc.table";
 const VERSION_KEY: &str = "mcnoc.version";
+/// Marks a table of features whose every row has been checked and is complete.
+const CHECKED_KEY: &str = "mcnoc.checked";
 /// The metadata key of feature tables and shards that says what made the features.
 pub const EXTRACTOR_KEY: &str = "extractor";
 

@@ -5,10 +5,18 @@ use std::fs::File;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
+use arrow_array::RecordBatch;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
-use super::{NAME_KEY, Table, VERSION_KEY};
-use crate::{Error, Result};
+use super::column::{Column, decode_column};
+use super::{Annotations, CHECKED_KEY, Columns, Example, ImageFeatures, NAME_KEY, Table, VERSION_KEY};
+use crate::{Error, ImageId, Result};
+
+/// Nearly all the bytes of features and of shards.
+const VECTOR_COLUMNS: &[&str] = &["features", "image_feature"];
+
+type Decode<U> = fn(&RecordBatch) -> Result<Vec<U>, String>;
 
 /// An open table. It holds no file handle between reads, so thousands can be open at once.
 pub struct Reader<T> {
@@ -61,10 +69,27 @@ impl<T: Table> Reader<T> {
 
     /// The rows of one group, in batches of at most [`Table::GROUP_ROWS`].
     pub fn group(&self, index: usize) -> Box<dyn Iterator<Item = Result<Vec<T>>> + Send + '_> {
+        self.decode_group(index, T::GROUP_ROWS, &[], T::decode)
+    }
+
+    /// The same in batches of `size`, without the columns that are `skipped`.
+    fn decode_group<'a, U: 'a>(
+        &'a self,
+        index: usize,
+        size: usize,
+        skipped: &[&str],
+        decode: Decode<U>,
+    ) -> Box<dyn Iterator<Item = Result<Vec<U>>> + Send + 'a> {
         let place = format!("row group {index}");
+        let schema = self.footer.parquet_schema();
+        let fields = schema.root_schema().get_fields().iter().enumerate();
+        let wanted = ProjectionMask::roots(
+            schema,
+            fields.filter(|(_, field)| !skipped.contains(&field.name())).map(|(at, _)| at),
+        );
         let opened = File::open(&self.path).map_err(|cause| Error::reading(&self.path, &cause)).and_then(|file| {
             let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.footer.clone());
-            let builder = builder.with_row_groups(vec![index]).with_batch_size(T::GROUP_ROWS);
+            let builder = builder.with_row_groups(vec![index]).with_batch_size(size).with_projection(wanted);
             builder.build().map_err(|cause| damaged(&self.path, cause).at(&place))
         });
         let batches = match opened {
@@ -74,7 +99,7 @@ impl<T: Table> Reader<T> {
         Box::new(batches.map(move |batch| {
             let batch = batch.map_err(|cause| damaged(&self.path, cause).at(&place))?;
             let remedy = || format!("write it as a {} table, as docs/tables.md describes", T::NAME);
-            T::decode(&batch).map_err(|problem| Error::input(&self.path, problem, remedy()).at(&place))
+            decode(&batch).map_err(|problem| Error::input(&self.path, problem, remedy()).at(&place))
         }))
     }
 
@@ -92,6 +117,47 @@ impl<T: Table> Reader<T> {
             };
             rows.into_iter().map(Ok).chain(error)
         })
+    }
+}
+
+impl Reader<ImageFeatures> {
+    /// Whether its writer vouched for every row.
+    pub fn is_checked(&self) -> bool {
+        self.metadata(CHECKED_KEY).is_some()
+    }
+
+    /// The first image that has a region. It decodes no more than it must.
+    pub fn first_with_regions(&self) -> Result<Option<ImageFeatures>> {
+        for rows in (0..self.group_count()).flat_map(|index| self.decode_group(index, 1, &[], ImageFeatures::decode)) {
+            if let Some(image) = rows?.pop().filter(|image| !image.boxes.is_empty()) {
+                return Ok(Some(image));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The rows of one group without their vectors, which are not read.
+    pub fn outlines(&self, group: usize) -> Result<Vec<ImageFeatures>> {
+        let decode: Decode<ImageFeatures> = |batch| {
+            let none = Vec::<Vec<half::f16>>::new();
+            let schema = batch.schema();
+            let own = schema.fields().iter().map(|field| field.name().as_str()).zip(batch.columns().to_vec());
+            let columns = own.chain([("features", Column::encode(&vec![&none; batch.num_rows()]))]);
+            ImageFeatures::decode(&RecordBatch::try_from_iter(columns).map_err(|cause| cause.to_string())?)
+        };
+        let batches = self.decode_group(group, ImageFeatures::GROUP_ROWS, VECTOR_COLUMNS, decode);
+        Ok(batches.collect::<Result<Vec<_>>>()?.concat())
+    }
+}
+
+impl Reader<Example> {
+    /// What people said of each image. Its vectors are not read.
+    pub fn annotations(&self) -> Result<Vec<(ImageId, Annotations)>> {
+        let decode: Decode<(ImageId, Annotations)> =
+            |batch| Ok(decode_column(batch, "image_id", true)?.into_iter().zip(Annotations::decode(batch)?).collect());
+        let batches = (0..self.group_count())
+            .flat_map(|index| self.decode_group(index, Example::GROUP_ROWS, VECTOR_COLUMNS, decode));
+        Ok(batches.collect::<Result<Vec<_>>>()?.concat())
     }
 }
 

@@ -300,11 +300,13 @@ impl ImageFeatures {
         if regions > 0 && whole > 0 && whole != self.features.width {
             return Err(format!("`image_feature` is {whole} wide, but `features` are {}", self.features.width));
         }
+        // Without an early exit, which keeps the loop from being vectorised.
+        let finite_halves = |values: &[half::f16]| values.iter().fold(true, |all, value| all & value.is_finite());
         let finite = |values: &[f32]| values.iter().all(|value| value.is_finite());
         for (name, is_finite) in [
             ("boxes", self.boxes.iter().all(|corners| finite(&corners.0))),
-            ("features", self.features.values.iter().all(|value| value.is_finite())),
-            ("image_feature", self.image_feature.0.iter().all(|value| value.is_finite())),
+            ("features", finite_halves(&self.features.values)),
+            ("image_feature", finite_halves(&self.image_feature.0)),
             ("scores", finite(&self.scores)),
             ("logit_shift", finite(&self.logit_shift)),
             ("logit_scale", finite(&self.logit_scale)),

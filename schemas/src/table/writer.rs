@@ -1,18 +1,21 @@
 //! Writes a Parquet table, or a folder of them, a row group at a time.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_schema::{Field, Schema};
+use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
 
-use super::{EXTRACTOR_KEY, NAME_KEY, Table, VERSION_KEY};
+use super::halves::Halves;
+use super::{CHECKED_KEY, EXTRACTOR_KEY, NAME_KEY, Table, VERSION_KEY};
 use crate::io::output;
 use crate::{Error, Layout, Result};
 
@@ -23,7 +26,9 @@ pub struct Writer<T> {
     metadata: Vec<(String, String)>,
     pending: Vec<T>,
     /// Opened with the first rows, which settle the width of the features.
-    file: Option<ArrowWriter<File>>,
+    file: Option<(SerializedFileWriter<File>, ArrowRowGroupWriterFactory)>,
+    /// Of those rows' columns.
+    types: Vec<DataType>,
 }
 
 impl<T: Table> Writer<T> {
@@ -31,7 +36,7 @@ impl<T: Table> Writer<T> {
     pub fn new(path: &Path, extractor: Option<&str>) -> Self {
         let mut metadata = vec![(NAME_KEY.into(), T::NAME.into()), (VERSION_KEY.into(), T::VERSION.to_string())];
         metadata.extend(extractor.map(|extractor| (EXTRACTOR_KEY.into(), extractor.into())));
-        Self { path: path.to_owned(), metadata, pending: Vec::new(), file: None }
+        Self { path: path.to_owned(), metadata, pending: Vec::new(), file: None, types: Vec::new() }
     }
 
     /// Adds a row.
@@ -45,7 +50,7 @@ impl<T: Table> Writer<T> {
         if !self.pending.is_empty() || self.file.is_none() {
             self.flush()?;
         }
-        let closed = self.file.take().map(ArrowWriter::close).transpose();
+        let closed = self.file.take().map(|(file, _)| file.close()).transpose();
         closed.map(drop).map_err(|cause| Error::writing(&self.path, cause))
     }
 
@@ -60,23 +65,44 @@ impl<T: Table> Writer<T> {
             .into_iter()
             .map(|(name, array, nullable)| (Field::new(name, array.data_type().clone(), nullable), array))
             .unzip();
-        let schema = Arc::new(Schema::new_with_metadata(
-            fields,
-            self.metadata.iter().cloned().collect::<std::collections::HashMap<_, _>>(),
-        ));
-        let file = match &mut self.file {
-            Some(file) => file,
+        let (file, factory) = match &mut self.file {
+            Some(opened) => opened,
             None => {
+                let schema =
+                    Schema::new_with_metadata(fields.clone(), HashMap::<_, _>::from_iter(self.metadata.clone()));
                 let metadata = self.metadata.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+                // Pages are not indexed, since those of float16 have no statistics.
                 let properties = WriterProperties::builder()
                     .set_compression(Compression::ZSTD(ZstdLevel::default()))
+                    .set_statistics_enabled(EnabledStatistics::Chunk)
+                    .set_offset_index_disabled(true)
                     .set_key_value_metadata(Some(metadata.collect()));
-                let writer = ArrowWriter::try_new(File::create(&self.path)?, schema.clone(), Some(properties.build()))?;
-                self.file.insert(writer)
+                let writer =
+                    ArrowWriter::try_new(File::create(&self.path)?, Arc::new(schema), Some(properties.build()))?;
+                self.types = arrays.iter().map(|array| array.data_type().clone()).collect();
+                self.file.insert(writer.into_serialized_writer()?)
             }
         };
-        file.write(&RecordBatch::try_new(schema, arrays)?)?;
-        file.flush()
+        if rows.is_empty() {
+            return Ok(());
+        }
+        if let Some((field, _)) = fields.iter().zip(&self.types).find(|(field, first)| field.data_type() != *first) {
+            return Err(ParquetError::General(format!("`{}` has another width than in the first rows", field.name())));
+        }
+        // Every field has one leaf, and so one column.
+        let columns = file.schema_descr().columns().to_vec();
+        let writers = factory.create_column_writers(file.flushed_row_groups().len())?;
+        let mut group = file.next_row_group()?;
+        for (((field, array), column), mut writer) in fields.iter().zip(&arrays).zip(columns).zip(writers) {
+            match Halves::of(array) {
+                Some(halves) => halves.append_to(&mut group, column)?,
+                None => {
+                    compute_leaves(field, array)?.iter().try_for_each(|leaf| writer.write(leaf))?;
+                    writer.close()?.append_to_row_group(&mut group)?;
+                }
+            }
+        }
+        group.close().map(drop)
     }
 }
 
@@ -84,7 +110,6 @@ impl<T: Table> Writer<T> {
 pub struct PartWriter<T> {
     root: PathBuf,
     folder: String,
-    extractor: Option<String>,
     rows_per_part: usize,
     rows: usize,
     current: Writer<T>,
@@ -96,18 +121,25 @@ impl<T: Table> PartWriter<T> {
         Self {
             root: root.to_owned(),
             folder: folder.to_owned(),
-            extractor: extractor.map(str::to_owned),
             rows_per_part: rows_per_part.max(1),
             rows: 0,
             current: Writer::new(&root.join(Layout::part_file(folder, 0)), extractor),
         }
     }
 
+    /// Vouches that each row is checked and complete, so that a run may copy these tables as they are.
+    #[must_use]
+    pub fn checked(mut self) -> Self {
+        self.current.metadata.push((CHECKED_KEY.into(), "true".into()));
+        self
+    }
+
     /// Adds a row, in a new part if the last one is full.
     pub fn push(&mut self, row: T) -> Result<()> {
         if self.rows > 0 && self.rows.is_multiple_of(self.rows_per_part) {
             let path = self.root.join(Layout::part_file(&self.folder, self.rows / self.rows_per_part));
-            std::mem::replace(&mut self.current, Writer::new(&path, self.extractor.as_deref())).finish()?;
+            let next = Writer { metadata: self.current.metadata.clone(), ..Writer::new(&path, None) };
+            std::mem::replace(&mut self.current, next).finish()?;
         }
         self.rows += 1;
         self.current.push(row)

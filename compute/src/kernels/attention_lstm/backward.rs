@@ -18,7 +18,7 @@ pub(crate) fn unroll<B: CpuBackend>(lstm: AttentionLstm<B>, sequences: PackedSeq
     let [from_state, query, score, language, language_bias, keys, values, padding] = lstm.into_matrices();
     let inputs = [step_gates, sequence_gates, from_state, query, score, language, language_bias, keys, values, padding];
     B::fused(inputs, |[step_gates, sequence_gates, inputs @ ..]| {
-        let recurrence = Recurrence::new(inputs);
+        let recurrence = Recurrence::new(inputs, true);
         let hidden = recurrence.sizes.hidden;
         let steps =
             Vec::from_iter(batch_sizes.iter().scan(0, |end, &rows| Some(std::mem::replace(end, *end + rows)..*end)));

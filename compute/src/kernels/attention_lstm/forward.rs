@@ -9,7 +9,7 @@ use burn::prelude::*;
 use rayon::prelude::*;
 
 use super::{AttentionLstm, LstmCache};
-use crate::cpu::{CpuBackend, Matrix, PackedMatrix, View, add_matmul, simd};
+use crate::cpu::{CpuBackend, Matrix, PackedMatrix, View, add_matmul, matmul, simd};
 use crate::host::{floats, to_host};
 use crate::vectorised;
 
@@ -59,7 +59,11 @@ pub(super) struct Recurrence {
     pub(super) sizes: Sizes,
     packed_from_state: PackedMatrix,
     packed_query: PackedMatrix,
+    /// Without the rows of the attended region, if there are `value_gates`.
     packed_language: PackedMatrix,
+    /// `[images × nodes, 4 × hidden]`: each value's term of the language LSTM's gates. Mixing these costs less than
+    /// multiplying the mix, but leaves no input on the tape for a gradient.
+    value_gates: Option<Matrix>,
 }
 
 impl<B: Backend> AttentionLstm<B> {
@@ -83,7 +87,8 @@ impl Tape {
 }
 
 impl Recurrence {
-    pub(super) fn new([from_state, query, score, language, language_bias, keys, values, padding]: [Matrix; 8]) -> Self {
+    pub(super) fn new(inputs: [Matrix; 8], needs_gradients: bool) -> Self {
+        let [from_state, query, score, language, language_bias, keys, values, padding] = inputs;
         let hidden = language.width() / 4;
         let projection = values.width();
         let sizes = Sizes {
@@ -93,10 +98,13 @@ impl Recurrence {
             nodes: padding.width(),
             language_input: projection + 2 * hidden,
         };
+        let mixed = if needs_gradients { 0 } else { projection };
+        let value_gates = || Matrix::new(matmul(values.view(), language.view().rows(0..projection)), 4 * hidden);
         Self {
+            value_gates: (!needs_gradients).then(value_gates),
             packed_from_state: PackedMatrix::new(from_state.view()),
             packed_query: PackedMatrix::new(query.view()),
-            packed_language: PackedMatrix::new(language.view()),
+            packed_language: PackedMatrix::new(language.view().rows(mixed..sizes.language_input)),
             inputs: Inputs { from_state, query, score, language, language_bias, keys, values, padding },
             sizes,
         }
@@ -112,7 +120,7 @@ impl Recurrence {
             language_gates: self.inputs.language_bias.repeat(rows),
             queries: zeros(attention),
             weights: zeros(nodes),
-            language_input: zeros(language_input),
+            language_input: zeros(if self.value_gates.is_some() { 0 } else { language_input }),
             states: zeros(2 * hidden),
             cells: zeros(2 * hidden),
         }
@@ -126,7 +134,6 @@ impl Recurrence {
         let states = part(&mut tape.states, rows, 2 * hidden);
         let cells = part(&mut tape.cells, rows, 2 * hidden);
         let queries = part(&mut tape.queries, rows, attention);
-        let language_input = part(&mut tape.language_input, rows, width);
         let layer = |gates: &mut [f32], states: &mut [f32], cells: &mut [f32], own: Range<usize>| {
             (gates.par_chunks_mut(4 * hidden), states.par_chunks_mut(2 * hidden), cells.par_chunks_mut(2 * hidden))
                 .into_par_iter()
@@ -139,41 +146,46 @@ impl Recurrence {
         }
         layer(attention_gates, states, cells, 0..hidden);
         add_matmul(View::new(states, 2 * hidden).columns(0..hidden), &self.packed_query, queries);
-        let weights = part(&mut tape.weights, rows, nodes).par_chunks_mut(nodes);
-        (
-            images,
-            queries.par_chunks(attention),
-            weights,
-            states.par_chunks(2 * hidden),
-            language_input.par_chunks_mut(width),
-        )
-            .into_par_iter()
-            .with_min_len(GRAIN)
-            .for_each_init(
-                || vec![0.0; attention],
-                |activated, (&image, query, weights, output, language_input)| {
-                    self.attend(image, query, activated, weights, &mut language_input[..projection]);
-                    language_input[projection..].copy_from_slice(output);
-                },
-            );
-        add_matmul(View::new(language_input, width), &self.packed_language, language_gates);
+        let weights = part(&mut tape.weights, rows, nodes);
+        match &self.value_gates {
+            Some(value_gates) => {
+                self.attend_all(images, queries, weights, value_gates, language_gates);
+                add_matmul(View::new(states, 2 * hidden), &self.packed_language, language_gates);
+            }
+            None => {
+                let language_input = part(&mut tape.language_input, rows, width);
+                self.attend_all(images, queries, weights, &self.inputs.values, language_input);
+                for (input, state) in language_input.chunks_mut(width).zip(states.chunks(2 * hidden)) {
+                    input[projection..].copy_from_slice(state);
+                }
+                add_matmul(View::new(language_input, width), &self.packed_language, language_gates);
+            }
+        }
         layer(language_gates, states, cells, hidden..2 * hidden);
     }
 
-    fn attend(&self, image: usize, query: &[f32], activated: &mut [f32], weights: &mut [f32], attended: &mut [f32]) {
-        let Inputs { keys, values, score, padding, .. } = &self.inputs;
-        let start = image * self.sizes.nodes;
+    /// Fills `weights`, and adds each row's mix of `values` to the start of its row of `sums`.
+    fn attend_all(&self, images: &[usize], queries: &[f32], weights: &mut [f32], values: &Matrix, sums: &mut [f32]) {
+        let Inputs { keys, score, padding, .. } = &self.inputs;
+        let Sizes { attention, nodes, .. } = self.sizes;
         let score: &[f32] = score;
-        vectorised! {
-            for (node, (weight, padding)) in weights.iter_mut().zip(padding.row(image)).enumerate() {
-                tanh_of_sum(keys.row(start + node), query, activated);
-                *weight = simd::dot(activated, score) + padding;
-            }
-            simd::softmax(weights, 1.0, 1.0);
-            for (node, &weight) in weights.iter().enumerate() {
-                simd::add(attended, weight, values.row(start + node));
-            }
-        }
+        let sums = sums.par_chunks_mut(sums.len() / images.len());
+        let rows = (images, queries.par_chunks(attention), weights.par_chunks_mut(nodes), sums).into_par_iter();
+        rows.with_min_len(GRAIN).for_each_init(
+            || vec![0.0; attention],
+            |activated, (&image, query, weights, sums)| {
+                vectorised! {
+                    for (node, (weight, padding)) in weights.iter_mut().zip(padding.row(image)).enumerate() {
+                        tanh_of_sum(keys.row(image * nodes + node), query, activated);
+                        *weight = simd::dot(activated, score) + padding;
+                    }
+                    simd::softmax(weights, 1.0, 1.0);
+                    for (node, &weight) in weights.iter().enumerate() {
+                        simd::add(sums, weight, values.row(image * nodes + node));
+                    }
+                }
+            },
+        );
     }
 }
 
@@ -219,7 +231,7 @@ struct TunedCache {
 }
 
 pub(crate) fn cache<B: CpuBackend>(lstm: AttentionLstm<B>) -> Box<dyn LstmCache<B>> {
-    Box::new(TunedCache { recurrence: Recurrence::new(lstm.into_matrices().map(Matrix::of)), previous: None })
+    Box::new(TunedCache { recurrence: Recurrence::new(lstm.into_matrices().map(Matrix::of), false), previous: None })
 }
 
 impl<B: CpuBackend> LstmCache<B> for TunedCache {

@@ -5,8 +5,11 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::runner::{Inputs, command_line};
-use mcnoc_schemas::{RunArgs, exit_code};
+use mcnoc_schemas::{RunArgs, Share, exit_code};
 use mcnoc_stages::shards;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Join captions, boxes, labels and features into train, val and test shards
 #[derive(Parser)]
@@ -19,6 +22,9 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     run: RunArgs,
+    /// Write only this share of the tables, with I from 0 to N-1. The last worker to finish puts them together
+    #[arg(long, value_name = "I/N", default_value = "0/1")]
+    shard: Share,
 }
 
 #[derive(Subcommand)]
@@ -44,7 +50,7 @@ fn main() -> ExitCode {
             Some(_) => cli.run.resolve_reading(&Inputs::through("shards"))?,
         };
         Ok(match cli.command {
-            None => shards::run(&run),
+            None => shards::run_share(&run, cli.shard),
             Some(Command::Stats { json: true }) => output::print(serde_json::to_string_pretty(&shards::stats(&run)?)?),
             Some(Command::Stats { json: false }) => output::print(shards::stats(&run)?),
             Some(Command::Verify) => output::print(shards::verify(&run)?),

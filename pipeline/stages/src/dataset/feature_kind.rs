@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 use mcnoc_schemas::table::{EXTRACTOR_KEY, ImageFeatures, Reader, is_same_extractor};
 use mcnoc_schemas::{Error, ImageId, Result};
 
@@ -60,8 +61,7 @@ impl FeatureKind {
             let remedy = "write the extractor's name and settings under that key, so that features are never mixed";
             return Err(Error::input(path, format!("the Parquet metadata has no key `{EXTRACTOR_KEY}`"), remedy));
         };
-        let first =
-            reader.rows().find(|image| !image.as_ref().is_ok_and(|image| image.boxes.is_empty())).transpose()?;
+        let first = reader.first_with_regions()?;
         Ok(first.map(|image| (Self::new(extractor, &image), image.image_id)))
     }
 
@@ -77,9 +77,11 @@ impl FeatureKind {
         image.features.width = self.width;
         if image.image_feature.0.is_empty() {
             let mut sums = vec![0.0; self.width];
+            let mut values = sums.clone();
             let regions = image.boxes.len().max(1) as f32;
             for row in image.features.rows() {
-                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value.to_f32());
+                row.convert_to_f32_slice(&mut values);
+                sums.iter_mut().zip(&values).for_each(|(sum, value)| *sum += value);
             }
             image.image_feature.0 = sums.into_iter().map(|sum| f16::from_f32(sum / regions)).collect();
         }

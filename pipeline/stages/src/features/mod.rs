@@ -4,6 +4,7 @@ mod compare;
 mod extract;
 mod import;
 mod names;
+mod photos;
 mod vectors;
 pub(crate) mod weaken;
 
@@ -11,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_compute::Device;
 use mcnoc_schemas::io::{json, output};
-use mcnoc_schemas::table::{ImageFeatures, Reader, Writer};
-use mcnoc_schemas::{Error, Layout, Result, Run, Share, Stage};
+use mcnoc_schemas::table::{EXTRACTOR_KEY, ImageFeatures, Reader, Writer};
+use mcnoc_schemas::{Counts, Error, Layout, Result, Role, Run, Share, Stage};
 
 pub use compare::compare;
 pub use extract::extract;
@@ -21,6 +22,7 @@ pub use names::write_vectors;
 
 use crate::dataset::Group;
 use crate::dataset::feature_kind::FeatureKind;
+use photos::Photos;
 
 /// Writes `class-vectors.parquet`, and `share` of the feature tables of each group of images.
 pub fn run(run: &Run, share: Share, device: Device) -> anyhow::Result<()> {
@@ -32,15 +34,14 @@ pub fn run(run: &Run, share: Share, device: Device) -> anyhow::Result<()> {
             Some(path) => store(run, group, &Layout::tables(path)?, share)?,
             None => {
                 sources.require(photos)?;
-                let images = group.images(run, &sources)?.into_iter().map(|(id, (_, image))| (id, image)).collect();
-                extract::into_folder(
-                    run,
-                    sources.all(photos)?,
-                    Some(&images),
-                    (run.out.root(), group.folder()),
-                    share,
-                    device,
-                )?
+                let list =
+                    || Ok(Some(group.images(run, &sources)?.into_iter().map(|(id, (_, image))| (id, image)).collect()));
+                let listing = Stage::new(run.out.root(), "photos", 1)
+                    .input("list", sources.require(group.roles()[0])?)
+                    .optional_input("split", sources.optional(Role::CocoSplit)?)
+                    .setting("dataset", &run.config.dataset);
+                let photos = Photos::new(run, sources.all(photos)?, &list).remembered_by(listing)?;
+                extract::into_folder(run, &photos, (run.out.root(), group.folder()), share, device)?
             }
         };
         finish(run.out.root(), group.folder(), parts)?;
@@ -54,8 +55,12 @@ fn store(run: &Run, group: Group, parts: &[PathBuf], share: Share) -> Result<usi
         let output = Layout::part_file(group.folder(), index);
         let stage = Stage::new(run.out.root(), &Layout::part(group.folder(), index), 2);
         stage.input(group.roles()[1], part).output(&output).run(|staging, counts| {
+            let reader = Reader::<ImageFeatures>::open(part)?;
+            if reader.is_checked() && reader.metadata(EXTRACTOR_KEY) == Some(&kind.extractor) {
+                return copy(&reader, &staging.join(&output), counts);
+            }
             let mut writer = Writer::new(&staging.join(&output), Some(&kind.extractor));
-            for (row, image) in Reader::<ImageFeatures>::open(part)?.rows().enumerate() {
+            for (row, image) in reader.rows().enumerate() {
                 let image = image?;
                 let place = format!("row {row}, image {}", image.image_id);
                 let image = kind
@@ -69,6 +74,14 @@ fn store(run: &Run, group: Group, parts: &[PathBuf], share: Share) -> Result<usi
         })?;
     }
     Ok(parts.len())
+}
+
+fn copy(table: &Reader<ImageFeatures>, target: &Path, counts: &mut Counts) -> Result<()> {
+    counts.keep("images", table.row_count());
+    for group in 0..table.group_count() {
+        counts.keep("regions", table.outlines(group)?.iter().map(|image| image.boxes.len()).sum());
+    }
+    std::fs::copy(table.path(), target).map(drop).map_err(|cause| Error::writing(target, cause))
 }
 
 fn count_file(folder: &str) -> String {

@@ -16,6 +16,7 @@ pub const PHOTO_ENDINGS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
 const MOST_BYTES: u64 = 1 << 29;
 
 /// One file of a [`Bundle`].
+#[derive(Clone)]
 pub struct Member {
     /// For a file in an archive, as if that were a folder.
     pub path: PathBuf,
@@ -66,9 +67,10 @@ impl Bundle {
     }
 
     fn add_archive(&mut self, path: &Path, is_wanted: impl Fn(&Path) -> bool) -> io::Result<()> {
-        let mut archive = ZipArchive::new(BufReader::new(File::open(path)?))?;
+        let archive = ZipArchive::new(BufReader::new(File::open(path)?))?;
         for index in 0..archive.len() {
-            let file = archive.by_index_raw(index)?;
+            // From the directory alone. Each file's own header would cost a seek.
+            let file = archive.by_index_data(index)?;
             let path = path.join(String::from_utf8_lossy(file.name_raw()).trim_start_matches('/'));
             if !file.is_dir() && is_wanted(&path) {
                 self.members.push(Member {

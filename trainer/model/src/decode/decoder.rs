@@ -327,7 +327,7 @@ impl Decoding<'_> {
         let sampler = Sampler {
             counts,
             floor: Some(settings.sample_floor as f32),
-            is_systematic: spec.subwords.is_none() && std::env::var_os("IID").is_none(),
+            is_systematic: spec.subwords.is_none(),
             max_words: spec.architecture.longest_caption,
             tokeniser: &*spec.tokeniser,
         };

@@ -126,7 +126,7 @@ pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
     let thresholds = Thresholds::of(run, &subject, split)?;
     let meteor = meteor_data(run)?;
     let mut stage = subject
-        .read_by(Stage::new(run.out.root(), &format!("evaluate-{split}"), 5))
+        .read_by(Stage::new(run.out.root(), &format!("evaluate-{split}"), 6))
         .input("shards", &Shards::folder(&run.out, split)?)
         .setting("reason", &run.config.reason)
         .setting("decode", &run.config.decode)

@@ -37,10 +37,9 @@ pub fn statistics(run: &Run, split: Split) -> Result<(Vec<ImageId>, BTreeMap<Str
     let out = &run.out;
     let predictions: Vec<Caption> = json::read(&out.path(&Layout::predictions(split)), "a predictions file")?;
     let mut annotations = HashMap::new();
-    Shards::open(out, split)?.for_each(|example| {
-        annotations.insert(example.image.image_id, example.annotations);
-        Ok(())
-    })?;
+    for reader in &Shards::open(out, split)?.readers {
+        annotations.extend(reader.annotations()?);
+    }
     let items =
         predictions.iter().map(|ours| item(&ours.caption, annotations.remove(&ours.image_id).unwrap_or_default()));
     let scorer =

@@ -1,4 +1,4 @@
-//! Streams the training shards in a seeded order, through a bounded shuffle buffer, on a thread of its own.
+//! Streams the training shards in a seeded order, through a bounded shuffle buffer, on threads of their own.
 
 use std::ops::Range;
 use std::sync::mpsc::{self, Receiver};
@@ -11,48 +11,70 @@ use mcnoc_schemas::table::{Example, PhotolessText, Reader, Table};
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 
-/// Batches that are ready before they are needed.
-const AHEAD: usize = 4;
+/// The batches that each worker has ready before they are needed.
+const AHEAD: usize = 2;
+/// More would only hold more batches in memory.
+const MOST_WORKERS: usize = 8;
 
-/// The batches of some steps, in order. A step's images do not depend on where those steps start.
+/// A step, with its images and its texts.
+type Drawn = (usize, Vec<Example>, Vec<PhotolessText>);
+
+/// The batches of some steps, in order. They depend neither on where those steps start nor on the number of threads.
 pub(super) struct Loader<T> {
-    batches: Receiver<Result<T>>,
+    /// The workers take the steps in turn.
+    workers: Vec<Receiver<Result<T>>>,
+    taken: usize,
     /// For batches that were not ready.
     pub(super) waited: Duration,
 }
 
+/// Half of the threads, since the others read row groups and feed the device.
+pub(super) fn usual_workers() -> usize {
+    (rayon::current_num_threads() / 2).clamp(1, MOST_WORKERS)
+}
+
 impl<T: Send> Loader<T> {
-    /// `make` turns a step's images and texts into its batch. The thread ends at an error, or when the loader is dropped.
+    /// One thread draws each step's images and texts, and `workers` others `make` its batch. They end at an error, or when
+    /// the loader is dropped.
     pub(super) fn spawn<'scope>(
         scope: &'scope Scope<'scope, '_>,
         shards: &'scope [Reader<Example>],
         mut texts: TextStream<'scope>,
-        settings: &'scope TrainSettings,
         steps: Range<usize>,
-        make: impl Fn(&[Example], &[PhotolessText], usize) -> Result<T> + Send + 'scope,
+        workers: usize,
+        make: &'scope (impl Fn(&[Example], &[PhotolessText], usize) -> Result<T> + Sync),
     ) -> Self
     where
         T: 'scope,
     {
-        let steps_an_epoch = shards.iter().map(Reader::row_count).sum::<usize>().div_ceil(settings.batch_images);
-        let (sender, batches) = mpsc::sync_channel(AHEAD);
+        let start_worker = |_| {
+            let (give, given) = mpsc::sync_channel::<Result<Drawn>>(0);
+            let (hand_in, made) = mpsc::sync_channel(AHEAD);
+            let batch = move |(step, examples, texts): Drawn| make(&examples, &texts, step);
+            scope.spawn(move || given.into_iter().try_for_each(|drawn| hand_in.send(drawn.and_then(batch))).is_ok());
+            (give, made)
+        };
+        let (senders, workers): (Vec<_>, Vec<_>) = (0..workers).map(start_worker).unzip();
+        let TrainSettings { batch_images, shuffle_buffer, seed, .. } = *texts.settings;
+        let steps_an_epoch = shards.iter().map(Reader::row_count).sum::<usize>().div_ceil(batch_images);
         scope.spawn(move || {
             for epoch in steps.start / steps_an_epoch..steps.end.div_ceil(steps_an_epoch) {
-                let mut images = Epoch::new(shards, settings.shuffle_buffer, settings.seed, epoch as u64);
+                let mut images = Epoch::new(shards, shuffle_buffer, seed, epoch as u64);
                 for step in epoch * steps_an_epoch..steps.end.min((epoch + 1) * steps_an_epoch) {
-                    let batch = match images.next_batch(settings.batch_images) {
+                    let drawn = match images.next_batch(batch_images) {
                         Ok(_) if step < steps.start => continue,
-                        examples => examples.and_then(|examples| make(&examples, &texts.of_step(step)?, step)),
+                        examples => examples.and_then(|examples| Ok((step, examples, texts.of_step(step)?))),
                     };
-                    let has_failed = batch.is_err();
-                    if sender.send(batch).is_err() || has_failed {
+                    let has_failed = drawn.is_err();
+                    if senders[step.saturating_sub(steps.start) % senders.len()].send(drawn).is_err() || has_failed {
                         return;
                     }
                 }
             }
         });
-        Self { batches, waited: Duration::ZERO }
+        Self { workers, taken: 0, waited: Duration::ZERO }
     }
 }
 
@@ -61,7 +83,8 @@ impl<T> Iterator for Loader<T> {
 
     fn next(&mut self) -> Option<Result<T>> {
         let since = Instant::now();
-        let batch = self.batches.recv().ok();
+        let batch = self.workers[self.taken % self.workers.len()].recv().ok();
+        self.taken += 1;
         self.waited += since.elapsed();
         batch
     }
@@ -104,12 +127,14 @@ impl<'a> TextStream<'a> {
 /// random from a buffer that those groups refill.
 struct Epoch<'a, T: Table> {
     groups: Vec<(&'a Reader<T>, usize)>,
+    /// The groups that have been read ahead. The next is the last, as in `groups`.
+    read: Vec<Result<Vec<Vec<T>>>>,
     buffer: Vec<T>,
     capacity: usize,
     rng: ChaCha8Rng,
 }
 
-impl<'a, T: Table> Epoch<'a, T> {
+impl<'a, T: Table + Send> Epoch<'a, T> {
     /// The buffer holds at most `capacity` images and one row group.
     fn new(shards: &'a [Reader<T>], capacity: usize, seed: u64, epoch: u64) -> Self {
         // The trainer counts its streams up from 0, so these count down.
@@ -118,7 +143,16 @@ impl<'a, T: Table> Epoch<'a, T> {
         let mut groups: Vec<_> =
             shards.iter().flat_map(|shard| (0..shard.group_count()).map(move |group| (shard, group))).collect();
         groups.shuffle(&mut rng);
-        Self { groups, buffer: Vec::new(), capacity, rng }
+        Self { groups, read: Vec::new(), buffer: Vec::new(), capacity, rng }
+    }
+
+    /// It decodes several at once, each on a thread of its own.
+    fn next_group(&mut self) -> Option<Result<Vec<Vec<T>>>> {
+        if self.read.is_empty() {
+            let next = self.groups.split_off(self.groups.len().saturating_sub(usual_workers()));
+            self.read = next.into_par_iter().map(|(shard, group)| shard.group(group).collect()).collect();
+        }
+        self.read.pop()
     }
 
     /// The next `size` images, fewer at the end of the pass, and none after it.
@@ -126,11 +160,9 @@ impl<'a, T: Table> Epoch<'a, T> {
         let mut batch = Vec::new();
         while batch.len() < size {
             while self.buffer.len() < self.capacity
-                && let Some((shard, group)) = self.groups.pop()
+                && let Some(group) = self.next_group()
             {
-                for rows in shard.group(group) {
-                    self.buffer.extend(rows?);
-                }
+                self.buffer.extend(group?.into_iter().flatten());
             }
             if self.buffer.is_empty() {
                 break;
@@ -173,6 +205,20 @@ mod tests {
             table::write(&path, ids.map(|id| Example { image: image(id), ..Default::default() })).unwrap();
             Reader::<Example>::open(&path).unwrap()
         });
+        let settings = mcnoc_schemas::Config::defaults().unwrap().train;
+        let loaded = |steps: Range<usize>, workers| {
+            let ids = |examples: &[Example], _: &[_], step| {
+                Ok((step, Vec::from_iter(examples.iter().map(|own| own.image.image_id))))
+            };
+            std::thread::scope(|scope| {
+                let loader = Loader::spawn(scope, &shards, TextStream::new(&[], 1, &settings), steps, workers, &ids);
+                loader.collect::<Result<Vec<_>>>().unwrap()
+            })
+        };
+        let alone = loaded(0..60, 1);
+        assert!(alone.len() == 60 && loaded(0..60, 3) == alone && loaded(49..60, 4) == alone[49..]);
+
+        let pool = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let order = |seed, number| {
             let mut epoch = Epoch::new(&shards, 50, seed, number);
             let mut ids = Vec::new();
@@ -183,7 +229,7 @@ mod tests {
             ids
         };
         let mut first = order(0, 0);
-        assert_eq!(first, order(0, 0));
+        assert!([1, 12].iter().all(|&threads| pool(threads).install(|| order(0, 0)) == first));
         assert!(first != order(0, 1) && first != order(1, 0));
         assert!(first[..250].iter().any(|&id| id >= 300) && first[250..].iter().any(|&id| id < 300));
         first.sort();

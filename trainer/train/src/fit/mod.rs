@@ -8,6 +8,7 @@ mod initial_model;
 mod loader;
 mod mentions;
 mod plan;
+mod saver;
 mod state;
 mod tensorboard;
 mod training_loop;
@@ -27,6 +28,7 @@ use tracing::{info, warn};
 use hooks::{EarlyStopping, FollowManual, LiveLog, Logging, Monitor, Saving, Signals};
 use initial_model::initial_model;
 use plan::TrainingPlan;
+use saver::Saver;
 use state::{History, TrainingState};
 pub use state::{LoggedStep, Validation};
 
@@ -106,6 +108,9 @@ fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
     if config.generator.language_model().is_some() {
         stage = stage.setting("generator", &config.generator);
     }
+    if config.accumulation.parts > 1 {
+        stage = stage.setting("accumulation", &config.accumulation);
+    }
     if let Some(text) = plan.text()? {
         stage = stage.input("text", &text).setting("text", &config.text);
     }
@@ -116,14 +121,14 @@ fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
     // A run that follows the manual goes on from its saved state whatever the manual has become.
     let before_manual = stage.state_file()?;
     let stage = stage.optional_input("manual", plan.manual.as_deref());
-    let state_file = if plan.settings.follow_manual { before_manual } else { stage.state_file()? };
+    let saver = Saver::new(&if plan.settings.follow_manual { before_manual } else { stage.state_file()? });
     let stage = stage.output(plan.checkpoint_output).output(plan.losses_output);
 
     let outcome = stage.run(|staging, counts| -> Result<()> {
-        let state = fit(plan, &state_file, &device.open()?, counts)?;
+        let state = fit(plan, &saver, &device.open()?, counts)?;
         Ok(write_outputs(plan, state, staging, counts)?)
     })?;
-    _ = std::fs::remove_file(state_file);
+    saver.discard();
     if outcome == Outcome::Built
         && plan.settings.follow_manual
         && plan.read_manual()?
@@ -136,13 +141,13 @@ fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
 
 fn fit(
     plan: &TrainingPlan,
-    state_file: &Path,
+    saver: &Saver,
     device: &OpenDevice,
     counts: &mut Counts,
 ) -> mcnoc_schemas::Result<TrainingState> {
     let shards = Shards::open(&plan.run.out, Split::Train)?;
     counts.keep("images", shards.images());
-    let mut state = match resume(plan, state_file) {
+    let mut state = match resume(plan, saver) {
         Some(state) => state,
         None => TrainingState::new(initial_model(plan, &shards)?),
     };
@@ -150,7 +155,7 @@ fn fit(
     let masked = Vec::from_iter(spec.masked().iter().map(|&class| &*spec.classes()[class].name));
     info!("{}: on {device}, with the masked classes {}", plan.name, masked.join(", "));
 
-    let saving = Saving { path: state_file, every: plan.run.config.train.checkpoint_steps };
+    let saving = Saving { saver, every: plan.run.config.train.checkpoint_steps };
     let mut monitor = Monitor::new(plan, state.model.spec(), device);
     let mut live_log = LiveLog::open(&plan.run.out.path(Layout::LOGS).join(plan.name), &state.history.log)?;
     training_loop::fit(
@@ -168,6 +173,7 @@ fn fit(
         ],
         device,
     )?;
+    saver.wait()?;
     let learns_mentions = plan.fits_reasoning() && plan.run.config.objects.learn_mentions;
     if learns_mentions && state.model.spec().architecture().may_use_detector_logits() {
         state.model = mentions::with_mentions(state.model, &shards, device)?;
@@ -175,18 +181,21 @@ fn fit(
     Ok(state)
 }
 
-/// A damaged state costs only time, since training from the start gives the same.
-fn resume(plan: &TrainingPlan, state_file: &Path) -> Option<TrainingState> {
+/// A damaged state costs only time, since training from an earlier one or from the start gives the same.
+fn resume(plan: &TrainingPlan, saver: &Saver) -> Option<TrainingState> {
     let stage = plan.name;
-    if !state_file.exists() {
-        return None;
-    }
-    let state = TrainingState::read(state_file, &plan.run.config.fetch);
-    match &state {
-        Some(state) => info!("{stage}: going on from step {}", state.history.next_step),
-        None => warn!("{stage}: the saved state is damaged, so it starts again"),
-    }
-    state
+    saver.files().iter().filter(|file| file.exists()).find_map(|file| {
+        let state = TrainingState::read(file, &plan.run.config.fetch);
+        match &state {
+            Some(state) => info!("{stage}: going on from step {}", state.history.next_step),
+            None => {
+                warn!("{stage}: a saved state is damaged, so it starts again from before that");
+                // Or else the next save would keep it in place of a sound one.
+                _ = std::fs::remove_file(file);
+            }
+        }
+        state
+    })
 }
 
 fn write_outputs(

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use mcnoc_model::{Checkpoint, Losses, Model, Phase, Storage, Weights};
-use mcnoc_schemas::Result;
+use mcnoc_model::{Checkpoint, Losses, Model, Phase, Weights};
 use mcnoc_schemas::config::FetchSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -106,7 +105,8 @@ impl TrainingState {
         Some(Self { history: serde_json::from_value(notes).ok()?, model, optimiser_state: training_tensors, best })
     }
 
-    pub(super) fn write(&self, path: &Path) -> Result<()> {
+    /// A copy, which [`read`](Self::read) takes back once it is written.
+    pub(super) fn snapshot(&self) -> Checkpoint {
         let mut checkpoint = Checkpoint::from(self.model.clone());
         checkpoint.training_tensors.clone_from(&self.optimiser_state);
         if let Some(best) = &self.best {
@@ -115,6 +115,6 @@ impl TrainingState {
                 .extend(best.weights().iter().map(|(name, array)| (format!("{BEST}{name}"), array.clone())));
         }
         checkpoint.notes = json!(self.history);
-        checkpoint.write(path, Storage::Float32)
+        checkpoint
     }
 }

@@ -10,7 +10,7 @@ use mcnoc_schemas::{Error, Layout, Result};
 use tracing::info;
 
 use super::hooks::{Hook, Pause, StepEnd};
-use super::loader::{Loader, TextStream};
+use super::loader::{Loader, TextStream, usual_workers};
 use super::plan::{ScheduledPhase, TrainingPlan};
 use super::state::{History, LoggedStep, TrainingState};
 use crate::shards::Shards;
@@ -37,17 +37,20 @@ pub(super) fn fit(
             drop(optimiser_state);
             let spec = state.model.spec().clone();
             let make_batch = |examples: &[Example], texts: &[PhotolessText], step| {
-                TrainingBatch::new(examples, texts, &spec, settings, phase, step).map_err(|error| shards.refuse(&error))
+                let parts = plan.run.config.accumulation.parts;
+                TrainingBatch::in_parts(examples, texts, &spec, settings, phase, step, parts)
+                    .map_err(|error| shards.refuse(&error))
             };
             hooks.iter_mut().for_each(|hook| hook.start(steps.len()));
 
             thread::scope(|scope| {
                 let started = Instant::now();
                 let texts = TextStream::new(&text_tables, plan.run.config.text.batch, settings);
-                let mut loader = Loader::spawn(scope, &shards.readers, texts, settings, steps.clone(), make_batch);
+                let mut loader =
+                    Loader::spawn(scope, &shards.readers, texts, steps.clone(), usual_workers(), &make_batch);
                 let mut taken = 0;
                 for (step, batch) in steps.zip(&mut loader) {
-                    trainer.step(step, batch?);
+                    trainer.step_in_parts(step, batch?);
                     taken += 1;
 
                     let due = Vec::from_iter(hooks.iter().map(|hook| hook.is_due(StepEnd { scheduled, step })));

@@ -109,7 +109,7 @@ pub fn import(run: &Run, job: &Import) -> Result<()> {
     stage.output(Layout::FEATURES).output(REJECTS).run(|staging, counts| {
         let extractor = extractor.to_string();
         let mut rows = Rows {
-            writer: PartWriter::new(staging, Layout::FEATURES, settings.images_per_part, Some(&extractor)),
+            writer: PartWriter::new(staging, Layout::FEATURES, settings.images_per_part, Some(&extractor)).checked(),
             rejects: Rejects::create(&staging.join(REJECTS), "features.max_rejects", settings.max_rejects)?,
             listed: job.images.as_deref().map(captions::read).transpose()?.unwrap_or_default(),
             detections: job.labels.as_deref().map(Detections::read).transpose()?.unwrap_or_default(),

@@ -7,26 +7,33 @@ use base64::engine::general_purpose::STANDARD;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ImageId, Result};
+use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::{Accept, Parsed, regions};
 use crate::corpus::records;
+use crate::rejects::Damage;
 
+/// They are parsed side by side. One may have a megabyte.
+const LINES_AT_ONCE: usize = 32;
 /// Oscar appends a box's corners, width and height to its feature, as shares of the image.
 const OSCAR_GEOMETRY: usize = 6;
 
 pub(super) fn read(path: &Path, accept: Accept, parse: fn(&str) -> Parsed) -> Result<()> {
-    for line in records::lines(path)? {
-        let (number, text) = line?;
-        if !text.as_ref().is_ok_and(|text| text.trim().is_empty()) {
-            accept(
-                path,
-                format!("line {number}"),
-                text.map_err(|damage| damage.problem).and_then(|text| parse(&text)),
-            )?;
+    let mut lines = records::lines(path)?.filter(|line| !matches!(line, Ok((_, Ok(text))) if text.trim().is_empty()));
+    loop {
+        let some = Vec::from_iter(lines.by_ref().take(LINES_AT_ONCE));
+        if some.is_empty() {
+            return Ok(());
+        }
+        let parse_line = |(number, text): (usize, Result<String, Damage>)| {
+            (number, text.map_err(|damage| damage.problem).and_then(|text| parse(&text)))
+        };
+        for line in some.into_par_iter().map(|line| line.map(parse_line)).collect::<Vec<_>>() {
+            let (number, parsed) = line?;
+            accept(path, format!("line {number}"), parsed)?;
         }
     }
-    Ok(())
 }
 
 fn floats(id: ImageId, what: &str, text: &str) -> Result<Vec<f32>, String> {

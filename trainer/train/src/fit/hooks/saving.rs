@@ -1,14 +1,13 @@
 //! Saves the state every `train.checkpoint_steps`.
 
-use std::path::Path;
-
 use mcnoc_schemas::Result;
 
 use super::interface::{Hook, Pause, StepEnd};
+use crate::fit::saver::Saver;
 
 #[derive(Clone, Copy)]
 pub(in crate::fit) struct Saving<'a> {
-    pub(in crate::fit) path: &'a Path,
+    pub(in crate::fit) saver: &'a Saver,
     pub(in crate::fit) every: usize,
 }
 
@@ -19,6 +18,6 @@ impl Hook for Saving<'_> {
 
     fn act(&mut self, pause: &mut Pause) -> Result<()> {
         pause.catch_up();
-        pause.state.write(self.path)
+        self.saver.start(pause.state.snapshot())
     }
 }

@@ -51,6 +51,7 @@ impl Hook for Signals<'_> {
 
     fn act(&mut self, pause: &mut Pause) -> Result<()> {
         self.0.act(pause)?;
+        self.0.saver.wait()?;
         Err(Error::Interrupted { signal: FLAGS.caught.load(SeqCst) as u8 })
     }
 }

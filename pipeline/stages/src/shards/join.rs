@@ -1,0 +1,199 @@
+//! Gives each image its place in a shard, from the small columns of the features alone, and then writes any of the shards.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use mcnoc_schemas::config::MissingFeatures;
+use mcnoc_schemas::runner::note_progress;
+use mcnoc_schemas::table::captions::Described;
+use mcnoc_schemas::table::coco::{Instances, Objects};
+use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
+use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Role, Split};
+use rayon::prelude::*;
+
+use super::labels::{self, Label};
+use super::{Job, WITHOUT_FEATURES, splits};
+use crate::dataset::feature_kind::FeatureKind;
+use crate::dataset::{Group, Images};
+use crate::features::weaken;
+
+/// One table of the shards.
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub(super) struct Part {
+    split: Split,
+    index: usize,
+}
+
+impl Part {
+    pub(super) fn file(self) -> String {
+        Layout::part_file(&Layout::shards(self.split), self.index)
+    }
+}
+
+/// An image, where its features lie, and where it goes.
+struct Placed {
+    group: Group,
+    table: usize,
+    row_group: usize,
+    row: usize,
+    part: Part,
+    described: Described,
+}
+
+pub(super) struct Join<'a> {
+    job: &'a Job<'a>,
+    kind: FeatureKind,
+    objects: HashMap<ImageId, Objects>,
+    tables: Vec<Reader<ImageFeatures>>,
+    /// In the order of the features.
+    placed: Vec<Placed>,
+    /// Of each split.
+    sizes: [usize; 3],
+    /// The training images that show each class.
+    pub(super) sightings: BTreeMap<String, u64>,
+}
+
+impl<'a> Join<'a> {
+    /// `chosen` has the images of each group.
+    pub(super) fn new(job: &'a Job, chosen: Vec<Images>, counts: &mut Counts) -> Result<Self> {
+        let instances = job.sources.optional(Role::CocoInstances)?.map(Instances::read).transpose()?;
+        let mut join = Self {
+            job,
+            objects: instances.map(|instances| instances.by_image(job.classes)).unwrap_or_default(),
+            kind: FeatureKind::of_all(&job.tables.concat())?,
+            tables: Vec::new(),
+            placed: Vec::new(),
+            sizes: [0; 3],
+            sightings: BTreeMap::new(),
+        };
+        for (index, (&group, images)) in Group::of(job.run).iter().zip(chosen).enumerate() {
+            join.place(group, index, images, counts)?;
+        }
+        splits(job.run).for_each(|split| counts.keep(&format!("{split} images"), join.sizes[split as usize]));
+        Ok(join)
+    }
+
+    fn place(&mut self, group: Group, index: usize, mut chosen: Images, counts: &mut Counts) -> Result<()> {
+        let Job { run, sources, tables, .. } = *self.job;
+        let [_, features, photos] = group.roles();
+        let source = sources.require(if sources.names(features) { features } else { photos })?;
+        let mut seen = HashSet::new();
+        for path in &tables[index] {
+            let reader = Reader::<ImageFeatures>::open(path)?;
+            for row_group in 0..reader.group_count() {
+                for (row, image) in reader.outlines(row_group)?.iter().enumerate() {
+                    if !seen.insert(image.image_id) {
+                        let error = Error::input(source, "it has features twice", "keep one row an image");
+                        return Err(error.at(format!("image {}", image.image_id)));
+                    }
+                    let Some((split, described)) = chosen.remove(&image.image_id) else { continue };
+                    if split == Split::Train {
+                        self.count_labels(group, image, counts);
+                    }
+                    let part = Part { split, index: self.sizes[split as usize] / run.config.shards.images_per_shard };
+                    self.sizes[split as usize] += 1;
+                    self.placed.push(Placed { group, table: self.tables.len(), row_group, row, part, described });
+                }
+            }
+            self.tables.push(reader);
+        }
+        if !chosen.is_empty() && run.config.dataset.missing_features == MissingFeatures::Fail {
+            let missing = ImageId::list(&Vec::from_iter(chosen.iter().map(|(&id, (_, image))| image.label(id))));
+            let remedy = "bring them, or leave them out with dataset.missing_features=skip";
+            return Err(Error::input(source, format!("there are no features for the images {missing}"), remedy));
+        }
+        counts.discard(WITHOUT_FEATURES, chosen.len());
+        Ok(())
+    }
+
+    fn boxes(&self, group: Group, image: &ImageFeatures) -> Option<&Objects> {
+        self.objects.get(&image.image_id).filter(|_| group == Group::Coco)
+    }
+
+    /// Those of each region, and how many are withheld from training.
+    fn labels(&self, group: Group, image: &ImageFeatures, split: Split) -> (Vec<Label>, usize) {
+        let Job { run, classes, held_out, .. } = *self.job;
+        let mut labels = labels::assign(image, self.boxes(group, image), classes, run.config.shards.min_iou as f32);
+        let withhold = |label: &mut Label| label.take_if(|(class, _)| split == Split::Train && held_out.hides(*class));
+        let withheld = labels.iter_mut().filter_map(withhold).count();
+        (labels, withheld)
+    }
+
+    fn count_labels(&mut self, group: Group, image: &ImageFeatures, counts: &mut Counts) {
+        let classes = self.job.classes;
+        let (labels, withheld) = self.labels(group, image, Split::Train);
+        counts.discard("training labels of a held-out class", withheld);
+        for class in labels::sighted(image, &labels, classes) {
+            *self.sightings.entry(classes[class].name.clone()).or_default() += 1;
+        }
+    }
+
+    /// In the order of their first images, so that neighbours read the same features. A split without images has one too.
+    pub(super) fn parts(&self) -> Vec<Part> {
+        let firsts = splits(self.job.run).map(|split| Part { split, index: 0 });
+        let mut listed = HashSet::new();
+        self.placed.iter().map(|image| image.part).chain(firsts).filter(|&part| listed.insert(part)).collect()
+    }
+
+    /// Writes `parts` under `root`. Each gets its name once it is whole.
+    pub(super) fn write(&self, parts: &[&Part], root: &Path) -> Result<()> {
+        let draft = |part: Part| root.join(format!("{}.{}", part.file(), std::process::id()));
+        let start = |&&part: &&Part| (part, Writer::new(&draft(part), Some(&self.kind.extractor)));
+        let mut writers: HashMap<Part, Writer<Example>> = parts.iter().map(start).collect();
+        let finish = |(part, writer): (Part, Writer<Example>)| {
+            let path = root.join(part.file());
+            writer.finish()?;
+            std::fs::rename(draft(part), &path).map(|()| note_progress()).map_err(|cause| Error::writing(&path, cause))
+        };
+        let wanted = Vec::from_iter(self.placed.iter().filter(|image| writers.contains_key(&image.part)));
+        let row_groups = Vec::from_iter(wanted.chunk_by(|a, b| (a.table, a.row_group) == (b.table, b.row_group)));
+        let mut open = HashMap::new();
+        for some in row_groups.chunks(rayon::current_num_threads()) {
+            let examples = some.par_iter().map(|images| self.examples(images)).collect::<Result<Vec<_>>>()?;
+            for (part, example) in examples.into_iter().flatten() {
+                // A split's parts are filled one after another.
+                let filled = open.insert(part.split, part).filter(|&earlier| earlier != part);
+                filled.and_then(|filled| writers.remove_entry(&filled)).map(finish).transpose()?;
+                writers.get_mut(&part).map(|writer| writer.push(example)).transpose()?;
+            }
+        }
+        writers.into_iter().try_for_each(finish)
+    }
+
+    /// `images` are of one row group.
+    fn examples(&self, images: &[&Placed]) -> Result<Vec<(Part, Example)>> {
+        let Placed { table, row_group, .. } = *images[0];
+        let table = &self.tables[table];
+        let mut wanted = images.iter().peekable();
+        let mut examples = Vec::new();
+        let batches = table.group(row_group).collect::<Result<Vec<_>>>()?;
+        for (row, image) in batches.into_iter().flatten().enumerate() {
+            if let Some(placed) = wanted.next_if(|placed| placed.row == row) {
+                let place = format!("image {}", image.image_id);
+                let refuse =
+                    |problem| Error::input(table.path(), problem, "extract this image's features again").at(place);
+                examples.push((placed.part, self.example(placed, self.kind.admit(image).map_err(refuse)?)));
+            }
+        }
+        Ok(examples)
+    }
+
+    fn example(&self, placed: &Placed, mut image: ImageFeatures) -> Example {
+        let Job { run, classes, .. } = *self.job;
+        let &Placed { group, part: Part { split, .. }, ref described, .. } = placed;
+        let drawn = self.boxes(group, &image).filter(|_| split != Split::Train);
+        let (labels, _) = self.labels(group, &image, split);
+        if run.config.detector.noise > 0.0 {
+            weaken::add_noise(&mut image, run.config.detector.noise as f32);
+        }
+        image.labels = labels.iter().map(|label| label.map(|(class, _)| classes[class].name.clone())).collect();
+        let annotations = Annotations {
+            captions: described.captions.clone(),
+            label_from_box: labels.iter().map(|label| label.is_some_and(|(_, from_box)| from_box)).collect(),
+            dataset: (group != Group::Coco).then(|| "nocaps".to_owned()),
+            domain: described.domain.clone(),
+            objects: drawn.map_or_else(Vec::new, |drawn| drawn.names(classes)),
+        };
+        Example { image, annotations }
+    }
+}
