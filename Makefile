@@ -1,7 +1,8 @@
 # Builds and tests mcnoc, and runs the pipeline of pipeline.mk with the binaries that it builds.
 
-# On where the NVIDIA driver lists a GPU.
-CUDA ?= $(shell nvidia-smi -L 2>/dev/null | grep -q "^GPU" && echo 1)
+# On where DEVICE asks for it, or where this machine or a node of its Slurm has a GPU. A login node has none itself.
+CUDA ?= $(if $(findstring cuda,$(DEVICE)),1,$(shell \
+	{ nvidia-smi -L; sinfo --noheader --format=%G; } 2>/dev/null | grep -qE "^GPU|(^|,)gpu" && echo 1))
 WGPU ?= 0
 PYTHON ?= python3
 CARGO ?= cargo
@@ -18,7 +19,7 @@ include $(subst $() ,\ ,$(HERE))pipeline.mk
 FEATURE_FLAGS := $(if $(filter 1,$(CUDA)),--features cuda) $(if $(filter 1,$(WGPU)),--features wgpu)
 CARGO_FLAGS = --release --workspace --locked $(FEATURE_FLAGS)
 
-.PHONY: test test-gpu test-slurm test-install fuzz bench dist check-cuda check-extractor check-language-model
+.PHONY: test test-gpu test-cuda-probe gpu-bundle test-slurm test-install fuzz bench dist check-cuda check-extractor check-language-model
 
 build:
 	@$(CARGO) build $(CARGO_FLAGS)
@@ -47,9 +48,23 @@ dist: build
 	cd "$(HERE)" && tar -cf - README.md LICENSE-* docs data/*.toml data/presets data/sweeps language/model/README.md trainer/*/model/README.md | (cd "$$OLDPWD" && tar -xf - -C "$(DIST)/$(PACKAGE)")
 	tar -czf "$(DIST)/$(PACKAGE).tar.gz" -C "$(DIST)" "$(PACKAGE)"
 
-test-gpu:
+test-gpu: build
 	MCNOC_DEVICE=$(if $(filter auto,$(DEVICE)),$(if $(filter 1,$(WGPU)),wgpu,cuda:0),"$$MCNOC_DEVICE") \
-		$(CARGO) test $(or $(GPU_PROFILE),--release) --locked -p mcnoc-model --lib $(FEATURE_FLAGS) -- --ignored --nocapture a_gpu
+		$(CARGO) test $(CARGO_FLAGS) --lib --test gpu -- --ignored --nocapture --test-threads 1 a_gpu
+
+# NVIDIA's wheels, under a stand-in for the driver, so it needs no GPU.
+WHEELS ?= $(BIN)/../wheels
+PIP_INSTALL = $(PYTHON) -m pip install --quiet --no-deps --target
+
+test-cuda-probe: build
+	$(if $(filter 1,$(CUDA)),,$(error give CUDA=1))
+	test -d "$(WHEELS)/12-nvrtc" || $(PIP_INSTALL) "$(WHEELS)/12-nvrtc" 'nvidia-cuda-nvrtc-cu12==12.8.*'
+	test -d "$(WHEELS)/12" || $(PIP_INSTALL) "$(WHEELS)/12" $(foreach part,nvrtc runtime nvcc cccl,'nvidia-cuda-$(part)-cu12==12.8.*')
+	test -d "$(WHEELS)/13" || $(PIP_INSTALL) "$(WHEELS)/13" $(foreach part,nvrtc runtime crt cccl,'nvidia-cuda-$(part)==13.0.*')
+	MCNOC_WHEELS="$$(realpath "$(WHEELS)")" $(CARGO) test $(CARGO_FLAGS) --test pipeline -- --ignored cuda_probe
+
+gpu-bundle:
+	CARGO="$(CARGO)" "$(HERE)tests/bundle/make.sh" "$(DIST)" $(CARGO_FLAGS)
 
 export MCNOC_BENCH := $(BENCH)
 
@@ -85,7 +100,10 @@ help::
 	@echo
 	@echo 'In the checkout'
 	@echo '  test          formatting, lints and tests'
-	@echo '  test-gpu      compare losses, gradients and captions on a GPU with those on the CPU'
+	@echo '  test-gpu      compare a GPU with the CPU: kernels, training, captions and extraction'
+	@echo '  gpu-bundle    pack the doctor, those tests and the benchmark into DIST, to run on another machine'
+	@echo '  test-cuda-probe CUDA=1'
+	@echo '                find and compile with the wheels of NVIDIA, under a stand-in for the driver'
 	@echo '  test-slurm    compare a sweep on a private one-node Slurm with a local one (needs root)'
 	@echo '  test-install  install from this git repository, and run the demo outside it'
 	@echo '  fuzz          feed each parser random input for SECONDS (default 600)'
@@ -96,5 +114,5 @@ help::
 	@echo '                compare the real extractor with features made elsewhere'
 	@echo '  check-language-model MODEL=...'
 	@echo '                compare a real GPT-2 with transformers'
-	@echo '  CUDA=1        build with CUDA (the default where there is an NVIDIA GPU), or CUDA=0'
+	@echo '  CUDA=1        build with CUDA (the default where this machine or its Slurm has a GPU), or CUDA=0'
 	@echo '  WGPU=1        build for other GPUs, through Vulkan, Metal or DirectX'

@@ -23,7 +23,7 @@ RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
 	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT") $(VERBOSITY)
 
 STAGES = fetch classes features shards corpus triplets manual
-.PHONY: all build $(STAGES) train evaluate report plan sweep parser meteor clean help
+.PHONY: all build $(STAGES) train evaluate report plan doctor quick-check sweep parser meteor clean help
 
 all: report
 
@@ -53,20 +53,40 @@ parser: build
 meteor: build
 	@mcnoc-fetch $(RUN) --for meteor
 
-train evaluate:
+# A run that will train makes sure of its device and its disk before it downloads.
+ifneq ($(PROFILE),demo)
+ifneq ($(filter all train evaluate report,$(or $(MAKECMDGOALS),all)),)
+fetch: quick-check
+endif
+ifneq ($(EXECUTOR),slurm)
+sweep: quick-check
+endif
+endif
+
+quick-check: build
+	@mcnoc doctor --quick $(RUN) --device "$$MCNOC_DEVICE"
+
+doctor: build
+train evaluate doctor:
 	@mcnoc $@ $(RUN) --device "$$MCNOC_DEVICE"
 
-plan clean: build
-report plan clean:
+plan: build
+	@mcnoc plan --trial $(RUN) --device "$$MCNOC_DEVICE"
+
+clean: build
+report clean:
 	@mcnoc $@ $(RUN)
 
 export MCNOC_SWEEP := $(SWEEP)
 export MCNOC_SLURM := $(SLURM)
+export MCNOC_SLURM_CPU := $(SLURM_CPU)
+export MCNOC_SLURM_GPU := $(SLURM_GPU)
 # The number after make's own -j, or 0 if it has none.
 JOBS = $(foreach flag,$(filter -j%,$(MAKEFLAGS)),$(or $(flag:-j%=%),0))
 
 sweep: build
 	@mcnoc sweep $(RUN) --device "$$MCNOC_DEVICE" --slurm "$$MCNOC_SLURM" $(JOBS:%=--jobs %) \
+		--slurm-cpu "$$MCNOC_SLURM_CPU" --slurm-gpu "$$MCNOC_SLURM_GPU" \
 		$(EXECUTOR:%=--executor %) $(SEEDS:%=--seeds %) $(SPLIT:%=--split %) $(FEATURE_JOBS:%=--feature-jobs %) \
 		$(if $(filter 1,$(DETACH)),--detach) -- "$$MCNOC_SWEEP"
 
@@ -76,7 +96,8 @@ help::
 	@echo 'Targets'
 	@echo '  (none)        the whole pipeline, up to OUT/report.html'
 	@echo '  STAGE         stop after one of: $(STAGES) train evaluate'
-	@echo '  plan          say what would be downloaded and run, and why'
+	@echo '  plan          say what would be downloaded and run, why, and how long it would take'
+	@echo '  doctor        check the device, the disk, locks and each source'
 	@echo '  sweep         run a grid of settings and seeds; -j N runs N jobs at once'
 	@echo '  parser        fit the dependency parser again, into OUT/parser'
 	@echo '  meteor        download the resources that METEOR and SPICE_native need (68 MB)'
@@ -97,3 +118,5 @@ help::
 	@echo '  FEATURE_JOBS  how many jobs share the extraction of features'
 	@echo '  EXECUTOR      local (default) or slurm'
 	@echo '  SLURM         more options for sbatch; with DETACH=1, make does not wait for the jobs'
+	@echo '  SLURM_CPU, SLURM_GPU'
+	@echo '                options for the jobs without a GPU alone, and for those with one'

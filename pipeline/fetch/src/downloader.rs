@@ -24,6 +24,9 @@ use crate::transfer::{Failure, Partial};
 const BAR: &str = "fetch: {bar:20} {prefix} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left";
 /// A dry run waits no longer for a file's size.
 const SIZE_WAIT: Duration = Duration::from_secs(5);
+/// A probe waits no longer for an answer, and asks no more often.
+const PROBE_WAIT: Duration = Duration::from_secs(15);
+const PROBE_ATTEMPTS: u32 = 3;
 
 /// A file to download.
 #[derive(Clone, Debug, Default)]
@@ -138,6 +141,32 @@ impl Downloader {
             let response = client.head(url).timeout(SIZE_WAIT).send().ok()?.error_for_status().ok()?;
             response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
         })
+    }
+
+    /// Fails unless a mirror would begin to send it.
+    pub fn probe(&self, remote: &Remote) -> Result<()> {
+        let client = self.client(remote)?;
+        let partial = Partial::open(&remote.path, false, remote.bearer_token.clone());
+        let mut problems = String::from("no mirror gave it");
+        for url in &remote.urls {
+            let ask = || self.hosts.visit(url, || partial.probe(client, url, PROBE_WAIT));
+            let mut answer = ask();
+            for _ in 1..self.settings.attempts.min(PROBE_ATTEMPTS) {
+                if let Err(Failure::Passing(_, None)) = answer {
+                    thread::sleep(Duration::from_secs_f64(self.settings.first_wait));
+                    answer = ask();
+                }
+            }
+            match answer {
+                // A mirror that asks for a wait is there, and the download will wait.
+                Ok(()) | Err(Failure::Passing(_, Some(_))) => return Ok(()),
+                Err(Failure::Local(error)) => return Err(error.into()),
+                Err(Failure::Lasting(problem) | Failure::Passing(problem, _)) => {
+                    problems += &format!("\n    {url}: {problem}");
+                }
+            }
+        }
+        Err(unavailable(problems, "try again later"))
     }
 
     /// The headers of `url` itself, and not of where it redirects to.

@@ -40,6 +40,22 @@ pub fn model_folder(model: &str, key: &str, settings: &FetchSettings) -> Result<
 
 /// As [`model_folder`], for a model that consists of `files`.
 pub fn model_folder_with(model: &str, files: &[&str], key: &str, settings: &FetchSettings) -> Result<PathBuf> {
+    find(model, files, key, settings, Repository::download)
+}
+
+/// Fails where [`model_folder`] would find that the hub is out of reach or lacks `model`, and downloads nothing.
+pub fn probe_model(model: &str, key: &str, settings: &FetchSettings) -> Result<()> {
+    find(model, &FILES, key, settings, Repository::probe).map(drop)
+}
+
+/// `ask_hub` serves where there is no right copy here.
+fn find<'a>(
+    model: &'a str,
+    files: &'a [&'a str],
+    key: &str,
+    settings: &FetchSettings,
+    ask_hub: impl FnOnce(&Repository<'a>, &Downloader) -> Result<PathBuf, (&'a str, DownloadError)>,
+) -> Result<PathBuf> {
     if Path::new(model).is_dir() {
         return Ok(model.into());
     }
@@ -67,7 +83,7 @@ pub fn model_folder_with(model: &str, files: &[&str], key: &str, settings: &Fetc
     }
     let patience = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u16>().ok()).unwrap_or(0);
     let downloader = Downloader::new(&FetchSettings { stall: settings.stall.max(patience.into()), ..settings.clone() });
-    repository.download(&downloader).map_err(|(file, error)| match error {
+    ask_hub(&repository, &downloader).map_err(|(file, error)| match error {
         DownloadError::Local(error) => error,
         DownloadError::Unavailable { problem, .. } => failed(format!("the hub did not give its {file}: {problem}")),
     })
@@ -147,6 +163,13 @@ impl<'a> Repository<'a> {
         let headers = downloader.headers(url, self.token.as_deref())?;
         let mut values = names.iter().filter_map(|&name| Some(headers.get(name)?.to_str().ok()?.trim_matches('"')));
         values.find(|hash| hash.len() == digits && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).map(Into::into)
+    }
+
+    fn probe(&self, downloader: &Downloader) -> Result<PathBuf, (&'a str, DownloadError)> {
+        let revisions = self.pin.iter().map(|pin| &*pin.revision).chain(["main"]);
+        let mut remote = Remote::new(self.folder.join(CONFIG), revisions.map(|own| self.url(own, CONFIG)).collect());
+        remote.bearer_token.clone_from(&self.token);
+        downloader.probe(&remote).map(|()| self.folder.clone()).map_err(|error| (CONFIG, error))
     }
 
     /// All files come from one commit: the pinned one, or else the one that `main` is at now.

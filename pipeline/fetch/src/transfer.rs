@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use indicatif::ProgressBar;
 use mcnoc_schemas::Error;
 use mcnoc_schemas::io::{json, output};
+use mcnoc_schemas::runner::note_progress;
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderName, IF_RANGE, LAST_MODIFIED, RANGE, RETRY_AFTER};
@@ -75,6 +76,29 @@ fn broken(cause: &(dyn std::error::Error + 'static)) -> Failure {
     Failure::Passing(innermost.to_string(), None)
 }
 
+fn send(request: RequestBuilder) -> Result<Response, Failure> {
+    let response = request.send().map_err(|cause| match cause {
+        _ if cause.is_redirect() => Failure::Lasting("it redirects in a circle".to_owned()),
+        _ if cause.is_builder() => Failure::Lasting("it is no web address".to_owned()),
+        _ => broken(&cause),
+    })?;
+    let is_page = header(&response, CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
+    if response.status().is_success() && is_page {
+        return Err(Failure::Lasting("it sent a web page, not the file".to_owned()));
+    }
+    Ok(response)
+}
+
+fn refusal(response: &Response) -> Failure {
+    let status = response.status();
+    let problem = format!("it answered {status}");
+    if status.is_server_error() || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT) {
+        Failure::Passing(problem, retry_after(response))
+    } else {
+        Failure::Lasting(problem)
+    }
+}
+
 impl Partial {
     pub(super) fn open(target: &Path, is_verified: bool, bearer_token: Option<String>) -> Self {
         let path = beside(target, "part");
@@ -111,19 +135,12 @@ impl Partial {
                 request = request.header(IF_RANGE, validator);
             }
         }
-        let response = request.send().map_err(|cause| match cause {
-            _ if cause.is_redirect() => Failure::Lasting("it redirects in a circle".to_owned()),
-            _ if cause.is_builder() => Failure::Lasting("it is no web address".to_owned()),
-            _ => broken(&cause),
-        })?;
+        let response = send(request)?;
         let status = response.status();
         let (start, total) = content_range(&response);
         // A server that ignores If-Range sends part of a new version, and gives itself away by its validator.
         let is_same = known.is_none() || validator(&response).is_none_or(|now| Some(now) == known);
         match status {
-            StatusCode::OK if header(&response, CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html")) => {
-                Err(Failure::Lasting("it sent a web page, not the file".to_owned()))
-            }
             StatusCode::OK => self.receive(url, 0, response.content_length(), response, bar).map(|()| false),
             StatusCode::PARTIAL_CONTENT if let Some(start) = start.filter(|&start| start <= offset && is_same) => {
                 self.receive(url, start, total, response, bar)?;
@@ -139,13 +156,14 @@ impl Partial {
                 self.clear();
                 Err(Failure::Passing("what it has does not continue what was downloaded".to_owned(), None))
             }
-            _ if status.is_server_error()
-                || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT) =>
-            {
-                Err(Failure::Passing(format!("it answered {status}"), retry_after(&response)))
-            }
-            _ => Err(Failure::Lasting(format!("it answered {status}"))),
+            _ => Err(refusal(&response)),
         }
+    }
+
+    /// Asks `url` for its first byte, and keeps nothing. Some hosts answer HEAD and refuse GET.
+    pub(super) fn probe(&self, client: &Client, url: &str, patience: Duration) -> Result<(), Failure> {
+        let response = send(self.get(client, url).header(RANGE, "bytes=0-0").timeout(patience))?;
+        if response.status().is_success() { Ok(()) } else { Err(refusal(&response)) }
     }
 
     /// Whether `url` has bytes beyond those downloaded. A length that is stated too low, or a drop
@@ -178,6 +196,9 @@ impl Partial {
         output::write_json(&beside(&self.path, "origin"), &self.origin)?;
         if let Some(total) = total {
             bar.set_length(total);
+        }
+        if self.origin.validator.is_some() || self.is_verified {
+            note_progress();
         }
         bar.set_position(start);
         bar.reset_eta();

@@ -11,6 +11,6 @@ mod toml_text;
 
 pub use cache::cache_folder;
 pub use digest::{of_bytes as sha256, seeded_rank};
-pub use disk::free_bytes;
+pub use disk::{free_bytes, has_locks};
 pub use layout::{Layout, Split};
 pub use toml_text::parse_toml;

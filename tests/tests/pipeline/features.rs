@@ -1,4 +1,4 @@
-use mcnoc_schemas::table::{self, Embedding, FeatureMatrix, ImageFeatures, Writer};
+use mcnoc_schemas::table::{self, Embedding, FeatureMatrix, ImageFeatures, Reader, Writer};
 use mcnoc_tests::Scratch;
 
 fn rewrite(scratch: &Scratch, extractor: &str, mut change: impl FnMut(&mut ImageFeatures)) {
@@ -57,4 +57,34 @@ fn unusable_or_missing_features_name_the_image() {
     });
     scratch.make("all", "").fails_with(&["features.parquet", "no features for the images 210"]);
     assert!(!scratch.out("shards").exists());
+}
+
+#[test]
+fn a_table_that_a_run_has_checked_is_taken_as_it_is_and_gives_the_same_shards() {
+    let scratch = Scratch::with_sources();
+    scratch.make("shards", "").ok();
+    let bytes = |name: &str| std::fs::read(scratch.out(name)).unwrap();
+    let files = ["features/part-00000.parquet", "shards/train/part-00001.parquet"];
+    let first = files.map(bytes);
+    scratch.write("sources/features.parquet", &first[0]);
+    assert!(Reader::<ImageFeatures>::open(&scratch.path("sources/features.parquet")).unwrap().is_checked());
+    std::fs::remove_dir_all(scratch.out("")).unwrap();
+    scratch.make("shards", "").ok();
+    assert!(files.map(bytes) == first);
+}
+
+#[test]
+fn features_of_every_shape_come_back_as_they_were_written() {
+    let scratch = Scratch::with_sources();
+    let path = scratch.path("sources/features.parquet");
+    let mut written = Vec::new();
+    rewrite(&scratch, "ours", |image| {
+        let regions = [0, 1, 200][image.image_id.0 as usize % 3];
+        let values = image.features.values.iter().cycle().take(regions * 131).copied().collect();
+        image.features = FeatureMatrix { width: 131, values };
+        written.push(image.features.values.clone());
+    });
+    let read = table::read::<ImageFeatures>(&path).unwrap();
+    assert!(read.iter().map(|image| &image.features.values).eq(&written));
+    assert!(read.iter().all(|image| image.features.values.is_empty() || image.features.width == 131));
 }

@@ -3,7 +3,9 @@
 mod bad_input;
 mod comparing;
 mod crashes;
+mod cuda_probe;
 mod demo;
+mod doctor;
 mod downloads;
 mod features;
 mod formats;
@@ -21,6 +23,7 @@ mod reference;
 mod release;
 mod report;
 mod scoring;
+mod slurm;
 mod stages;
 mod sweeps;
 mod tables;

@@ -170,6 +170,22 @@ fn heldout_coco_runs_from_fetch_to_report_and_its_shards_can_be_audited() {
 }
 
 #[test]
+fn extraction_that_is_up_to_date_opens_neither_the_zips_nor_the_device() {
+    let scratch = Scratch::default();
+    official(&scratch);
+    make(&scratch, "heldout-coco", "", &["features"]).ok();
+    let zip = scratch.path("cache/coco-train2014/photos.zip");
+    let before = zip.metadata().unwrap();
+    std::fs::write(&zip, vec![0; before.len() as usize]).unwrap();
+    let again = || scratch.run("mcnoc-features", &["--out", "my out", "--device", "cuda:99"]);
+    let set_date = |date| std::fs::File::options().write(true).open(&zip).unwrap().set_modified(date).unwrap();
+    set_date(before.modified().unwrap());
+    again().ok();
+    set_date(std::time::UNIX_EPOCH);
+    again().fails_with(&["photos.zip"]);
+}
+
+#[test]
 fn nocaps_runs_from_fetch_to_scores_by_domain_and_a_submission() {
     let scratch = Scratch::default();
     let photos = official(&scratch);

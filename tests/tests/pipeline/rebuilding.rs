@@ -55,3 +55,16 @@ fn workers_with_shares_make_what_one_worker_makes() {
     stage(&["manual"]).ok();
     assert!(whole.outputs() == shared.outputs());
 }
+
+#[test]
+fn the_last_worker_puts_the_shards_together_as_one_worker_would() {
+    let whole = Scratch::default();
+    let shared = Scratch::default();
+    whole.make("shards", "").ok();
+    shared.make("features", "").ok();
+    for share in ["2/3", "0/3", "1/3"] {
+        assert!(!shared.out("shards").exists());
+        Ran::of(&mut shared.mcnoc(&["shards", "--shard", share], "")).ok();
+    }
+    assert!(whole.outputs() == shared.outputs());
+}

@@ -33,6 +33,26 @@ fn a_signal_saves_the_state_and_training_goes_on_to_the_same_bytes() {
 }
 
 #[test]
+fn a_damaged_state_gives_way_to_the_one_before() {
+    let settings = "train.steps=600 train.joint=true accumulation.parts=2";
+    let whole = ready();
+    let stopped = ready();
+    Ran::of(&mut whole.mcnoc(&TRAIN, settings)).ok();
+    for _ in 0..2 {
+        let mut training = Running::start(&mut stopped.mcnoc(&TRAIN, settings));
+        training.until(" left");
+        training.signal("TERM");
+        training.finish();
+    }
+    let mut saved = stopped.out(Layout::STATE).read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let previous = saved.find(|path| path.extension().is_some_and(|ending| ending == "previous")).unwrap();
+    std::fs::write(previous.with_extension(""), "cut short").unwrap();
+    let said = Ran::of(&mut stopped.mcnoc(&TRAIN, settings)).ok().stderr;
+    assert!(said.contains("is damaged") && said.contains("going on from step"), "{said}");
+    assert!(whole.outputs() == stopped.outputs() && !previous.exists());
+}
+
+#[test]
 fn an_edited_manual_is_taken_up_only_when_asked_for() {
     for follows in [true, false] {
         let settings =

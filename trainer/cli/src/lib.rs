@@ -14,6 +14,7 @@ pub mod bench;
 pub mod caption;
 pub mod compare;
 mod compat;
+pub mod doctor;
 pub mod evaluate;
 pub mod init;
 pub mod plan;

@@ -34,7 +34,19 @@ enum Command {
     },
     /// Say what a run would download and rebuild, and why
     #[command(after_help = "Example:\n  mcnoc plan --profile mini --set manual.fraction=0.5")]
-    Plan(RunArgs),
+    Plan {
+        #[command(flatten)]
+        run: RunArgs,
+        /// Estimate its time, disk and memory too, from a short trial on the device
+        #[arg(long)]
+        trial: bool,
+        /// auto, cpu, cuda:N or wgpu
+        #[arg(long, default_value = "auto")]
+        device: Device,
+    },
+    /// Check that this machine can do a run: its device, disk, locks and sources
+    #[command(after_help = "Example:\n  mcnoc doctor --profile heldout-coco --device cuda:0")]
+    Doctor(mcnoc::doctor::Request),
     /// Fit the model to the training shards and the manual
     #[command(after_help = "Example:\n  mcnoc train --profile mini --set train.seed=1")]
     Train {
@@ -78,8 +90,13 @@ enum Command {
     Storage(mcnoc::storage::Request),
     /// Run a grid of settings and seeds, here or on Slurm, and compare the results
     #[command(after_help = "Examples:\n  mcnoc sweep table5 --profile mini -j 4\n  \
-        mcnoc sweep mine.toml --profile nocaps --executor slurm --slurm=--partition=gpu")]
-    Sweep(mcnoc::sweep::Request),
+        mcnoc sweep mine.toml --profile nocaps --executor slurm --slurm-gpu=--partition=gpu")]
+    Sweep {
+        #[command(flatten)]
+        request: mcnoc::sweep::Request,
+        #[command(flatten)]
+        jobs: mcnoc::sweep::JobOptions,
+    },
     #[command(hide = true)]
     SweepJob(mcnoc::sweep::job::Request),
     /// Write a run's model as one file of half the size, with its threshold
@@ -131,7 +148,9 @@ fn main() -> ExitCode {
     }
     exit_code(|| match command {
         Command::Init { folder } => mcnoc::init::run(&folder),
-        Command::Plan(run) => mcnoc::plan::run(&run),
+        Command::Plan { run, trial: false, .. } => mcnoc::plan::run(&run),
+        Command::Plan { run, device, .. } => mcnoc::plan::run_with_trial(&run, device),
+        Command::Doctor(request) => mcnoc::doctor::run(&request),
         Command::Export { run, file, set, matcher } => {
             let mut options = mcnoc_train::ExportOptions::default();
             options.overrides = set;
@@ -149,7 +168,7 @@ fn main() -> ExitCode {
         Command::Compare(request) => mcnoc::compare::run(&request),
         Command::Clean(run) => mcnoc::storage::clean(&run),
         Command::Storage(request) => mcnoc::storage::run(&request),
-        Command::Sweep(request) => mcnoc::sweep::run(&request),
+        Command::Sweep { request, jobs } => mcnoc::sweep::run_with_job_options(&request, &jobs),
         Command::SweepJob(request) => mcnoc::sweep::job::run(&request),
         Command::Caption { request, matcher } => mcnoc::caption::run_with_matcher(&request, matcher),
         Command::Score(request) => Ok(mcnoc::score::run(&request)?),

@@ -21,7 +21,7 @@ mod report;
 mod sweep;
 
 pub use compare::{ChangedCaption, RunComparison, compare};
-pub use plan::plan;
+pub use plan::{plan, probe_sources, scale};
 pub use programs::stage_command;
 pub use report::{summary, write_report};
 pub use sweep::{

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use anyhow::{Context, Result, bail};
-use mcnoc_schemas::runner::{STAGES, StageSpec};
+use mcnoc_schemas::runner::{STAGES, Scale, StageSpec};
 use mcnoc_schemas::{PLAN_VARIABLE, RunArgs, WOULD_RUN};
 
 use crate::programs::stage_command;
@@ -13,12 +13,7 @@ use crate::programs::stage_command;
 pub fn plan(mcnoc: &Path, arguments: &RunArgs) -> Result<String> {
     let mut lines = Vec::new();
     if !arguments.resolve()?.generates_sources() {
-        let fetch = &STAGES[0];
-        let listed = ask(stage_command(mcnoc, fetch).arg("--dry-run").args(arguments.words()))?;
-        if !listed.status.success() {
-            bail!("{}", text(&listed.stderr).trim_start_matches("error: "));
-        }
-        lines.push(text(&listed.stdout) + "\n");
+        lines.push(ask_fetch(mcnoc, "--dry-run", arguments)? + "\n");
     }
     let mut pending = Vec::new();
     for stage in StageSpec::targets() {
@@ -40,6 +35,24 @@ pub fn plan(mcnoc: &Path, arguments: &RunArgs) -> Result<String> {
         lines.push(format!("{:<9} {}", stage.name, verdict.as_deref().unwrap_or("is up to date")));
     }
     Ok(lines.join("\n"))
+}
+
+/// How large the run is, or will be once its sources are there.
+pub fn scale(mcnoc: &Path, arguments: &RunArgs) -> Result<Scale> {
+    Ok(serde_json::from_str(&ask_fetch(mcnoc, "--scale", arguments)?)?)
+}
+
+/// A line for each source that is not here yet. It fails if a host would not send one.
+pub fn probe_sources(mcnoc: &Path, arguments: &RunArgs) -> Result<String> {
+    ask_fetch(mcnoc, "--probe", arguments)
+}
+
+fn ask_fetch(mcnoc: &Path, flag: &str, arguments: &RunArgs) -> Result<String> {
+    let answer = ask(stage_command(mcnoc, &STAGES[0]).arg(flag).args(arguments.words()))?;
+    if !answer.status.success() {
+        bail!("{}", text(&answer.stderr).trim_start_matches("error: "));
+    }
+    Ok(text(&answer.stdout))
 }
 
 fn ask(command: &mut Command) -> Result<Output> {

@@ -22,13 +22,26 @@ struct Cli {
     /// List what would be downloaded and how large it is, and stop
     #[arg(long)]
     dry_run: bool,
+    /// Ask each host whether it would send its file, and stop
+    #[arg(long, conflicts_with = "dry_run")]
+    probe: bool,
+    /// Print the run's size as JSON, for `mcnoc plan` and `mcnoc doctor`
+    #[arg(long, hide = true)]
+    scale: bool,
 }
 
 fn main() -> ExitCode {
     let cli = command_line::parse::<Cli>();
     exit_code(|| {
-        let starts_run = !cli.dry_run && matches!(cli.goal, Goal::All | Goal::Manual);
+        if cli.probe {
+            return Ok(fetch::probe(&cli.run.resolve()?, cli.goal)?);
+        } else if cli.scale {
+            return Ok(output::print(serde_json::json!(fetch::scale(&cli.run.resolve()?)?))?);
+        } else if cli.dry_run {
+            return Ok(output::print(fetch::dry_run(&cli.run.resolve()?, cli.goal)?)?);
+        }
+        let starts_run = matches!(cli.goal, Goal::All | Goal::Manual);
         let run = if starts_run { cli.run.resolve_stage("fetch")? } else { cli.run.resolve()? };
-        Ok(if cli.dry_run { output::print(fetch::dry_run(&run, cli.goal)?) } else { fetch::run(&run, cli.goal) }?)
+        Ok(fetch::run(&run, cli.goal)?)
     })
 }

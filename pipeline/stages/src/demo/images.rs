@@ -12,6 +12,8 @@ use rand_chacha::ChaCha8Rng;
 use super::world::{Place, Subject, World};
 
 const WIDTH: usize = 64;
+/// The regions of an image, roughly, and the width of a feature.
+pub(crate) const USUAL_FEATURES: [usize; 2] = [5, WIDTH];
 pub(super) const IMAGE_SIZE: (i32, i32) = (640, 480);
 const LOGIT_SHIFT: f32 = -0.75;
 const LOGIT_SCALE: f32 = 12.0;

@@ -11,6 +11,8 @@ use rand_chacha::ChaCha8Rng;
 use images::Camera;
 use world::World;
 
+pub(crate) use images::USUAL_FEATURES;
+
 const WORLD: &str = include_str!("../../../../data/demo/world.toml");
 
 /// Writes `demo-sources/`, with a `sources.toml` that names its files.

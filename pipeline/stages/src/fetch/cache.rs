@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::{Result, Run, cache_folder};
 
 pub(super) struct Cache(PathBuf);
@@ -19,6 +20,12 @@ impl Cache {
 
     pub(super) fn folder(&self) -> &Path {
         &self.0
+    }
+
+    /// Of its file, or of the part that has come.
+    pub(super) fn bytes_of(&self, entry: &str) -> u64 {
+        let files = input::files(&self.0.join(entry)).unwrap_or_default();
+        files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
     }
 
     pub(super) fn path(&self, entry: &str, file: &str) -> PathBuf {

@@ -24,6 +24,7 @@ pub(super) struct Entry {
     pub(super) licence: String,
     pub(super) bytes: Option<u64>,
     pub(super) about_bytes: Option<u64>,
+    pub(super) images: Option<[usize; 3]>,
     pub(super) md5: Option<String>,
     pub(super) sha256: Option<String>,
     #[serde(default)]
@@ -54,6 +55,7 @@ impl Catalogue {
         entries.entry("mini-ids".to_owned()).or_insert(Entry {
             file,
             licence,
+            images: Some([3339, 350, 700]),
             built_in: Some(MINI_IDS),
             ..Entry::default()
         });

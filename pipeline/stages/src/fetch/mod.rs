@@ -7,6 +7,8 @@ mod check;
 mod lock;
 mod photos;
 mod plan;
+mod probe;
+mod scale;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,11 +20,19 @@ use tracing::error;
 
 pub(crate) use photos::listed_photos;
 pub use plan::Goal;
+pub use probe::probe;
+pub use scale::scale;
 
 use crate::demo;
 use cache::Cache;
 use lock::Lock;
-use plan::Plan;
+use plan::{Download, Plan};
+
+/// A download of this size starts only once every other source is known to be good.
+const LARGE_BYTES: u64 = 1_000_000_000;
+
+/// Where the files of each role lie.
+type Paths = BTreeMap<&'static str, Vec<PathBuf>>;
 
 /// Gets every source that `goal` needs, and looks into each before any long work starts.
 pub fn run(run: &Run, goal: Goal) -> Result<()> {
@@ -33,49 +43,25 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
     plan.require_all()?;
     if is_planning() {
         let cache = Cache::locate()?;
-        let is_absent = |download: &plan::Download| download.entry.built_in.is_none() && !download.is_in(&cache);
-        if plan.downloads.iter().any(is_absent) || !run.out.path(Layout::FETCHED).exists() {
+        if plan.downloads.iter().any(|download| download.is_awaited(&cache)) || !run.out.path(Layout::FETCHED).exists()
+        {
             return Err(Error::WouldRun { stage: "fetch".into(), reason: "the sources are not in place".into() });
         }
         return Ok(());
     }
-    let mut paths: BTreeMap<&str, Vec<PathBuf>> = BTreeMap::new();
+    let mut paths = Paths::new();
     if !plan.downloads.is_empty() {
         let cache = Cache::locate()?;
-        let mut lock = Lock::read(run)?;
-        let mut remotes = Vec::new();
-        for download in &plan.downloads {
-            let mut remote = download.remote(&cache);
-            remote.checksums.extend(lock.checksum(download));
-            if let Some(text) = download.entry.built_in
-                && !std::fs::read(&remote.path).is_ok_and(|stored| stored == text.as_bytes())
-            {
-                output::write(&remote.path, text)?;
-            }
-            remotes.push(remote);
+        let (large, small): (Vec<_>, Vec<_>) =
+            plan.downloads.iter().partition(|download| download.bytes_to_come(&cache) >= LARGE_BYTES);
+        if !large.is_empty() {
+            let mut failures = get(run, goal, &small, &cache, &mut paths)?;
+            record(run, &paths)?;
+            failures.extend(probe::all(run, &plan, &large, &cache).into_iter().filter_map(|(_, found)| found.err()));
+            report(failures)?;
+            paths.clear();
         }
-        let results = Downloader::new(&run.config.fetch).get_all(&remotes);
-        let mut failures = Vec::new();
-        for ((download, remote), result) in plan.downloads.iter().zip(remotes).zip(results) {
-            match result {
-                Ok(digests) => {
-                    lock.record(download, &digests);
-                    // METEOR's files serve every run, and so belong to none.
-                    if let Some(folder) = remote.path.parent().filter(|_| !matches!(goal, Goal::Meteor)) {
-                        Cache::claim(folder, run);
-                    }
-                    for role in &download.roles {
-                        paths.entry(role.name()).or_default().push(remote.path.clone());
-                    }
-                }
-                Err(error) => failures.push(download.failure(error)),
-            }
-        }
-        lock.write()?;
-        if let Some(last) = failures.pop() {
-            failures.iter().for_each(|error| error!("{error}"));
-            return Err(last);
-        }
+        report(get(run, goal, &Vec::from_iter(&plan.downloads), &cache, &mut paths)?)?;
     }
     record(run, &paths)?;
     check::run(run, goal)?;
@@ -88,8 +74,49 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
     Ok(())
 }
 
+/// Adds each of `downloads` that it gets to `paths`, and returns the failures of the others.
+fn get(run: &Run, goal: Goal, downloads: &[&Download], cache: &Cache, paths: &mut Paths) -> Result<Vec<Error>> {
+    let mut lock = Lock::read(run)?;
+    let mut remotes = Vec::new();
+    for download in downloads {
+        let mut remote = download.remote(cache);
+        remote.checksums.extend(lock.checksum(download));
+        if let Some(text) = download.entry.built_in
+            && !std::fs::read(&remote.path).is_ok_and(|stored| stored == text.as_bytes())
+        {
+            output::write(&remote.path, text)?;
+        }
+        remotes.push(remote);
+    }
+    let results = Downloader::new(&run.config.fetch).get_all(&remotes);
+    let mut failures = Vec::new();
+    for ((download, remote), result) in downloads.iter().zip(remotes).zip(results) {
+        match result {
+            Ok(digests) => {
+                lock.record(download, &digests);
+                // METEOR's files serve every run, and so belong to none.
+                if let Some(folder) = remote.path.parent().filter(|_| !matches!(goal, Goal::Meteor)) {
+                    Cache::claim(folder, run);
+                }
+                for role in &download.roles {
+                    paths.entry(role.name()).or_default().push(remote.path.clone());
+                }
+            }
+            Err(error) => failures.push(download.failure(error)),
+        }
+    }
+    lock.write().map(|()| failures)
+}
+
+/// Fails with the last of them, after it has shown the others.
+fn report(mut failures: Vec<Error>) -> Result<()> {
+    let Some(last) = failures.pop() else { return Ok(()) };
+    failures.iter().for_each(|error| error!("{error}"));
+    Err(last)
+}
+
 /// Tells the later stages where each download lies.
-fn record(run: &Run, paths: &BTreeMap<&str, Vec<PathBuf>>) -> Result<()> {
+fn record(run: &Run, paths: &Paths) -> Result<()> {
     let fetched = run.out.path(Layout::FETCHED);
     output::write(&fetched, toml::to_string(paths).map_err(|cause| Error::writing(&fetched, cause))?)
 }

@@ -123,6 +123,16 @@ impl Plan {
         self.missing.iter().try_for_each(|&role| self.local.require(role).map(drop))
     }
 
+    pub(super) fn download_of(&self, role: Role) -> Option<&Download> {
+        self.downloads.iter().find(|download| download.roles.contains(&role))
+    }
+
+    /// Whether the features of `group` are extracted from its photos.
+    pub(super) fn extracts(&self, group: Group) -> bool {
+        let photos = group.roles()[2];
+        self.named.contains(&photos) || self.listed.contains(&group) || self.download_of(photos).is_some()
+    }
+
     pub(super) fn describe(&self, cache: &Cache, ask_size: impl Fn(&Download) -> Option<u64>) -> String {
         let mut lines = Vec::from_iter(self.named.iter().map(|role| format!("local     {role}")));
         lines.extend(
@@ -164,12 +174,22 @@ impl Plan {
 }
 
 impl Download {
-    fn role_list(&self) -> String {
+    pub(super) fn role_list(&self) -> String {
         Vec::from_iter(self.roles.iter().map(|role| role.name())).join(", ")
     }
 
     pub(super) fn is_in(&self, cache: &Cache) -> bool {
         cache.path(&self.name, &self.entry.file).exists()
+    }
+
+    pub(super) fn is_awaited(&self, cache: &Cache) -> bool {
+        self.entry.built_in.is_none() && !self.is_in(cache)
+    }
+
+    /// 0, if the catalogue gives no size.
+    pub(super) fn bytes_to_come(&self, cache: &Cache) -> u64 {
+        let whole = self.entry.bytes.or(self.entry.about_bytes).filter(|_| self.is_awaited(cache));
+        whole.map_or(0, |whole| whole.saturating_sub(cache.bytes_of(&self.name)))
     }
 
     /// With what the catalogue says of it.

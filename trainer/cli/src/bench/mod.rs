@@ -1,5 +1,7 @@
 //! The `bench` command: times the real code on one kind of work.
 
+mod traffic;
+pub(crate) mod trial;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +11,7 @@ use anyhow::{Context, Result};
 use mcnoc_compute::cpu::{PackedMatrix, View, add_matmul};
 use mcnoc_compute::{Device, OpenDevice};
 use mcnoc_model::{Decoder, Phase, PhaseTrainer, TrainingBatch, Weights};
+use mcnoc_schemas::config::{FeatureSettings, FetchSettings};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{Example, Reader};
 use mcnoc_schemas::{Config, Error, ImageId, Layout, Run, RunArgs, Split};
@@ -64,11 +67,14 @@ enum Work {
     /// A billion operations of a large matrix product on the CPU
     #[command(after_help = "Example:\n  mcnoc bench product")]
     Product,
+    /// Not seconds, but the kernel launches and bytes of each kind of work, with a small and a large manual
+    #[command(after_help = "Example:\n  mcnoc bench traffic --device wgpu")]
+    Traffic,
 }
 
 /// Prints the median seconds, leaving out the first run.
 pub fn run(request: &Request) -> Result<()> {
-    Ok(output::print(format!("{:.5}", request.seconds(&request.device.open()?)?))?)
+    Ok(output::print(request.figures(&request.device.open()?)?)?)
 }
 
 fn median(runs: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64> {
@@ -79,6 +85,15 @@ fn median(runs: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64>
     let mut seconds = (0..runs).map(timed).collect::<Result<Vec<f64>>>()?.split_off(1);
     seconds.sort_by(f64::total_cmp);
     Ok(seconds[seconds.len() / 2])
+}
+
+/// One that knows a single name.
+fn extractor(settings: &FeatureSettings, fetch: &FetchSettings, device: &OpenDevice) -> Result<RegionExtractor> {
+    let folder = mcnoc_download::model_folder(&settings.model, "features.model", fetch)?;
+    let files = ModelFiles::in_folder(&folder, &settings.model)?;
+    let names = vec!["thing".to_owned()];
+    let names = Names { vectors: NameEncoder::load(&files, device)?.vectors(&names), names };
+    Ok(RegionExtractor::load(&files, settings, names, device)?)
 }
 
 impl Request {
@@ -104,8 +119,9 @@ impl Request {
         Ok(seconds? / size as f64)
     }
 
-    fn seconds(&self, device: &OpenDevice) -> Result<f64> {
-        match &self.work {
+    fn figures(&self, device: &OpenDevice) -> Result<String> {
+        let seconds = match &self.work {
+            Work::Traffic => return traffic::table(&self.set, device),
             Work::Step { shape, reasoning, defaults, steps } => {
                 let phase = if *reasoning { Phase::Joint } else { Phase::Template };
                 let World { config, model, examples } = World::new(*shape, 10, *defaults, &self.set)?;
@@ -133,13 +149,7 @@ impl Request {
             Work::Caption { out } => self.caption_seconds(out, device),
             Work::Extract { photos } => {
                 let Config { features, fetch, .. } = Config::overridden(&self.set)?;
-                let files = ModelFiles::in_folder(
-                    &mcnoc_download::model_folder(&features.model, "features.model", &fetch)?,
-                    &features.model,
-                )?;
-                let names = vec!["thing".to_owned()];
-                let names = Names { vectors: NameEncoder::load(&files, device)?.vectors(&names), names };
-                let extractor = RegionExtractor::load(&files, &features, names, device)?;
+                let extractor = extractor(&features, &fetch, device)?;
                 median(photos.len(), |index| {
                     let bytes =
                         std::fs::read(&photos[index]).map_err(|cause| Error::reading(&photos[index], &cause))?;
@@ -165,6 +175,7 @@ impl Request {
                 });
                 Ok(seconds? * 1e9 / (2 * SIDE.pow(3)) as f64)
             }
-        }
+        };
+        Ok(format!("{:.5}", seconds?))
     }
 }

@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 const CLASSES: usize = 600;
 /// The paper's.
 const RELATIONS: usize = 70;
-const TRIPLETS: usize = 8475;
+pub(super) const TRIPLETS: usize = 8475;
 const NAME_WIDTH: usize = 512;
 /// The classes that captions name. Ten are masked, so that a third of the captions have one.
 const NAMED: usize = 30;
@@ -24,6 +24,16 @@ pub(super) enum Shape {
     Paper,
 }
 
+/// What a [`World`] has that no setting says.
+#[derive(Clone, Copy)]
+pub(super) struct Sizes {
+    pub(super) images: usize,
+    pub(super) regions: usize,
+    pub(super) feature: usize,
+    pub(super) words: usize,
+    pub(super) triplets: usize,
+}
+
 pub(super) struct World {
     pub(super) config: Config,
     pub(super) model: Model,
@@ -31,22 +41,29 @@ pub(super) struct World {
 }
 
 impl World {
-    /// Each image has five captions of 8 to 16 tokens, counting the end. Without `defaults`, it is plain UpDown under SGD.
+    /// Without `defaults`, it is plain UpDown under SGD.
     pub(super) fn new(shape: Shape, images: usize, defaults: bool, overrides: &[String]) -> Result<Self> {
         let [regions, feature, embedding, hidden, attention, words] = match shape {
             Shape::Small => [20, 512, 256, 256, 128, 2500],
             Shape::Paper => [36, 2048, 1000, 1200, 768, 10_000],
         };
         let sizes = format!(
-            "dataset.held_out=[w599] model.embedding={embedding} model.hidden={hidden} model.attention={attention} \
-            model.projection={feature} model.min_word_count=1"
+            "model.embedding={embedding} model.hidden={hidden} model.attention={attention} model.projection={feature}"
         );
         let plain = "model.copy_share=0 model.tags=false train.dropout=0 train.feature_dropout=0 \
             train.template.optimiser=sgd decode.samples=0 decode.method=plain";
         let plain = if defaults { String::new() } else { plain.to_owned() };
         let config = Config::overridden(&[&[sizes, plain], overrides].concat())?;
+        Self::of(config, Sizes { images, regions, feature, words, triplets: TRIPLETS })
+    }
+
+    /// Each image has five captions of 8 to 16 tokens, counting the end. The last class is held out.
+    pub(super) fn of(mut config: Config, Sizes { images, regions, feature, words, triplets }: Sizes) -> Result<Self> {
         let rng = &mut ChaCha8Rng::seed_from_u64(0);
         let word = |number: usize| format!("w{number}");
+        let words = words.max(CLASSES + 100);
+        config.dataset.held_out = vec![word(CLASSES - 1)];
+        config.model.min_word_count = 1;
         let class = |number| Class { name: word(number), spoken: vec![word(number)], boxed: true, ..Class::default() };
         let classes = ClassTable::new((0..CLASSES).map(class).collect());
 
@@ -94,7 +111,7 @@ impl World {
             extractor: "random".to_owned(),
             words: (0..words - 2).map(|number| Word { word: word(number), count: 1 }).collect(),
             classes: classes.rows().to_vec(),
-            manual: (0..TRIPLETS).map(triplet).collect(),
+            manual: (0..triplets).map(triplet).collect(),
             class_vectors: (0..CLASSES)
                 .map(|_| (0..NAME_WIDTH).map(|_| rng.random_range(-0.1..0.1)).collect())
                 .collect(),

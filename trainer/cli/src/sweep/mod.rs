@@ -35,7 +35,7 @@ pub struct Request {
     /// auto, cpu, cuda:N or wgpu. Local jobs take turns at several, as in cuda:0,cuda:1
     #[arg(long, value_delimiter = ',', default_value = "auto")]
     pub device: Vec<Device>,
-    /// More options for sbatch, such as "--partition=gpu --time=4:00:00"
+    /// More options for every sbatch, such as "--account=lab --time=4:00:00"
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, default_value = "")]
     pub slurm: String,
     /// Submit the Slurm jobs, and do not wait for them
@@ -44,6 +44,18 @@ pub struct Request {
     /// List the jobs, and stop
     #[arg(long)]
     pub dry_run: bool,
+}
+
+/// The options for sbatch that only some jobs take.
+#[derive(Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct JobOptions {
+    /// Options for the Slurm jobs without a GPU, such as "--partition=cpu"
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, default_value = "")]
+    pub slurm_cpu: String,
+    /// Options for those with one, such as "--partition=gpu --gres=gpu:a100:1"
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, default_value = "")]
+    pub slurm_gpu: String,
 }
 
 /// Where a sweep's jobs run.
@@ -57,6 +69,11 @@ pub enum Executor {
 
 /// Runs every cell, writes the results into `OUT/sweeps/NAME`, and prints their table. It fails if a cell did.
 pub fn run(request: &Request) -> Result<()> {
+    run_with_job_options(request, &JobOptions::default())
+}
+
+/// The same, with separate options for Slurm's CPU and GPU jobs.
+pub fn run_with_job_options(request: &Request, jobs: &JobOptions) -> Result<()> {
     let mut options = SweepOptions::new(&request.sweep, request.run.clone(), std::env::current_exe()?);
     options.seeds.clone_from(&request.seeds);
     options.split = request.split;
@@ -64,8 +81,10 @@ pub fn run(request: &Request) -> Result<()> {
     options.feature_jobs = request.feature_jobs;
     options.devices.clone_from(&request.device);
     if request.executor == Executor::Slurm {
-        let sbatch_options = request.slurm.split_whitespace().map(str::to_owned).collect();
-        options.scheduler = Scheduler::Slurm { options: sbatch_options, detach: request.detach };
+        let words = |options: &str| options.split_whitespace().map(str::to_owned).collect();
+        options.scheduler = Scheduler::Slurm { options: words(&request.slurm), detach: request.detach };
+        options.cpu_job_options = words(&jobs.slurm_cpu);
+        options.gpu_job_options = words(&jobs.slurm_gpu);
     }
     if request.dry_run {
         return Ok(output::print(mcnoc_experiments::describe_sweep(&options)?)?);

@@ -28,6 +28,10 @@ pub struct SweepOptions {
     pub feature_jobs: NonZeroUsize,
     /// Local jobs take turns at these, and Slurm's use the first. With none, it is `auto`.
     pub devices: Vec<Device>,
+    /// More options for sbatch, for the jobs without a GPU alone.
+    pub cpu_job_options: Vec<String>,
+    /// The same for those with one.
+    pub gpu_job_options: Vec<String>,
 }
 
 /// Where a sweep's jobs run.
@@ -57,6 +61,8 @@ impl SweepOptions {
             jobs: None,
             feature_jobs: NonZeroUsize::MIN,
             devices: Vec::new(),
+            cpu_job_options: Vec::new(),
+            gpu_job_options: Vec::new(),
         }
     }
 

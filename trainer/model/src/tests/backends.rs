@@ -1,14 +1,12 @@
-//! The tuned kernels, and any GPU, against burn's plain operations on the CPU.
+//! The tuned kernels against burn's plain operations on the CPU.
 
 use burn::backend::Autodiff;
 use burn::module::{ModuleMapper, ModuleVisitor, Param};
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_compute::host::floats;
-use mcnoc_compute::{Device, Reference as Plain, Task, Trainable};
+use mcnoc_compute::{Reference as Plain, Trainable};
 
-use super::language_model::with_gpt2;
 use super::*;
-use crate::generator::Gpt2;
 use crate::mcnoc::NewGenerator;
 
 type Tuned = Autodiff<Cpu>;
@@ -36,7 +34,7 @@ impl<B: AutodiffBackend> ModuleVisitor<B> for Collect<B> {
     }
 }
 
-fn gradients<B: Trainable>(
+pub(super) fn gradients<B: Trainable>(
     overrides: &str,
     precision: MatmulPrecision,
     is_padded: bool,
@@ -124,51 +122,26 @@ fn padded_captions_have_the_same_losses() {
 }
 
 #[test]
+fn accumulated_gradients_give_the_updates_of_the_whole_batch() {
+    let setup = Setup::new("train.template.optimiser=sgd train.reasoning.optimiser=sgd");
+    let [whole, in_parts] = [1, 3].map(|parts| {
+        let settings = &setup.config.train;
+        let mut trainer =
+            PhaseTrainer::new(&setup.untrained(), &Weights::new(), settings, Phase::Joint, 0..3, &OpenDevice::CPU);
+        for step in 0..3 {
+            let batch = TrainingBatch::in_parts(&training(), &[], &setup.spec, settings, Phase::Joint, step, parts);
+            trainer.step_in_parts(step, batch.unwrap());
+        }
+        let of_step = |step: Losses| [step.template, step.reasoning, step.position].map(Option::unwrap).to_vec();
+        Vec::from_iter(trainer.take_losses().into_iter().map(of_step))
+    });
+    assert!(whole[2][0] < whole[0][0] && gap(&in_parts, &whole) < 1e-4, "{in_parts:?} against {whole:?}");
+}
+
+#[test]
 fn bfloat16_changes_the_losses_a_little() {
     let [rounded, exact] = [MatmulPrecision::Bf16, MatmulPrecision::F32]
         .map(|precision| gradients::<Tuned>("", precision, false, &Default::default()));
     let losses = gap(&rounded[..3], &exact[..3]);
     assert!((1e-6..0.03).contains(&losses), "off by {losses}");
-}
-
-#[test]
-#[ignore = "needs a GPU: run `make test-gpu`"]
-fn a_gpu_gives_the_losses_gradients_and_captions_of_the_cpu() {
-    struct Gradients;
-    impl Task for Gradients {
-        type Output = Vec<Vec<f32>>;
-
-        fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
-            gradients::<B>("", MatmulPrecision::F32, false, device)
-        }
-    }
-    struct Gpt2Gradients;
-    impl Task for Gpt2Gradients {
-        type Output = Vec<Vec<f32>>;
-
-        fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
-            gradients_of::<B, _>(&with_gpt2(""), Gpt2::new, MatmulPrecision::F32, false, device)
-        }
-    }
-    let device: Device = std::env::var("MCNOC_DEVICE").as_deref().unwrap_or("cuda:0").parse().unwrap();
-    let gpu = device.open().unwrap_or_else(|error| panic!("{error}"));
-    assert_ne!(gpu.to_string(), "cpu", "MCNOC_DEVICE names no GPU");
-    // Tensor cores may round products to 10 bits.
-    let gradients = gap(&gpu.dispatch(Gradients), &tuned(MatmulPrecision::F32));
-    assert!(gradients < 1e-2, "losses or gradients are off by {gradients}");
-
-    let of_gpt2 = gap(&gpu.dispatch(Gpt2Gradients), &OpenDevice::CPU.dispatch(Gpt2Gradients));
-    assert!(of_gpt2 < 1e-2, "GPT-2's losses or gradients are off by {of_gpt2}");
-
-    let setup = Setup::new("");
-    let last = |device: &OpenDevice| {
-        let Losses { template, reasoning, .. } = setup.train(&setup.untrained(), Phase::Joint, 5, device).1[4];
-        [vec![template.unwrap(), reasoning.unwrap()]]
-    };
-    let updates = gap(&last(&gpu), &last(&OpenDevice::CPU));
-    assert!(updates < 1e-2, "the losses after four updates are off by {updates}");
-
-    let (model, _) = setup.fit(100);
-    assert_eq!(captions(&Decoder::new(&model, &gpu)), captions(&Decoder::new(&model, &OpenDevice::CPU)));
-    println!("{gpu}: gradients within {gradients:.1e}, losses after updates within {updates:.1e}");
 }

@@ -21,7 +21,8 @@ use crate::text::{Caption, PackedCaptions, Prompt, TokenId};
 use crate::{Checkpoint, Storage};
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    // From the working folder, which cargo sets, so that this binary runs on another machine too.
+    Path::new("tests/fixtures").join(name)
 }
 
 pub(super) fn with_gpt2(overrides: &str) -> Setup {

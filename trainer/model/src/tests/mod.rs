@@ -2,6 +2,7 @@
 
 mod backends;
 mod checkpoints;
+mod gpu;
 mod language_model;
 mod mechanisms;
 mod pytorch;

@@ -30,6 +30,17 @@ impl Phase {
         matches!(self, Self::Joint | Self::Template)
     }
 
+    /// How many steps it takes.
+    pub fn steps(self, settings: &TrainSettings, steps_an_epoch: usize) -> usize {
+        let most = if settings.steps > 0 { settings.steps } else { usize::MAX };
+        match self {
+            Self::Joint | Self::Template if settings.steps > 0 => settings.steps,
+            Self::Joint | Self::Template => settings.epochs * steps_an_epoch,
+            Self::Critic => most.min(settings.critic_epochs * steps_an_epoch),
+            Self::Reasoning => most.min(settings.reasoning_epochs * steps_an_epoch),
+        }
+    }
+
     /// The weights of Eq. 12, and 0 for a term that it does not fit.
     pub(crate) fn loss_weights(self, settings: &TrainSettings) -> Terms<f64> {
         Terms {

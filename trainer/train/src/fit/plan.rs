@@ -55,16 +55,10 @@ impl TrainingPlan<'_> {
     pub(super) fn schedule(&self, images: usize) -> Vec<ScheduledPhase> {
         let settings = &self.settings;
         let steps_an_epoch = images.div_ceil(settings.batch_images);
-        let most = if settings.steps > 0 { settings.steps } else { usize::MAX };
         let mut schedule = Vec::new();
         let mut start = 0;
         for &phase in self.phases {
-            let length = match phase {
-                Phase::Joint | Phase::Template if settings.steps > 0 => settings.steps,
-                Phase::Joint | Phase::Template => settings.epochs * steps_an_epoch,
-                Phase::Critic => most.min(settings.critic_epochs * steps_an_epoch),
-                Phase::Reasoning => most.min(settings.reasoning_epochs * steps_an_epoch),
-            };
+            let length = phase.steps(settings, steps_an_epoch);
             schedule.push(ScheduledPhase { phase, steps: start..start + length, steps_an_epoch });
             start += length;
         }

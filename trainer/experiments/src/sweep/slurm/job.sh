@@ -9,6 +9,10 @@ task=${tasks[${SLURM_ARRAY_TASK_ID:-0}]}
 number=${task%%:*}
 ((${SLURM_RESTART_COUNT:-0} > 0)) || : >"$logs/${task#*:}.log"
 exec >>"$logs/${task#*:}.log" 2>&1
+export RAYON_NUM_THREADS=${RAYON_NUM_THREADS:-${SLURM_CPUS_PER_TASK:-0}}
+# The program makes this file when it saves work that another try would not repeat.
+export MCNOC_PROGRESS=$logs/.${task#*:}.progress
+rm -f "$MCNOC_PROGRESS"
 
 "$program" sweep-job --device "$device" -- "$plan" ${number:+"$number"} &
 child=$!
@@ -17,7 +21,10 @@ out_of_time=
 trap 'out_of_time=1; kill -TERM "$child"' USR1
 trap 'kill -TERM "$child"' TERM
 until wait "$child"; status=$?; ! kill -0 "$child" 2>/dev/null; do :; done
-if [[ $out_of_time && $status != 0 ]]; then
+if [[ $out_of_time && $status != 0 && ! -e $MCNOC_PROGRESS ]]; then
+    echo "error: the job reached its time limit before it could save any work, and is not requeued"
+    echo "  remedy: raise --time in SLURM"
+elif [[ $out_of_time && $status != 0 ]]; then
     scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
 fi
 exit "$status"

@@ -1,0 +1,50 @@
+//! Asks each source's host for one byte, so that a dead address shows before hours of downloads.
+
+use std::panic::resume_unwind;
+use std::thread;
+
+use mcnoc_download::{Downloader, probe_model};
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Result, Run};
+
+use super::cache::Cache;
+use super::plan::{Download, Plan};
+use super::{Goal, photos, report};
+use crate::dataset::Group;
+
+/// Prints a line for each source of `goal` that is not here yet, and fails if one cannot be had. It writes no file.
+pub fn probe(run: &Run, goal: Goal) -> Result<()> {
+    let plan = Plan::new(run, goal)?;
+    let cache = Cache::locate()?;
+    let awaited = Vec::from_iter(plan.downloads.iter().filter(|download| download.is_awaited(&cache)));
+    let mut failures = Vec::from_iter(plan.require_all().err());
+    for (name, found) in all(run, &plan, &awaited, &cache) {
+        output::print(format!("{name} {}", if found.is_ok() { "can be had" } else { "cannot be had" }))?;
+        failures.extend(found.err());
+    }
+    report(failures)
+}
+
+/// What became of asking for each of `downloads`, for the photos of each list that is here, and for the extractor.
+pub(super) fn all(run: &Run, plan: &Plan, downloads: &[&Download], cache: &Cache) -> Vec<(String, Result<()>)> {
+    let downloader = &Downloader::new(&run.config.fetch);
+    let mut found = thread::scope(|scope| {
+        let ask = |download: &Download| {
+            let name = format!("{} ({})", download.entry.file, download.role_list());
+            (name, downloader.probe(&download.remote(cache)).map_err(|error| download.failure(error)))
+        };
+        let askers = Vec::from_iter(downloads.iter().map(|&download| scope.spawn(move || ask(download))));
+        Vec::from_iter(askers.into_iter().map(|asker| asker.join().unwrap_or_else(|panic| resume_unwind(panic))))
+    });
+    for &group in &plan.listed {
+        if let Ok(images) = run.sources().and_then(|sources| group.images(run, &sources)) {
+            let role = group.roles()[2].name();
+            found.push((role.to_owned(), photos::probe(downloader, role, images.values().map(|(_, image)| image))));
+        }
+    }
+    if Group::of(run).iter().any(|&group| plan.extracts(group)) {
+        let model = &run.config.features.model;
+        found.push((format!("{model} (features.model)"), probe_model(model, "features.model", &run.config.fetch)));
+    }
+    found
+}

@@ -1,0 +1,52 @@
+//! How a CUDA build finds its toolkit, with NVIDIA's real wheels and a stand-in for the driver.
+
+use std::path::Path;
+use std::process::Command;
+
+use mcnoc_tests::{Ran, Scratch};
+
+/// `mcnoc doctor` on a machine with a driver for `version`, whose Python has `wheels`.
+fn doctor(scratch: &Scratch, version: Option<&str>, wheels: &[&str]) -> Command {
+    let mut doctor = scratch.command("mcnoc");
+    doctor.arg("doctor").env_remove("CUDA_PATH").env_remove("CUDA_HOME").env_remove("CONDA_PREFIX");
+    if let Some(version) = version {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("cuda/driver.c");
+        Ran::of(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(scratch.path("libcuda.so")).arg(source)).ok();
+        doctor.env("LD_LIBRARY_PATH", scratch.path("")).env("STAND_IN_CUDA", version);
+    }
+    let folder = std::path::PathBuf::from(std::env::var_os("MCNOC_WHEELS").expect("run `make test-cuda-probe`"));
+    doctor.env("PYTHONPATH", std::env::join_paths(wheels.iter().map(|name| folder.join(name))).unwrap());
+    doctor
+}
+
+#[test]
+#[ignore = "needs a CUDA build, NVIDIA's wheels and no other toolkit: run `make test-cuda-probe`"]
+fn each_missing_part_is_named_and_auto_says_why_it_takes_the_cpu() {
+    for (driver, wheels, expected) in [
+        (None, &["12"][..], "there is no NVIDIA driver"),
+        (Some("11080"), &["12"], "the driver is for CUDA 11.8"),
+        (Some("12080"), &[], "pip install 'nvidia-cuda-nvrtc-cu12==12.8.*'"),
+        (Some("12080"), &["12-nvrtc"], "has no headers beside it"),
+        (Some("12080"), &["13"], "is newer than the driver"),
+        (Some("13000"), &["13"], "a small kernel added 1 to [1, 2, 3] and gave"),
+    ] {
+        let scratch = Scratch::default();
+        Ran::of(doctor(&scratch, driver, wheels).args(["--quick", "--device", "cuda:0"])).fails_with(&[expected]);
+        let passed_over = Ran::of(doctor(&scratch, driver, wheels).arg("--quick")).ok().stderr;
+        assert!(passed_over.contains("this runs on the CPU, since") && passed_over.contains(expected), "{passed_over}");
+    }
+}
+
+#[test]
+#[ignore = "needs a CUDA build, NVIDIA's wheels and no other toolkit: run `make test-cuda-probe`"]
+fn the_wheels_compile_every_check_and_wrong_values_fail_it() {
+    for (driver, wheels, nvrtc) in [("12080", ["13", "12"], "NVRTC 12.8"), ("13000", ["13", "12"], "NVRTC 13.0")] {
+        let scratch = Scratch::default();
+        let ran =
+            Ran::of(doctor(&scratch, Some(driver), &wheels).args(["--device", "cuda:0"]).env("STAND_IN_ADDS", "1"));
+        ran.fails_with(&["the check of kernels failed"]);
+        assert!(ran.stdout.contains(nvrtc) && !ran.stdout.contains("without tensor cores"), "{}", ran.stdout);
+        assert_eq!(ran.stdout.matches("gave values that are off").count(), 7, "{}", ran.stdout);
+        assert!(ran.stdout.contains(&scratch.path("cache/kernels/stand-in-").display().to_string()), "{}", ran.stdout);
+    }
+}
