@@ -44,6 +44,12 @@ pub trait Kernels: Backend {
         work()
     }
 
+    /// `left × right`, whose batch dimensions are the same. A GPU tunes burn's own `matmul` for every new shape, and this
+    /// only for the largest.
+    fn product<const D: usize>(left: Tensor<Self, D>, right: Tensor<Self, D>) -> Tensor<Self, D> {
+        left.matmul(right)
+    }
+
     /// `input × weight`, plus `bias`, which is one row, in each row.
     fn affine(input: Tensor<Self, 2>, weight: Tensor<Self, 2>, bias: Option<Tensor<Self, 2>>) -> Tensor<Self, 2> {
         linear::plain(input, weight, bias, FloatDType::F32)

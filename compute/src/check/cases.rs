@@ -12,6 +12,7 @@ use crate::host::{floats, to_host};
 use crate::kernels::attention_lstm::{AttentionLstm, PackedSequences};
 use crate::kernels::crf::{Links, MeanField, Observation, Potentials, Triplet};
 use crate::kernels::optimiser::{Moments, Update};
+use crate::kernels::self_attention::SelfAttention;
 use crate::kernels::sparse_attention::SparseAttention;
 use crate::kernels::tokens::{BARRED, Drawing, DrawnRow, RankedRow, Ranking};
 use crate::{Kernels, MatmulPrecision};
@@ -24,12 +25,15 @@ pub(super) fn run<B: Kernels + AutodiffBackend, I: Kernels<Device = B::Device>>(
     device: &B::Device,
 ) -> Tensors {
     match check {
-        Check::Products => products::<I>(device),
+        Check::Products => [products::<I>(device), batched_products::<B>(device)].concat(),
+        Check::TunedProduct => vec![to_host(random::<I, 2>([130, 72], 0, device).matmul(random([72, 201], 1, device)))],
         Check::Dropout => dropout::<B>(device),
         Check::Optimisers => optimisers::<I>(device),
         Check::Tokens => [ranked_tokens::<I>(device), drawn_tokens::<I>(device)].concat(),
         Check::Recurrence => [recurrence::<B>(device), cached_recurrence::<I>(device)].concat(),
-        Check::Attention => [attention::<B>(device), cached_attention::<I>(device)].concat(),
+        Check::Attention => {
+            [attention::<B>(device), cached_attention::<I>(device), self_attention::<I>(device)].concat()
+        }
         Check::Crf => [crf_loss::<B>(device), mean_field::<I>(device)].concat(),
     }
 }
@@ -56,7 +60,17 @@ fn products<B: Kernels>(device: &B::Device) -> Tensors {
         let bias = random([1, columns], 2, device);
         to_host(B::affine(random([rows, depth], 0, device), random([depth, columns], 1, device), Some(bias)))
     };
-    [[1, 518, 256], [21, 128, 1], [21, 66, 599]].map(product).into()
+    [[1, 518, 256], [21, 128, 1], [21, 66, 599], [70, 1001, 17]].map(product).into()
+}
+
+/// Of views whose axes are swapped.
+fn batched_products<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
+    let with_rows = |rows: usize| {
+        let operands = [rows, 19].map(|lines| random::<B, 2>([6 * 23, lines], lines as u64, device).require_grad());
+        let [left, right] = operands.clone().map(|operand| operand.reshape([2, 23, 3, -1]).swap_dims(1, 2));
+        with_gradients(B::product(left.transpose(), right).flatten(0, 2), &operands)
+    };
+    [2, 67].into_iter().flat_map(with_rows).collect()
 }
 
 fn dropout<B: Kernels>(device: &B::Device) -> Tensors {
@@ -187,6 +201,14 @@ fn cached_attention<B: Kernels>(device: &B::Device) -> Tensors {
     let [first, second, projected] = [4, 1, 2].map(|rows| random::<B, 2>([rows, 3 * 21], rows as u64, device));
     let visible = &[vec![0, 2, 4, 5], vec![3, 6]];
     vec![to_host(B::sparse_attention(SparseAttention { projected, cache: &[first, second], visible, heads: 3 }))]
+}
+
+fn self_attention<B: Kernels>(device: &B::Device) -> Tensors {
+    let attend = |is_causal: bool| {
+        let [query, key, value] = [0, 1, 2].map(|seed| random::<B, 2>([2 * 17, 21], seed, device));
+        to_host(B::self_attention(SelfAttention { query, key, value, length: 17, heads: 3, is_causal }))
+    };
+    [false, true].map(attend).into()
 }
 
 const NODES: usize = 5;

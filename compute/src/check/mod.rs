@@ -15,8 +15,10 @@ const CPU_TOLERANCE: f32 = 2e-4;
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub enum Check {
-    /// Products of one row, of one column and of odd sizes, each with a bias.
+    /// Products of one row, of one column and of odd sizes, batched and with gradients too.
     Products,
+    /// One that burn tunes, as it does the largest of a run. On a GPU it may use tensor cores.
+    TunedProduct,
     /// Dropout's masks.
     Dropout,
     /// SGD and AdamW.
@@ -25,7 +27,7 @@ pub enum Check {
     Tokens,
     /// UpDown's recurrence, with its gradients and a step at a time.
     Recurrence,
-    /// A language model's attention, with its gradients and over a cache.
+    /// The extractor's attention, and a language model's, with its gradients and over a cache.
     Attention,
     /// The CRF's loss, its gradients, and mean field.
     Crf,
@@ -33,8 +35,16 @@ pub enum Check {
 
 impl Check {
     /// The quickest first.
-    pub const ALL: [Self; 7] =
-        [Self::Dropout, Self::Optimisers, Self::Tokens, Self::Products, Self::Attention, Self::Recurrence, Self::Crf];
+    pub const ALL: [Self; 8] = [
+        Self::Dropout,
+        Self::Optimisers,
+        Self::Tokens,
+        Self::Products,
+        Self::Attention,
+        Self::Recurrence,
+        Self::Crf,
+        Self::TunedProduct,
+    ];
 
     /// The largest difference from the CPU, as a share of its tensor's largest value, or else what went wrong. On the CPU,
     /// the tuned kernels are held to the plain ones.

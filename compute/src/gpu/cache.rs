@@ -8,11 +8,12 @@ use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use mcnoc_schemas::{cache_folder, seeded_rank};
 
 /// cubecl knows a compiled kernel by its name alone, so the folder must change when one of these does.
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 8] = [
     include_str!("attention.rs"),
     include_str!("dropout.rs"),
     include_str!("launch.rs"),
     include_str!("lstm_cell.rs"),
+    include_str!("matmul.rs"),
     include_str!("optimiser.rs"),
     include_str!("sparse_attention.rs"),
     include_str!("tokens.rs"),

@@ -1,6 +1,6 @@
 //! Hands burn's tensors to our kernels, which see each as a flat array, row after row.
 
-use burn::prelude::{Backend, Int, Tensor, TensorData};
+use burn::prelude::{Int, Tensor, TensorData};
 use burn::tensor::{DType, Shape, TensorPrimitive};
 use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::ops::numeric::empty_device_contiguous_dtype;
@@ -10,13 +10,14 @@ use cubecl::calculate_cube_count_elemwise;
 use cubecl::prelude::*;
 
 use super::Gpu;
+use crate::Kernels;
 
 /// The threads that share one row of log-probabilities.
 pub(super) const UNITS: usize = 128;
 
 /// A backend whose tensors are cubecl's.
 pub(super) trait GpuBackend:
-    Backend<FloatTensorPrimitive = CubeTensor<Self::Runtime>, IntTensorPrimitive = CubeTensor<Self::Runtime>>
+    Kernels<FloatTensorPrimitive = CubeTensor<Self::Runtime>, IntTensorPrimitive = CubeTensor<Self::Runtime>>
 {
     type Runtime: CubeRuntime<CubeDevice = Self::Device>;
 }

@@ -1,4 +1,4 @@
-//! What GPUs run in place of burn's own operations, where those would take hundreds of launches or read much back.
+//! What GPUs run in place of burn's own operations, where those would take hundreds of launches, read much back, or tune for long.
 //! CUDA and wgpu compile the same kernels.
 
 mod attention;
@@ -8,6 +8,7 @@ pub(crate) mod cuda;
 mod dropout;
 mod launch;
 mod lstm_cell;
+mod matmul;
 mod optimiser;
 mod recurrence;
 mod sparse_attention;
@@ -22,6 +23,7 @@ use rand_chacha::ChaCha8Rng;
 
 use crate::kernels::attention_lstm::{AttentionLstm, LstmCache, PackedSequences};
 use crate::kernels::optimiser::{Moments, Update};
+use crate::kernels::self_attention::{self, SelfAttention};
 use crate::kernels::sparse_attention::SparseAttention;
 use crate::kernels::tokens::{Drawing, Ranked, Ranking};
 use crate::{Kernels, MatmulPrecision};
@@ -33,6 +35,14 @@ pub(crate) fn reserved_bytes<R: cubecl::Runtime>(device: &R::Device) -> Option<u
 }
 
 impl<R: CubeRuntime, Boolean: BoolElement> Kernels for Gpu<R, Boolean> {
+    fn product<const D: usize>(left: Tensor<Self, D>, right: Tensor<Self, D>) -> Tensor<Self, D> {
+        matmul::product(left, right)
+    }
+
+    fn self_attention(attention: SelfAttention<Self>) -> Tensor<Self, 2> {
+        self_attention::by_products(attention)
+    }
+
     fn sparse_attention(attention: SparseAttention<Self>) -> Tensor<Self, 2> {
         sparse_attention::attend(attention)
     }
@@ -71,6 +81,10 @@ impl<R: CubeRuntime, Boolean: BoolElement> Kernels for Gpu<R, Boolean> {
 }
 
 impl<R: CubeRuntime, Boolean: BoolElement> Kernels for Autodiff<Gpu<R, Boolean>> {
+    fn product<const D: usize>(left: Tensor<Self, D>, right: Tensor<Self, D>) -> Tensor<Self, D> {
+        matmul::with_gradients(left, right)
+    }
+
     fn attention_lstm(
         lstm: AttentionLstm<Self>,
         sequences: PackedSequences<Self>,

@@ -3,6 +3,7 @@
 use burn::prelude::*;
 
 use super::linear;
+use crate::Kernels;
 use crate::MatmulPrecision;
 use crate::cpu::{CpuBackend, Matrix, View, add_matmul, add_rounded_matmul, affine, matmul};
 
@@ -20,9 +21,9 @@ pub struct AdaptedLinear<B: Backend> {
     pub precision: MatmulPrecision,
 }
 
-pub(crate) fn plain<B: Backend>(input: Tensor<B, 2>, layer: AdaptedLinear<B>) -> Tensor<B, 2> {
+pub(crate) fn plain<B: Kernels>(input: Tensor<B, 2>, layer: AdaptedLinear<B>) -> Tensor<B, 2> {
     let AdaptedLinear { weight, bias, down, up, precision } = layer;
-    linear::plain(input.clone(), weight, Some(bias), precision.dtype()) + input.matmul(down).matmul(up)
+    linear::plain(input.clone(), weight, Some(bias), precision.dtype()) + B::product(B::product(input, down), up)
 }
 
 pub(crate) fn tuned<B: CpuBackend>(input: Tensor<B, 2>, layer: AdaptedLinear<B>) -> Tensor<B, 2> {

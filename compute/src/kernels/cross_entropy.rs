@@ -6,6 +6,7 @@ use burn::tensor::activation::log_softmax;
 use rayon::prelude::*;
 
 use super::linear;
+use crate::Kernels;
 use crate::cpu::{CpuBackend, Matrix, View, affine, matmul, simd};
 use crate::host::{floats, indices};
 use crate::vectorised;
@@ -18,7 +19,7 @@ pub struct Targets {
     pub weights: Vec<f32>,
 }
 
-pub(crate) fn plain<B: Backend>(
+pub(crate) fn plain<B: Kernels>(
     hidden: Tensor<B, 2>,
     embedding: Tensor<B, 2>,
     bias: Tensor<B, 2>,

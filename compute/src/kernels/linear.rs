@@ -3,6 +3,7 @@
 use burn::prelude::*;
 use burn::tensor::FloatDType;
 
+use crate::Kernels;
 use crate::cpu::{CpuBackend, Matrix, PackedMatrix, affine, matmul, simd};
 use crate::host::{floats, to_host};
 
@@ -25,14 +26,14 @@ pub trait FrozenLinear<B: Backend>: Send + Sync {
 }
 
 /// Both operands are rounded to `dtype`.
-pub(crate) fn plain<B: Backend>(
+pub(crate) fn plain<B: Kernels>(
     input: Tensor<B, 2>,
     weight: Tensor<B, 2>,
     bias: Option<Tensor<B, 2>>,
     dtype: FloatDType,
 ) -> Tensor<B, 2> {
     let sums = match dtype {
-        FloatDType::F32 => input.matmul(weight),
+        FloatDType::F32 => B::product(input, weight),
         _ => input.cast(dtype).matmul(weight.cast(dtype)).cast(FloatDType::F32),
     };
     match bias {
@@ -69,7 +70,7 @@ struct PlainFrozen<B: Backend> {
     dtype: FloatDType,
 }
 
-pub(crate) fn plain_frozen<B: Backend>(
+pub(crate) fn plain_frozen<B: Kernels>(
     weight: Tensor<B, 2>,
     layout: WeightLayout,
     bias: Option<Tensor<B, 2>>,
@@ -82,7 +83,7 @@ pub(crate) fn plain_frozen<B: Backend>(
     Box::new(PlainFrozen { weight, bias, dtype })
 }
 
-impl<B: Backend> FrozenLinear<B> for PlainFrozen<B> {
+impl<B: Kernels> FrozenLinear<B> for PlainFrozen<B> {
     fn outputs(&self) -> usize {
         self.weight.dims()[1]
     }

@@ -36,6 +36,20 @@ pub(crate) fn plain<B: Backend>(attention: SelfAttention<B>) -> Tensor<B, 2> {
         .reshape([rows, width])
 }
 
+/// For a GPU, on which burn's own attention would be tuned for each length.
+#[cfg(feature = "gpu")]
+pub(crate) fn by_products<B: crate::Kernels>(attention: SelfAttention<B>) -> Tensor<B, 2> {
+    let SelfAttention { query, key, value, length, heads, is_causal } = attention;
+    let [rows, width] = query.dims();
+    let by_head = |input: Tensor<B, 2>| input.reshape([rows / length, length, heads, width / heads]).swap_dims(1, 2);
+    let mut scores = B::product(by_head(query), by_head(key).transpose()) / ((width / heads) as f32).sqrt();
+    if is_causal {
+        let mask = (0..length * length).map(|place| if place % length > place / length { -1e9 } else { 0.0 });
+        scores = floats(mask.collect(), [1, 1, length, length], &scores.device()) + scores;
+    }
+    B::product(burn::tensor::activation::softmax(scores, 3), by_head(value)).swap_dims(1, 2).reshape([rows, width])
+}
+
 /// Tuned for one long sequence without a mask, as a photo is. The matmuls read each head where it lies.
 pub(crate) fn tuned<B: CpuBackend>(attention: SelfAttention<B>) -> Tensor<B, 2> {
     let [rows, width] = attention.query.dims();

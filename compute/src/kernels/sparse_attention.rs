@@ -5,6 +5,7 @@ use burn::prelude::*;
 use burn::tensor::activation::softmax;
 use rayon::prelude::*;
 
+use crate::Kernels;
 use crate::cpu::{CpuBackend, Matrix, simd, zeros};
 use crate::host::floats;
 use crate::vectorised;
@@ -22,7 +23,7 @@ pub struct SparseAttention<'a, B: Backend> {
 }
 
 /// As dense attention under a mask. Gathering what each token sees would make its gradient a long serial loop.
-pub(crate) fn plain<B: Backend>(attention: SparseAttention<B>) -> Tensor<B, 2> {
+pub(crate) fn plain<B: Kernels>(attention: SparseAttention<B>) -> Tensor<B, 2> {
     let SparseAttention { projected, cache, visible, heads } = attention;
     let tokens = visible.len();
     let width = projected.dims()[1] / 3;
@@ -39,8 +40,8 @@ pub(crate) fn plain<B: Backend>(attention: SparseAttention<B>) -> Tensor<B, 2> {
         rows.narrow(1, part * width, width).reshape([-1, heads as i32, head_width as i32]).swap_dims(0, 1)
     };
     let queries = by_head(projected, QUERY) / (head_width as f32).sqrt();
-    let weights = softmax(queries.matmul(by_head(all.clone(), KEY).swap_dims(1, 2)) + mask, 2);
-    weights.matmul(by_head(all, VALUE)).swap_dims(0, 1).reshape([tokens, width])
+    let weights = softmax(B::product(queries, by_head(all.clone(), KEY).swap_dims(1, 2)) + mask, 2);
+    B::product(weights, by_head(all, VALUE)).swap_dims(0, 1).reshape([tokens, width])
 }
 
 /// Where one head lies in a token's row.

@@ -224,7 +224,7 @@ impl<B: Kernels> Detector<B> {
     fn look(&self, photos: &[PreparedPhoto]) -> Vec<ImageFeatures> {
         let pixels = Vec::from_iter(photos.iter().map(|photo| &photo.pixels[..])).concat();
         let Patches { boxes, features, shifts, scales } = self.tower.forward(pixels);
-        let (cosines, names) = features.clone().matmul(self.vectors.clone()).max_dim_with_indices(1);
+        let (cosines, names) = B::product(features.clone(), self.vectors.clone()).max_dim_with_indices(1);
         let rows = to_host(Tensor::cat(vec![boxes, cosines, names.float(), shifts, scales, features], 1));
         photos
             .iter()

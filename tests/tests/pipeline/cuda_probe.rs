@@ -46,7 +46,7 @@ fn the_wheels_compile_every_check_and_wrong_values_fail_it() {
             Ran::of(doctor(&scratch, Some(driver), &wheels).args(["--device", "cuda:0"]).env("STAND_IN_ADDS", "1"));
         ran.fails_with(&["the check of kernels failed"]);
         assert!(ran.stdout.contains(nvrtc) && !ran.stdout.contains("without tensor cores"), "{}", ran.stdout);
-        assert_eq!(ran.stdout.matches("gave values that are off").count(), 7, "{}", ran.stdout);
+        assert_eq!(ran.stdout.matches("gave values that are off").count(), 8, "{}", ran.stdout);
         assert!(ran.stdout.contains(&scratch.path("cache/kernels/stand-in-").display().to_string()), "{}", ran.stdout);
     }
 }

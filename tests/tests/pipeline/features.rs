@@ -1,4 +1,4 @@
-use mcnoc_schemas::table::{self, Embedding, FeatureMatrix, ImageFeatures, Reader, Writer};
+use mcnoc_schemas::table::{self, EXTRACTOR_KEY, Embedding, FeatureMatrix, ImageFeatures, PartWriter, Reader, Writer};
 use mcnoc_tests::Scratch;
 
 fn rewrite(scratch: &Scratch, extractor: &str, mut change: impl FnMut(&mut ImageFeatures)) {
@@ -60,17 +60,22 @@ fn unusable_or_missing_features_name_the_image() {
 }
 
 #[test]
-fn a_table_that_a_run_has_checked_is_taken_as_it_is_and_gives_the_same_shards() {
+fn a_checked_table_is_taken_as_it_is_and_gives_the_same_shards() {
     let scratch = Scratch::with_sources();
     scratch.make("shards", "").ok();
     let bytes = |name: &str| std::fs::read(scratch.out(name)).unwrap();
     let files = ["features/part-00000.parquet", "shards/train/part-00001.parquet"];
     let first = files.map(bytes);
-    scratch.write("sources/features.parquet", &first[0]);
-    assert!(Reader::<ImageFeatures>::open(&scratch.path("sources/features.parquet")).unwrap().is_checked());
+    let stored = Reader::<ImageFeatures>::open(&scratch.out(files[0])).unwrap();
+    let extractor = stored.metadata(EXTRACTOR_KEY);
+    let mut writer = PartWriter::new(&scratch.path("sources"), "checked", usize::MAX, extractor).checked();
+    stored.rows().for_each(|image| writer.push(image.unwrap()).unwrap());
+    writer.finish().unwrap();
+    scratch.set_source("coco_features", "checked");
     std::fs::remove_dir_all(scratch.out("")).unwrap();
     scratch.make("shards", "").ok();
-    assert!(files.map(bytes) == first);
+    assert!(bytes(files[0]) == std::fs::read(scratch.path("sources/checked/part-00000.parquet")).unwrap());
+    assert!(bytes(files[0]) != first[0] && bytes(files[1]) == first[1]);
 }
 
 #[test]

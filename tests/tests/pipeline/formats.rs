@@ -8,7 +8,8 @@ use mcnoc_schemas::table::{self, *};
 use mcnoc_tests::{Ran, Scratch};
 
 /// The settings that each version's captions were written with.
-pub(super) const DECODING: &str = "decode.threshold=0.5 decode.beam=2 decode.repeat_penalty=3 decode.length_penalty=1";
+pub(super) const DECODING: &str =
+    "decode.threshold=0.5 decode.beam=2 decode.repeat_penalty=3 decode.length_penalty=1 decode.samples=256";
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/version-1").join(name)

@@ -44,7 +44,7 @@ fn a_damaged_state_gives_way_to_the_one_before() {
         training.signal("TERM");
         training.finish();
     }
-    let mut saved = stopped.out(Layout::STATE).read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let mut saved = stopped.out(Layout::STATE).join("saved").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let previous = saved.find(|path| path.extension().is_some_and(|ending| ending == "previous")).unwrap();
     std::fs::write(previous.with_extension(""), "cut short").unwrap();
     let said = Ran::of(&mut stopped.mcnoc(&TRAIN, settings)).ok().stderr;

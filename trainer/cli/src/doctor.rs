@@ -11,8 +11,8 @@ use mcnoc_schemas::runner::Scale;
 use mcnoc_schemas::{Layout, RunArgs, Split, cache_folder};
 use tracing::{error, warn};
 
-/// Those that need no tuning, and so take seconds on a GPU that has never run them.
-const QUICK_CHECKS: [Check; 3] = [Check::Dropout, Check::Optimisers, Check::Tokens];
+/// Those that take seconds on a GPU that has never run them.
+const QUICK_CHECKS: [Check; 4] = [Check::Dropout, Check::Optimisers, Check::Tokens, Check::Products];
 
 /// What `mcnoc doctor` is given.
 #[derive(Debug, clap::Args)]
@@ -24,7 +24,7 @@ pub struct Request {
     /// auto, cpu, cuda:N or wgpu, or several, as in cuda:0,cuda:1
     #[arg(long, value_delimiter = ',', default_value = "auto")]
     pub device: Vec<Device>,
-    /// Take seconds, and say only what is wrong: run the kernels that need no tuning, and ask no host
+    /// Take seconds, and say only what is wrong: run only the simplest kernels, and ask no host
     #[arg(long)]
     pub quick: bool,
 }

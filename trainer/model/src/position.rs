@@ -79,11 +79,11 @@ impl<B: Kernels> PositionAttention<B> {
         let keys = self.key.forward(images.regions.clone()).select(0, image.clone()); // [rows, nodes, attention]
         let width = keys.dims()[2];
         let queries = self.query.forward(hidden.select(0, steps)).reshape([rows, words, width]);
-        let scores = queries.matmul(keys.swap_dims(1, 2)) / (width as f32).sqrt();
+        let scores = B::product(queries, keys.swap_dims(1, 2)) / (width as f32).sqrt();
         let padding = images.padding.clone().select(0, image.clone()).unsqueeze_dim(1);
         let attention = softmax(scores + padding, 2); // Eq. 8: [rows, words, nodes]
 
-        let novel = attention.matmul(novelty.select(0, image).unsqueeze_dim(2)).squeeze_dim::<2>(2);
+        let novel = B::product(attention, novelty.select(0, image).unsqueeze_dim(2)).squeeze_dim::<2>(2);
         softmax(
             novel * self.log_scale.val().exp().unsqueeze() + floats(captions.padding.clone(), [rows, words], &device),
             1,

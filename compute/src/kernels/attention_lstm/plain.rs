@@ -5,17 +5,18 @@ use burn::tensor::FloatDType;
 use burn::tensor::activation::{sigmoid, softmax};
 
 use super::{AttentionLstm, LstmCache, PackedSequences};
+use crate::Kernels;
 use crate::host::indices;
 use crate::kernels::linear;
 
 /// Each is `[rows, hidden]`.
 #[derive(Clone)]
-struct LstmState<B: Backend> {
+struct LstmState<B: Kernels> {
     hidden: Tensor<B, 2>,
     cell: Tensor<B, 2>,
 }
 
-impl<B: Backend> LstmState<B> {
+impl<B: Kernels> LstmState<B> {
     /// `gates` is `[rows, 4 × hidden]`, before the activations.
     fn advanced(self, gates: Tensor<B, 2>) -> Self {
         let width = self.cell.dims()[1];
@@ -27,12 +28,12 @@ impl<B: Backend> LstmState<B> {
 }
 
 #[derive(Clone)]
-struct State<B: Backend> {
+struct State<B: Kernels> {
     attention: LstmState<B>,
     language: LstmState<B>,
 }
 
-impl<B: Backend> State<B> {
+impl<B: Kernels> State<B> {
     fn zeros(lstm: &AttentionLstm<B>, rows: usize) -> Self {
         let zeros = Tensor::zeros([rows, lstm.query.dims()[0]], &lstm.query.device());
         let layer = LstmState { hidden: zeros.clone(), cell: zeros };
@@ -45,7 +46,7 @@ impl<B: Backend> State<B> {
     }
 }
 
-impl<B: Backend> AttentionLstm<B> {
+impl<B: Kernels> AttentionLstm<B> {
     /// With an image for each row of a state.
     fn for_rows(self, images: &[usize]) -> Self {
         let images = indices(images.iter().copied(), &self.keys.device());
@@ -83,7 +84,7 @@ impl<B: Backend> AttentionLstm<B> {
     }
 }
 
-pub(crate) fn unroll<B: Backend>(
+pub(crate) fn unroll<B: Kernels>(
     lstm: AttentionLstm<B>,
     sequences: PackedSequences<B>,
     dtype: FloatDType,
@@ -105,17 +106,17 @@ pub(crate) fn unroll<B: Backend>(
     Tensor::cat(outputs, 0)
 }
 
-struct PlainCache<B: Backend> {
+struct PlainCache<B: Kernels> {
     lstm: AttentionLstm<B>,
     state: State<B>,
     dtype: FloatDType,
 }
 
-pub(crate) fn cache<B: Backend>(lstm: AttentionLstm<B>, dtype: FloatDType) -> Box<dyn LstmCache<B>> {
+pub(crate) fn cache<B: Kernels>(lstm: AttentionLstm<B>, dtype: FloatDType) -> Box<dyn LstmCache<B>> {
     Box::new(PlainCache { state: State::zeros(&lstm, 1), lstm, dtype })
 }
 
-impl<B: Backend> LstmCache<B> for PlainCache<B> {
+impl<B: Kernels> LstmCache<B> for PlainCache<B> {
     fn step(&mut self, input_gates: Tensor<B, 2>, parents: &[usize], images: &[usize]) -> Tensor<B, 2> {
         let parents = indices(parents.iter().copied(), &input_gates.device());
         let before = self.state.clone().map(|part| part.select(0, parents.clone()));

@@ -7,6 +7,7 @@ use burn::prelude::*;
 use burn::tensor::activation::{log_softmax, softmax};
 
 use super::{Crf, Links, MeanField, Observation, Potentials};
+use crate::Kernels;
 use crate::host::{floats, indices};
 
 /// Graphs are taken a few at a time, so that no tensor outgrows the 128 MiB that every wgpu device can bind.
@@ -32,7 +33,7 @@ fn chunks(graphs: usize, values_a_graph: usize) -> impl Iterator<Item = Range<us
     (0..graphs).step_by(size).map(move |first| first..graphs.min(first + size))
 }
 
-impl<B: Backend> Products<B> {
+impl<B: Kernels> Products<B> {
     pub(crate) fn new(links: Arc<Links>, device: &B::Device) -> Self {
         Self { links, table: OnceLock::new(), device: device.clone() }
     }
@@ -62,8 +63,8 @@ impl<B: Backend> Products<B> {
             let messages = |axes: [usize; 4]| {
                 pairwise.clone().slice(chunk.clone()).permute(axes).reshape([senders, relations, nodes])
             };
-            let sent =
-                expected_links(0).matmul(messages([0, 1, 3, 2])) + expected_links(1).matmul(messages([0, 2, 3, 1]));
+            let sent = B::product(expected_links(0), messages([0, 1, 3, 2]))
+                + B::product(expected_links(1), messages([0, 2, 3, 1]));
             sent.reshape([chunk.len(), nodes, labels * nodes]).sum_dim(1).reshape([chunk.len(), labels, nodes])
         };
         Tensor::cat(chunks(graphs, nodes * labels * relations.max(nodes)).map(of_chunk).collect(), 0).swap_dims(1, 2)
@@ -84,7 +85,8 @@ impl<B: Backend> Products<B> {
                 count * count,
                 relations,
             ]);
-            let potentials = links.matmul(pairwise.clone().slice(chunk).reshape([size * nodes * nodes, relations, 1]));
+            let potentials =
+                B::product(links, pairwise.clone().slice(chunk).reshape([size * nodes * nodes, relations, 1]));
             let potentials = potentials.reshape([size, nodes, nodes, count, count]).swap_dims(2, 3);
             let one_way = potentials.reshape([size, nodes * count, nodes * count]);
             one_way.clone() + one_way.swap_dims(1, 2)
@@ -93,7 +95,7 @@ impl<B: Backend> Products<B> {
     }
 }
 
-impl<B: Backend> Crf<B> for Products<B> {
+impl<B: Kernels> Crf<B> for Products<B> {
     fn pseudo_likelihood(
         &self,
         unary: Tensor<B, 3>,
@@ -144,7 +146,7 @@ impl<B: Backend> Crf<B> for Products<B> {
             let couplings = self.couplings(&candidates, pairwise.clone(), labels).chunk(nodes, 1);
             for node in (1..sweeps).flat_map(|_| 0..nodes) {
                 let own = s![.., node..node + 1, ..];
-                let heard = couplings[node].clone().matmul(weights.clone().reshape([graphs, nodes * count, 1]));
+                let heard = B::product(couplings[node].clone(), weights.clone().reshape([graphs, nodes * count, 1]));
                 let belief = softmax(unary.clone().slice(own) + heard.reshape([graphs, 1, count]), 2);
                 weights = weights.slice_assign(own, belief * is_real.clone().slice(own));
             }

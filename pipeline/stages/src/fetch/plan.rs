@@ -70,7 +70,7 @@ pub(super) struct Download {
 }
 
 pub(super) struct Plan {
-    local: Sources,
+    pub(super) local: Sources,
     named: Vec<Role>,
     pub(super) downloads: Vec<Download>,
     /// The groups whose photos are fetched one by one.

@@ -25,7 +25,8 @@ pub fn scale(run: &Run) -> Result<Scale> {
     let plan = Plan::new(run, Goal::All)?;
     plan.require_all()?;
     let cache = Cache::locate()?;
-    let sources = run.sources()?;
+    let fetched = run.sources().ok();
+    let sources = fetched.as_ref().unwrap_or(&plan.local);
     scale.download_bytes = plan.downloads.iter().map(|download| download.bytes_to_come(&cache)).sum();
     [scale.regions, scale.width] = [run.config.features.regions, EXTRACTED_WIDTH];
     for &group in Group::of(run) {
@@ -35,7 +36,7 @@ pub fn scale(run: &Run) -> Result<Scale> {
         let images = match plan.download_of(dividing).and_then(|download| download.entry.images) {
             Some(images) => images,
             None => {
-                let listed = group.images(run, &sources)?;
+                let listed = group.images(run, sources)?;
                 Split::ALL.map(|split| listed.values().filter(|(own, _)| *own == split).count())
             }
         };

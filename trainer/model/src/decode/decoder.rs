@@ -327,7 +327,6 @@ impl Decoding<'_> {
         let sampler = Sampler {
             counts,
             floor: Some(settings.sample_floor as f32),
-            is_systematic: spec.subwords.is_none(),
             max_words: spec.architecture.longest_caption,
             tokeniser: &*spec.tokeniser,
         };

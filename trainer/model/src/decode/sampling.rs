@@ -13,9 +13,6 @@ pub(crate) struct Sampler<'a> {
     /// A token less likely than this is never drawn, unless it is the likeliest. Without it, any token may
     /// be drawn anywhere, as a policy gradient needs: it would move all probability to tokens that are ruled out.
     pub(crate) floor: Option<f32>,
-    /// Whether the samples that share a row draw their next tokens at evenly spaced points. Each is still a fair draw,
-    /// and together they lie nearer to the distribution than independent ones do.
-    pub(crate) is_systematic: bool,
     pub(crate) max_words: usize,
     pub(crate) tokeniser: &'a dyn Tokeniser,
 }
@@ -87,12 +84,7 @@ impl Sampler<'_> {
             | kind::CONTINUES_WORD
             | kind::only_if(!sample.tokens.is_empty(), kind::BOUNDARY)
             | kind::only_if(may_copy, kind::SLOT);
-        let points = if self.is_systematic {
-            let offset: f32 = rng.random();
-            (0..sample.times).map(|draw| (draw as f32 + offset) / sample.times as f32).collect()
-        } else {
-            (0..sample.times).map(|_| rng.random()).collect()
-        };
+        let points = (0..sample.times).map(|_| rng.random()).collect();
         DrawnRow { allowed: if self.floor.is_some() { sound } else { u32::MAX }, points }
     }
 }

@@ -124,7 +124,7 @@ impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
             projected = projected + from_tag.forward(tags.clone());
         }
         let regions = dropout.apply(relu(projected));
-        let mean: Tensor<B, 2> = nodes.shares.clone().unsqueeze_dim(1).matmul(regions.clone()).squeeze_dim(1); // [images, region]
+        let mean: Tensor<B, 2> = B::product(nodes.shares.clone().unsqueeze_dim(1), regions.clone()).squeeze_dim(1); // [images, region]
         let context = UpDownContext { keys: self.key.forward(regions.clone()), gates: self.from_image.forward(mean) };
         Encoded { regions, padding: nodes.padding(), context }
     }

@@ -66,7 +66,7 @@ impl<B: Kernels> Labels<B> {
     pub(crate) fn novelty(&self, unary: Tensor<B, 3>) -> Tensor<B, 2> {
         let [images, nodes, _] = unary.dims();
         let beliefs = B::softmax_rows(unary.detach().flatten(0, 1));
-        let novelty = beliefs.matmul(self.novel.clone()).reshape([images, nodes]);
+        let novelty = B::product(beliefs, self.novel.clone()).reshape([images, nodes]);
         novelty.slice_fill(s![.., 0..1], 0.0)
     }
 }

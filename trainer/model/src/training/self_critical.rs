@@ -80,13 +80,8 @@ impl SelfCritical {
         let mut model =
             generator.cached(&generator.freeze(), &generator.encode(nodes, &mut Dropout::off()), &prompts, &[]);
         let max_words = spec.architecture.longest_caption;
-        let sampler = Sampler {
-            counts: vec![count; prompts.len()],
-            floor: None,
-            is_systematic: false,
-            max_words,
-            tokeniser: &*spec.tokeniser,
-        };
+        let sampler =
+            Sampler { counts: vec![count; prompts.len()], floor: None, max_words, tokeniser: &*spec.tokeniser };
         let drawn =
             sampler.draw(&mut *model, &prompts, prompts.iter().map(|_| ChaCha8Rng::from_rng(&mut rng)).collect());
         let mut captions = Vec::new();

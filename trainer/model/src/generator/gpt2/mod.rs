@@ -173,7 +173,7 @@ impl<B: Kernels> TemplateGenerator<B> for Gpt2<B> {
             projected = projected + from_tag.forward(tags.clone());
         }
         let regions = dropout.apply(relu(projected));
-        let mean: Tensor<B, 2> = nodes.shares.clone().unsqueeze_dim(1).matmul(regions.clone()).squeeze_dim(1);
+        let mean: Tensor<B, 2> = B::product(nodes.shares.clone().unsqueeze_dim(1), regions.clone()).squeeze_dim(1);
         let whole: Tensor<B, 2> = regions.clone().narrow(1, 0, 1).squeeze_dim(1);
         let mut tokens = vec![self.from_image.forward(whole), self.from_mean.forward(mean)];
 
