@@ -59,7 +59,7 @@ PIP_INSTALL = $(PYTHON) -m pip install --quiet --no-deps --target
 test-cuda-probe: build
 	$(if $(filter 1,$(CUDA)),,$(error give CUDA=1))
 	test -d "$(WHEELS)/12-nvrtc" || $(PIP_INSTALL) "$(WHEELS)/12-nvrtc" 'nvidia-cuda-nvrtc-cu12==12.8.*'
-	test -d "$(WHEELS)/12" || $(PIP_INSTALL) "$(WHEELS)/12" $(foreach part,nvrtc runtime nvcc cccl,'nvidia-cuda-$(part)-cu12==12.8.*')
+	test -d "$(WHEELS)/12" || $(PIP_INSTALL) "$(WHEELS)/12" $(foreach part,nvrtc runtime nvcc,'nvidia-cuda-$(part)-cu12==12.8.*') nvidia-cuda-cccl-cu12
 	test -d "$(WHEELS)/13" || $(PIP_INSTALL) "$(WHEELS)/13" $(foreach part,nvrtc runtime crt cccl,'nvidia-cuda-$(part)==13.0.*')
 	MCNOC_WHEELS="$$(realpath "$(WHEELS)")" $(CARGO) test $(CARGO_FLAGS) --test pipeline -- --ignored cuda_probe
 

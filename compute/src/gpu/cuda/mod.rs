@@ -93,11 +93,12 @@ fn driver_version() -> Result<Version, Unusable> {
 
 /// How to get a toolkit that is no newer than `limit`.
 fn install(limit: Version) -> String {
+    let pinned = |wheel: &str| format!("'nvidia-cuda-{wheel}=={limit}.*'");
     let wheels = match limit.major {
-        12 => ["nvrtc-cu12", "runtime-cu12", "nvcc-cu12", "cccl-cu12"],
-        _ => ["nvrtc", "runtime", "crt", "cccl"],
+        // Early releases of the last wheel lack some headers, and its newest serves every CUDA 12.
+        12 => ["nvrtc-cu12", "runtime-cu12", "nvcc-cu12"].map(pinned).join(" ") + " nvidia-cuda-cccl-cu12",
+        _ => ["nvrtc", "runtime", "crt", "cccl"].map(pinned).join(" "),
     };
-    let wheels = wheels.map(|wheel| format!("'nvidia-cuda-{wheel}=={limit}.*'")).join(" ");
     format!("run `pip install {wheels}`, or set CUDA_PATH to a toolkit of CUDA {limit}")
 }
 
