@@ -9,9 +9,9 @@ import argparse
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
-import tomllib
 from compare import Side, whole_run
 
 STAGES = ["fetch", "classes", "features", "shards", "corpus", "triplets", "manual", "train", "evaluate", "report"]

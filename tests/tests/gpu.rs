@@ -68,6 +68,7 @@ fn a_gpu_reads_little_back_and_its_work_does_not_grow_with_the_manual() {
         return println!("skipped: only wgpu keeps count");
     }
     let table = on("wgpu", Scratch::default().command("mcnoc").args(["bench", "traffic"])).stdout;
+    println!("\n{table}");
     let rows = Vec::from_iter(table.lines().skip(2).map(|line| Vec::from_iter(line.split('|').map(str::trim))));
     assert_eq!(rows.len(), 10, "{table}");
     for [small, large] in rows.as_chunks().0 {
