@@ -59,7 +59,7 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path, required=True, help=meaning)
     parser.add_argument("--bin", type=Path, default=Path("target/release"), help="the folder of mcnoc's binaries")
     parser.add_argument("--device", default="cpu", help="cpu, cuda:N or wgpu")
-    parser.add_argument("--steps", type=int, default=200, help="of each phase of training, the only thing that is cut")
+    parser.add_argument("--steps", type=int, default=100, help="of each phase of training, the only thing that is cut")
     parser.add_argument("--until", choices=STAGES, default="report", help="the last stage")
     options = parser.parse_args()
 

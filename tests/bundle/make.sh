@@ -23,7 +23,7 @@ cp -r --parents bench pipeline/vision/tests/fixtures trainer/model/tests/fixture
 cp tests/bundle/run.sh "$bundle"
 
 # The binaries share much code, which one large dictionary stores once.
-tar -C "$work" -cf - mcnoc-gpu | xz --lzma2=preset=3,dict=256MiB >"$archive"
+tar -C "$work" -cf - mcnoc-gpu | xz --x86 --lzma2=preset=6,dict=256MiB >"$archive"
 bytes=$(stat -c %s "$archive")
 echo "$archive: $((bytes >> 20)) MiB. On the other machine: tar -xf mcnoc-gpu.tar.xz && mcnoc-gpu/run.sh"
 ((bytes < 64 << 20)) || { echo "error: it is not under 64 MiB" >&2; exit 1; }
