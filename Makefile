@@ -19,7 +19,7 @@ include $(subst $() ,\ ,$(HERE))pipeline.mk
 FEATURE_FLAGS := $(if $(filter 1,$(CUDA)),--features cuda) $(if $(filter 1,$(WGPU)),--features wgpu)
 CARGO_FLAGS = --release --workspace --locked $(FEATURE_FLAGS)
 
-.PHONY: test test-gpu test-cuda-probe gpu-bundle test-slurm test-install fuzz bench dist check-cuda check-extractor check-language-model
+.PHONY: test test-python test-wheel test-gpu test-cuda-probe gpu-bundle test-slurm test-install fuzz bench dist check-cuda check-extractor check-language-model
 
 build:
 	@$(CARGO) build $(CARGO_FLAGS)
@@ -28,6 +28,24 @@ test: build
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy $(CARGO_FLAGS) --all-targets -- -D warnings
 	$(CARGO) test $(CARGO_FLAGS)
+
+# The module is built with the workspace, since by itself it would compile every dependency again.
+VENV ?= $(BIN)/../venv
+PACKAGE_COPY = $(BIN)/../python-package
+
+test-python:
+	test -x "$(VENV)/bin/pytest" || { $(PYTHON) -m venv "$(VENV)" && \
+		"$(VENV)/bin/pip" install --quiet mypy numpy pillow pyarrow pycocoevalcap pytest; }
+	$(CARGO) clippy $(CARGO_FLAGS) --features python --lib -- -D warnings
+	PYO3_BUILD_EXTENSION_MODULE=1 $(CARGO) build $(CARGO_FLAGS) --features python --lib
+	rm -rf "$(PACKAGE_COPY)" && mkdir -p "$(PACKAGE_COPY)" && cp -r "$(HERE)python/mcnoc" "$(PACKAGE_COPY)"
+	cp "$(BIN)/lib_mcnoc.so" "$(PACKAGE_COPY)/mcnoc/_mcnoc.abi3.so"
+	"$(VENV)/bin/mypy" --config-file "$(HERE)pyproject.toml" --cache-dir "$(PACKAGE_COPY)/.mypy" "$(HERE)python/mcnoc"
+	PYTHONPATH="$(PACKAGE_COPY)" "$(VENV)/bin/stubtest" --mypy-config-file "$(HERE)pyproject.toml" mcnoc._mcnoc
+	PYTHONPATH="$(PACKAGE_COPY)" "$(VENV)/bin/pytest" -p no:cacheprovider -rs "$(HERE)python/tests"
+
+test-wheel:
+	PYTHON="$(PYTHON)" "$(HERE)python/tests/install.sh" "$(DIST)"
 
 # One at a time, since a test signals jobs by name.
 test-slurm: build
@@ -100,6 +118,8 @@ help::
 	@echo
 	@echo 'In the checkout'
 	@echo '  test          formatting, lints and tests'
+	@echo '  test-python   the Python package: mypy, its stubs and its tests'
+	@echo '  test-wheel    build the wheel into DIST, and try it and `pip install git+…` in fresh environments'
 	@echo '  test-gpu      compare a GPU with the CPU: kernels, training, captions and extraction'
 	@echo '  gpu-bundle    pack the doctor, those tests and the benchmark into DIST, to run on another machine'
 	@echo '  test-cuda-probe CUDA=1'

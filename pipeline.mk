@@ -104,7 +104,7 @@ help::
 	@echo '  clean         remove what was built in OUT, and keep your edits, the lock and other files'
 	@echo
 	@echo 'Variables'
-	@echo '  PROFILE       demo (default), mini, general, heldout-coco, nocaps, custom, or a .toml file'
+	@echo '  PROFILE       demo (default), mini, general, heldout-coco, nocaps, custom, field, or a .toml file'
 	@echo '  SOURCES       a TOML file that names local files, by role, in place of downloads'
 	@echo '  SET           overrides, such as "manual.fraction=0.5 train.seed=1"'
 	@echo '  OUT           the output folder (default out/PROFILE); given alone, its recorded settings are used'
@@ -113,7 +113,7 @@ help::
 	@echo '  QUIET=1       show only warnings and errors; VERBOSE=1 shows details too'
 	@echo
 	@echo 'Variables of a sweep'
-	@echo '  SWEEP         table1 to table6, controls, noise, names, variants, generators, text, or a .toml file'
+	@echo '  SWEEP         table1 to table6, controls, noise, names, recipe, variants, generators, text, or a .toml file'
 	@echo '  SEEDS, SPLIT  in place of those in the file, such as SEEDS=0,1,2 SPLIT=val'
 	@echo '  FEATURE_JOBS  how many jobs share the extraction of features'
 	@echo '  EXECUTOR      local (default) or slurm'

@@ -11,6 +11,7 @@
 //! ```
 
 mod conllu;
+mod definition;
 mod fit;
 pub mod inflect;
 mod linear;
@@ -24,6 +25,7 @@ mod triplets;
 mod word_forms;
 
 pub use conllu::{Annotated, ConlluError};
+pub use definition::{Definition, Fact};
 pub use fit::{SceneGraph, SyntaxScores, TripletScores};
 pub use parser::Parser;
 pub use scene::Proposition;

@@ -1,4 +1,4 @@
-//! CLIP's transformer, which the towers of OWL-ViT and of SigLIP are made of.
+//! CLIP's transformer, which the towers of OWL-ViT, SigLIP and DINOv2 are made of.
 
 use burn::nn::LayerNorm;
 use burn::prelude::*;
@@ -26,31 +26,68 @@ struct Layer<B: Backend> {
     narrow: Linear<B>,
 }
 
+impl<B: Kernels> Layer<B> {
+    /// Nothing, past the last layer.
+    fn of_clip(weights: &Weights<B>, name: &str, width: usize) -> Result<Option<Self>> {
+        let Some(widen) = widening(weights, name, width)? else { return Ok(None) };
+        let square = |part: &str| weights.linear(&format!("{name}.self_attn.{part}_proj"), width, width);
+        let norm = |number: u8| weights.norm(&format!("{name}.layer_norm{number}"), width);
+        Ok(Some(Self {
+            attention_norm: norm(1)?,
+            mlp_norm: norm(2)?,
+            query: square("q")?,
+            key: square("k")?,
+            value: square("v")?,
+            output: square("out")?,
+            narrow: weights.linear(&format!("{name}.mlp.fc2"), widen.outputs(), width)?,
+            widen,
+        }))
+    }
+
+    /// Its LayerScale is folded into the two linear layers before it.
+    fn of_dinov2(weights: &Weights<B>, name: &str, width: usize) -> Result<Option<Self>> {
+        let Some(widen) = widening(weights, name, width)? else { return Ok(None) };
+        let square = |part: &str| weights.linear(&format!("{name}.attention.attention.{part}"), width, width);
+        let norm = |number: u8| weights.norm(&format!("{name}.norm{number}"), width);
+        let scaled = |part: &str, number: u8, inputs: usize| {
+            weights.scaled_linear(
+                &format!("{name}.{part}"),
+                &format!("{name}.layer_scale{number}.lambda1"),
+                inputs,
+                width,
+            )
+        };
+        Ok(Some(Self {
+            attention_norm: norm(1)?,
+            mlp_norm: norm(2)?,
+            query: square("query")?,
+            key: square("key")?,
+            value: square("value")?,
+            output: scaled("attention.output.dense", 1, width)?,
+            narrow: scaled("mlp.fc2", 2, widen.outputs())?,
+            widen,
+        }))
+    }
+}
+
+fn widening<B: Kernels>(weights: &Weights<B>, layer: &str, width: usize) -> Result<Option<Linear<B>>> {
+    let name = format!("{layer}.mlp.fc1");
+    weights.has(&format!("{name}.weight")).then(|| weights.linear(&name, width, 0)).transpose()
+}
+
 impl<B: Kernels> Encoder<B> {
     pub(crate) fn load(weights: &Weights<B>, tower: &str, width: usize, heads: usize, is_causal: bool) -> Result<Self> {
         if heads == 0 || !width.is_multiple_of(heads) {
             return Err(weights.refuse(format!("config.json gives {heads} heads for a width of {width}")));
         }
-        let names = (0..).map(|layer| format!("{tower}.encoder.layers.{layer}"));
-        let layer = |name: String| {
-            let square = |part: &str| weights.linear(&format!("{name}.self_attn.{part}_proj"), width, width);
-            let norm = |number: u8| weights.norm(&format!("{name}.layer_norm{number}"), width);
-            let widen = weights.linear(&format!("{name}.mlp.fc1"), width, 0)?;
-            Ok(Layer {
-                attention_norm: norm(1)?,
-                mlp_norm: norm(2)?,
-                query: square("q")?,
-                key: square("k")?,
-                value: square("v")?,
-                output: square("out")?,
-                narrow: weights.linear(&format!("{name}.mlp.fc2"), widen.outputs(), width)?,
-                widen,
-            })
-        };
-        let layers = names.take_while(|name| weights.has(&format!("{name}.mlp.fc1.weight"))).map(layer);
+        let layers = (0..).map_while(|number| match weights.family {
+            Family::Dinov2 => Layer::of_dinov2(weights, &format!("encoder.layer.{number}"), width).transpose(),
+            _ => Layer::of_clip(weights, &format!("{tower}.encoder.layers.{number}"), width).transpose(),
+        });
         let activation = match weights.family {
             Family::OwlVit => B::quick_gelu,
-            Family::Siglip => B::tanh_gelu,
+            // DINOv2's exact GELU differs from this by less than 0.001.
+            Family::Siglip | Family::Dinov2 => B::tanh_gelu,
         };
         Ok(Self { layers: layers.collect::<Result<_>>()?, heads, is_causal, activation })
     }

@@ -1,6 +1,6 @@
 //! The region extractor of mcnoc: OWL-ViT on burn, after Minderer et al., "Simple Open-Vocabulary
 //! Object Detection with Vision Transformers". Its regions and its names share one space. The [`Matcher`], SigLIP,
-//! says how well a text fits a whole photo.
+//! says how well a text fits a whole photo, and the [`ExampleEncoder`], DINOv2, how alike two photos are.
 //!
 //! It is handed the model's files, which `mcnoc_download::model_folder` finds or downloads.
 //!
@@ -23,6 +23,7 @@
 
 mod compat;
 mod encoder;
+mod example_encoder;
 mod files;
 mod image_tower;
 mod matcher;
@@ -35,8 +36,9 @@ mod tokens;
 mod weights;
 
 pub use compat::*;
+pub use example_encoder::ExampleEncoder;
 pub use files::ModelFiles;
 pub use matcher::Matcher;
 pub use photo::{Photo, PhotoError};
 pub use regions::{Identity, Names, PreparedPhoto, RegionExtractor};
-pub use text_tower::NameEncoder;
+pub use text_tower::{NameEncoder, is_same_vector};

@@ -1,10 +1,12 @@
 //! A photo as a person sees it: upright, in colour, and on white where it is transparent.
 
 use std::io::Cursor;
+use std::path::Path;
 
 use image::imageops::{self, FilterType};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
+use mcnoc_schemas::Error;
 
 /// Above the largest photos that cameras take.
 const MOST_PIXELS: u64 = 250_000_000;
@@ -19,6 +21,7 @@ pub(crate) struct Normalisation {
 impl Normalisation {
     pub(crate) const CLIP: Self =
         Self { mean: [0.481_454_66, 0.457_827_5, 0.408_210_73], spread: [0.268_629_54, 0.261_302_6, 0.275_777_1] };
+    pub(crate) const IMAGENET: Self = Self { mean: [0.485, 0.456, 0.406], spread: [0.229, 0.224, 0.225] };
     pub(crate) const SIGLIP: Self = Self { mean: [0.5; 3], spread: [0.5; 3] };
 }
 
@@ -68,6 +71,12 @@ impl Photo {
         })))
     }
 
+    /// Reads and decodes the file at `path`.
+    pub fn open(path: &Path) -> mcnoc_schemas::Result<Self> {
+        let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
+        Self::decode(&bytes).map_err(|problem| Error::input(path, problem, "get a whole copy, or save it as JPEG"))
+    }
+
     /// A black one of a usual size, to time the extractor on.
     pub fn blank() -> Self {
         Self(RgbImage::new(640, 480))
@@ -83,14 +92,18 @@ impl Photo {
         self.0.get_pixel_checked(x, y).map(|pixel| pixel.0)
     }
 
+    /// Its pixels, stretched to this size.
+    pub fn resized(&self, width: u32, height: u32) -> RgbImage {
+        imageops::resize(&self.0, width, height, FilterType::CatmullRom)
+    }
+
     /// The photo as a JPEG with no side longer than `side`, which may differ in size but not in shape.
     pub fn to_jpeg(&self, side: u32) -> Result<Vec<u8>, PhotoError> {
         let (width, height) = self.size();
         let shrunk =
             |length: u32| (u64::from(length) * u64::from(side) / u64::from(width.max(height).max(side))).max(1) as u32;
         let mut bytes = Cursor::new(Vec::new());
-        imageops::resize(&self.0, shrunk(width), shrunk(height), FilterType::CatmullRom)
-            .write_to(&mut bytes, ImageFormat::Jpeg)?;
+        self.resized(shrunk(width), shrunk(height)).write_to(&mut bytes, ImageFormat::Jpeg)?;
         Ok(bytes.into_inner())
     }
 

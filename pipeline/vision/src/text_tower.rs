@@ -18,6 +18,11 @@ const DEFAULT_HEADS: usize = 8;
 /// Names encoded at once.
 const BATCH: usize = 128;
 
+/// Whether two vectors of one name, each at unit length, are from one text tower.
+pub fn is_same_vector(a: &[f32], b: &[f32]) -> bool {
+    a.len() == b.len() && mcnoc_compute::cpu::simd::dot(a, b) > 0.99
+}
+
 /// Makes vectors of names.
 pub struct NameEncoder(Box<dyn EncodeNames>);
 

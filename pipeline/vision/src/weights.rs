@@ -27,6 +27,7 @@ const PREFIX: usize = size_of::<u64>();
 pub(crate) enum Family {
     OwlVit,
     Siglip,
+    Dinov2,
 }
 
 pub(crate) struct Weights<'a, B: Backend> {
@@ -92,10 +93,18 @@ impl<'a, B: Kernels> Weights<'a, B> {
         Ok(B::freeze(weight, WeightLayout::OutputMajor, bias.map(Tensor::unsqueeze)))
     }
 
+    /// The same with a bias, and with each output multiplied by its value in the tensor `gain`.
+    pub(crate) fn scaled_linear(&self, name: &str, gain: &str, inputs: usize, outputs: usize) -> Result<Linear<B>> {
+        let gain = self.tensor(gain, [outputs])?;
+        let weight = self.tensor(&format!("{name}.weight"), [outputs, inputs])? * gain.clone().unsqueeze_dim(1);
+        let bias = self.tensor(&format!("{name}.bias"), [outputs])? * gain;
+        Ok(B::freeze(weight, WeightLayout::OutputMajor, Some(bias.unsqueeze())))
+    }
+
     pub(crate) fn norm(&self, name: &str, width: usize) -> Result<LayerNorm<B>> {
         let epsilon = match self.family {
             Family::OwlVit => 1e-5,
-            Family::Siglip => 1e-6,
+            Family::Siglip | Family::Dinov2 => 1e-6,
         };
         let mut norm = LayerNormConfig::new(width).with_epsilon(epsilon).init(self.device);
         norm.gamma = Param::from_tensor(self.tensor(&format!("{name}.weight"), [width])?);
@@ -108,6 +117,7 @@ fn damaged(path: &Path, family: Family, cause: impl Display) -> Error {
     let model = match family {
         Family::OwlVit => "OWL-ViT detector",
         Family::Siglip => "SigLIP model",
+        Family::Dinov2 => "DINOv2 model",
     };
     Error::input(path, format!("not the weights of a whole {model} ({cause})"), "delete it, and get a fresh copy")
 }

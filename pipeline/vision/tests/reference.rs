@@ -6,7 +6,7 @@ use mcnoc_compute::OpenDevice;
 use mcnoc_schemas::config::FeatureSettings;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Config, ImageId};
-use mcnoc_vision::{Matcher, ModelFiles, NameEncoder, Names, Photo, PhotoError, RegionExtractor};
+use mcnoc_vision::{ExampleEncoder, Matcher, ModelFiles, NameEncoder, Names, Photo, PhotoError, RegionExtractor};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
@@ -169,4 +169,14 @@ fn weights_in_half_precision_give_nearly_the_same_vectors_and_other_types_are_re
     let bfloat16 = vectors(Dtype::BF16, |value| half::bf16::from_f32(value).to_le_bytes());
     assert_close(&bfloat16.unwrap(), &expected.vectors.concat(), 5e-2);
     assert!(vectors(Dtype::I16, |_| [0; 2]).unwrap_err().to_string().contains("is I16, and not F32, F16 or BF16"));
+}
+
+#[test]
+fn the_example_encoder_gives_the_class_token_of_transformers_and_refuses_another_model() {
+    let expected: Vec<f32> = json::read(&fixture("expected-dinov2.json"), "").unwrap();
+    let encoder = ExampleEncoder::load(&fixture("tiny-dinov2"), &OpenDevice::CPU).unwrap();
+    // Pillow rounds some resampled pixels the other way.
+    assert_close(&encoder.vector(&photo("noise.png")), &expected, 2e-3);
+    let refused = ExampleEncoder::load(&fixture("tiny-siglip"), &OpenDevice::CPU).err().unwrap();
+    assert!(refused.to_string().contains("of the type `siglip`"), "{refused}");
 }

@@ -19,11 +19,13 @@ const PROFILES: &[(&str, &str)] = &[
     ("nocaps", include_str!("../../../data/profiles/nocaps.toml")),
     ("general", include_str!("../../../data/profiles/general.toml")),
     ("custom", include_str!("../../../data/profiles/custom.toml")),
+    ("field", include_str!("../../../data/profiles/field.toml")),
 ];
 const PRESETS: &[(&str, &str)] = &[
     ("paper", include_str!("../../../data/presets/paper.toml")),
     ("mc-noc", include_str!("../../../data/presets/mc-noc.toml")),
     ("language-model", include_str!("../../../data/presets/language-model.toml")),
+    ("plain-manual", include_str!("../../../data/presets/plain-manual.toml")),
 ];
 /// That of a command which names none, on a folder without a record.
 pub(crate) const DEFAULT_PROFILE: &str = "demo";
@@ -153,7 +155,11 @@ impl Layers {
 
     fn apply_preset(&mut self, name: &str) -> Result<()> {
         self.named.insert(format!("preset={name}"));
-        self.apply_text(Path::new("preset"), built_in(PRESETS, name, "preset")?)
+        let before = self.named.clone();
+        self.apply_text(Path::new("preset"), built_in(PRESETS, name, "preset")?)?;
+        // `mcnoc train --set preset=paper` takes the manual as it was built.
+        self.named.retain(|key| !key.starts_with("recipe.") || before.contains(key));
+        Ok(())
     }
 
     fn apply_text(&mut self, path: &Path, text: &str) -> Result<()> {

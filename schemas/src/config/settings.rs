@@ -30,9 +30,11 @@ sections! {
         demo: DemoSettings,
         downloads: BTreeMap<String, String>,
         fetch: FetchSettings,
+        classes: ClassSettings,
         corpus: CorpusSettings,
         parser: ParserSettings,
         manual: ManualSettings,
+        recipe: RecipeSettings,
         sample: SampleSettings,
         features: FeatureSettings,
         detector: DetectorSettings,
@@ -106,6 +108,23 @@ sections! {
         fraction: f64,
         seed: u64,
         control: Control,
+    }
+
+    /// Which classes come from the user's own text.
+    #[non_exhaustive]
+    ClassSettings {
+        accept_suggestions: bool,
+        suggestions: usize,
+    }
+
+    /// What the manual has beyond the paper's recipe.
+    #[non_exhaustive]
+    RecipeSettings {
+        places: bool,
+        definitions: Definitions,
+        fold_relations: bool,
+        drop_junk: bool,
+        own_relations: usize,
     }
 
     /// A manual's size, in objects and triplets.
@@ -269,6 +288,9 @@ choices! {
     MissingFeatures { Fail, Skip }
     /// A source of sentences.
     TextSource { Wiktionary, VisualGenome, VgRelationships, Domain }
+    /// The part that Wiktionary's definitions have in the manual.
+    #[non_exhaustive]
+    Definitions { None, Added, Alone }
     /// A source of text without photos.
     PhotolessSource { Captions, VisualGenome, Domain }
     /// What replaces the true manual in an ablation.

@@ -30,11 +30,11 @@ impl Config {
             manual.relations, model.embedding, model.hidden, model.attention, model.projection, model.class_rank,
             model.geometry, model.max_words, train.batch_images, reason.top_classes, decode.beam, decode.positions,
             decode.donors, decode.batch_images, fetch.attempts, fetch.connections_per_host, parser.runs,
-            text.batch, generator.adapter_rank, accumulation.parts);
+            text.batch, generator.adapter_rank, accumulation.parts, classes.suggestions);
         check!(1.0..=MOST_REGIONS as f64 => features.regions);
         check!(1.0..=2048.0 => features.side);
         check!(0.001..=LARGEST_SIZE => fetch.first_wait, fetch.longest_wait, fetch.stall);
-        check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations, decode.samples, generator.regions);
+        check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations, decode.samples, generator.regions, recipe.own_relations);
         check!(1.0..=4.0 => reason.most_objects);
         check!(2.0..=LARGEST_SIZE => train.critic_samples);
         check!(1.0..=LARGEST_COUNT =>

@@ -74,6 +74,12 @@ impl Layout {
     pub const CORPUS: &str = "corpus";
     /// The damaged records of the text sources.
     pub const REJECTS: &str = "corpus-rejects.jsonl";
+    /// Wiktionary's definitions of nouns, as sentences whose origin is the headword.
+    pub const DEFINITIONS: &str = "definitions.parquet";
+    /// The triplets of those that define a class.
+    pub const DEFINITION_TRIPLETS: &str = "definition-triplets.parquet";
+    /// Each triplet of the user's own text, and whether the manual has it.
+    pub const DOMAIN_REPORT: &str = "domain-report.csv";
     /// The folder of triplet tables.
     pub const TRIPLETS: &str = "triplets";
     /// How often each source says each triplet between two classes.

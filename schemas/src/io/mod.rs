@@ -7,10 +7,12 @@ pub mod input;
 pub mod json;
 mod layout;
 pub mod output;
+mod photo_files;
 mod toml_text;
 
 pub use cache::cache_folder;
 pub use digest::{of_bytes as sha256, seeded_rank};
 pub use disk::{free_bytes, has_locks};
 pub use layout::{Layout, Split};
+pub use photo_files::photo_files;
 pub use toml_text::parse_toml;

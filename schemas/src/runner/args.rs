@@ -13,7 +13,7 @@ use crate::{Config, Error, Layout, Manifest, Result, Sources, is_planning};
 /// Raw flags that choose the settings, the sources and the output folder.
 #[derive(Clone, Debug, clap::Args, serde::Deserialize, serde::Serialize)]
 pub struct RunArgs {
-    /// A name in profiles/, a built-in profile (demo, mini, general, heldout-coco, nocaps, custom), or a .toml file
+    /// A name in profiles/, a built-in profile (demo, mini, general, heldout-coco, nocaps, custom, field), or a .toml file
     /// [default: what --out has recorded, or else demo]
     #[arg(long, global = true, default_value = "", hide_default_value = true)]
     pub profile: String,

@@ -63,7 +63,7 @@ const DATA_STAGE: StageSpec = StageSpec {
 /// Every stage, after those that it needs.
 pub const STAGES: &[StageSpec] = &[
     StageSpec { name: "fetch", settings: &["dataset", "demo", "downloads", "fetch"], ..DATA_STAGE },
-    StageSpec { name: "classes", needs: &["fetch"], ..DATA_STAGE },
+    StageSpec { name: "classes", needs: &["fetch"], settings: &["classes"], ..DATA_STAGE },
     StageSpec {
         name: "features",
         needs: &["classes"],
@@ -102,7 +102,7 @@ pub const STAGES: &[StageSpec] = &[
     StageSpec {
         name: "manual",
         needs: &["classes", "triplets"],
-        settings: &["manual", "sample"],
+        settings: &["manual", "recipe", "sample"],
         job: "train",
         ..DATA_STAGE
     },

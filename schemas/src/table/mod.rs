@@ -13,6 +13,7 @@ mod halves;
 mod ids;
 pub mod manual_sheet;
 mod reader;
+pub mod relations;
 mod rows;
 mod writer;
 
@@ -21,7 +22,7 @@ use std::path::Path;
 use arrow_array::{ArrayRef, RecordBatch};
 
 pub use boxes::{CocoBox, Corners};
-pub use classes::{ClassTable, join};
+pub use classes::{ClassTable, UserObject, join, unknown};
 pub use column::{Embedding, FeatureMatrix};
 pub use extractor::is_same_extractor;
 pub use ids::{ClassId, ImageId, RelationId};

@@ -12,7 +12,7 @@ use mcnoc_tests::{Ran, Scratch};
 use mcnoc_train::{CaptionError, Captioner, Device, LoadOptions, ModelSource, Photo};
 use serde_json::{Value, json};
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../pipeline/vision/tests/fixtures");
+pub(crate) const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../pipeline/vision/tests/fixtures");
 const SUBJECTS: [&str; 4] = ["cat", "dog", "horse", "bird"];
 
 fn small() -> String {
@@ -24,7 +24,7 @@ fn small() -> String {
     )
 }
 
-fn photo(number: usize) -> Vec<u8> {
+pub(crate) fn photo(number: usize) -> Vec<u8> {
     let files = input::files(format!("{FIXTURES}/photos").as_ref()).unwrap();
     std::fs::read(&files[number % files.len()]).unwrap()
 }
@@ -40,7 +40,7 @@ fn zipped(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Vec<u8> {
 
 /// Serves small files in the official layouts, under the names of the built-in catalogue.
 /// COCO's train part has the images 1 to 12, and its val part 13 to 20, of which the even ones show a zebra.
-fn official(scratch: &Scratch) -> Server {
+pub(crate) fn official(scratch: &Scratch) -> Server {
     let photos = Server::start(|request| {
         match request.target.rsplit(['/', '_', 'x']).next().unwrap().trim_end_matches(".jpg").parse() {
             Ok(4502) | Err(_) => Reply::status(404),
@@ -128,7 +128,7 @@ fn official(scratch: &Scratch) -> Server {
     photos
 }
 
-fn make(scratch: &Scratch, profile: &str, overrides: &str, more: &[&str]) -> Ran {
+pub(crate) fn make(scratch: &Scratch, profile: &str, overrides: &str, more: &[&str]) -> Ran {
     Ran::of(scratch.make_command(&[&format!("PROFILE={profile}"), &format!("SET={} {overrides}", small())]).args(more))
 }
 
@@ -269,7 +269,8 @@ fn own_captions_train_a_model_that_captions_photos_and_takes_new_objects() {
 
     assert_eq!(caption(&["photos"]).ok().stdout.lines().count(), 12);
     assert!(caption(&["--explain", "photos/day 3.jpg"]).ok().stdout.contains("\n  template    a "));
-    caption(&["--manual", "more.csv", "photos"]).fails_with(&["more.csv, line 2", "robot vacuum"]);
+    let warning = caption(&["--manual", "more.csv", "photos"]).ok().stderr;
+    assert!(warning.contains("2 of your 2 triplets") && warning.contains("[\"robot vacuum\"]"), "{warning}");
 
     a_matcher_is_stored_by_export_and_done_without_if_it_is_gone(&scratch, &model);
 

@@ -16,14 +16,18 @@ pub mod compare;
 mod compat;
 pub mod doctor;
 pub mod evaluate;
+pub mod fine_tune;
 pub mod init;
+mod model_flags;
 pub mod plan;
 pub mod report;
 pub mod score;
 pub mod stage_binary;
 pub mod storage;
 pub mod sweep;
+pub mod teach;
 pub mod tokenise;
 pub mod train;
 
 pub use compat::*;
+pub use model_flags::Pretrained;

@@ -115,15 +115,26 @@ enum Command {
     },
     /// Caption photos with a trained model
     #[command(
-        after_help = "Examples:\n  mcnoc caption photo.jpg --explain\n  mcnoc caption room.jpg --object \"robot vacuum\""
+        after_help = "Examples:\n  mcnoc caption photo.jpg --explain\n  mcnoc caption room.jpg --object \"robot vacuum\"\n  \
+        ls photos/*.jpg | mcnoc caption - --objects objects.toml --json"
     )]
     Caption {
         #[command(flatten)]
         request: mcnoc::caption::Request,
-        /// The SigLIP model that checks names and captions, as a folder or a name on the hub, or `none` [default: the model's own]
-        #[arg(long, value_name = "MODEL")]
-        matcher: Option<String>,
+        #[command(flatten)]
+        additions: mcnoc::caption::Additions,
     },
+    /// Learn an object from a few photos, without training, and add it to an objects file
+    #[command(after_help = "Example:\n  mcnoc teach \"charging pile\" pile1.jpg pile2.jpg --without others/\n  \
+        mcnoc caption --objects objects.toml street.jpg")]
+    Teach(mcnoc::teach::Request),
+    /// Fine-tune a model on a few photos with your own captions
+    #[command(
+        name = "finetune",
+        alias = "fine-tune",
+        after_help = "Example:\n  mcnoc finetune captions.csv --photos photos/ --output mine.safetensors --set train.epochs=10"
+    )]
+    FineTune(mcnoc::fine_tune::Request),
     /// Score any system's captions against references
     #[command(after_help = "Examples:\n  mcnoc score --references captions.json --predictions results.json --json\n  \
         mcnoc score --references nocaps.json --predictions ours.json --by-domain --against theirs.json")]
@@ -170,7 +181,9 @@ fn main() -> ExitCode {
         Command::Storage(request) => mcnoc::storage::run(&request),
         Command::Sweep { request, jobs } => mcnoc::sweep::run_with_job_options(&request, &jobs),
         Command::SweepJob(request) => mcnoc::sweep::job::run(&request),
-        Command::Caption { request, matcher } => mcnoc::caption::run_with_matcher(&request, matcher),
+        Command::Caption { request, additions } => mcnoc::caption::run_with_additions(&request, &additions),
+        Command::Teach(request) => mcnoc::teach::run(&request),
+        Command::FineTune(request) => mcnoc::fine_tune::run(&request),
         Command::Score(request) => Ok(mcnoc::score::run(&request)?),
         Command::Tokenise { file } => Ok(mcnoc::tokenise::run(&file)?),
         Command::Bench(request) => mcnoc::bench::run(&request),

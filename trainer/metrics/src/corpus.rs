@@ -1,7 +1,6 @@
 //! The captions to score: as written, as tokens, and words as numbers.
 
 use foldhash::HashMap;
-use mcnoc_language::tokenise;
 use rayon::prelude::*;
 
 /// One image's predicted caption and human captions, as written.
@@ -43,7 +42,7 @@ impl<T> Captions<T> {
     }
 }
 
-pub(crate) fn tokenise_all(items: &[Item]) -> Vec<Tokenised> {
+pub(crate) fn tokenise_all(items: &[Item], tokenise: fn(&str) -> Vec<String>) -> Vec<Tokenised> {
     let tokenised = |item: &Item| Captions {
         prediction: tokenise(&item.prediction),
         references: item.references.iter().map(|reference| tokenise(reference)).collect(),

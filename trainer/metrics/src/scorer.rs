@@ -53,7 +53,18 @@ struct Counted {
 impl Scorer {
     /// Fails only if METEOR's files cannot be read, or the official SPICE fails.
     pub fn measure(&self, items: &[Item]) -> Result<Measured> {
-        let images = tokenise_all(items);
+        self.measure_tokens(items, tokenise_all(items, tokenise))
+    }
+
+    /// The same for captions that are tokenised already, and so are only split at white space.
+    pub fn measure_as_split(&self, items: &[Item]) -> Result<Measured> {
+        self.measure_tokens(
+            items,
+            tokenise_all(items, |caption| caption.split_whitespace().map(str::to_owned).collect()),
+        )
+    }
+
+    fn measure_tokens(&self, items: &[Item], images: Vec<Tokenised>) -> Result<Measured> {
         let all = Vec::from_iter(0..items.len());
         let outcome = |item: &Item| {
             let named =

@@ -252,7 +252,8 @@ impl<'a, B: Backend> Captioning<'a, B> {
 
     /// See [`Decoder::caption`].
     pub fn caption(&self, images: &[&ImageFeatures], threshold: f32) -> Vec<(Captioned, Reasoned)> {
-        expect_fit(self.decoder.caption_unchecked(images, &[], self.reason, self.settings, threshold))
+        let decoded = expect_fit(self.decoder.caption_unchecked(images, &[], self.reason, self.settings, threshold));
+        decoded.into_iter().map(|(captioned, reasoned, _)| (captioned, reasoned)).collect()
     }
 }
 

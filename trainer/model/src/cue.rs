@@ -3,8 +3,8 @@
 //! In training those are classes which the caption does name, so that it learns to trust them. A cue holds no weight
 //! of a class's own, so it serves for a class that no caption names too.
 
-use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassId, RelationId};
 
 use crate::pretrained::{Piece, Pretrained};
 use crate::spec::{ClassSpace, ModelSpec};
@@ -64,9 +64,8 @@ impl Cue {
         mut objects: Vec<CuedObject>,
     ) -> Self {
         objects.sort_by_key(|object| object.class);
-        let has_triplets = spec.architecture.language_model.as_ref().is_some_and(|model| model.has_triplets);
         let classes = Vec::from_iter(objects.iter().map(|object| object.class));
-        let triplet = spec.manual.commonest_among(&classes).filter(|_| has_triplets);
+        let triplet = cued_triplet(spec, &classes);
         if let Some((subject, _, object)) = triplet {
             objects.sort_by_key(|own| (own.class != subject, own.class != object));
         }
@@ -86,6 +85,12 @@ impl Cue {
         }
         Self::Names(tokens)
     }
+}
+
+/// The triplet that leads a language model's cue of `classes`.
+pub(crate) fn cued_triplet(spec: &ModelSpec, classes: &[ClassId]) -> Option<(ClassId, RelationId, ClassId)> {
+    let has_triplets = spec.architecture.language_model.as_ref().is_some_and(|model| model.has_triplets);
+    spec.manual.commonest_among(classes).filter(|_| has_triplets)
 }
 
 fn descriptors(classes: &ClassSpace, image: &ImageFeatures, class: ClassId) -> [f32; DESCRIPTORS] {

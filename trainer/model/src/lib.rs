@@ -44,7 +44,9 @@ mod weights;
 
 pub use checkpoints::{Checkpoint, Storage};
 pub use compat::*;
-pub use decode::{Captioned, Decoder, NovelObject, PhotoMatch, Reasoned, Support};
+pub use decode::{
+    Captioned, Decoder, Finalist, Grounds, KnownObject, NovelObject, PhotoMatch, Reasoned, Support, Trace,
+};
 pub use mentions::{MentionFit, MentionModel, NameBiases};
 pub use model::Model;
 pub use pretrained::Pretrained;

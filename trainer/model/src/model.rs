@@ -12,6 +12,9 @@ use crate::spec::ModelSpec;
 use crate::text::TokenId;
 use crate::weights::{self, Weights, WeightsError};
 
+/// The names of the tensors that have a slice for each relation start with this.
+const RELATION_WEIGHTS: &str = "reasoning.crf.geometry_output.";
+
 /// A spec, and weights that fit it.
 #[derive(Clone)]
 pub struct Model {
@@ -59,6 +62,21 @@ impl Model {
     pub fn transferred(&self, spec: ModelSpec, seed: u64) -> Result<Self, WeightsError> {
         let mut model = Self::untrained(spec, seed);
         transfer(&self.weights, &self.spec, &mut model.weights, &model.spec)?;
+        Ok(model)
+    }
+
+    /// The same, for captioning: a relation that it was not trained on [acts as its nearest](ModelSpec::stand_in_relations).
+    pub fn adapted(&self, spec: ModelSpec) -> Result<Self, WeightsError> {
+        let mut model = self.transferred(spec, 0)?;
+        let stand_ins = self.spec.stand_in_relations(model.spec.manual());
+        for (name, array) in model.weights.iter_mut().filter(|(name, _)| name.starts_with(RELATION_WEIGHTS)) {
+            let axes = named_axis(name, &model.spec).zip(named_axis(name, &self.spec));
+            if let Some((((axis, names), (_, old_names)), old)) = axes.zip(self.weights.get(name)) {
+                let acting =
+                    Vec::from_iter(names.iter().map(|&own| stand_ins.get(own).copied().flatten().unwrap_or(own)));
+                array.take_named(axis, &acting, old, &old_names);
+            }
+        }
         Ok(model)
     }
 
@@ -112,7 +130,7 @@ fn named_axis<'a>(tensor: &str, spec: &'a ModelSpec) -> Option<(usize, Vec<&'a s
     let output_axis = usize::from(tensor.ends_with(".weight"));
     if matches!(tensor, "template.embedding" | "template.word_bias") {
         Some((0, (0..spec.tokeniser.len()).map(|token| spec.tokeniser.text(TokenId(token))).collect()))
-    } else if tensor.starts_with("reasoning.crf.geometry_output.") {
+    } else if tensor.starts_with(RELATION_WEIGHTS) {
         Some((output_axis, spec.manual.relations().iter().map(String::as_str).collect()))
     } else if tensor.starts_with("reasoning.crf.literal.") {
         Some((output_axis, spec.classes().rows().iter().map(|class| class.name.as_str()).chain([""]).collect()))

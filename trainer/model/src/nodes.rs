@@ -149,7 +149,7 @@ fn shown_regions(image: &ImageFeatures, spec: &ModelSpec) -> Vec<ShownRegion> {
     let mut shown = Vec::<ShownRegion>::new();
     for node in nodes {
         let own = logits.chunks(spec.classes.len()).nth(node - 1).unwrap_or_default();
-        let best = (0..own.len()).max_by(|&a, &b| own[a].total_cmp(&own[b])).map(ClassId);
+        let best = spec.classes().objects().filter(|_| !own.is_empty()).max_by(|a, b| own[a.0].total_cmp(&own[b.0]));
         if shown.len() < model.shown_regions && shown.iter().all(|other| Some(other.class) != best) {
             shown.push(ShownRegion { node, class: best.unwrap_or(spec.classes.none()) });
         }

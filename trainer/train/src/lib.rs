@@ -1,7 +1,7 @@
 //! Trains and evaluates MC-NOC, and captions photos with it.
 //!
-//! [`Captioner`] takes photos and returns values. [`train`] and [`evaluate`] are stages of a run. Nothing here
-//! prints or looks in the working directory: progress and warnings are `tracing` events.
+//! [`Captioner`] takes photos and returns values. [`teach`] and [`fine_tune`] fit it to the user's own objects.
+//! [`train`] and [`evaluate`] are stages of a run. Nothing here prints or looks in the working directory: progress and warnings are `tracing` events.
 //!
 //! ```no_run
 //! use mcnoc_train::{Captioner, LoadOptions, ModelSource, Photo};
@@ -21,16 +21,21 @@ mod calibration;
 mod captioner;
 mod checkpoints;
 mod evaluate;
+mod fine_tune;
 mod fit;
 mod progress;
 mod shards;
+mod teach;
 mod trained;
 
 pub use captioner::{Belief, CaptionError, CaptionOptions, Captioner, LoadOptions, PhotoCaption, Region};
 pub use checkpoints::read_checkpoint;
 pub use evaluate::{Evaluation, Metrics, RegionAccuracy, default_splits, evaluate, require_current_scores, statistics};
+pub use fine_tune::{FineTuning, fine_tune};
 pub use fit::{LoggedStep, Validation, train, train_template};
 pub use mcnoc_compute::Device;
+pub use mcnoc_schemas::table::UserObject;
 pub use mcnoc_vision::{Photo, PhotoError};
 pub use shards::Shards;
+pub use teach::{Lesson, Taught, teach};
 pub use trained::{ExportOptions, ModelSource, export};

@@ -1,16 +1,19 @@
 //! A trained model outside its run: where it is, its threshold, and another manual for it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Array, Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
-use mcnoc_schemas::table::manual_sheet;
-use mcnoc_schemas::{Config, Error, Layout, Result};
+use mcnoc_schemas::table::{ManualEntry, UserObject, manual_sheet};
+use mcnoc_schemas::{ClassTable, Config, Error, Layout, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tracing::warn;
+use tracing::{info, warn};
 
 use crate::calibration::Calibration;
+use crate::captioner::LoadOptions;
+use crate::captioner::examples::PhotoVectors;
 use crate::captioner::matching::{ClassMatcher, NO_MATCHER, StoredVectors, prompt};
 use crate::checkpoints::{open_language_model, read_bytes};
 
@@ -22,6 +25,9 @@ const BUILT_IN: [(&str, &[u8]); 2] = [
 
 /// The tensor of an exported checkpoint that has its matcher's vector of each class.
 const NAME_VECTORS: &str = "matcher.name_vectors";
+/// Those that have a row for each example photo, from DINOv2 and from the matcher.
+const EXAMPLE_APPEARANCES: &str = "examples.appearances";
+const EXAMPLE_MATCHES: &str = "examples.matcher_vectors";
 
 /// Where a trained model is.
 #[derive(Clone, Debug)]
@@ -37,6 +43,12 @@ pub(crate) struct Trained {
     /// Names it in messages.
     pub(crate) path: PathBuf,
     pub(crate) model: Model,
+    pub(crate) extras: Extras,
+}
+
+/// What an exported checkpoint has beside its model.
+#[derive(Clone, Default)]
+pub(crate) struct Extras {
     /// The one that was chosen on val, if any was.
     pub(crate) threshold: Option<f64>,
     /// The settings that it was exported with, as overrides.
@@ -44,9 +56,14 @@ pub(crate) struct Trained {
     /// The matcher that it was exported with, and what that made of its classes.
     pub(crate) matcher: Option<String>,
     pub(crate) name_vectors: StoredVectors,
+    /// Those that it was fine-tuned for, without their photos and triplets.
+    pub(crate) objects: Vec<UserObject>,
+    pub(crate) example_encoder: Option<String>,
+    /// Each with its object's name.
+    pub(crate) examples: Vec<(String, PhotoVectors)>,
 }
 
-/// The notes of an exported checkpoint.
+/// Those of [`Extras`] that are no tensors.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 struct ExportNotes {
@@ -55,9 +72,74 @@ struct ExportNotes {
     overrides: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     matcher: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    objects: BTreeMap<String, UserObject>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    example_encoder: Option<String>,
+    /// The object of each example photo.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    examples: Vec<String>,
+}
+
+impl Extras {
+    fn of(Checkpoint { model, notes, training_tensors, .. }: &Checkpoint) -> Self {
+        let ExportNotes { threshold, overrides, matcher, objects, example_encoder, examples } =
+            ExportNotes::deserialize(notes).unwrap_or_default();
+        let rows = |name: &str| training_tensors.get(name).into_iter().flat_map(Array::rows).map(<[f32]>::to_vec);
+        let vectors = rows(EXAMPLE_APPEARANCES).zip(rows(EXAMPLE_MATCHES).chain(std::iter::repeat(Vec::new())));
+        let named = |(name, mut object): (String, UserObject)| {
+            object.name = name;
+            object
+        };
+        Self {
+            threshold,
+            overrides,
+            matcher,
+            name_vectors: model.spec().classes().rows().iter().map(prompt).zip(rows(NAME_VECTORS)).collect(),
+            objects: objects.into_iter().map(named).collect(),
+            example_encoder,
+            examples: examples
+                .into_iter()
+                .zip(vectors.map(|(appearance, matched)| PhotoVectors { appearance, matched }))
+                .collect(),
+        }
+    }
+
+    /// With `matcher`, which has a vector of each of `classes`, in place of its own.
+    pub(crate) fn with_matcher(self, matcher: Option<&ClassMatcher>, classes: &ClassTable) -> Self {
+        let vectors = matcher.into_iter().flat_map(|matcher| matcher.name_vectors.iter().cloned());
+        let name_vectors = classes.rows().iter().map(prompt).zip(vectors).collect();
+        Self { matcher: matcher.map(|matcher| matcher.name.clone()), name_vectors, ..self }
+    }
+
+    /// Writes them with `model`, in half precision.
+    pub(crate) fn write(self, model: Model, path: &Path) -> Result<()> {
+        let Self { threshold, overrides, matcher, name_vectors, objects, example_encoder, examples } = self;
+        let mut checkpoint = Checkpoint::from(model);
+        let names = checkpoint.model.spec().classes().rows().iter().map(prompt);
+        let (examples, vectors): (Vec<String>, Vec<PhotoVectors>) = examples.into_iter().unzip();
+        for (name, rows) in [
+            (NAME_VECTORS, Vec::from_iter(names.map(|prompt| name_vectors.get(&prompt).cloned().unwrap_or_default()))),
+            (EXAMPLE_APPEARANCES, vectors.iter().map(|own| own.appearance.clone()).collect()),
+            (EXAMPLE_MATCHES, vectors.iter().map(|own| own.matched.clone()).collect()),
+        ] {
+            if !rows.is_empty() && rows.iter().all(|row| !row.is_empty()) {
+                checkpoint.training_tensors.insert(name.to_owned(), Array::from_rows(&rows));
+            }
+        }
+        let objects = objects.into_iter().map(|object| (object.name.clone(), object)).collect();
+        checkpoint.notes = json!(ExportNotes { threshold, overrides, matcher, objects, example_encoder, examples });
+        checkpoint.write(path, Storage::Float16)
+    }
 }
 
 impl Trained {
+    pub(crate) fn open_with(source: &ModelSource, options: &LoadOptions) -> Result<Self> {
+        Self::open(source, |name| {
+            open_language_model(options.language_model.as_deref().unwrap_or(name), &options.fetch)
+        })
+    }
+
     /// `open` is given the name of the language model that it adapts, if any.
     pub(crate) fn open(source: &ModelSource, open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
         let run = match source {
@@ -74,12 +156,11 @@ impl Trained {
                 open,
             );
         };
-        let trained = Self::from_bytes(path.clone(), &read_bytes(&path)?, open)?;
-        let threshold = match trained.threshold {
-            Some(own) => Some(own),
-            None => Calibration::threshold_beside(&path)?,
-        };
-        Ok(Self { threshold, ..trained })
+        let mut trained = Self::from_bytes(path.clone(), &read_bytes(&path)?, open)?;
+        if trained.extras.threshold.is_none() {
+            trained.extras.threshold = Calibration::threshold_beside(&path)?;
+        }
+        Ok(trained)
     }
 
     fn built_in((name, bytes): (&str, &[u8]), open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
@@ -87,11 +168,8 @@ impl Trained {
     }
 
     fn from_bytes(path: PathBuf, bytes: &[u8], open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
-        let Checkpoint { model, notes, training_tensors, .. } = Checkpoint::from_bytes(&path, bytes, open)?;
-        let ExportNotes { threshold, overrides, matcher } = serde_json::from_value(notes).unwrap_or_default();
-        let vectors = training_tensors.get(NAME_VECTORS).into_iter().flat_map(Array::rows).map(<[f32]>::to_vec);
-        let name_vectors = model.spec().classes().rows().iter().map(prompt).zip(vectors).collect();
-        Ok(Self { path, model, threshold, overrides, matcher, name_vectors })
+        let checkpoint = Checkpoint::from_bytes(&path, bytes, open)?;
+        Ok(Self { path, extras: Extras::of(&checkpoint), model: checkpoint.model })
     }
 }
 
@@ -116,26 +194,46 @@ pub fn export(source: &ModelSource, path: &Path, options: &ExportOptions) -> Res
             "leave the other settings out",
         ));
     }
-    let trained = Trained::open(source, |name| open_language_model(name, &config.fetch))?;
-    let matcher = options.matcher.clone().or(trained.matcher).filter(|model| model != NO_MATCHER);
-    let mut checkpoint = Checkpoint::from(trained.model);
-    if let Some(model) = &matcher {
-        let classes = checkpoint.model.spec().classes();
-        let loaded = ClassMatcher::load(model, classes, trained.name_vectors, &config.fetch, &OpenDevice::CPU)?;
-        checkpoint.training_tensors.insert(NAME_VECTORS.to_owned(), Array::from_rows(&loaded.name_vectors));
+    let Trained { model, mut extras, .. } = Trained::open(source, |name| open_language_model(name, &config.fetch))?;
+    let classes = model.spec().classes();
+    let load = |name: &String| {
+        ClassMatcher::load(name, classes, &[], extras.name_vectors.clone(), &config.fetch, &OpenDevice::CPU)
+    };
+    let matcher = options
+        .matcher
+        .as_ref()
+        .or(extras.matcher.as_ref())
+        .filter(|&name| name != NO_MATCHER)
+        .map(load)
+        .transpose()?;
+    if matcher.as_ref().is_none_or(|matcher| !matcher.is_the_models_own) {
+        extras.examples.iter_mut().for_each(|(_, vectors)| vectors.matched.clear());
     }
-    let overrides = [&trained.overrides, overrides].concat();
-    checkpoint.notes = json!(ExportNotes { threshold: trained.threshold, overrides, matcher });
-    checkpoint.write(path, Storage::Float16)
+    extras.overrides.extend_from_slice(overrides);
+    extras.with_matcher(matcher.as_ref(), classes).write(model, path)
 }
 
-/// `spec` with the triplets of `path` added to its manual, or in its place.
-pub(crate) fn with_manual(spec: &ModelSpec, path: &Path, keeps_its_own: bool) -> Result<ModelSpec> {
+/// `spec` with the triplets of `path` in place of its manual.
+pub(crate) fn with_manual(spec: &ModelSpec, path: &Path) -> Result<ModelSpec> {
     let entries = manual_sheet::read_any(path, Some(spec.classes()))?;
-    for relation in spec.unknown_relations(&entries) {
-        warn!("triplets with `{relation}` have no effect, since the model was not trained on that relation");
+    tell_of_stand_ins(spec, &entries);
+    spec.with_manual(entries)
+}
+
+/// Says what becomes of the relations among `entries` that `spec` was not trained on.
+pub(crate) fn tell_of_stand_ins(spec: &ModelSpec, entries: &[ManualEntry]) {
+    let mut acting = Vec::new();
+    for (relation, stand_in) in spec.stand_in_relations(entries) {
+        match stand_in {
+            Some(stand_in) => acting.push(format!("`{relation}` as `{stand_in}`")),
+            None => {
+                warn!("triplets with `{relation}` have no effect, since the model was trained on no relation like it")
+            }
+        }
     }
-    spec.with_manual(if keeps_its_own { [spec.manual(), &entries].concat() } else { entries })
+    if !acting.is_empty() {
+        info!("a relation that the model was not trained on acts as its nearest: {}", acting.join(", "));
+    }
 }
 
 /// The weights of the checkpoint at `path` cannot move into the model that is wanted.
@@ -167,7 +265,7 @@ mod tests {
 
     #[test]
     fn the_built_in_mini_model_names_an_object_that_its_vocabulary_lacks() {
-        let Trained { model, threshold, .. } =
+        let Trained { model, extras: Extras { threshold, .. }, .. } =
             Trained::open(&ModelSource::Path("mini".into()), |_| unreachable!()).unwrap();
         let spec = model.spec();
         assert!(BUILT_IN.iter().all(|(_, bytes)| bytes.len() <= 25_000_000));

@@ -1,10 +1,13 @@
-//! The `classes` stage.
+//! The `classes` stage, and the command that suggests more classes.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
-use mcnoc_schemas::runner::command_line;
+use clap::{Parser, Subcommand};
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::runner::{Inputs, command_line};
 use mcnoc_schemas::{RunArgs, exit_code};
+use mcnoc_stages::classes;
 
 /// Join the COCO and Open Images class lists into the class table
 #[derive(Parser)]
@@ -14,11 +17,31 @@ use mcnoc_schemas::{RunArgs, exit_code};
     after_help = "Example:\n  mcnoc-classes --profile mini --sources sources.toml"
 )]
 struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[command(flatten)]
     run: RunArgs,
 }
 
+#[derive(Subcommand)]
+enum Command {
+    /// Print the commonest objects of your text that are no classes, as a file for the source `extra_classes`
+    #[command(
+        after_help = "Examples:\n  mcnoc-classes suggest notes.txt\n  mcnoc-classes suggest --out out/field >> objects.toml"
+    )]
+    Suggest {
+        /// Sentences: plain, JSON Lines, CSV or CoNLL-U [default: the source `domain_text`]
+        text: Option<PathBuf>,
+    },
+}
+
 fn main() -> ExitCode {
-    let cli = command_line::parse::<Cli>();
-    exit_code(|| Ok(mcnoc_stages::classes::run(&cli.run.resolve_stage("classes")?)?))
+    let mut cli = command_line::parse::<Cli>();
+    cli.run.set = command_line::every_set();
+    exit_code(|| match &cli.command {
+        None => Ok(classes::run(&cli.run.resolve_stage("classes")?)?),
+        Some(Command::Suggest { text }) => {
+            Ok(output::print(classes::suggest(&cli.run.resolve_reading(&Inputs::of("classes"))?, text.as_deref())?)?)
+        }
+    })
 }

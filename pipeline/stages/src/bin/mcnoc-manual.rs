@@ -61,6 +61,13 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print what each source gave the manual, what it lost, and why
+    #[command(after_help = "Example:\n  mcnoc-manual sources --profile mini")]
+    Sources {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Print an object's triplets, with their counts, sources and sentences
     #[command(after_help = "Example:\n  mcnoc-manual show zebra --profile mini")]
     Show {
@@ -158,8 +165,8 @@ fn main() -> ExitCode {
                 cli.run.resolve_reading(&Inputs::through("manual"))?
             }
             // They go on from the manual as it was built, and may be told to build it otherwise.
-            Some(Command::Stats { .. } | Command::Import { .. } | Command::Add(_)) => {
-                cli.run.resolve_reading(&Inputs::through("manual").changing(&["manual", "sample"]))?
+            Some(Command::Stats { .. } | Command::Sources { .. } | Command::Import { .. } | Command::Add(_)) => {
+                cli.run.resolve_reading(&Inputs::through("manual").changing(&["manual", "recipe", "sample"]))?
             }
         };
         let printed = match cli.command {
@@ -170,6 +177,7 @@ fn main() -> ExitCode {
                 let stats = manual::stats(&run, &sizes, few)?;
                 if json { serde_json::to_string_pretty(&stats)? } else { stats.to_string() }
             }
+            Some(Command::Sources { json }) => manual::sources(&run, json)?,
             Some(Command::Show { object, examples, json }) => manual::show(&run, &object, examples, json)?,
             Some(Command::Diff { old, new }) => manual::diff(&old, &new)?,
             Some(Command::Import { file }) => manual::import(&run, &file)?,

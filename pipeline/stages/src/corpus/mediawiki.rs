@@ -12,7 +12,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 
 use super::records::{Accept, Flow, Record};
-use super::wikitext;
+use super::{wikitext, wiktionary};
 use crate::rejects::Damage;
 
 /// A page's fields, still escaped. Of several revisions, the last stands.
@@ -23,7 +23,7 @@ struct Page {
     text: String,
 }
 
-/// Reads the English examples and quotations of every entry.
+/// Reads the English examples, quotations and definitions of every entry.
 pub(super) fn read(path: &Path, accept: Accept) -> Flow {
     let mut reader = Reader::from_reader(input::open(path)?);
     let mut buffer = Vec::new();
@@ -84,6 +84,8 @@ impl Page {
         let title = unescape(&self.title).map_err(damage)?;
         let text = unescape(&self.text).map_err(damage)?;
         let sentence = |text| Sentence { text, origin: title.to_string(), ..Sentence::default() };
-        Ok(wikitext::examples(&text).into_iter().map(sentence).collect())
+        let senses = wikitext::noun_senses(&text).into_iter();
+        let definitions = senses.filter_map(|(labels, gloss)| wiktionary::definition(&title, &labels, &gloss));
+        Ok(wikitext::examples(&text).into_iter().map(sentence).chain(definitions).collect())
     }
 }

@@ -14,12 +14,13 @@ use std::io::Write;
 use std::ops::ControlFlow::{Break, Continue};
 
 use mcnoc_schemas::config::TextSource;
-use mcnoc_schemas::table::{PartWriter, Reader, Sentence};
+use mcnoc_schemas::table::{PartWriter, Reader, Sentence, Writer};
 use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Role, Run, Sources, Stage};
 
 use crate::dataset;
 use crate::rejects::Rejects;
 use records::{Accept, Record};
+pub(crate) use wiktionary::DEFINITIONS;
 
 /// The files that `source` is read from, its text first.
 pub(crate) fn roles(source: TextSource) -> &'static [Role] {
@@ -45,22 +46,26 @@ fn chosen(run: &Run, sources: &Sources) -> Result<Vec<TextSource>> {
     Ok(chosen)
 }
 
-/// Writes `corpus/` and `corpus-rejects.jsonl`. Text about a val or test image is left out.
+/// Writes `corpus/`, `definitions.parquet` and `corpus-rejects.jsonl`. Text about a val or test image is left out.
 pub fn run(run: &Run) -> Result<()> {
     let sources = run.sources()?;
     let settings = &run.config.corpus;
     let chosen = chosen(run, &sources)?;
-    let mut stage = Stage::new(run.out.root(), "corpus", 2).setting("corpus", settings);
+    let mut stage = Stage::new(run.out.root(), "corpus", 3).setting("corpus", settings);
     for role in chosen.iter().flat_map(|&source| roles(source)).copied().chain(dataset::dividing_role(run, &sources)) {
         stage = stage.input(role, sources.require(role)?);
     }
-    stage.output(Layout::CORPUS).output(Layout::REJECTS).run(|staging, counts| {
+    stage.output(Layout::CORPUS).output(Layout::DEFINITIONS).output(Layout::REJECTS).run(|staging, counts| {
+        let mut definitions = Writer::new(&staging.join(Layout::DEFINITIONS), None);
         let mut writer = PartWriter::new(staging, Layout::CORPUS, settings.sentences_per_part, None);
         let mut rejects = Rejects::create(&staging.join(Layout::REJECTS), "corpus.max_rejects", settings.max_rejects)?;
         let evaluated = dataset::evaluated(run, &sources)?;
         for &source in &chosen {
-            gather(run, &sources, source, &evaluated, &mut rejects, counts, |sentence| writer.push(sentence))?;
+            gather(run, &sources, source, &evaluated, &mut rejects, counts, |sentence| {
+                if sentence.source == DEFINITIONS { definitions.push(sentence) } else { writer.push(sentence) }
+            })?;
         }
+        definitions.finish()?;
         rejects.finish().and_then(|()| writer.finish()).map(drop)
     })?;
     Ok(())
@@ -81,6 +86,9 @@ pub(crate) fn gather(
             sentence.text = sentence.text.split_whitespace().collect::<Vec<_>>().join(" ");
             if sentence.text.is_empty() {
                 counts.discard("empty sentences", 1);
+            } else if sentence.source == DEFINITIONS {
+                counts.keep("definitions", 1);
+                keep(sentence)?;
             } else if sentence.image_id.is_some_and(|id| evaluated.contains(&id)) {
                 counts.discard("sentences about a val or test image", 1);
             } else {

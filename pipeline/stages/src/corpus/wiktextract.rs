@@ -1,4 +1,4 @@
-//! Example sentences from wiktextract's JSON Lines.
+//! Example sentences and definitions from wiktextract's JSON Lines.
 
 use std::path::Path;
 
@@ -7,6 +7,7 @@ use mcnoc_schemas::table::Sentence;
 use serde::Deserialize;
 
 use super::records::{Accept, Flow, read_lines};
+use super::wiktionary::definition;
 
 /// wiktextract may leave out any field.
 #[derive(Default, Deserialize)]
@@ -14,6 +15,7 @@ use super::records::{Accept, Flow, read_lines};
 struct Entry {
     word: String,
     lang_code: String,
+    pos: String,
     senses: Vec<Sense>,
 }
 
@@ -21,6 +23,9 @@ struct Entry {
 #[serde(default)]
 struct Sense {
     examples: Vec<Example>,
+    /// Those of the senses above it, and last its own.
+    glosses: Vec<String>,
+    tags: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -32,8 +37,15 @@ struct Example {
 /// Reads the examples of every English entry: most objects have none in their own.
 pub(super) fn read(path: &Path, accept: Accept) -> Flow {
     read_lines(path, accept, |_, line| {
-        let Entry { word, lang_code, senses } = serde_json::from_str(line).map_err(|cause| json::problem(&cause))?;
-        let examples = senses.into_iter().filter(|_| lang_code == "en").flat_map(|sense| sense.examples);
-        Ok(examples.map(|Example { text }| Sentence { text, origin: word.clone(), ..Sentence::default() }).collect())
+        let Entry { word, lang_code, pos, senses } =
+            serde_json::from_str(line).map_err(|cause| json::problem(&cause))?;
+        let mut found = Vec::new();
+        for Sense { examples, glosses, tags } in senses.into_iter().filter(|_| lang_code == "en") {
+            let example = |Example { text }| Sentence { text, origin: word.clone(), ..Sentence::default() };
+            found.extend(examples.into_iter().map(example));
+            let gloss = glosses.last().filter(|_| pos == "noun");
+            found.extend(gloss.and_then(|gloss| definition(&word, &tags.join(" "), gloss)));
+        }
+        Ok(found)
     })
 }

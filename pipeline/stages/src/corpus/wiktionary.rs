@@ -1,4 +1,4 @@
-//! Wiktionary's examples and quotations, from either of its formats.
+//! Wiktionary's examples, quotations and definitions, from either of its formats.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -6,12 +6,18 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use mcnoc_schemas::io::input;
+use mcnoc_schemas::table::Sentence;
 use quick_xml::escape::unescape;
 use regex::Regex;
 
 use super::records::{Accept, Flow, Record, each};
 use super::{mediawiki, wiktextract};
 
+/// The source of a definition, which is kept apart from the sentences.
+pub(crate) const DEFINITIONS: &str = "definitions";
+/// A sense with one of these labels is not what a photo would show.
+const UNUSUAL_SENSES: [&str; 10] =
+    ["archaic", "dated", "dialect", "figurative", "form-of", "heraldry", "historical", "obsolete", "rare", "slang"];
 /// A date such as `1851,` or `c. 1600–1602 (first performance),` or `2012 May 5,`.
 static CITATION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\W*(?:(?:ca?|a|p|circa|ante)\.? ?)?(?:1\d|20)\d\d(?:\W|s\b)").expect("the pattern is constant")
@@ -26,6 +32,9 @@ pub(super) fn read(path: &Path, accept: Accept) -> Flow {
     let mut accept_new = |mut record: Record| {
         if let Ok(sentences) = &mut record {
             sentences.retain_mut(|sentence| {
+                if sentence.source == DEFINITIONS {
+                    return true;
+                }
                 sentence.text = passage(&sentence.text);
                 !sentence.text.is_empty() && seen.insert(hasher.hash_one(&sentence.text))
             });
@@ -37,6 +46,18 @@ pub(super) fn read(path: &Path, accept: Accept) -> Flow {
     each(files, |file| match input::first_byte(&file)? {
         b'<' => mediawiki::read(&file, &mut accept_new),
         _ => wiktextract::read(&file, &mut accept_new),
+    })
+}
+
+/// The definition of one sense of a common noun, unless its `labels`, or those in brackets before it, are unusual.
+pub(super) fn definition(headword: &str, labels: &str, gloss: &str) -> Option<Sentence> {
+    let (own_labels, gloss) = gloss.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", gloss));
+    let is_unusual = UNUSUAL_SENSES.iter().any(|label| labels.contains(label) || own_labels.contains(label));
+    (!is_unusual && headword.starts_with(char::is_lowercase) && !gloss.trim().is_empty()).then(|| Sentence {
+        text: gloss.trim().to_owned(),
+        source: DEFINITIONS.to_owned(),
+        origin: headword.to_owned(),
+        ..Sentence::default()
     })
 }
 

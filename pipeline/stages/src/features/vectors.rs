@@ -5,7 +5,8 @@ use std::path::Path;
 
 use mcnoc_compute::Device;
 use mcnoc_schemas::table::{self, Class, ClassVector};
-use mcnoc_schemas::{Error, HeldOut, Layout, Result, Role, Run, Stage};
+use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Run, Stage};
+use mcnoc_vision::is_same_vector;
 
 use super::{names, weaken};
 use crate::classes;
@@ -31,7 +32,7 @@ pub(super) fn run(run: &Run, device: Device) -> anyhow::Result<()> {
     stage.output(Layout::CLASS_VECTORS).run(|staging, counts| -> anyhow::Result<()> {
         let names = Vec::from_iter(classes.rows().iter().map(|class| class.name.clone()));
         let mut vectors = match path {
-            Some(path) => look_up(path, classes.rows())?,
+            Some(path) => completed(look_up(path, classes.rows())?, path, &classes, run, device)?,
             None => names::encode(&names::model(run)?, &names, device)?,
         };
         if blur > 0.0 {
@@ -44,19 +45,63 @@ pub(super) fn run(run: &Run, device: Device) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn look_up(path: &Path, classes: &[Class]) -> Result<Vec<Vec<f32>>> {
+/// A class's vector in a file of word vectors.
+enum Found {
+    Whole(Vec<f32>),
+    /// The sum of its words' vectors.
+    ByWords(Vec<f32>),
+    Nothing,
+}
+
+fn look_up(path: &Path, classes: &[Class]) -> Result<Vec<Found>> {
     let wanted: HashSet<String> = classes.iter().flat_map(spellings).flatten().collect();
     let vectors = word_vectors::read(path, usize::MAX, |word| wanted.contains(word))?;
     let vector_of = |class: &Class| {
         let found = |words: Vec<String>| words.iter().map(|word| vectors.get(word)).collect::<Option<Vec<_>>>();
-        let missing = || {
-            let remedy =
-                format!("add a line for `{}`, or give the class a synonym that has one", class.name.replace(' ', "_"));
-            Error::input(path, format!("there is no vector for the class `{}`", class.name), remedy)
-        };
-        Ok(unit_sum(&spellings(class).find_map(found).ok_or_else(missing)?))
+        match spellings(class).find_map(found) {
+            Some(parts) if parts.len() == 1 => Found::Whole(unit_sum(&parts)),
+            Some(parts) => Found::ByWords(unit_sum(&parts)),
+            None => Found::Nothing,
+        }
     };
-    classes.iter().map(vector_of).collect()
+    Ok(classes.iter().map(vector_of).collect())
+}
+
+/// If the file lacks an object, and has the text tower's vectors, the tower makes all that it lacks. A place alone
+/// is not worth that download, and gets zeros: the manual can have it, and no region is taken for it.
+fn completed(
+    mut found: Vec<Found>,
+    path: &Path,
+    classes: &ClassTable,
+    run: &Run,
+    device: Device,
+) -> anyhow::Result<Vec<Vec<f32>>> {
+    let whole = |(class, found): (&Class, &Found)| match found {
+        Found::Whole(vector) => Some((class.name.clone(), vector.clone())),
+        _ => None,
+    };
+    let (probe_name, probe) = classes.rows().iter().zip(&found).find_map(whole).unwrap_or_default();
+    if let Some(missing) = classes.objects().find(|class| matches!(found[class.0], Found::Nothing)) {
+        let name = &classes[missing].name;
+        let refuse = |reason: &str| {
+            let problem = format!("there is no vector for the class `{name}`, and {reason}");
+            let line = name.replace(' ', "_");
+            Error::input(path, problem, format!("add a line for `{line}`, or give the class a synonym that has one"))
+        };
+        let files = names::model(run).map_err(|_| refuse("the text tower of features.model cannot be had"))?;
+        let lacking = Vec::from_iter(classes.ids().filter(|class| !matches!(found[class.0], Found::Whole(_))));
+        let names = Vec::from_iter(lacking.iter().map(|&class| classes[class].name.clone()).chain([probe_name]));
+        let mut made = names::encode(&files, &names, device)?;
+        if !made.pop().is_some_and(|own| is_same_vector(&own, &probe)) {
+            return Err(refuse("the file's vectors are not those of the text tower").into());
+        }
+        lacking.into_iter().zip(made).for_each(|(class, vector)| found[class.0] = Found::Whole(vector));
+    }
+    let vector = |found: Found| match found {
+        Found::Whole(vector) | Found::ByWords(vector) => vector,
+        Found::Nothing => vec![0.0; probe.len()],
+    };
+    Ok(found.into_iter().map(vector).collect())
 }
 
 /// The entries that could stand for `class`, best first: each of its names whole, then word by word.

@@ -1,8 +1,10 @@
 //! Folds names to classes, and counts how often each source says each triplet, with polars.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use mcnoc_schemas::config::TextSource;
 use mcnoc_schemas::table::{self, Reader, Triplet, TripletCount};
 use mcnoc_schemas::{ClassId, ClassTable, Counts, Layout, Run, Stage};
 use polars::prelude::*;
@@ -13,8 +15,8 @@ const KEYS: [&str; 4] = ["subject", "relation", "object", "source"];
 
 /// Writes `triplet-counts.parquet`, in order of name.
 pub(super) fn run(run: &Run, classes: &ClassTable) -> Result<()> {
-    let parts = triplets::tables(run)?;
-    let stage = Stage::new(run.out.root(), "triplet-counts", 1).input("classes", &run.out.path(Layout::CLASSES));
+    let parts = tables(run)?;
+    let stage = Stage::new(run.out.root(), "triplet-counts", 2).input("classes", &run.out.path(Layout::CLASSES));
     let stage = (0..).zip(&parts).fold(stage, |stage, (n, part)| stage.input(Layout::part(Layout::TRIPLETS, n), part));
     stage.output(Layout::TRIPLET_COUNTS).run(|staging, counts| -> Result<()> {
         let mut texts = Numbering::default();
@@ -42,22 +44,44 @@ pub(super) fn run(run: &Run, classes: &ClassTable) -> Result<()> {
     Ok(())
 }
 
+/// The tables of parsed triplets. A corpus of an earlier release has no definitions.
+pub(super) fn tables(run: &Run) -> mcnoc_schemas::Result<Vec<PathBuf>> {
+    let definitions = Some(run.out.path(Layout::DEFINITION_TRIPLETS)).filter(|path| path.exists());
+    Ok(triplets::tables(run)?.into_iter().chain(definitions).collect())
+}
+
 /// The classes of a parsed triplet's subject and object, if both have one.
 pub(super) fn fold(classes: &ClassTable, triplet: &Triplet) -> Option<[ClassId; 2]> {
-    Some([classes.fold(&triplet.subject_phrase)?, classes.fold(&triplet.object_phrase)?])
+    let [subject, object] = fold_each(classes, triplet);
+    Some([subject?, object?])
+}
+
+/// In the user's own text a capital is more often that of a product, such as an AGV, than of a country.
+pub(super) fn fold_each(classes: &ClassTable, triplet: &Triplet) -> [Option<ClassId>; 2] {
+    let is_own = triplet.source == TextSource::Domain.name();
+    [&triplet.subject_phrase, &triplet.object_phrase]
+        .map(|phrase| if is_own { classes.fold(&phrase.to_lowercase()) } else { classes.fold(phrase) })
+}
+
+/// The manifest's count of all that was parsed from `source`.
+pub(super) fn parsed_key(source: &str) -> String {
+    format!("parsed from {source}")
 }
 
 fn count_part(part: &Path, classes: &ClassTable, texts: &mut Numbering, counts: &mut Counts) -> Result<LazyFrame> {
     let reader = Reader::<Triplet>::open(part)?;
     let mut columns = <[Vec<u32>; 4]>::default();
+    let mut parsed = BTreeMap::<u32, usize>::new();
     for triplet in reader.rows() {
         let triplet = triplet?;
+        let source = texts.number(&triplet.source);
+        *parsed.entry(source).or_default() += 1;
         if let Some([subject, object]) = fold(classes, &triplet) {
-            let row =
-                [subject.0 as u32, texts.number(&triplet.relation), object.0 as u32, texts.number(&triplet.source)];
+            let row = [subject.0 as u32, texts.number(&triplet.relation), object.0 as u32, source];
             columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value));
         }
     }
+    parsed.into_iter().for_each(|(source, count)| counts.keep(&parsed_key(texts.text(source)), count));
     let mentions = columns[0].len();
     counts.keep("mentions", mentions);
     counts.discard("mentions with a name outside the class table", reader.row_count() - mentions);

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use mcnoc_schemas::config::TextSource;
 use mcnoc_schemas::table::manual_sheet as sheet;
 use mcnoc_schemas::table::{ManualEntry, Sentence};
 use mcnoc_schemas::{ClassTable, Counts, Error, Run};
@@ -149,6 +150,7 @@ fn parse_sentences(run: &Run, classes: &ClassTable, additions: &Additions) -> Re
     let parser = ParserFile::read(&run.config.parser)?.load()?;
     let mut found = Vec::new();
     for sentence in sentences {
+        let sentence = Sentence { source: TextSource::Domain.name().to_owned(), ..sentence };
         let parsed = triplets::extract(&parser, &sentence).map_err(anyhow::Error::msg)?;
         if parsed.is_empty() {
             warn!("add: no triplet in {:?}", sentence.text);
@@ -156,7 +158,8 @@ fn parse_sentences(run: &Run, classes: &ClassTable, additions: &Additions) -> Re
         for triplet in parsed {
             match super::count::fold(classes, &triplet).map(|pair| pair.map(|class| classes[class].name.clone())) {
                 Some([subject, object]) => {
-                    let entry = ManualEntry { subject, relation: triplet.relation, object, ..ManualEntry::default() };
+                    let relation = select::written(&run.config, triplet.relation);
+                    let entry = ManualEntry { subject, relation, object, ..ManualEntry::default() };
                     found.push((entry, triplet.sentence));
                 }
                 None => warn!(

@@ -1,55 +1,66 @@
 //! Builds the manual, and the commands that inspect and edit one.
 //!
 //! ```text
-//! triplets ── count ── select ── the user's edits ── sample ── control ── manual.parquet
+//! triplets ────┬─ count ── select ── the user's edits ── sample ── control ── manual.parquet
+//! definitions ─┘
 //! ```
 //!
 //! Counting is a stage of its own, so every later step can be redone in a moment.
 
 mod count;
+mod definitions;
 mod diff;
+mod domain_report;
 mod edit;
 mod edits;
 mod export;
+mod junk;
 mod sample;
 mod select;
 mod show;
+mod sources;
 mod stats;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{ClassTable, Counts, Layout, Run, Stage};
+use mcnoc_schemas::table::{self, ManualEntry, relations};
+use mcnoc_schemas::{ClassTable, Counts, Layout, Outcome, Run, Stage};
 use tracing::info;
 
 pub use diff::diff;
 pub use edit::{Additions, add, import};
 pub use export::export;
 pub use show::show;
+pub use sources::sources;
 pub use stats::{Stats, stats};
 
 use crate::classes;
 use edits::Edits;
 
-/// Writes `triplet-counts.parquet` and `manual.parquet`.
+/// Writes `triplet-counts.parquet` and `manual.parquet`, and for the user's own text `domain-report.csv`.
 pub fn run(run: &Run) -> Result<()> {
     let classes = prepare(run)?;
+    let stage = with_inputs(Stage::new(run.out.root(), "manual", 2), run)?.output(Layout::MANUAL);
+    if stage.run(|staging, counts| write(run, &classes, &staging.join(Layout::MANUAL), counts))? == Outcome::Built {
+        sources::summary(run, &classes)?.iter().for_each(|line| info!("  {line}"));
+    }
+    domain_report::run(run, &classes)
+}
+
+/// Declares all that the manual is made from.
+fn with_inputs(stage: Stage, run: &Run) -> Result<Stage> {
     let settings = &run.config.manual;
-    let mut stage = Stage::new(run.out.root(), "manual", 2)
+    Ok(stage
         .input("classes", &run.out.path(Layout::CLASSES))
         .input("counts", &run.out.path(Layout::TRIPLET_COUNTS))
+        .optional_input("edits", Edits::existing(run)?.as_deref())
+        .optional_input("objects", (!settings.objects_file.is_empty()).then(|| settings.objects_file.as_ref()))
+        .built_in("relations.toml", relations::GROUPS)
         .setting("manual", settings)
-        .setting("sample", &run.config.sample);
-    if let Some(path) = Edits::existing(run)? {
-        stage = stage.input("edits", &path);
-    }
-    if !settings.objects_file.is_empty() {
-        stage = stage.input("objects", settings.objects_file.as_ref());
-    }
-    stage.output(Layout::MANUAL).run(|staging, counts| write(run, &classes, &staging.join(Layout::MANUAL), counts))?;
-    Ok(())
+        .setting("recipe", &run.config.recipe)
+        .setting("sample", &run.config.sample))
 }
 
 /// Writes the manual to `path`, and leaves the run's own as it is.
@@ -67,6 +78,7 @@ pub fn write_copy(run: &Run, path: &Path) -> Result<()> {
 /// Brings the counts up to date, and returns the class table.
 fn prepare(run: &Run) -> Result<ClassTable> {
     let classes = classes::read(run)?;
+    definitions::run(run, &classes)?;
     count::run(run, &classes).map(|()| classes)
 }
 
@@ -80,7 +92,11 @@ fn write(run: &Run, classes: &ClassTable, path: &Path, counts: &mut Counts) -> R
     let whole = whole(run, classes, counts)?;
     let manual = sample::drawn(&whole, &run.config)?;
     counts.discard("triplets outside the sample or the control", whole.len() - manual.len());
-    counts.keep("objects", objects(&manual).len());
+    let places = places(&manual, classes);
+    counts.keep("objects", objects(&manual).len() - places);
+    if places > 0 {
+        counts.keep("places", places);
+    }
     counts.keep("relations", relations(&manual).len());
     counts.keep("triplets", manual.len());
     Ok(table::write(path, manual)?)
@@ -99,4 +115,9 @@ fn objects(manual: &[ManualEntry]) -> BTreeSet<&String> {
 
 fn relations(manual: &[ManualEntry]) -> BTreeSet<&String> {
     manual.iter().map(|entry| &entry.relation).collect()
+}
+
+/// How many of its [`objects`] are places.
+fn places(manual: &[ManualEntry], classes: &ClassTable) -> usize {
+    objects(manual).into_iter().filter_map(|name| classes.find(name)).filter(|&class| classes.is_place(class)).count()
 }

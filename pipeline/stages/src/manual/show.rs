@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use mcnoc_schemas::table::{self, ManualEntry, Reader, Triplet};
-use mcnoc_schemas::{ClassId, ClassTable, Layout, Manifest, Result, Run};
+use mcnoc_schemas::{ClassId, ClassTable, Config, Layout, Manifest, Result, Run};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::edits::{Edits, USER};
+use super::select::written;
 use super::{Key, count, key};
-use crate::{classes, triplets};
+use crate::classes;
 
 #[derive(Serialize)]
 struct Example {
@@ -37,8 +38,8 @@ pub fn show(run: &Run, object: &str, examples: usize, as_json: bool) -> Result<S
 
     let built_with = Manifest::read(&run.out.manifest("manual"))?.settings;
     let is_shuffled = built_with.get("manual").is_some_and(|settings| settings["control"] == "shuffled");
-    let parts = if examples == 0 || is_shuffled { Vec::new() } else { triplets::tables(run)? };
-    let mut found = find_examples(&parts, &classes, class, examples)?;
+    let parts = if examples == 0 || is_shuffled { Vec::new() } else { count::tables(run)? };
+    let mut found = find_examples(&parts, &run.config, &classes, class, examples)?;
     let edits = Edits::read(run, &classes)?;
     let with_examples = |entry| {
         let mut said = found.remove(&key(entry)).unwrap_or_default();
@@ -72,6 +73,7 @@ pub fn show(run: &Run, object: &str, examples: usize, as_json: bool) -> Result<S
 /// The first `most` different sentences that each source has for each triplet of `class`.
 fn find_examples(
     parts: &[PathBuf],
+    config: &Config,
     classes: &ClassTable,
     class: ClassId,
     most: usize,
@@ -91,7 +93,7 @@ fn find_examples(
                 let Triplet { relation, sentence, source, origin, .. } = triplet;
                 offer(
                     &mut found,
-                    [classes[subject].name.clone(), relation, classes[object].name.clone()],
+                    [classes[subject].name.clone(), written(config, relation), classes[object].name.clone()],
                     Example { sentence, source, origin },
                 );
             }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use mcnoc_schemas::{Counts, Error, HeldOut, Run};
 use serde::Serialize;
 
-use super::{objects, prepare, relations, sample, whole};
+use super::{objects, places, prepare, relations, sample, whole};
 
 /// Names listed on one line of the summary. The JSON has them all.
 const NAMES_SHOWN: usize = 12;
@@ -44,7 +44,12 @@ pub fn stats(run: &Run, percents: &[f64], few: usize) -> Result<Stats> {
     let manual = sample::drawn(&whole(run, &classes, &mut Counts::default())?, &run.config)?;
     let size = |&percent: &f64| {
         let sample = sample::sample(&manual, percent / 100.0, run.config.manual.seed);
-        Size { percent, objects: objects(&sample).len(), relations: relations(&sample).len(), triplets: sample.len() }
+        Size {
+            percent,
+            objects: objects(&sample).len() - places(&sample, &classes),
+            relations: relations(&sample).len(),
+            triplets: sample.len(),
+        }
     };
     let mut sources = BTreeMap::new();
     let mut covered = BTreeMap::from_iter(classes.rows().iter().map(|class| (class.name.clone(), 0)));
@@ -61,7 +66,7 @@ pub fn stats(run: &Run, percents: &[f64], few: usize) -> Result<Stats> {
         .map(|&class| &classes[class].name)
         .map(|name| (name.clone(), covered[name]))
         .collect();
-    covered.retain(|_, triplets| *triplets < few);
+    covered.retain(|name, triplets| *triplets < few && classes.find(name).is_none_or(|class| !classes.is_place(class)));
     Ok(Stats { sizes: percents.iter().map(size).collect(), sources, held_out, few, barely_covered: covered })
 }
 

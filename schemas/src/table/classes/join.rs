@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::io::parse_toml;
+use super::{PLACE, UserObject};
 use crate::table::Class;
 use crate::{ClassTable, Error, Result};
 use mcnoc_language::inflect;
-use serde::Deserialize;
 
 /// How the two public lists join.
 pub const BUILT_IN: &str = include_str!("../../../../data/classes.toml");
+/// The places and surfaces.
+pub const PLACES: &str = include_str!("../../../../data/places.toml");
 /// COCO's 80 classes, one a line, which stand in where a run has no instance boxes.
 pub const COCO: &str = include_str!("../../../../data/coco-classes.txt");
 
@@ -33,11 +34,9 @@ pub struct Entries {
     by_name: BTreeMap<String, Entry>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table with `spoken`, `synonyms` or `parent`")]
+#[derive(Clone, Default)]
 struct Entry {
     spoken: Option<Vec<String>>,
-    #[serde(default)]
     synonyms: Vec<String>,
     parent: Option<String>,
 }
@@ -50,18 +49,8 @@ impl Entries {
 
     /// Reads `text`, the content of `path`.
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let mut by_name = BTreeMap::new();
-        for (name, mut entry) in parse_toml::<BTreeMap<String, Entry>>(path, text)? {
-            let mut key = name.clone();
-            let others = entry.spoken.iter_mut().flatten().chain(&mut entry.synonyms).chain(&mut entry.parent);
-            for form in others.chain([&mut key]) {
-                *form = ClassTable::normalise(form);
-                if form.is_empty() {
-                    return Err(Error::input(path, "a name is empty", "remove it").at(format!("`{name}`")));
-                }
-            }
-            by_name.insert(key, entry);
-        }
+        let entry = |object: &UserObject| (ClassTable::normalise(&object.name), Entry::from(object));
+        let by_name = UserObject::parse(path, text)?.iter().map(entry).collect();
         Ok(Self { path: path.to_owned(), by_name })
     }
 
@@ -102,7 +91,7 @@ pub fn join(boxed: &[String], listed: &[Listed], mut entries: Entries, extra: Op
 
     if let Some(extra) = &extra {
         for (name, parent) in extra.by_name.iter().filter_map(|(name, entry)| Some((name, entry.parent.as_ref()?))) {
-            if !names.contains(&entries.canonical(parent)) {
+            if parent != PLACE && !names.contains(&entries.canonical(parent)) {
                 let problem = format!("the parent `{parent}` is no class");
                 return Err(
                     Error::input(&extra.path, problem, "correct it, or give it an entry").at(format!("`{name}`"))
@@ -112,14 +101,62 @@ pub fn join(boxed: &[String], listed: &[Listed], mut entries: Entries, extra: Op
     }
     let class = |name: &String| {
         let entry = entries.by_name.get(name).cloned().unwrap_or_default();
-        let spoken = entry.spoken.unwrap_or_else(|| vec![name.clone()]);
-        let forms: BTreeSet<&String> = spoken.iter().chain(&entry.synonyms).chain([name]).collect();
-        let plurals = forms.iter().map(|form| inflect::plural(form)).filter(|plural| !forms.contains(plural)).collect();
-        let parent = entry.parent.map(|parent| entries.canonical(&parent)).or_else(|| parents.get(name).cloned());
+        if entry.parent.as_deref() == Some(PLACE) && !names.contains(PLACE) {
+            return entry.into_place(name);
+        }
+        let parent =
+            entry.parent.as_ref().map(|parent| entries.canonical(parent)).or_else(|| parents.get(name).cloned());
         let parent = parent.filter(|parent| names.contains(parent));
-        Class { name: name.clone(), spoken, synonyms: entry.synonyms, plurals, parent, boxed: boxed.contains(name) }
+        Class { parent, boxed: boxed.contains(name), ..entry.into_class(name) }
     };
     Ok(names.iter().map(class).collect())
+}
+
+/// The built-in places, less each of their names that `classes` has a use for.
+pub fn places(classes: &ClassTable) -> Result<Vec<Class>> {
+    let is_free = |name: &String| classes.find(name).is_none();
+    let place = |(name, mut entry): (String, Entry)| {
+        entry.synonyms.retain(is_free);
+        is_free(&name).then(|| entry.into_place(&name))
+    };
+    Ok(Entries::parse("places.toml".as_ref(), PLACES)?.by_name.into_iter().filter_map(place).collect())
+}
+
+/// The class of one object by itself, with its plurals.
+pub fn new_class(object: &UserObject) -> Class {
+    let name = ClassTable::normalise(&object.name);
+    let entry = Entry::from(object);
+    if object.is_place() {
+        entry.into_place(&name)
+    } else {
+        Class { parent: entry.parent.clone(), ..entry.into_class(&name) }
+    }
+}
+
+impl From<&UserObject> for Entry {
+    fn from(object: &UserObject) -> Self {
+        let normalised = |names: &Vec<String>| names.iter().map(|name| ClassTable::normalise(name)).collect();
+        Self {
+            spoken: object.spoken.as_ref().map(normalised),
+            synonyms: normalised(&object.synonyms),
+            parent: object.parent.as_deref().map(ClassTable::normalise),
+        }
+    }
+}
+
+impl Entry {
+    fn into_class(self, name: &str) -> Class {
+        let name = name.to_owned();
+        let spoken = self.spoken.unwrap_or_else(|| vec![name.clone()]);
+        let forms: BTreeSet<&String> = spoken.iter().chain(&self.synonyms).chain([&name]).collect();
+        let plurals = forms.iter().map(|form| inflect::plural(form)).filter(|plural| !forms.contains(plural)).collect();
+        Class { name, spoken, synonyms: self.synonyms, plurals, parent: None, boxed: false }
+    }
+
+    fn into_place(mut self, name: &str) -> Class {
+        self.synonyms.extend(self.spoken.replace(Vec::new()).into_iter().flatten());
+        Class { parent: Some(PLACE.to_owned()), ..self.into_class(name) }
+    }
 }
 
 #[cfg(test)]
@@ -153,6 +190,16 @@ mod tests {
         assert_eq!(table[table.find("futon").unwrap()].parent.as_deref(), Some("couch"));
         let message = joined("futon = { parent = \"sopha\" }").unwrap_err().to_string();
         assert!(message.starts_with("extra.toml, `futon`: the parent `sopha`"), "{message}");
+    }
+
+    #[test]
+    fn a_place_folds_and_is_no_mention_and_gives_way_to_a_class_of_its_name() {
+        let own = joined("fence = {}\naisle = { parent = \"place\" }").unwrap();
+        let table = ClassTable::new([own.rows(), &places(&own).unwrap()].concat());
+        let is_place = |name| table.is_place(table.fold(name).unwrap());
+        assert_eq!(["tiled floors", "ocean", "aisle", "fence"].map(is_place), [true, true, true, false]);
+        let mentions = table.mentions(&mcnoc_language::tokenise("a couch on the floor by a fence"));
+        assert_eq!(Vec::from_iter(mentions.iter().map(|(class, _)| &*table[*class].name)), ["couch", "fence"]);
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! The class table in memory: looks names up, finds them in text, and follows parents.
 
 pub mod join;
+mod objects_file;
+pub mod unknown;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -8,9 +10,14 @@ use std::path::Path;
 
 use unicode_normalization::UnicodeNormalization;
 
+pub use objects_file::UserObject;
+
 use crate::error::nearest;
 use crate::table::{self, Class};
 use crate::{ClassId, Error, Result};
+
+/// The parent of every place and surface. It is no class itself.
+const PLACE: &str = "place";
 
 /// Every class that any stage knows, with the names that fold to it.
 #[derive(Clone, Debug)]
@@ -99,7 +106,17 @@ impl ClassTable {
         }
     }
 
-    /// The classes that `tokens` name, from left to right. The longest name wins, so that
+    /// Whether `class` is a place or a surface, which is context for objects and no object itself.
+    pub fn is_place(&self, class: ClassId) -> bool {
+        self[class].parent.as_deref() == Some(PLACE) && self[class].spoken.is_empty()
+    }
+
+    /// The ids of all but the places.
+    pub fn objects(&self) -> impl Iterator<Item = ClassId> {
+        self.ids().filter(|&class| !self.is_place(class))
+    }
+
+    /// The objects that `tokens` name, from left to right. The longest name wins, so that
     /// "hot dog" is no dog.
     pub fn mentions(&self, tokens: &[String]) -> Vec<(ClassId, Range<usize>)> {
         let mut mentions = Vec::new();
@@ -107,7 +124,8 @@ impl ClassTable {
         while start < tokens.len() {
             let most_words = self.most_words.get(&tokens[start]).map_or(0, |&most| most);
             let mut spans = (start + 1..=tokens.len().min(start + most_words)).rev().map(|end| start..end);
-            let found = spans.find_map(|span| Some((*self.by_form.get(&tokens[span.clone()].join(" "))?, span)));
+            let object = |form: String| self.by_form.get(&form).copied().filter(|&class| !self.is_place(class));
+            let found = spans.find_map(|span| Some((object(tokens[span.clone()].join(" "))?, span)));
             start = found.as_ref().map_or(start + 1, |(_, span)| span.end);
             mentions.extend(found);
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use mcnoc_model::Captioned;
+use mcnoc_model::{Captioned, Finalist, Grounds, Trace};
 use mcnoc_schemas::Corners;
 use mcnoc_train::{Belief, PhotoCaption, Region};
 use serde::Serialize;
@@ -11,14 +11,17 @@ use serde::Serialize;
 /// The regions shown: the surest few, and none that the detector doubts more than this.
 const MOST_REGIONS: usize = 8;
 const LEAST_SCORE: f32 = 0.1;
+/// A known object with less chance is in next to none of the cues.
+const LEAST_CHANCE: f32 = 0.05;
 
 #[derive(Serialize)]
 pub(super) struct Explanation {
-    file: String,
+    pub(super) file: String,
     #[serde(flatten)]
     pub(super) captioned: Captioned,
     threshold: f32,
     pub(super) regions: Vec<Region>,
+    trace: Trace,
 }
 
 /// A class and its probability.
@@ -27,9 +30,9 @@ pub(super) fn label(belief: &Belief) -> String {
 }
 
 impl Explanation {
-    pub(super) fn new(path: &Path, PhotoCaption { captioned, threshold, regions, .. }: PhotoCaption) -> Self {
+    pub(super) fn new(path: &Path, PhotoCaption { captioned, threshold, regions, trace, .. }: PhotoCaption) -> Self {
         let regions = regions.into_iter().filter(|region| region.score >= LEAST_SCORE).take(MOST_REGIONS).collect();
-        Self { file: path.display().to_string(), captioned, threshold, regions }
+        Self { file: path.display().to_string(), captioned, threshold, regions, trace }
     }
 
     pub(super) fn to_json(&self, with_regions: bool) -> serde_json::Result<String> {
@@ -46,40 +49,81 @@ impl Explanation {
         }
     }
 
-    /// The template, the novel object, its triplets and its position, each under a heading.
+    /// What led to the caption, in order, each under a heading.
     pub(super) fn steps(&self) -> Vec<(&'static str, String)> {
-        let Captioned { template, object, position, others, .. } = &self.captioned;
-        let mut steps = vec![("template", template.clone())];
+        let Captioned { caption, template, object, position, others, .. } = &self.captioned;
+        let Trace { grounds, known, cued_triplet, candidates, finalists, .. } = &self.trace;
+        let mut steps = vec![("template", format!("{template} (what it writes when told of no object)"))];
         for object in object.iter().chain(others) {
-            let verdict = if object.score >= self.threshold { "passes" } else { "is below" };
-            steps.push((
-                "object",
-                format!("{}, whose score {:.2} {verdict} the threshold {}", object.name, object.score, self.threshold),
-            ));
-            steps.extend(
-                object
-                    .triplets
-                    .iter()
-                    .map(|support| ("triplet", format!("⟨{}⟩ {:+.2}", support.triplet.join(", "), support.weight))),
-            );
+            steps.extend(grounds.iter().filter(|own| own.name == object.name).flat_map(verdict));
+            steps.extend(object.triplets.iter().map(|support| {
+                ("triplet", format!("⟨{}⟩ adds {:.2} to its logit", support.triplet.join(", "), support.weight))
+            }));
         }
-        if let Some(position) = position {
-            steps.push(("position", format!("word {} of the caption", position + 1)));
+        let is_reported = |name: &String| object.iter().chain(others).any(|object| object.name == *name);
+        let passed_over = grounds.iter().filter(|own| !is_reported(&own.name) && own.score >= LEAST_CHANCE);
+        steps.extend(passed_over.map(|own| {
+            ("not put in", format!("{}: score {:.2}, threshold {:.2}", own.name, own.score, own.threshold))
+        }));
+        let known = known.iter().filter(|object| object.chance >= LEAST_CHANCE);
+        let known = Vec::from_iter(known.map(|object| format!("{} {:.2}", object.name, object.chance)));
+        if !known.is_empty() {
+            steps.push(("known", format!("{} (each with its chance of a mention)", known.join(", "))));
+        }
+        steps.extend(
+            cued_triplet.iter().map(|triplet| ("cue", format!("the generator was told ⟨{}⟩", triplet.join(", ")))),
+        );
+        if finalists.first().is_some_and(|best| best.agreement > 0.0) {
+            steps.push((
+                "choice",
+                format!("the best of {candidates} captions, by agreement with the model's samples (CIDEr-D) and any fit to the photo"),
+            ));
+            steps.extend(finalists.iter().map(|finalist| ("candidate", described(finalist))));
+        }
+        if let Some(rest) = finalists.first().and_then(|best| best.caption.strip_prefix(&format!("{caption} "))) {
+            steps.push(("trimmed", format!("“{rest}”, since the photo fits better without it")));
         }
         steps
+            .extend(position.map(|position| ("position", format!("the name is word {} of the caption", position + 1))));
+        steps
     }
+}
+
+fn verdict(grounds: &Grounds) -> [(&'static str, String); 2] {
+    let Grounds { name, score, threshold, detector, by_regions, matcher_shortfall, by_examples, .. } = grounds;
+    let of_matcher = |shortfall: f32| match shortfall {
+        ..=0.0 => "the best name for the whole photo".to_owned(),
+        _ => format!("{shortfall:.1} logits below the best name for the whole photo"),
+    };
+    let evidence = [
+        detector.map(|score| format!("the detector's score of the name {score:.2}")),
+        by_regions.map(|chance| format!("chance of a mention by its region {chance:.2}")),
+        matcher_shortfall.map(of_matcher),
+        by_examples.map(|score| format!("score by your example photos {score:.2}")),
+    ];
+    let outcome = if score >= threshold { "passes" } else { "is below" };
+    [
+        ("object", format!("{name}, whose score {score:.2} {outcome} the threshold {threshold:.2}")),
+        ("evidence", Vec::from_iter(evidence.into_iter().flatten()).join("; ")),
+    ]
+}
+
+fn described(Finalist { caption, agreement, photo_fit, .. }: &Finalist) -> String {
+    let fit = photo_fit.map(|fit| format!(", fit to the photo {fit:+.1} logits"));
+    format!("{caption} (agreement {agreement:.2}{})", fit.unwrap_or_default())
 }
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.file, self.captioned.caption)?;
         self.steps().iter().try_for_each(|(heading, text)| write!(f, "\n  {heading:<11} {text}"))?;
+        if !self.regions.is_empty() {
+            write!(f, "\n  regions     each as its likeliest class and that probability, before → after the manual")?;
+        }
         for Region { corners: Corners([x1, y1, x2, y2]), score, before, after, .. } in &self.regions {
             let [before, after] = [before, after].map(label);
-            write!(
-                f,
-                "\n  region      {before} → {after}, score {score:.2}, from ({x1:.0}, {y1:.0}) to ({x2:.0}, {y2:.0})"
-            )?;
+            let place = format!("pixels ({x1:.0}, {y1:.0}) to ({x2:.0}, {y2:.0})");
+            write!(f, "\n  region      {before} → {after}, detector's score {score:.2}, {place}")?;
         }
         Ok(())
     }

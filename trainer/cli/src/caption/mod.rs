@@ -2,34 +2,35 @@
 
 mod drawing;
 mod explanation;
+mod stream;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use mcnoc_compute::Device;
-use mcnoc_schemas::io::{input, output};
-use mcnoc_schemas::{Config, Error, ImageId, Layout};
-use mcnoc_train::{CaptionError, Captioner, LoadOptions, ModelSource, Photo};
-use tracing::{error, warn};
+use mcnoc_schemas::io::{output, photo_files};
+use mcnoc_schemas::{Error, ImageId};
+use mcnoc_train::{CaptionError, CaptionOptions, Captioner, Photo, UserObject};
+use tracing::error;
 
+use crate::model_flags::{Pretrained, unwrapped, with_model};
+use drawing::Drawing;
 use explanation::Explanation;
 
-/// A model that the user has trained there goes before the built-in one.
-const USUAL_RUN: &str = "out/mini";
 /// They share each pass over the generator's weights, and are all in memory at their full size.
 const PHOTOS_AT_ONCE: usize = 4;
 
 /// What `mcnoc caption` is given.
 #[derive(Debug, clap::Args)]
 pub struct Request {
-    /// JPEG, PNG or WebP files, or folders of them
+    /// JPEG, PNG or WebP files, or folders of them. With `-`, each line of standard input names one, and gets a line back
     #[arg(required = true, value_name = "PHOTO")]
     pub photos: Vec<PathBuf>,
     /// An output folder, its run folder, a checkpoint, or the built-in `general` or `mini` [default: out/mini if it has one, or else `general`]
     #[arg(long, value_name = "DIR")]
     pub run: Option<PathBuf>,
-    /// Look for this object, which the model need never have heard of. May be repeated
+    /// Look for this object and no other novel one. The model need never have heard of it. May be repeated
     #[arg(long, value_name = "NAME")]
     pub object: Vec<String>,
     /// More triplets for the model's manual, as CSV, TSV or Parquet
@@ -38,10 +39,10 @@ pub struct Request {
     /// Use that manual alone, in place of the model's
     #[arg(long, requires = "manual")]
     pub only_manual: bool,
-    /// Show the template, the objects before and after reasoning, the triplets and the position
+    /// Show what led to each caption: the evidence for its objects, the triplets, and the captions that were compared
     #[arg(long)]
     pub explain: bool,
-    /// Draw those on each photo, as an SVG file in this folder
+    /// Draw those on each photo, as an SVG and a PNG file in this folder
     #[arg(long, value_name = "DIR")]
     pub draw: Option<PathBuf>,
     /// Print one line of JSON for each photo
@@ -55,49 +56,39 @@ pub struct Request {
     pub device: Device,
 }
 
-/// Prints a caption for each photo. A broken one is reported, and fails the command when the others are done.
-pub fn run(request: &Request) -> Result<()> {
-    run_with_matcher(request, None)
+/// Its further flags.
+#[derive(Debug, Default, clap::Args)]
+#[non_exhaustive]
+pub struct Additions {
+    /// An objects file, whose objects are added to all that the model knows. `mcnoc teach` writes one
+    #[arg(long, value_name = "FILE")]
+    pub objects: Option<PathBuf>,
+    /// The pretrained models that check each photo.
+    #[command(flatten)]
+    pub pretrained: Pretrained,
 }
 
-/// The same, with the `matcher` of [`LoadOptions`].
-pub fn run_with_matcher(request: &Request, matcher: Option<String>) -> Result<()> {
-    let config = Config::overridden(&request.set)?;
-    let photos = find_photos(&request.photos)?;
-    let captioner = load(request, matcher, &config)?;
-    let options = captioner.options_with(&request.set).map_err(unwrapped)?;
+/// Prints a caption for each photo. A broken one is reported, and fails the command when the others are done.
+pub fn run(request: &Request) -> Result<()> {
+    run_with_additions(request, &Additions::default())
+}
 
+/// The same, with the further flags.
+pub fn run_with_additions(request: &Request, additions: &Additions) -> Result<()> {
+    if request.photos.iter().any(|path| path == Path::new("-")) {
+        stream::check(request)?;
+        return stream::serve(Session::load(request, additions)?);
+    }
+    let photos = photo_files(&request.photos)?;
+    let mut session = Session::load(request, additions)?;
     let mut broken = 0;
-    let mut drawn = HashSet::new();
     for batch in photos.chunks(PHOTOS_AT_ONCE) {
-        let opened =
-            batch.iter().filter_map(|path| Some((path, open(path).inspect_err(|error| error!("{error}")).ok()?)));
-        let (paths, opened): (Vec<_>, Vec<_>) = opened.unzip();
+        let open = |path: &Path| Photo::open(path).inspect_err(|error| error!("{error}")).ok();
+        let (paths, opened): (Vec<_>, Vec<_>) = batch.iter().filter_map(|path| Some((&**path, open(path)?))).unzip();
         broken += batch.len() - paths.len();
-        let captions = captioner.caption(&opened, &options).map_err(|error| match error {
-            CaptionError::Image(error) => {
-                let path = paths[error.image_id.0 as usize];
-                Error::input(path, error.problem, "use the extractor that the model was trained with").into()
-            }
-            other => unwrapped(other),
-        })?;
-        for ((path, photo), caption) in paths.into_iter().zip(&opened).zip(captions) {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let mut explanation = Explanation::new(path, caption);
-            explanation.captioned.image_id = ImageId::of_name(&name);
-            if let Some(folder) = &request.draw {
-                // Photos of one name from two folders each get a drawing.
-                let mut names =
-                    (1..).map(|copy| if copy == 1 { format!("{name}.svg") } else { format!("{name}.{copy}.svg") });
-                let file = names.find(|file| drawn.insert(file.clone())).unwrap_or_default();
-                output::write(&folder.join(file), drawing::svg(photo, &explanation)?)?;
-            }
-            output::print(match (request.json, request.explain) {
-                (true, explain) => explanation.to_json(explain)?,
-                (false, true) => explanation.to_string(),
-                (false, false) if photos.len() == 1 => explanation.captioned.caption,
-                (false, false) => format!("{}: {}", path.display(), explanation.captioned.caption),
-            })?;
+        for explanation in session.caption(&paths, &opened)? {
+            let is_bare = photos.len() == 1 && !request.json && !request.explain;
+            output::print(if is_bare { explanation.captioned.caption } else { session.answer(&explanation)? })?;
         }
     }
     if broken > 0 {
@@ -106,54 +97,60 @@ pub fn run_with_matcher(request: &Request, matcher: Option<String>) -> Result<()
     Ok(())
 }
 
-fn find_photos(paths: &[PathBuf]) -> mcnoc_schemas::Result<Vec<PathBuf>> {
-    let mut photos = Vec::new();
-    for path in paths {
-        let is_photo = |file: &PathBuf| file == path || input::PHOTO_ENDINGS.contains(&&*input::kind(file));
-        let found = Vec::from_iter(input::files(path)?.into_iter().filter(is_photo));
-        if found.is_empty() {
-            return Err(Error::input(path, "it holds no JPEG, PNG or WebP file", "name photos, or a folder of them"));
+/// A loaded captioner, and what has been asked of it.
+struct Session<'a> {
+    request: &'a Request,
+    captioner: Captioner,
+    options: CaptionOptions,
+    /// The names of the drawings so far.
+    drawn: HashSet<String>,
+}
+
+impl<'a> Session<'a> {
+    fn load(request: &'a Request, additions: &Additions) -> Result<Self> {
+        let mut options = additions.pretrained.load_options(&request.set, request.device)?;
+        options.objects.clone_from(&request.object);
+        options.added_objects =
+            additions.objects.as_deref().map(UserObject::read_file).transpose()?.unwrap_or_default();
+        options.manual.clone_from(&request.manual);
+        options.only_manual = request.only_manual;
+        let captioner = with_model(request.run.as_deref(), &options, Captioner::load)?;
+        let options = captioner.options_with(&request.set).map_err(unwrapped)?;
+        Ok(Self { request, captioner, options, drawn: HashSet::new() })
+    }
+
+    /// It draws them too, if that was asked for.
+    fn caption(&mut self, paths: &[&Path], photos: &[Photo]) -> Result<Vec<Explanation>> {
+        let captions = self.captioner.caption(photos, &self.options).map_err(|error| match error {
+            CaptionError::Image(error) => {
+                let path = paths[error.image_id.0 as usize];
+                Error::input(path, error.problem, "use the extractor that the model was trained with").into()
+            }
+            other => unwrapped(other),
+        })?;
+        let mut explanations = Vec::new();
+        for ((path, photo), caption) in paths.iter().zip(photos).zip(captions) {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let mut explanation = Explanation::new(path, caption);
+            explanation.captioned.image_id = ImageId::of_name(&name);
+            if let Some(folder) = &self.request.draw {
+                // Photos of one name from two folders each get a drawing.
+                let mut names = (1..).map(|copy| if copy == 1 { name.to_string() } else { format!("{name}.{copy}") });
+                let name = names.find(|name| self.drawn.insert(name.clone())).unwrap_or_default();
+                let drawing = Drawing::new(photo, &explanation);
+                output::write(&folder.join(format!("{name}.svg")), drawing.svg()?)?;
+                output::write(&folder.join(format!("{name}.png")), drawing.png()?)?;
+            }
+            explanations.push(explanation);
         }
-        photos.extend(found);
+        Ok(explanations)
     }
-    Ok(photos)
-}
 
-fn load(request: &Request, matcher: Option<String>, config: &Config) -> Result<Captioner> {
-    let usual = Some(PathBuf::from(USUAL_RUN)).filter(|run| run.join(Layout::CHECKPOINT).is_file());
-    let source = request.run.clone().or(usual).map_or(ModelSource::BuiltIn, ModelSource::Path);
-    let mut options = LoadOptions::default();
-    options.device = request.device;
-    options.objects.clone_from(&request.object);
-    options.manual.clone_from(&request.manual);
-    options.only_manual = request.only_manual;
-    options.matcher = matcher;
-    options.fetch.clone_from(&config.fetch);
-    if config.features.model != Config::defaults()?.features.model {
-        options.extractor = Some(config.features.model.clone());
+    fn answer(&self, explanation: &Explanation) -> Result<String> {
+        Ok(match (self.request.json, self.request.explain) {
+            (true, explain) => explanation.to_json(explain)?,
+            (false, true) => explanation.to_string(),
+            (false, false) => format!("{}: {}", explanation.file, explanation.captioned.caption),
+        })
     }
-    options.language_model = config.generator.language_model().map(str::to_owned);
-    let is_default = matches!(source, ModelSource::BuiltIn) && options.language_model.is_none();
-    match Captioner::load(&source, &options) {
-        // A machine without the hub may have been given the extractor alone.
-        Err(CaptionError::Input(Error::Setting { key, problem, remedy })) if is_default && key == "generator.model" => {
-            warn!("{problem}, so the weaker model `mini` is used\n  remedy: {remedy}, or choose with `--run mini`");
-            Captioner::load(&ModelSource::Path("mini".into()), &options)
-        }
-        loaded => loaded,
-    }
-    .map_err(unwrapped)
-}
-
-/// The exit code depends on the kind of error inside.
-fn unwrapped(error: CaptionError) -> anyhow::Error {
-    match error {
-        CaptionError::Input(error) => error.into(),
-        other => other.into(),
-    }
-}
-
-fn open(path: &Path) -> mcnoc_schemas::Result<Photo> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
-    Photo::decode(&bytes).map_err(|problem| Error::input(path, problem, "get a whole copy, or save it as JPEG"))
 }

@@ -25,6 +25,7 @@ pub const SHIPPED: &[(&str, &str)] = &[
     ("names", include_str!("../../../../data/sweeps/names.toml")),
     ("generators", include_str!("../../../../data/sweeps/generators.toml")),
     ("text", include_str!("../../../../data/sweeps/text.toml")),
+    ("recipe", include_str!("../../../../data/sweeps/recipe.toml")),
     ("variants", include_str!("../../../../data/sweeps/variants.toml")),
 ];
 /// A larger grid is surely a mistake.

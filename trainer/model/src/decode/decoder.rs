@@ -23,6 +23,7 @@ use super::objects::{NovelObject, Reasoned, Selector};
 use super::photo_match::PhotoMatch;
 use super::sampling::Sampler;
 use super::scorer::TemplateScorer;
+use super::trace::{Trace, grounds};
 use crate::cue::Cue;
 use crate::model::Model;
 use crate::nodes::Nodes;
@@ -39,7 +40,7 @@ const FURTHER_OBJECT_FACTOR: f32 = 2.0;
 /// A trained model on a device. Its settings may differ from call to call, and must pass `Config::validate`.
 pub struct Decoder {
     spec: Arc<ModelSpec>,
-    network: Box<dyn Network>,
+    pub(super) network: Box<dyn Network>,
     labels: Labels<Cpu>,
 }
 
@@ -58,7 +59,7 @@ impl Decoder {
     }
 
     pub(crate) fn on<B: Kernels>(model: &Model, device: &B::Device) -> Self {
-        let labels = Labels::for_inference(&model.spec.classes, &model.spec.roles, &Default::default());
+        let labels = Labels::for_inference(&model.spec, &Default::default());
         Self { spec: model.spec.clone(), network: network::upload::<B>(model, device), labels }
     }
 
@@ -69,11 +70,21 @@ impl Decoder {
 
     /// Runs the CRF alone.
     pub fn reason(&self, images: &[&ImageFeatures], settings: &ReasonSettings) -> Result<Vec<Reasoned>, ImageError> {
+        self.reason_matched(images, &[], settings)
+    }
+
+    /// The same, with a second opinion on each image that `matches` has one for, in their order.
+    pub fn reason_matched(
+        &self,
+        images: &[&ImageFeatures],
+        matches: &[&dyn PhotoMatch],
+        settings: &ReasonSettings,
+    ) -> Result<Vec<Reasoned>, ImageError> {
         self.spec.stats.check_all(images)?;
         if images.is_empty() {
             return Ok(Vec::new());
         }
-        Ok(self.run_crf(images, Nodes::new(images, &self.spec), &[], settings).0)
+        Ok(self.run_crf(images, Nodes::new(images, &self.spec), matches, settings).0)
     }
 
     /// It gives each node's novelty too.
@@ -106,10 +117,12 @@ impl Decoder {
         settings: &DecodeSettings,
         threshold: f32,
     ) -> Result<Vec<(Captioned, Reasoned)>, ImageError> {
-        self.caption_matched(images, &[], reason, settings, threshold)
+        self.check_method(images, settings)?;
+        let decoded = self.caption_unchecked(images, &[], reason, settings, threshold)?;
+        Ok(decoded.into_iter().map(|(captioned, reasoned, _)| (captioned, reasoned)).collect())
     }
 
-    /// The same, with a second opinion on each image that `matches` has one for, in their order.
+    /// The same, with a second opinion on each image that `matches` has one for, and with what led to each caption.
     pub fn caption_matched(
         &self,
         images: &[&ImageFeatures],
@@ -117,14 +130,24 @@ impl Decoder {
         reason: &ReasonSettings,
         settings: &DecodeSettings,
         threshold: f32,
-    ) -> Result<Vec<(Captioned, Reasoned)>, ImageError> {
-        if let (Err(error), Some(first)) = (self.spec.check_method(settings.method), images.first()) {
-            return Err(ImageError { image_id: first.image_id, problem: error.to_string() });
+    ) -> Result<Vec<(Captioned, Reasoned, Trace)>, ImageError> {
+        self.check_method(images, settings)?;
+        let mut decoded = self.caption_unchecked(images, matches, reason, settings, threshold)?;
+        for (index, (_, reasoned, trace)) in decoded.iter_mut().enumerate() {
+            let objects = with_thresholds(&self.spec, reasoned, threshold);
+            trace.grounds = grounds(&self.spec, images[index], reasoned, objects, matches.get(index).copied());
         }
-        self.caption_unchecked(images, matches, reason, settings, threshold)
+        Ok(decoded)
     }
 
-    /// The same, by any method.
+    fn check_method(&self, images: &[&ImageFeatures], settings: &DecodeSettings) -> Result<(), ImageError> {
+        match (self.spec.check_method(settings.method), images.first()) {
+            (Err(error), Some(first)) => Err(ImageError { image_id: first.image_id, problem: error.to_string() }),
+            _ => Ok(()),
+        }
+    }
+
+    /// The same by any method, and without the objects' grounds.
     pub(crate) fn caption_unchecked(
         &self,
         images: &[&ImageFeatures],
@@ -132,7 +155,7 @@ impl Decoder {
         reason: &ReasonSettings,
         settings: &DecodeSettings,
         threshold: f32,
-    ) -> Result<Vec<(Captioned, Reasoned)>, ImageError> {
+    ) -> Result<Vec<(Captioned, Reasoned, Trace)>, ImageError> {
         let spec = &*self.spec;
         spec.stats.check_all(images)?;
         if images.is_empty() {
@@ -158,13 +181,30 @@ impl Decoder {
         let names = &batch.names;
         let finish = |(index, draft): (usize, &Draft)| draft.finish(names, spec, method, matches.get(index).copied());
         // A matcher reads captions on the device.
-        let captions: Vec<Captioned> = if matches.is_empty() || self.network.is_on_the_host() {
+        let captions: Vec<(Captioned, Trace)> = if matches.is_empty() || self.network.is_on_the_host() {
             drafts.par_iter().enumerate().map(finish).collect()
         } else {
             drafts.iter().enumerate().map(finish).collect()
         };
-        Ok(captions.into_iter().zip(reasoned).collect())
+        Ok(captions
+            .into_iter()
+            .zip(reasoned)
+            .map(|((captioned, trace), reasoned)| (captioned, reasoned, trace))
+            .collect())
     }
+}
+
+/// Each novel object, with the score that it needs.
+fn with_thresholds<'a>(
+    spec: &ModelSpec,
+    reasoned: &'a Reasoned,
+    usual: f32,
+) -> impl Iterator<Item = (&'a NovelObject, f32)> {
+    let is_wary = spec.subwords.is_some() && spec.roles.wanted.is_empty();
+    reasoned.objects.iter().enumerate().map(move |(rank, object)| {
+        let usual = if is_wary && rank > 0 { FURTHER_OBJECT_FACTOR * usual } else { usual };
+        (object, spec.roles.added(object.class).and_then(|added| added.threshold).unwrap_or(usual))
+    })
 }
 
 /// One batch on its way to captions.
@@ -232,13 +272,11 @@ impl Decoding<'_> {
         let said = self.spec.classes().mentions(&self.names.spell(tokens).words);
         // A language model may write any name, so only a constraint keeps one that its template has.
         let is_written_anew = self.spec.subwords.is_some() && !self.method.needs_positions();
-        let is_wary = self.spec.subwords.is_some() && self.spec.roles.wanted.is_empty();
-        let passes = |&(rank, object): &(usize, &NovelObject)| {
-            object.score >= if is_wary && rank > 0 { FURTHER_OBJECT_FACTOR * threshold } else { threshold }
-        };
         let is_missing =
             |object: &&NovelObject| is_written_anew || said.iter().all(|(class, _)| *class != object.class);
-        let passing = reasoned.objects.iter().enumerate().filter(passes).map(|(_, object)| object);
+        let passing =
+            with_thresholds(self.spec, reasoned, threshold).filter(|(object, needed)| object.score >= *needed);
+        let passing = passing.map(|(object, _)| object);
         let objects = Vec::from_iter(passing.filter(is_missing).take(self.method.most_objects()));
         let template = Template { tokens, word_starts: self.spec.tokeniser.word_starts(tokens), positions };
         let plan = if objects.is_empty() {

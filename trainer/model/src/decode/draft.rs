@@ -7,10 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::beam::Found;
 use super::mbr::{self, Candidate};
 use super::methods::{DecodingMethod, Plan};
+use super::mixture::searched_with;
 use super::names::{Names, Spelled, sentence};
 use super::objects::{NovelObject, Reasoned};
-use super::photo_match::{PhotoMatch, best_match, trimmed};
+use super::photo_match::{PhotoMatch, shortlist, trimmed};
 use super::sampling::Sample;
+use super::trace::{Finalist, KnownObject, Trace};
+use crate::cue::cued_triplet;
 use crate::spec::ModelSpec;
 use crate::text::colours::claims_colour;
 use crate::text::{Prompt, TokenId, agreement};
@@ -58,7 +61,7 @@ impl Draft<'_> {
         spec: &ModelSpec,
         method: &dyn DecodingMethod,
         view: Option<&dyn PhotoMatch>,
-    ) -> Captioned {
+    ) -> (Captioned, Trace) {
         let places = |rank: usize, tokens: &[TokenId]| self.plan.forms.places(rank, tokens, &*spec.tokeniser);
         let ranks = 0..self.objects.len();
         // A sample may be the caption too, if the method could have written it and it was not cut short.
@@ -99,14 +102,24 @@ impl Draft<'_> {
         let fluency_weight = if spec.subwords.is_some() { mbr::FLUENCY_WEIGHT } else { 0.0 };
         let utilities = mbr::utilities(&texts, fluency_weight, &samples, &spec.stats.ngrams);
         let novel = Vec::from_iter(self.objects.iter().map(|object| object.class));
-        let chosen = match view {
-            Some(view) => best_match(&texts, &utilities, view)
-                .map(|(index, logit)| (index, trimmed(texts[index].words, logit, &novel, spec.classes(), view))),
-            None => mbr::ranking(&utilities).first().map(|&index| (index, texts[index].words)),
+        let finalists = shortlist(&texts, &utilities, view);
+        let chosen = finalists.first().map(|&(index, logit)| match view.zip(logit) {
+            Some((view, logit)) => (index, trimmed(texts[index].words, logit, &novel, spec.classes(), view)),
+            None => (index, texts[index].words),
+        });
+        let finalist = |&(index, logit): &(usize, Option<f32>)| Finalist {
+            caption: sentence(texts[index].words),
+            agreement: utilities[index],
+            photo_fit: logit.zip(finalists[0].1).map(|(own, first)| own - first),
+        };
+        let trace = Trace {
+            candidates: texts.len(),
+            finalists: finalists.iter().map(finalist).collect(),
+            ..self.cue_trace(spec)
         };
         let tokens = chosen.map_or(&[][..], |(index, _)| candidates[index].0);
         let others = self.objects.iter().enumerate().skip(1).filter(|&(rank, _)| !places(rank, tokens).is_empty());
-        Captioned {
+        let captioned = Captioned {
             image_id: self.image.image_id,
             caption: chosen.map_or_else(String::new, |(_, words)| sentence(words)),
             template: self
@@ -116,6 +129,22 @@ impl Draft<'_> {
             object: self.objects.first().copied().or(self.reasoned.objects.first()).cloned(),
             position: places(0, tokens).first().map(|&at| spec.tokeniser.count_words(&tokens[..at])),
             others: others.map(|(_, &object)| object.clone()).collect(),
+        };
+        (captioned, trace)
+    }
+
+    /// What the generator was told.
+    fn cue_trace(&self, spec: &ModelSpec) -> Trace {
+        let name = |class: ClassId| spec.classes()[class].name.clone();
+        let cued = if self.prompt.cue.is_some() { searched_with(&self.objects, &self.known) } else { Vec::new() };
+        let triplet = cued_triplet(spec, &cued);
+        let known = self.known.iter().filter(|_| !self.samples.is_empty());
+        Trace {
+            known: known.map(|&(class, chance)| KnownObject { name: name(class), chance }).collect(),
+            cued_triplet: triplet.map(|(subject, relation, object)| {
+                [name(subject), spec.manual.relation(relation).to_owned(), name(object)]
+            }),
+            ..Trace::default()
         }
     }
 }

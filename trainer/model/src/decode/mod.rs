@@ -11,8 +11,10 @@ mod names;
 mod network;
 mod objects;
 mod photo_match;
+mod rehearsal;
 pub(crate) mod sampling;
 mod scorer;
+mod trace;
 
 pub use decoder::Decoder;
 pub use draft::Captioned;
@@ -20,3 +22,4 @@ pub use draft::Captioned;
 pub(crate) use misnames::barred_tokens;
 pub use objects::{NovelObject, Reasoned, Support};
 pub use photo_match::PhotoMatch;
+pub use trace::{Finalist, Grounds, KnownObject, Trace};

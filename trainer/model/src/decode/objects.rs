@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::photo_match::{PhotoMatch, matched_chances};
 use crate::cue::INSTANCE_SHARE;
-use crate::mentions::{Evidence, MentionModel};
+use crate::layers::IMPOSSIBLE;
+use crate::mentions::{Evidence, MentionModel, sigmoid};
 use crate::nodes::{self, confidence};
 use crate::reasoner::calibration::anchor;
 use crate::reasoner::marginals::marginals;
@@ -20,6 +21,8 @@ const SAME_OBJECT: f32 = 0.5;
 /// A compound is left out if the object that its first word names has this share of its chance. The generator would
 /// take the one for the other, and have a man ride a bicycle helmet.
 const MODIFIER_SHARE: f32 = 0.5;
+/// A name that the detector scores lower at every region says nothing of where its object is.
+const LEAST_DETECTED: f32 = 0.05;
 const MOST_TRIPLETS: usize = 3;
 /// A triplet that adds less to the object's logit explains nothing.
 const LEAST_SUPPORT: f32 = 0.01;
@@ -86,6 +89,7 @@ impl<'a> Selector<'a> {
                 return classes.lineage(class).find(|kind| spec.roles.wanted.contains(kind));
             }
             match settings.objects {
+                _ if spec.roles.added(class).is_some() && !spec.is_known(class) => Some(class),
                 // The open world knows nothing of which classes are held out.
                 NovelObjects::Unseen => (!spec.is_known(class)).then_some(class),
                 NovelObjects::HeldOut => {
@@ -122,10 +126,12 @@ impl<'a> Selector<'a> {
     pub(super) fn calibrate(&self, images: &[&ImageFeatures], potentials: &mut Potentials) {
         let ModelSpec { architecture, classes, roles, .. } = self.spec;
         let labels = potentials.labels;
+        let impossible = Vec::from_iter(self.spec.classes().ids().filter(|&class| !self.spec.is_label(class)));
         potentials.unary.par_chunks_mut(potentials.nodes * labels).zip(images).for_each(|(unary, image)| {
             if let Some(logits) = architecture.is_calibrated.then(|| classes.all_detector_logits(image)).flatten() {
                 for (unary, detected) in unary.chunks_mut(labels).skip(1).zip(logits.chunks(classes.len())) {
                     anchor(unary, detected, |class| roles.is_seen(class));
+                    impossible.iter().for_each(|class| unary[class.0] = IMPOSSIBLE);
                 }
             }
         });
@@ -144,10 +150,13 @@ impl<'a> Selector<'a> {
         let learned = spec.mentions.as_ref().filter(|_| spec.roles.wanted.is_empty()).and_then(|mentions| {
             Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &before[1..], &beliefs[1..])?))
         });
-        let ranked = match &learned {
+        let mut ranked = match &learned {
             Some((mentions, evidence)) => self.rank_by_mentions(mentions, evidence, view),
             None => self.rank_by_beliefs(image, boxes, before, beliefs),
         };
+        if let Some((class, score)) = view.and_then(PhotoMatch::recognised) {
+            self.put_forward(&mut ranked, image, boxes, class, score);
+        }
         let mut objects = Vec::<NovelObject>::new();
         for Sighting { score, class, node, instances } in ranked {
             let is_the_same = |other: &NovelObject| {
@@ -162,6 +171,34 @@ impl<'a> Selector<'a> {
             }
         }
         objects
+    }
+
+    /// Gives a class that its example photos recognise at least that `score`. Where the detector makes nothing of its
+    /// name, it is taken to be the photo's main object.
+    fn put_forward(
+        &self,
+        ranked: &mut Vec<Sighting>,
+        image: &ImageFeatures,
+        boxes: &[Corners],
+        class: ClassId,
+        score: f32,
+    ) {
+        let wanted = &self.spec.roles.wanted;
+        if self.spec.roles.added(class).is_none() || !(wanted.is_empty() || wanted.contains(&class)) {
+            return;
+        }
+        let by_name = ranked.extract_if(.., |found| found.class == class).next();
+        let detected = self.spec.classes.detector_logits(image, class).unwrap_or_default();
+        let is_detected = detected.iter().any(|&logit| sigmoid(logit) >= LEAST_DETECTED);
+        let prominence = |&node: &usize| match is_detected {
+            true => detected[node - 1],
+            false => confidence(image, node) * boxes[node].area().sqrt(),
+        };
+        let main = (1..boxes.len()).max_by(|a, b| prominence(a).total_cmp(&prominence(b))).unwrap_or(0);
+        let score = by_name.as_ref().map_or(score, |found| found.score.max(score));
+        let (node, instances) =
+            by_name.filter(|_| is_detected).map_or((main, 1), |found| (found.node, found.instances));
+        ranked.insert(ranked.partition_point(|other| other.score > score), Sighting { score, class, node, instances });
     }
 
     /// By the chance that a caption names each. Where the candidates are only the held-out objects, whose images
@@ -189,6 +226,7 @@ impl<'a> Selector<'a> {
         };
         let is_overshadowed = |&Sighting { score, class, .. }: &Sighting| {
             self.settings.objects == NovelObjects::Unseen
+                && self.spec.roles.added(class).is_none()
                 && modifier(self.spec.classes(), class).is_some_and(|other| chance(&other).0 > MODIFIER_SHARE * score)
         };
         let mut ranked =

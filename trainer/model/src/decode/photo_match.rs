@@ -28,11 +28,16 @@ const LOGIT_WEIGHT: f64 = 0.12;
 
 /// A matcher's view of one photo. Its logits may all be off by one constant.
 pub trait PhotoMatch: Sync {
-    /// For each class, the logit that the photo is of one.
+    /// For each class, the logit that the photo is of one. Nothing, where there are only examples to go by.
     fn name_logits(&self) -> &[f32];
 
     /// For each caption, the logit that it is the photo's.
     fn caption_logits(&self, captions: &[String]) -> Vec<f32>;
+
+    /// The added object that its example photos show the photo to be of, if any, and its score.
+    fn recognised(&self) -> Option<(ClassId, f32)> {
+        None
+    }
 }
 
 /// The chance that a caption names each class, by the regions and the matcher together. Nothing, if `view` is of other
@@ -63,8 +68,13 @@ fn revised_chances(classes: &ClassTable, chances: &[f32], logits: &[f32]) -> Vec
     classes.ids().map(revised).collect()
 }
 
-/// The index of the best of `candidates`, by their `utilities` and by how well the first few fit the photo, and its logit.
-pub(super) fn best_match(candidates: &[Candidate], utilities: &[f64], view: &dyn PhotoMatch) -> Option<(usize, f32)> {
+/// The first few different `candidates` by their `utilities`, each as its index and any logit of its fit to the photo.
+/// The best by both is first.
+pub(super) fn shortlist(
+    candidates: &[Candidate],
+    utilities: &[f64],
+    view: Option<&dyn PhotoMatch>,
+) -> Vec<(usize, Option<f32>)> {
     let mut shortlist = Vec::<usize>::new();
     for index in mbr::ranking(utilities) {
         let is_new = shortlist.iter().all(|&other| candidates[other].words != candidates[index].words);
@@ -72,10 +82,15 @@ pub(super) fn best_match(candidates: &[Candidate], utilities: &[f64], view: &dyn
             shortlist.push(index);
         }
     }
-    let captions = Vec::from_iter(shortlist.iter().map(|&index| sentence(candidates[index].words)));
-    let matched = Vec::from_iter(shortlist.into_iter().zip(view.caption_logits(&captions)));
-    let score = |&(index, logit): &(usize, f32)| utilities[index].max(1e-6).ln() + LOGIT_WEIGHT * f64::from(logit);
-    mbr::ranking(&Vec::from_iter(matched.iter().map(score))).first().map(|&best| matched[best])
+    let captions = shortlist.iter().map(|&index| sentence(candidates[index].words));
+    let logits = view.map(|view| view.caption_logits(&Vec::from_iter(captions))).unwrap_or_default();
+    let mut matched =
+        Vec::from_iter(shortlist.iter().enumerate().map(|(rank, &index)| (index, logits.get(rank).copied())));
+    let score = |&(index, logit): &(usize, Option<f32>)| {
+        utilities[index].max(1e-6).ln() + LOGIT_WEIGHT * f64::from(logit.unwrap_or(0.0))
+    };
+    matched.sort_by(|a, b| score(b).total_cmp(&score(a)));
+    matched
 }
 
 /// `words`, whose logit is `logit`, without the phrases after their last `novel` object if the photo fits better
@@ -141,9 +156,10 @@ mod tests {
         let texts = ["an otter on a bed", "an otter on a bed", "an otter on a rock", "otter a"].map(tokenise);
         let candidates = texts.each_ref().map(|words| Candidate { words, fluency: 0.0 });
         let utilities = [1.0, 1.0, 0.9, 0.1];
-        assert_eq!(best_match(&candidates, &utilities, &Denies(&[])), Some((0, 0.0)));
-        assert_eq!(best_match(&candidates, &utilities, &Denies(&["bed", "on"])), Some((2, -2.0)));
-        assert_eq!(best_match(&[], &[], &Denies(&[])), None);
+        let best = |view: &Denies| shortlist(&candidates, &utilities, Some(view))[0];
+        assert_eq!([best(&Denies(&[])), best(&Denies(&["bed", "on"]))], [(0, Some(0.0)), (2, Some(-2.0))]);
+        assert_eq!(shortlist(&candidates, &utilities, None), [(0, None), (2, None), (3, None)]);
+        assert_eq!(shortlist(&[], &[], Some(&Denies(&[]))), []);
     }
 
     #[test]

@@ -48,13 +48,15 @@ impl<'a> Evidence<'a> {
         let mut logits = spec.classes.all_detector_logits(image)?;
         let mut messages = Vec::with_capacity(logits.len());
         let mut regions = Vec::new();
+        let objects = Some(Vec::from_iter(spec.classes().objects())).filter(|objects| !objects.is_empty())?;
         for (region, logits) in logits.chunks_mut(classes).enumerate() {
             let change = |class: usize| {
                 after[region][class].max(f32::MIN_POSITIVE).ln() - before[region][class].max(f32::MIN_POSITIVE).ln()
             };
             let mut changes = Vec::from_iter((0..classes).map(change));
             // Most classes get no message, so the median change is that of the normaliser.
-            let normaliser = *changes.clone().select_nth_unstable_by(classes / 2, f32::total_cmp).1;
+            let mut of_objects = Vec::from_iter(objects.iter().map(|class| changes[class.0]));
+            let normaliser = *of_objects.select_nth_unstable_by(objects.len() / 2, f32::total_cmp).1;
             for ((logit, change), bias) in logits.iter_mut().zip(&mut changes).zip(name_biases) {
                 *change -= normaliser;
                 *logit += *change - bias;

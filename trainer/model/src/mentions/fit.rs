@@ -51,7 +51,8 @@ impl NameBiases {
     /// Nothing, if no image had logits.
     pub fn finish(self) -> Option<MentionFit> {
         let Self { spec, sums, images } = self;
-        let mean = sums.iter().sum::<f64>() / sums.len() as f64;
+        let objects = || spec.classes().objects();
+        let mean = objects().map(|class| sums[class.0]).sum::<f64>() / objects().count() as f64;
         let name_biases = sums.iter().map(|sum| ((sum - mean) / images as f64) as f32).collect();
         (images > 0).then_some(MentionFit { spec, name_biases, trials: Vec::new() })
     }

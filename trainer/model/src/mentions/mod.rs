@@ -34,6 +34,15 @@ impl MentionModel {
         self.log_priors.push(0.0);
     }
 
+    /// For another class table. `earlier` has each of its classes' ids in this one's, if it has one.
+    #[must_use]
+    pub fn for_classes(&self, earlier: &[Option<ClassId>]) -> Self {
+        let moved = |values: &[f32]| {
+            earlier.iter().map(|class| class.and_then(|class| values.get(class.0)).map_or(0.0, |&own| own)).collect()
+        };
+        Self { weights: self.weights, name_biases: moved(&self.name_biases), log_priors: moved(&self.log_priors) }
+    }
+
     /// From the evidence alone.
     pub(crate) fn chance_without_prior(&self, evidence: &Evidence, class: ClassId) -> f32 {
         sigmoid(dot(&self.weights, &evidence.features(class)))
@@ -48,6 +57,6 @@ fn dot(weights: &[f32; FEATURES], features: &[f32; FEATURES]) -> f32 {
     weights.iter().zip(features).map(|(weight, feature)| weight * feature).sum()
 }
 
-fn sigmoid(logit: f32) -> f32 {
+pub(crate) fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())
 }

@@ -6,7 +6,7 @@ use mcnoc_compute::host::{floats, to_host};
 use mcnoc_schemas::ClassId;
 
 use crate::layers::IMPOSSIBLE;
-use crate::spec::{ClassRoles, ClassSpace};
+use crate::spec::ModelSpec;
 
 /// The frozen side of the CRF, for training or for inference.
 pub(crate) struct Labels<B: Backend> {
@@ -25,21 +25,25 @@ pub(crate) struct Labels<B: Backend> {
 
 impl<B: Kernels> Labels<B> {
     /// Held-out classes are impossible, and the masked ones count as novel.
-    pub(crate) fn for_training(classes: &ClassSpace, roles: &ClassRoles, device: &B::Device) -> Self {
+    pub(crate) fn for_training(spec: &ModelSpec, device: &B::Device) -> Self {
+        let roles = &spec.roles;
         let novel = |class| !roles.is_seen(class) || roles.masked.contains(&class);
-        Self::new(classes, |class| !roles.held_out.hides(class), novel, device)
+        Self::new(spec, |class| !roles.held_out.hides(class), novel, device)
     }
 
-    pub(crate) fn for_inference(classes: &ClassSpace, roles: &ClassRoles, device: &B::Device) -> Self {
-        Self::new(classes, |_| true, |class| !roles.is_known(class), device)
+    pub(crate) fn for_inference(spec: &ModelSpec, device: &B::Device) -> Self {
+        Self::new(spec, |_| true, |class| !spec.is_known(class), device)
     }
 
     fn new(
-        classes: &ClassSpace,
+        spec: &ModelSpec,
         possible: impl Fn(ClassId) -> bool,
         novel: impl Fn(ClassId) -> bool,
         device: &B::Device,
     ) -> Self {
+        let classes = &spec.classes;
+        let possible = |class| spec.is_label(class) && possible(class);
+        let novel = |class| !classes.table.is_place(class) && novel(class);
         let vectors = &classes.vectors;
         let shape = [vectors.len(), vectors[0].len()];
         let vectors: Tensor<B, 2> = floats(vectors.concat(), shape, device);

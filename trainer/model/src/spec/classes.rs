@@ -23,8 +23,9 @@ pub(crate) struct ClassSpace {
 impl ClassSpace {
     pub(super) fn new(table: ClassTable, vectors: Vec<Vec<f32>>, stats: &DatasetStats) -> Self {
         let mut mean = vec![0.0; vectors[0].len()];
-        for vector in &vectors {
-            simd::add(&mut mean, (vectors.len() as f32).recip(), vector);
+        let objects = table.objects().count() as f32;
+        for class in table.objects() {
+            simd::add(&mut mean, objects.recip(), &vectors[class.0]);
         }
         let by_column = Arc::new(PackedMatrix::new(View::new(&vectors.concat(), mean.len()).transposed()));
         Self {

@@ -16,5 +16,4 @@ pub(crate) use classes::ClassSpace;
 pub(crate) use manual::Manual;
 pub use model_spec::{ModelSpec, Tables};
 pub use protocol::Protocol;
-pub(crate) use roles::ClassRoles;
 pub use stats::{DatasetStats, ImageError, StatsCollector};

@@ -191,6 +191,16 @@ impl ModelSpec {
         &self.stats
     }
 
+    /// Whether its training captions had `word` often enough to learn it.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.words.iter().any(|row| row.word == word && row.count >= self.architecture.least_count)
+    }
+
+    /// Whether it has learned what deserves a mention.
+    pub fn has_mention_model(&self) -> bool {
+        self.mentions.is_some()
+    }
+
     /// What training may not see.
     pub fn held_out(&self) -> &HeldOut {
         &self.roles.held_out
@@ -204,6 +214,13 @@ impl ModelSpec {
     /// Whether the trained template generator can name `class` by itself.
     pub fn is_known(&self, class: ClassId) -> bool {
         self.roles.is_known(class)
+    }
+
+    /// Whether the CRF may take a region for `class`. A place is only context, so it needs a triplet and a vector.
+    pub(crate) fn is_label(&self, class: ClassId) -> bool {
+        !self.classes().is_place(class)
+            || (!self.manual.links.of(class.0).is_empty()
+                && self.classes.vectors[class.0].iter().any(|&value| value != 0.0))
     }
 
     /// For each region of `image`, the bare detector's logit of each class. Nothing, for features without logits.

@@ -1,4 +1,4 @@
-//! The part that each class plays: seen, masked, held out or asked for.
+//! The part that each class plays: seen, masked, held out, added or asked for.
 
 use mcnoc_schemas::{ClassId, ClassTable, Error, HeldOut, Result, seeded_rank};
 
@@ -18,8 +18,17 @@ pub(crate) struct ClassRoles {
     pub(crate) masked: Vec<ClassId>,
     /// If not empty, the only classes that may be put into a caption.
     pub(crate) wanted: Vec<ClassId>,
+    /// The user's own, which may be put into a caption beside the others.
+    pub(crate) added: Vec<AddedObject>,
     seen: Vec<bool>,
     has_stand_ins: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct AddedObject {
+    pub(crate) class: ClassId,
+    /// In place of the one that all others have.
+    pub(crate) threshold: Option<f32>,
 }
 
 impl ClassRoles {
@@ -31,8 +40,13 @@ impl ClassRoles {
             held_out,
             masked: Vec::new(),
             wanted: Vec::new(),
+            added: Vec::new(),
             has_stand_ins: architecture.has_stand_ins,
         }
+    }
+
+    pub(crate) fn added(&self, class: ClassId) -> Option<&AddedObject> {
+        self.added.iter().find(|added| added.class == class)
     }
 
     /// Whether training captions name `class` often enough to learn it.

@@ -14,9 +14,9 @@ const WIDTH: f32 = 512.0;
 #[derive(Clone)]
 pub(crate) struct Tagger {
     width: usize,
-    /// `[classes, width + 1]`: each name's vector and a 1.
+    /// `[objects, width + 1]`: each name's vector and a 1.
     detector: Vec<f32>,
-    /// `[classes, width]`, centred and at unit length.
+    /// `[objects, width]`, centred and at unit length.
     names: Vec<f32>,
 }
 
@@ -25,8 +25,12 @@ impl Tagger {
     pub(super) fn new(classes: &ClassSpace) -> Self {
         Self {
             width: classes.width(),
-            detector: classes.vectors.iter().flat_map(|vector| vector.iter().copied().chain([1.0])).collect(),
-            names: classes.table.ids().flat_map(|class| classes.normalised(class)).collect(),
+            detector: classes
+                .table
+                .objects()
+                .flat_map(|class| classes.vectors[class.0].iter().copied().chain([1.0]))
+                .collect(),
+            names: classes.table.objects().flat_map(|class| classes.normalised(class)).collect(),
         }
     }
 

@@ -163,7 +163,7 @@ impl Setup {
         let regions = pairs.map(|pairs| RegionTargets { crf, pairs: pairs.upload(device), observed: &observed });
         let weights = Terms { template: 1.0, reasoning: 1.0, position: 1.0 };
         let supervision = Supervision::new(nodes.upload(device), captions, regions, weights, &*self.spec.tokeniser);
-        let labels = Labels::for_training(&self.spec.classes, &self.spec.roles, device);
+        let labels = Labels::for_training(&self.spec, device);
         let settings = &self.config.train;
         let mut dropout = Dropout::new(settings.dropout as f32, settings.feature_dropout as f32, rng);
         network.losses(&supervision, &labels, &mut dropout)

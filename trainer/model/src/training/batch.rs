@@ -177,7 +177,7 @@ fn observations(
     let mut observed = vec![Observation { node: 0, label: named.0, weight: 1.0 }];
     for (region, (name, &from_box)) in image.labels.iter().zip(&annotations.label_from_box).enumerate() {
         let class = name.as_deref().and_then(|name| spec.classes().find(name));
-        if let Some(class) = class.filter(|&class| !spec.held_out().hides(class)) {
+        if let Some(class) = class.filter(|&class| spec.is_label(class) && !spec.held_out().hides(class)) {
             let weight = if from_box { 1.0 } else { detector_weight };
             observed.push(Observation { node: 1 + region, label: class.0, weight });
         }

@@ -32,7 +32,7 @@ struct Region {
 }
 
 /// The spec's class vectors must be the detector's.
-pub(super) fn imagine(text: &PhotolessText, spec: &ModelSpec, rng: &mut ChaCha8Rng) -> Example {
+pub(crate) fn imagine(text: &PhotolessText, spec: &ModelSpec, rng: &mut ChaCha8Rng) -> Example {
     let mut regions = draw_regions(text, spec, rng);
     regions.sort_by(|a, b| b.score.total_cmp(&a.score));
     regions.truncate(MOST_REGIONS);
@@ -86,7 +86,7 @@ fn draw_regions(text: &PhotolessText, spec: &ModelSpec, rng: &mut ChaCha8Rng) ->
         }
     }
     // The false regions are mostly of what the detector often sees, such as clothing.
-    let possible = Vec::from_iter(classes.ids().filter(|&class| !spec.held_out().hides(class)));
+    let possible = Vec::from_iter(classes.objects().filter(|&class| !spec.held_out().hides(class)));
     let weight = |class: &ClassId| 1.0 + (spec.stats.sighted_images(*class)).sqrt();
     for _ in 0..rng.random_range(1..=5) {
         if let Ok(&class) = possible.choose_weighted(rng, weight) {
@@ -96,7 +96,7 @@ fn draw_regions(text: &PhotolessText, spec: &ModelSpec, rng: &mut ChaCha8Rng) ->
     regions
 }
 
-fn draw_box(rng: &mut ChaCha8Rng) -> Corners {
+pub(crate) fn draw_box(rng: &mut ChaCha8Rng) -> Corners {
     let [width, height] = [0; 2].map(|_| rng.random_range(0.08..0.7_f32));
     let [x, y] = [width, height].map(|side| rng.random_range(0.0..1.0 - side));
     Corners([x, y, x + width, y + height])

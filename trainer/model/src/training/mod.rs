@@ -1,7 +1,7 @@
 //! Fits the modules, together (Eq. 12 and 13) or one after another, a batch at a time.
 
 pub(crate) mod batch;
-mod imagined;
+pub(crate) mod imagined;
 mod named_cues;
 mod optimiser;
 mod phase;

@@ -127,7 +127,7 @@ impl Start<'_> {
         let template_settings = if phase == Phase::Critic { &self_critical } else { &settings.template };
         Learner {
             network: Some(network),
-            labels: Labels::for_training(&model.spec.classes, &model.spec.roles, device),
+            labels: Labels::for_training(&model.spec, device),
             crf: B::crf(model.spec.manual.links.clone(), device),
             template_optimiser: Optimiser::new("template", template_settings, optimiser_state, device),
             reasoning_optimiser: Optimiser::new("reasoning", &settings.reasoning, optimiser_state, device),

@@ -1,6 +1,6 @@
 //! A photo's caption, and how it came about.
 
-use mcnoc_model::{Captioned, Reasoned};
+use mcnoc_model::{Captioned, Reasoned, Trace};
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassTable, Corners};
 use serde::Serialize;
@@ -16,6 +16,8 @@ pub struct PhotoCaption {
     pub threshold: f32,
     /// The detector's regions, the surest first.
     pub regions: Vec<Region>,
+    /// The evidence, the cue and the choice that led to the caption.
+    pub trace: Trace,
 }
 
 /// A part of a photo, and what it is taken for.
@@ -44,8 +46,7 @@ pub struct Belief {
 
 impl PhotoCaption {
     pub(super) fn new(
-        captioned: Captioned,
-        reasoned: &Reasoned,
+        (captioned, reasoned, trace): (Captioned, Reasoned, Trace),
         image: &ImageFeatures,
         classes: &ClassTable,
         threshold: f32,
@@ -65,6 +66,7 @@ impl PhotoCaption {
         Self {
             captioned,
             threshold,
+            trace,
             regions: image.boxes.iter().zip(&image.scores).enumerate().filter_map(region).collect(),
         }
     }

@@ -1,15 +1,17 @@
-//! A matcher and its vectors of a model's class names, which together give a second opinion on each photo.
+//! A matcher, and its vectors of a model's class names.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
-use mcnoc_model::PhotoMatch;
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::table::Class;
-use mcnoc_schemas::{ClassTable, Result};
-use mcnoc_vision::{Matcher, Photo};
+use mcnoc_schemas::{ClassId, ClassTable, Result};
+use mcnoc_vision::Matcher;
 use tracing::info;
+
+use super::vector_cache::VectorCache;
 
 /// In place of a matcher's name, this asks for none.
 pub(crate) const NO_MATCHER: &str = "none";
@@ -19,67 +21,89 @@ pub(crate) const FLAG: &str = "--matcher";
 const SAME_VECTOR: f32 = 0.999;
 /// This many names take a second or more.
 const MANY_NAMES: usize = 20;
+/// That of a class which no caption names.
+const UNSPOKEN_LOGIT: f32 = -1e4;
 
 pub(crate) struct ClassMatcher {
-    matcher: Matcher,
+    pub(super) matcher: Matcher,
+    /// As the user or the model named it.
+    pub(crate) name: String,
+    pub(super) folder: PathBuf,
+    /// Whether it is the one that the model was exported with.
+    pub(crate) is_the_models_own: bool,
     /// One for each class.
     pub(crate) name_vectors: Vec<Vec<f32>>,
-}
-
-pub(super) struct MatchedPhoto<'a> {
-    matcher: &'a Matcher,
-    vector: Vec<f32>,
-    name_logits: Vec<f32>,
+    /// Those of the added objects' other names and descriptions.
+    other_vectors: Vec<(ClassId, Vec<f32>)>,
+    unspoken: Vec<ClassId>,
 }
 
 /// The vectors that a model was exported with, by their [`prompt`]s.
 pub(crate) type StoredVectors = HashMap<String, Vec<f32>>;
 
 pub(crate) fn prompt(class: &Class) -> String {
-    format!("a photo of a {}", class.spoken.first().unwrap_or(&class.name))
+    prompt_of(class.spoken.first().unwrap_or(&class.name))
+}
+
+fn prompt_of(name: &str) -> String {
+    format!("a photo of a {name}")
 }
 
 impl ClassMatcher {
     /// `model` is a folder or a name on the hub. Only the vectors that `stored` lacks are made, or all of them if it
-    /// has another matcher's.
+    /// has another matcher's. `other_names` are further ways to know a class.
     pub(crate) fn load(
         model: &str,
         classes: &ClassTable,
+        other_names: &[(ClassId, String)],
         mut stored: StoredVectors,
         fetch: &FetchSettings,
         device: &OpenDevice,
     ) -> Result<Self> {
-        let matcher = Matcher::load(&mcnoc_download::model_folder_with(model, &Matcher::FILES, FLAG, fetch)?, device)?;
-        let prompts = Vec::from_iter(classes.rows().iter().map(prompt));
+        let folder = mcnoc_download::model_folder_with(model, &Matcher::FILES, FLAG, fetch)?;
+        let matcher = Matcher::load(&folder, device)?;
+        let read = |prompt: &String| matcher.text_vectors(std::slice::from_ref(prompt)).remove(0);
+        let mut prompts = Vec::from_iter(classes.rows().iter().map(prompt));
         let is_its_own = |prompt: &String, vector: &[f32]| {
-            let own = matcher.text_vectors(std::slice::from_ref(prompt)).remove(0);
+            let own = read(prompt);
             own.len() == vector.len() && simd::dot(&own, vector) > SAME_VECTOR
         };
-        if prompts.iter().find_map(|prompt| Some(is_its_own(prompt, stored.get(prompt)?))) == Some(false) {
-            stored.clear();
-        }
-        let missing = Vec::from_iter(prompts.iter().filter(|&prompt| !stored.contains_key(prompt)).cloned());
-        if missing.len() >= MANY_NAMES {
-            info!("{model}: reading {} class names, which `mcnoc export {FLAG}` stores", missing.len());
-        }
-        let vectors = matcher.text_vectors(&missing);
+        let is_the_models_own =
+            prompts.iter().find_map(|prompt| Some(is_its_own(prompt, stored.get(prompt)?))) == Some(true);
+        prompts.extend(other_names.iter().map(|(_, name)| prompt_of(name)));
+        let missing = Vec::from_iter(
+            prompts.iter().filter(|&prompt| !(is_the_models_own && stored.contains_key(prompt))).cloned(),
+        );
+        let vectors = if is_the_models_own && !missing.is_empty() {
+            let cache = VectorCache::of_model(&folder)?;
+            missing.iter().map(|prompt| cache.vector(prompt, || Ok(read(prompt)))).collect::<Result<_>>()?
+        } else {
+            if missing.len() >= MANY_NAMES {
+                info!("{model}: reading {} class names, which `mcnoc export {FLAG}` stores", missing.len());
+            }
+            matcher.text_vectors(&missing)
+        };
         stored.extend(missing.into_iter().zip(vectors));
-        Ok(Self { name_vectors: prompts.iter().map(|prompt| stored[prompt].clone()).collect(), matcher })
+        let mut name_vectors = Vec::from_iter(prompts.iter().map(|prompt| stored[prompt].clone()));
+        let others = name_vectors.split_off(classes.rows().len());
+        Ok(Self {
+            matcher,
+            name: model.to_owned(),
+            folder,
+            is_the_models_own,
+            name_vectors,
+            other_vectors: other_names.iter().map(|&(class, _)| class).zip(others).collect(),
+            unspoken: classes.ids().filter(|&class| classes[class].spoken.is_empty()).collect(),
+        })
     }
 
-    pub(super) fn view(&self, photo: &Photo) -> MatchedPhoto<'_> {
-        let vector = self.matcher.photo_vector(photo);
-        let name_logits = self.name_vectors.iter().map(|name| simd::dot(name, &vector)).collect();
-        MatchedPhoto { matcher: &self.matcher, vector, name_logits }
-    }
-}
-
-impl PhotoMatch for MatchedPhoto<'_> {
-    fn name_logits(&self) -> &[f32] {
-        &self.name_logits
-    }
-
-    fn caption_logits(&self, captions: &[String]) -> Vec<f32> {
-        self.matcher.text_vectors(captions).iter().map(|caption| simd::dot(caption, &self.vector)).collect()
+    /// For each class, the logit of its best name for the photo whose vector this is.
+    pub(super) fn name_logits(&self, photo: &[f32]) -> Vec<f32> {
+        let mut logits = Vec::from_iter(self.name_vectors.iter().map(|name| simd::dot(name, photo)));
+        for (class, vector) in &self.other_vectors {
+            logits[class.0] = logits[class.0].max(simd::dot(vector, photo));
+        }
+        self.unspoken.iter().for_each(|class| logits[class.0] = UNSPOKEN_LOGIT);
+        logits
     }
 }

@@ -1,30 +1,33 @@
 //! From photos to captions.
 
 mod caption;
+pub(crate) mod examples;
 pub(crate) mod matching;
 mod options;
+mod spelling;
+mod teaching;
+mod vector_cache;
+mod viewer;
 
 use std::path::Path;
 
 use mcnoc_compute::{DeviceError, OpenDevice};
-use mcnoc_model::{Decoder, ImageError, ModelSpec, PhotoMatch};
+use mcnoc_model::{Decoder, ImageError, Model, ModelSpec, PhotoMatch};
 use mcnoc_schemas::config::{FeatureSettings, Threshold};
-use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::table::{ImageFeatures, UserObject};
 use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
-use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
-use tracing::warn;
+use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Photo, RegionExtractor};
 
 pub use caption::{Belief, PhotoCaption, Region};
-use matching::{ClassMatcher, NO_MATCHER, StoredVectors};
 pub use options::{CaptionOptions, LoadOptions};
+use spelling::Spellings;
+use teaching::Teacher;
+use viewer::Viewer;
 
-use crate::checkpoints::open_language_model;
 use crate::trained::{self, ModelSource, Trained};
 
 /// For a checkpoint that has no calibration.
 const DEFAULT_THRESHOLD: f64 = 0.2;
-/// Two vectors of one name from one text tower have at least this cosine.
-const SAME_VECTOR: f32 = 0.99;
 
 /// Why a [`Captioner`] could not be loaded, or could not caption.
 #[derive(Debug, thiserror::Error)]
@@ -44,8 +47,11 @@ pub enum CaptionError {
 /// A model, its region extractor and any matcher, on a device. One captioner serves many threads.
 pub struct Captioner {
     extractor: RegionExtractor,
-    decoder: Decoder,
-    matcher: Option<ClassMatcher>,
+    pub(crate) decoder: Decoder,
+    pub(crate) viewer: Viewer,
+    /// Those of the model and of the options.
+    pub(crate) added_objects: Vec<UserObject>,
+    spellings: Spellings,
     /// The one that was chosen on val, if any was.
     threshold: Option<f64>,
     /// The settings that suit the model, as text and as values.
@@ -54,43 +60,47 @@ pub struct Captioner {
 }
 
 impl Captioner {
-    /// Loads the model and the extractor that it was trained with. That, any language model and any matcher are
-    /// downloaded if the hub's cache lacks them.
+    /// Loads the model and the extractor that it was trained with. That, any language model, any matcher and for
+    /// example photos DINOv2 are downloaded if the hub's cache lacks them.
     pub fn load(source: &ModelSource, options: &LoadOptions) -> Result<Self, CaptionError> {
         let device = options.device.open()?;
-        let open = |name: &str| open_language_model(options.language_model.as_deref().unwrap_or(name), &options.fetch);
-        let Trained { path, model, threshold, overrides, matcher, name_vectors } = Trained::open(source, open)?;
+        Ok(Self::of(&Trained::open_with(source, options)?, options, &device)?.0)
+    }
+
+    /// It gives the model too, with the user's objects and triplets.
+    pub(crate) fn of(trained: &Trained, options: &LoadOptions, device: &OpenDevice) -> Result<(Self, Model), Error> {
+        let Trained { path, model, extras } = trained;
         let suited = if model.spec().architecture().language_model().is_some() { "preset=language-model" } else { "" };
         let method = serde_json::json!(model.spec().usual_method());
-        let overrides = [vec![format!("reason.objects=unseen {suited} decode.method={method}")], overrides].concat();
+        let overrides =
+            [&[format!("reason.objects=unseen {suited} decode.method={method}")], &extras.overrides[..]].concat();
         let defaults = CaptionOptions::of(Config::overridden(&overrides)?);
-        let (files, settings) = extractor_of(model.spec(), &path, options)?;
-        let encoder = NameEncoder::load(&files, &device)?;
-        let has_own_vectors = has_vectors_of(model.spec(), &encoder);
+        let added_objects = merged(&extras.objects, &options.added_objects)?;
 
-        let mut spec = ModelSpec::clone(model.spec());
-        for name in &options.objects {
-            spec = with_object(&spec, &ClassTable::normalise(name), &encoder, has_own_vectors)?;
-        }
-        if let Some(manual) = &options.manual {
-            spec = trained::with_manual(&spec, manual, !options.only_manual)?;
-        }
-        let names = Vec::from_iter(spec.classes().rows().iter().map(|class| class.name.clone()));
-        let vectors = if has_own_vectors { spec.class_vectors().to_vec() } else { encoder.vectors(&names) };
-        drop(encoder);
+        let (files, settings) = extractor_of(model.spec(), path, options)?;
+        let teacher = Teacher::new(model.spec(), NameEncoder::load(&files, device)?);
+        let spec = teacher.taught(model.spec(), &added_objects, options)?;
+        let names = teacher.names(&spec, model.spec());
+        drop(teacher);
 
-        let model = model.transferred(spec, 0).map_err(|problems| trained::misfit(&path, &problems))?;
-        let decoder = Decoder::new(&model, &device);
-        drop(model);
-        let matcher = matcher_of(decoder.spec(), matcher, name_vectors, options, &device)?;
-        Ok(Self {
-            extractor: RegionExtractor::load(&files, &settings, Names { names, vectors }, &device)?,
-            decoder,
-            matcher,
-            threshold,
+        let model = model.adapted(spec).map_err(|problems| trained::misfit(path, &problems))?;
+        let asked = Vec::from_iter(options.objects.iter().map(|name| UserObject::named(name)));
+        let captioner = Self {
+            decoder: Decoder::new(&model, device),
+            viewer: Viewer::load(model.spec(), &added_objects, extras, options, device)?,
+            extractor: RegionExtractor::load(&files, &settings, names, device)?,
+            spellings: Spellings::of(added_objects.iter().chain(&asked)),
+            added_objects,
+            threshold: extras.threshold,
             overrides,
             defaults,
-        })
+        };
+        Ok((captioner, model))
+    }
+
+    /// Its model's triplets, with the user's.
+    pub fn manual(&self) -> &[mcnoc_schemas::table::ManualEntry] {
+        self.decoder.spec().manual()
     }
 
     /// The options that suit its model. Any class that the template cannot name may be put in.
@@ -107,8 +117,7 @@ impl Captioner {
     pub fn caption(&self, photos: &[Photo], options: &CaptionOptions) -> Result<Vec<PhotoCaption>, CaptionError> {
         options.validate()?;
         let images = Vec::from_iter((0..).zip(photos).map(|(index, photo)| self.regions(ImageId(index), photo)));
-        let views =
-            Vec::from_iter(self.matcher.iter().flat_map(|matcher| photos.iter().map(|photo| matcher.view(photo))));
+        let views = Vec::from_iter(photos.iter().filter_map(|photo| self.viewer.view(photo)));
         self.decode(&images, &Vec::from_iter(views.iter().map(|view| view as &dyn PhotoMatch)), options)
     }
 
@@ -117,7 +126,7 @@ impl Captioner {
         self.extractor.regions(image_id, photo)
     }
 
-    /// Captions those, or a feature table's rows. A matcher needs the photos, so it takes no part.
+    /// Captions those, or a feature table's rows. A matcher and examples need the photos, so they take no part.
     pub fn caption_regions(
         &self,
         images: &[ImageFeatures],
@@ -127,46 +136,49 @@ impl Captioner {
         self.decode(images, &[], options)
     }
 
+    /// The score that a novel object needs, unless it has a threshold of its own.
+    pub(crate) fn threshold(&self, options: &CaptionOptions) -> f64 {
+        match options.decode.threshold {
+            Threshold::Fixed(threshold) => threshold,
+            Threshold::Chosen(_) => self.threshold.unwrap_or(DEFAULT_THRESHOLD),
+        }
+    }
+
     fn decode(
         &self,
         images: &[ImageFeatures],
         matches: &[&dyn PhotoMatch],
-        CaptionOptions { reason, decode }: &CaptionOptions,
+        options @ CaptionOptions { reason, decode }: &CaptionOptions,
     ) -> Result<Vec<PhotoCaption>, CaptionError> {
         self.decoder.spec().check_method(decode.method)?;
-        let threshold = match decode.threshold {
-            Threshold::Fixed(threshold) => threshold,
-            Threshold::Chosen(_) => self.threshold.unwrap_or(DEFAULT_THRESHOLD),
-        } as f32;
+        let threshold = self.threshold(options) as f32;
         let mut match_batches = matches.chunks(decode.batch_images);
         let mut captions = Vec::new();
         for batch in images.chunks(decode.batch_images) {
             let matches = match_batches.next().unwrap_or_default();
             let decoded = self.decoder.caption_matched(&Vec::from_iter(batch), matches, reason, decode, threshold);
-            for (image, (captioned, reasoned)) in batch.iter().zip(decoded.map_err(CaptionError::Image)?) {
-                captions.push(PhotoCaption::new(captioned, &reasoned, image, self.decoder.spec().classes(), threshold));
+            for (image, decoded) in batch.iter().zip(decoded.map_err(CaptionError::Image)?) {
+                let mut caption = PhotoCaption::new(decoded, image, self.decoder.spec().classes(), threshold);
+                self.spellings.apply(&mut caption.captioned.caption);
+                caption.trace.finalists.iter_mut().for_each(|finalist| self.spellings.apply(&mut finalist.caption));
+                captions.push(caption);
             }
         }
         Ok(captions)
     }
 }
 
-/// The matcher that `options` name, or else the model's `own`. Captions are worse without that one, but still captions.
-fn matcher_of(
-    spec: &ModelSpec,
-    own: Option<String>,
-    stored: StoredVectors,
-    options: &LoadOptions,
-    device: &OpenDevice,
-) -> Result<Option<ClassMatcher>, Error> {
-    let Some(model) = options.matcher.clone().or(own).filter(|model| model != NO_MATCHER) else { return Ok(None) };
-    match ClassMatcher::load(&model, spec.classes(), stored, &options.fetch, device) {
-        Err(Error::Setting { problem, remedy, .. }) if options.matcher.is_none() => {
-            warn!("{problem}, so objects will be misnamed more often\n  remedy: {remedy}, or give `--matcher none`");
-            Ok(None)
+/// The user's objects, and those that the model was `stored` with unless the user has one of that name.
+fn merged(stored: &[UserObject], users: &[UserObject]) -> Result<Vec<UserObject>, Error> {
+    let is_like = |a: &UserObject, b: &UserObject| ClassTable::normalise(&a.name) == ClassTable::normalise(&b.name);
+    for (index, object) in users.iter().enumerate() {
+        let refuse = |(problem, remedy)| Error::setting("--objects", format!("`{}`: {problem}", object.name), remedy);
+        object.check().map_err(refuse)?;
+        if let Some(earlier) = users[..index].iter().find(|earlier| is_like(earlier, object)) {
+            return Err(refuse((format!("`{}` is the same name", earlier.name), "join the two")));
         }
-        loaded => loaded.map(Some),
     }
+    Ok(stored.iter().filter(|own| users.iter().all(|other| !is_like(own, other))).chain(users).cloned().collect())
 }
 
 /// The files and the settings that give features like those that `spec` was trained on.
@@ -187,22 +199,4 @@ fn extractor_of(
         return Err(Error::setting("features.model", problem, "name a copy of that model"));
     }
     Ok((files, settings))
-}
-
-/// Whether the model's class vectors came from `encoder`, and not from another source such as GloVe.
-fn has_vectors_of(spec: &ModelSpec, encoder: &NameEncoder) -> bool {
-    let probe = encoder.vectors(&[spec.classes().rows()[0].name.clone()]).remove(0);
-    let stored = &spec.class_vectors()[0];
-    stored.len() == probe.len() && stored.iter().zip(&probe).map(|(a, b)| a * b).sum::<f32>() > SAME_VECTOR
-}
-
-fn with_object(spec: &ModelSpec, name: &str, encoder: &NameEncoder, has_own_vectors: bool) -> Result<ModelSpec, Error> {
-    if !name.contains(char::is_alphanumeric) {
-        return Err(Error::setting("--object", "the name is empty", "give a noun, such as \"robot vacuum\""));
-    }
-    if !has_own_vectors && spec.classes().find(name).is_none() {
-        let problem = format!("`{name}` is new, and the model's class vectors are not the text tower's");
-        return Err(Error::setting("--object", problem, "train without the source `word_vectors`"));
-    }
-    spec.with_object(name, || encoder.vectors(&[name.to_owned()]).remove(0))
 }

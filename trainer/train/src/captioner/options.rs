@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use mcnoc_compute::Device;
 use mcnoc_schemas::config::{DecodeSettings, FetchSettings, ReasonSettings};
+use mcnoc_schemas::table::UserObject;
 use mcnoc_schemas::{Config, Result};
 
 fn defaults() -> Config {
@@ -18,6 +19,8 @@ pub struct LoadOptions {
     pub device: Device,
     /// If there are any, the only novel objects to look for. The model need never have heard of them.
     pub objects: Vec<String>,
+    /// Objects to look for beside all that the model knows, as [`UserObject::read_file`] gives them.
+    pub added_objects: Vec<UserObject>,
     /// More triplets for the model's manual, as CSV, TSV or Parquet.
     pub manual: Option<PathBuf>,
     /// Whether that manual takes the place of the model's.
@@ -29,6 +32,8 @@ pub struct LoadOptions {
     /// A SigLIP model that checks names and captions against each photo, or `"none"`. Without one, that which the model
     /// was exported with is used, if it can be had.
     pub matcher: Option<String>,
+    /// The DINOv2 model that compares a photo with the added objects' examples, in place of `facebook/dinov2-small`.
+    pub example_encoder: Option<String>,
     /// How those are downloaded, if they have to be.
     pub fetch: FetchSettings,
 }
@@ -38,13 +43,28 @@ impl Default for LoadOptions {
         Self {
             device: Device::Auto,
             objects: Vec::new(),
+            added_objects: Vec::new(),
             manual: None,
             only_manual: false,
             extractor: None,
             language_model: None,
             matcher: None,
+            example_encoder: None,
             fetch: defaults().fetch,
         }
+    }
+}
+
+impl LoadOptions {
+    /// The default, with what `overrides` say of `fetch.*`, `features.model` and `generator.model`.
+    pub fn overridden(overrides: &[String]) -> Result<Self> {
+        let Config { fetch, features, generator, .. } = Config::overridden(overrides)?;
+        Ok(Self {
+            extractor: Some(features.model).filter(|model| *model != defaults().features.model),
+            language_model: generator.language_model().map(str::to_owned),
+            fetch,
+            ..Self::default()
+        })
     }
 }
 

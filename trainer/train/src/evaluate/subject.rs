@@ -64,15 +64,15 @@ impl Subject {
     pub(super) fn load(&self) -> Result<Decoder> {
         let device = self.device.open()?;
         let mut model = read_checkpoint(&self.checkpoint, &self.fetch)?.model;
-        if self.is_a_substitute {
-            let mut spec = ModelSpec::clone(model.spec());
-            if let Some(protocol) = &self.protocol {
-                spec = spec.with_protocol(protocol.clone())?;
-            }
-            if let Some(manual) = &self.manual {
-                spec = with_manual(&spec, manual, false)?;
-            }
-            model = model.transferred(spec, 0).map_err(|problems| misfit(&self.checkpoint, &problems))?;
+        let mut spec = ModelSpec::clone(model.spec());
+        if let Some(protocol) = &self.protocol {
+            spec = spec.with_protocol(protocol.clone())?;
+        }
+        if let Some(manual) = &self.manual {
+            spec = with_manual(&spec, manual)?;
+        }
+        if self.is_a_substitute || !spec.stand_in_relations(spec.manual()).is_empty() {
+            model = model.adapted(spec).map_err(|problems| misfit(&self.checkpoint, &problems))?;
         }
         Ok(Decoder::new(&model, &device))
     }

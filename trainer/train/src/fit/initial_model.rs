@@ -19,14 +19,15 @@ pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Mode
     let spec_of = |mut architecture: Architecture, mut tables: Tables| {
         if plan.fits_reasoning() {
             architecture = architecture.with_object_settings(&config.objects);
-            if let Some(path) = plan.sightings() {
+            if let Some(path) = plan.sightings().filter(|_| config.train.init_from.is_empty()) {
                 let sightings: HashMap<String, u64> = json::read(&path, "a count of each class")?;
                 let count = |class: &Class| sightings.get(&class.name).copied().unwrap_or(0);
                 tables.stats.sightings = tables.classes.iter().map(count).collect();
             }
         }
-        // It is fitted anew, after the weights.
-        tables.mentions = None;
+        // Otherwise it is fitted anew, after the weights.
+        tables.mentions =
+            tables.mentions.filter(|_| !config.train.init_from.is_empty() && config.objects.learn_mentions);
         // A stage without a manual keeps that of the model it starts from, and with it the relations' weights.
         if plan.manual.is_some() {
             tables.manual = plan.read_manual()?;
@@ -124,6 +125,16 @@ fn merged(mut new: Tables, old: &Tables, config: &Config) -> Result<Tables> {
     new.manual =
         old.manual.iter().filter(|entry| is_known(&entry.subject) && is_known(&entry.object)).cloned().collect();
     new.pretrained.clone_from(&old.pretrained);
+    let old_classes = ClassTable::new(old.classes.clone());
+    let earlier = Vec::from_iter(new.classes.iter().map(|class| old_classes.find(&class.name)));
+    for (sightings, class) in new.stats.sightings.iter_mut().zip(&earlier) {
+        *sightings += class.and_then(|class| seen.sightings.get(class.0)).unwrap_or(&0);
+    }
+    // Fewer images than it has seen would tell it less of what deserves a mention, and of which phrases are common.
+    if new.stats.images.len() < seen.images.len() {
+        new.mentions = old.mentions.as_ref().map(|mentions| mentions.for_classes(&earlier));
+        new.stats.ngrams.clone_from(&seen.ngrams);
+    }
     new.stats.images.extend(&seen.images);
     new.stats.captions += seen.captions;
     // The old weights expect features on the old scale.

@@ -94,6 +94,8 @@ fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
     let val = (plan.settings.patience > 0).then(|| Shards::folder(out, Split::Val)).transpose()?;
     // Revision 4 counts the IDF and the sightings otherwise, which a template generator reads only as its own critic.
     let revision = if plan.fits_reasoning() || plan.settings.critic_epochs > 0 { 4 } else { 3 };
+    // Revision 5 keeps what the model of `train.init_from` had learned of mentions.
+    let revision = if config.train.init_from.is_empty() { revision } else { 5 };
     let mut stage = Stage::new(out.root(), plan.name, revision)
         .input("shards", &Shards::folder(out, Split::Train)?)
         .input("vocabulary", &out.existing(Layout::VOCABULARY, "shards")?)
@@ -174,7 +176,8 @@ fn fit(
         device,
     )?;
     saver.wait()?;
-    let learns_mentions = plan.fits_reasoning() && plan.run.config.objects.learn_mentions;
+    let learns_mentions =
+        plan.fits_reasoning() && plan.run.config.objects.learn_mentions && !state.model.spec().has_mention_model();
     if learns_mentions && state.model.spec().architecture().may_use_detector_logits() {
         state.model = mentions::with_mentions(state.model, &shards, device)?;
     }

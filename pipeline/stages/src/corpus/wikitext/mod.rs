@@ -1,4 +1,4 @@
-//! Finds the examples and quotations in the English section of a Wiktionary entry.
+//! Finds the examples, quotations and definitions in the English section of a Wiktionary entry.
 
 mod markup;
 mod template;
@@ -25,9 +25,7 @@ pub(super) fn examples(page: &str) -> Vec<String> {
     // Only the first line under a citation or an example is English itself. Those deeper in translate it.
     let mut above: Option<&str> = None;
     for line in logical_lines(&page) {
-        if let Some(language) = line.strip_prefix("==").filter(|rest| !rest.starts_with('=')) {
-            is_english = language.trim_matches(['=', ' ', '[', ']']) == "English";
-        }
+        is_english = language(line).map_or(is_english, |language| language == "English");
         let content = line.trim_start_matches(['#', ':', '*']);
         let marks = &line[..line.len() - content.len()];
         let is_translation = above.is_some_and(|above| marks.len() > above.len() && marks.starts_with(above));
@@ -44,6 +42,31 @@ pub(super) fn examples(page: &str) -> Vec<String> {
         found.extend(text);
     }
     found
+}
+
+/// The labels and the plain text of each sense of an English noun.
+pub(super) fn noun_senses(page: &str) -> Vec<(String, String)> {
+    let page = HIDDEN.replace_all(page, "");
+    let mut found = Vec::new();
+    let mut is_english = false;
+    let mut is_noun = false;
+    for line in logical_lines(&page) {
+        is_english = language(line).map_or(is_english, |language| language == "English");
+        if line.starts_with("==") {
+            is_noun = line.trim_matches(['=', ' ']) == "Noun";
+        }
+        let sense = line.trim_start_matches('#');
+        if is_english && is_noun && sense.len() < line.len() && !sense.starts_with([':', '*']) {
+            let labels = sense.trim_start().strip_prefix("{{").and_then(|rest| rest.split("}}").next());
+            found.push((labels.unwrap_or_default().to_owned(), plain(sense)));
+        }
+    }
+    found
+}
+
+/// The language that `line` is the heading of.
+fn language(line: &str) -> Option<&str> {
+    Some(line.strip_prefix("==").filter(|rest| !rest.starts_with('='))?.trim_matches(['=', ' ', '[', ']']))
 }
 
 fn is_note(text: &str) -> bool {
@@ -100,6 +123,9 @@ of two lines.</ref>
             "Goats climb trees.",
         ];
         assert_eq!(examples(page), expected);
+        let senses = noun_senses(&page.replace("# Another", "# {{lb|en|slang}} Another"));
+        let expected = [("", "A horned animal."), ("lb|en|slang", "Another sense.")];
+        assert_eq!(senses, expected.map(|(labels, gloss)| (labels.to_owned(), gloss.to_owned())));
     }
 
     #[test]

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Builds the wheel into the folder $1. Then it installs that, and this repository's last commit by its git URL, each into
+# a fresh environment outside the checkout, and runs the package's tests there.
+set -euo pipefail
+mkdir -p "$1"
+dist="$(realpath "$1")"
+root="$(realpath "$(dirname "$0")/../..")"
+work="$(mktemp -d)"
+trap 'rm -rf "$work"' EXIT
+# Both builds share their dependencies.
+export CARGO_TARGET_DIR="$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")"
+cd "$work"
+cp -r "$root/python/tests" tests
+
+try() {
+    "$1/bin/pip" install --quiet "$2"
+    "$1/bin/pytest" -p no:cacheprovider -q -rs tests
+}
+
+"${PYTHON:-python3}" -m venv wheel
+wheel/bin/pip wheel --quiet --no-deps --wheel-dir built "$root"
+cp built/*-abi3-*.whl "$dist"
+try wheel "$(echo built/*.whl)[test]"
+
+"${PYTHON:-python3}" -m venv git
+try git "mcnoc[test] @ git+file://$root"

@@ -1,0 +1,79 @@
+"""With the built-in model `mini`, whose extractor is downloaded from the Hugging Face hub."""
+
+import sys
+import threading
+
+import mcnoc
+import pytest
+from PIL import Image, ImageDraw
+
+
+@pytest.fixture(scope="module")
+def captioner():
+    return mcnoc.Captioner("mini", only="UAV", device="cpu")
+
+
+@pytest.fixture
+def photo(tmp_path):
+    """It is stored on its side, as a camera would."""
+    image = Image.new("RGB", (320, 240), "skyblue")
+    ImageDraw.Draw(image).ellipse((20, 30, 140, 150), "orange")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    image.save(tmp_path / "my photo.png", exif=exif)
+    return tmp_path / "my photo.png"
+
+
+def test_a_path_its_bytes_and_its_pil_image_get_one_caption(captioner, photo):
+    inputs = [photo, str(photo), photo.read_bytes(), bytearray(photo.read_bytes()), Image.open(photo)]
+    first, *others = captioner.caption_all(inputs, {"decode.threshold": 0})
+    assert "UAV" in first.text and [own.name for own in first.objects] == ["uav"]
+    assert all((own.text, own.objects) == (first.text, first.objects) for own in others)
+    assert captioner.caption(photo, {"decode.threshold": 1}).objects == []
+
+
+def test_other_threads_run_while_it_captions(captioner, photo):
+    # With this interval, the counting thread gets the GIL only if the caption gives it up.
+    counts = []
+    done = threading.Event()
+
+    def count():
+        while not done.wait(0.001):
+            counts.append(1)
+
+    data = photo.read_bytes()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(600)
+    try:
+        threading.Thread(target=count).start()
+        before = len(counts)
+        captioner.caption(data)
+        assert len(counts) > before
+    finally:
+        done.set()
+        sys.setswitchinterval(interval)
+
+
+def test_bad_input_is_named(captioner, photo):
+    with pytest.raises(mcnoc.McnocError, match="photo 1: it is not a"):
+        captioner.caption_all([photo, b"text"])
+    with pytest.raises(mcnoc.McnocError, match="gone.jpg"):
+        captioner.caption("gone.jpg")
+    with pytest.raises(mcnoc.McnocError, match="decode.beam"):
+        captioner.caption(photo, {"decode.beam": 0})
+    with pytest.raises(TypeError, match="not int"):
+        captioner.caption(3)
+
+
+def test_text_becomes_triplets_and_a_manual_becomes_arrow(tmp_path, caplog):
+    assert mcnoc.parse("a drone flies over a field") == [("drone", "fly over", "field")]
+    assert mcnoc.parse(["", "a cat on a bed"]) == [[], [mcnoc.Triplet("cat", "on", "bed")]]
+
+    (tmp_path / "manual.csv").write_text("subject,relation,object,count\ndrone,above,grass,3\nyeti,on,snow,\n")
+    (tmp_path / "objects.toml").write_text("[drone]\n")
+    assert mcnoc.read_manual(tmp_path / "manual.csv")["count"].to_pylist() == [3, 0]
+    own = mcnoc.Captioner("mini", objects=tmp_path / "objects.toml", manual=tmp_path / "manual.csv", only_manual=True)
+    assert own.manual().to_pylist() == [
+        {"subject": "drone", "relation": "above", "object": "grass", "count": 3, "sources": []}
+    ]
+    assert "does not know `yeti`" in caplog.text

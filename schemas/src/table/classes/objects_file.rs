@@ -1,0 +1,90 @@
+//! The objects file: a table for each of the user's objects. It serves `mcnoc caption`, and the source `extra_classes`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::PLACE;
+use crate::io::{input, parse_toml};
+use crate::{ClassTable, Error, Result};
+
+/// What a user says of one object.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with keys such as `synonyms`, `description` or `photos`")]
+#[non_exhaustive]
+pub struct UserObject {
+    /// As written. In a file, it is the table's own name.
+    #[serde(skip)]
+    pub name: String,
+    /// What a caption may call it, if not by that name. None for a class that is never to be named.
+    pub spoken: Option<Vec<String>>,
+    /// Its other names.
+    #[serde(alias = "other_names")]
+    pub synonyms: Vec<String>,
+    /// The class that it is a kind of, or `place`.
+    pub parent: Option<String>,
+    /// Words whose capitals a caption keeps, such as "Roomba".
+    pub spellings: Vec<String>,
+    /// What it looks like, such as "a flat round cleaning robot".
+    pub description: Option<String>,
+    /// More for the manual, each a subject, a relation and an object.
+    pub triplets: Vec<[String; 3]>,
+    /// The score that it needs to be named, in place of `decode.threshold`.
+    pub threshold: Option<f64>,
+    /// Photos of it, or folders of them.
+    pub photos: Vec<PathBuf>,
+}
+
+impl UserObject {
+    /// One of which only the name is known.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+
+    /// Whether it is a place or a surface.
+    pub fn is_place(&self) -> bool {
+        self.parent.as_deref().is_some_and(|parent| ClassTable::normalise(parent) == PLACE)
+    }
+
+    /// Those of the file at `path`, in order of name. Their photos are found from its folder.
+    pub fn read_file(path: &Path) -> Result<Vec<Self>> {
+        let text = input::read_text(path)?;
+        let mut objects = Self::parse(path, &text)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        objects.iter_mut().flat_map(|object| &mut object.photos).for_each(|photo| *photo = folder.join(&*photo));
+        Ok(objects)
+    }
+
+    /// Reads `text`, the content of `path`.
+    pub(super) fn parse(path: &Path, text: &str) -> Result<Vec<Self>> {
+        let by_name = parse_toml::<BTreeMap<String, Self>>(path, text).map_err(|mut error| {
+            if let Error::Input { remedy, .. } = &mut error {
+                *remedy += r#". An object starts with its name in quotes and brackets, as in ["robot vacuum"]"#;
+            }
+            error
+        })?;
+        let checked = |(name, object): (String, Self)| {
+            let place = format!("`{name}`");
+            let object = Self { name, ..object };
+            object.check().map(|()| object).map_err(|(problem, remedy)| Error::input(path, problem, remedy).at(place))
+        };
+        by_name.into_iter().map(checked).collect()
+    }
+
+    /// The problem and its remedy, if a value cannot be used.
+    pub fn check(&self) -> Result<(), (String, &'static str)> {
+        let names =
+            [&self.name].into_iter().chain(self.spoken.iter().flatten()).chain(&self.synonyms).chain(&self.parent);
+        if names
+            .chain(self.triplets.iter().flatten())
+            .any(|name| !ClassTable::normalise(name).contains(char::is_alphanumeric))
+        {
+            return Err(("a name is empty".to_owned(), "remove it"));
+        }
+        match self.threshold.filter(|threshold| !(0.0..=1.0).contains(threshold)) {
+            Some(threshold) => Err((format!("the threshold {threshold} is out of range"), "choose one from 0 to 1")),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! `mcnoc finetune`: a model of the user's own, from a few captioned photos.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use mcnoc_schemas::io::output;
+use mcnoc_train::{FineTuning, UserObject};
+use tracing::info;
+
+use crate::model_flags::{ModelFlags, with_model};
+
+/// What `mcnoc finetune` is given.
+#[derive(Debug, clap::Args)]
+pub struct Request {
+    /// Photos and their captions: CSV with the columns `image` and `caption`, JSON Lines, or COCO's or Karpathy's JSON
+    captions: PathBuf,
+    /// The file to write, which then serves as `mcnoc caption --run`
+    #[arg(long, value_name = "FILE")]
+    output: PathBuf,
+    /// The folder of the photos [default: that of the captions]
+    #[arg(long, value_name = "DIR")]
+    photos: Option<PathBuf>,
+    /// An objects file of what it is to learn [default: the objects that the captions keep naming]
+    #[arg(long, value_name = "FILE")]
+    objects: Option<PathBuf>,
+    /// More triplets for its manual, as CSV, TSV or Parquet
+    #[arg(long, value_name = "FILE")]
+    manual: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+/// Writes the model.
+pub fn run(request: &Request) -> Result<()> {
+    output::refuse_to_replace(&request.output, &request.objects)?;
+    let mut options = request.model.load_options()?;
+    options.added_objects = request.objects.as_deref().map(UserObject::read_file).transpose()?.unwrap_or_default();
+    options.manual.clone_from(&request.manual);
+    let mut tuning = FineTuning::default();
+    tuning.captions.clone_from(&request.captions);
+    let beside = request.captions.parent().filter(|folder| !folder.as_os_str().is_empty());
+    tuning.photos = request.photos.as_deref().or(beside).unwrap_or(Path::new(".")).to_owned();
+    tuning.overrides.clone_from(&request.model.set);
+    with_model(request.model.run.as_deref(), &options, |source, options| {
+        mcnoc_train::fine_tune(source, options, &tuning, &request.output)
+    })?;
+    info!("`mcnoc caption --run {:?}` now captions with it", request.output);
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! `mcnoc teach`: an object from a few photos.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use mcnoc_schemas::Error;
+use mcnoc_schemas::io::{output, photo_files};
+use mcnoc_train::{Lesson, Taught};
+use tracing::{info, warn};
+
+use crate::model_flags::{ModelFlags, with_model};
+
+/// What `mcnoc teach` is given.
+#[derive(Debug, clap::Args)]
+pub struct Request {
+    /// What captions are to call it, such as "charging pile"
+    #[arg(required_unless_present = "folders", requires = "photos")]
+    name: Option<String>,
+    /// Two to five photos whose subject it is, or a folder of them
+    #[arg(value_name = "PHOTO")]
+    photos: Vec<PathBuf>,
+    /// Teach an object for each folder in this one, by that folder's name
+    #[arg(long, value_name = "DIR")]
+    folders: Option<PathBuf>,
+    /// Photos that lack it, or folders of them. Its threshold is set above their scores
+    #[arg(long, value_name = "PHOTO", num_args = 1..)]
+    without: Vec<PathBuf>,
+    /// The objects file to add it to, which need not exist
+    #[arg(long, value_name = "FILE", default_value = "objects.toml")]
+    objects: PathBuf,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+/// Adds the object to its file, and prints how well it is told apart.
+pub fn run(request: &Request) -> Result<()> {
+    if let Some(name) = request.name.as_ref().filter(|name| Path::new(name).is_file()) {
+        return Err(
+            Error::setting("NAME", format!("`{name}` is a file"), "give the object's name before its photos").into()
+        );
+    }
+    let mut lesson = Lesson::default();
+    lesson.objects.extend(request.name.clone().map(|name| (name, request.photos.clone())));
+    lesson.objects.extend(request.folders.as_deref().map(by_folder).transpose()?.into_iter().flatten());
+    lesson.without.clone_from(&request.without);
+    let options = request.model.load_options()?;
+    let taught = with_model(request.model.run.as_deref(), &options, |source, options| {
+        mcnoc_train::teach(source, options, &lesson, &request.objects)
+    })?;
+    for object in &taught {
+        output::print(summary(object))?;
+        warn_of_weakness(object);
+    }
+    info!(
+        "`mcnoc caption --objects {:?}` now looks for {}",
+        request.objects,
+        if taught.len() == 1 { "it" } else { "them" }
+    );
+    Ok(())
+}
+
+fn by_folder(root: &Path) -> mcnoc_schemas::Result<Vec<(String, Vec<PathBuf>)>> {
+    let mut objects = Vec::<(String, Vec<PathBuf>)>::new();
+    for photo in photo_files(&[root])? {
+        let mut parts = photo.strip_prefix(root).unwrap_or(&photo).iter();
+        let folder = parts.next().filter(|_| parts.next().is_some());
+        let loose =
+            || Error::input(&photo, "it is in no object's folder", "move it into a folder with its object's name");
+        let name = folder.ok_or_else(loose)?.to_string_lossy().replace('_', " ");
+        match objects.last_mut().filter(|(last, _)| *last == name) {
+            Some((_, photos)) => photos.push(photo),
+            None => objects.push((name, vec![photo])),
+        }
+    }
+    Ok(objects)
+}
+
+fn summary(Taught { name, threshold, examples, lacking, .. }: &Taught) -> String {
+    let scores = Vec::from_iter(examples.iter().map(|(_, score)| format!("{score:.2}"))).join(", ");
+    let against = match lacking.first() {
+        Some((path, score)) => {
+            format!("at most {score:.2} in {} photos that lack it, in {}", lacking.len(), path.display())
+        }
+        None => "no photo that lacks it was tried, so its threshold is not calibrated: --without takes some".to_owned(),
+    };
+    format!(
+        "{name}: threshold {threshold:.2}\n  scores {scores} in its own photos, each judged by the others\n  {against}"
+    )
+}
+
+fn warn_of_weakness(Taught { name, threshold, examples, lacking, .. }: &Taught) {
+    let missed = examples.iter().filter(|(_, score)| f64::from(*score) < *threshold);
+    let missed = Vec::from_iter(missed.map(|(path, _)| path.display().to_string()));
+    if examples.len() > 1 && !missed.is_empty() {
+        warn!(
+            "as new photos, these would not get `{name}`: {}\n  remedy: teach more photos like them, or crop them to the object",
+            missed.join(", ")
+        );
+    }
+    if let Some((path, _)) = lacking.first().filter(|(_, score)| f64::from(*score) >= *threshold) {
+        warn!(
+            "{} would get `{name}` all the same\n  remedy: teach what it shows too, so that the two compete",
+            path.display()
+        );
+    }
+}

@@ -1,0 +1,98 @@
+//! What led to a caption, beyond its objects.
+
+use mcnoc_schemas::ClassId;
+use mcnoc_schemas::table::ImageFeatures;
+use serde::Serialize;
+
+use super::objects::{NovelObject, Reasoned};
+use super::photo_match::PhotoMatch;
+use crate::mentions::{Evidence, sigmoid};
+use crate::spec::ModelSpec;
+
+/// The evidence, the cue and the choice behind one caption.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Trace {
+    /// For each novel object that was put forward, the best first.
+    pub grounds: Vec<Grounds>,
+    /// The known objects that the generator was told of in some of its samples.
+    pub known: Vec<KnownObject>,
+    /// The manual's triplet that its search was told of, if any.
+    pub cued_triplet: Option<[String; 3]>,
+    /// How many captions were compared.
+    pub candidates: usize,
+    /// The best few of those. The first became the caption.
+    pub finalists: Vec<Finalist>,
+}
+
+/// Why a novel object has its score.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Grounds {
+    /// The class's name.
+    pub name: String,
+    /// The whole score.
+    pub score: f32,
+    /// The score that it needed.
+    pub threshold: f32,
+    /// The detector's own score of that name at its best region.
+    pub detector: Option<f32>,
+    /// The chance that a caption names it, by the regions and the manual alone.
+    pub by_regions: Option<f32>,
+    /// How far its logit for the whole photo lies below that of the best name.
+    pub matcher_shortfall: Option<f32>,
+    /// Its score by its example photos, if they recognise it.
+    pub by_examples: Option<f32>,
+}
+
+/// An object that the generator can name by itself.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct KnownObject {
+    /// The class's name.
+    pub name: String,
+    /// That a caption names it.
+    pub chance: f32,
+}
+
+/// One of the best candidates.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Finalist {
+    /// Before any trimming.
+    pub caption: String,
+    /// Its mean CIDEr-D against the model's samples, times its fluency for a language model.
+    pub agreement: f64,
+    /// The matcher's logit of it for the photo, less that of the first finalist.
+    pub photo_fit: Option<f32>,
+}
+
+/// Each of `objects` comes with its threshold.
+pub(super) fn grounds<'a>(
+    spec: &ModelSpec,
+    image: &ImageFeatures,
+    reasoned: &Reasoned,
+    objects: impl Iterator<Item = (&'a NovelObject, f32)>,
+    view: Option<&dyn PhotoMatch>,
+) -> Vec<Grounds> {
+    let is_open = spec.roles.wanted.is_empty();
+    let learned = spec.mentions.as_ref().filter(|_| is_open).and_then(|mentions| {
+        Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &reasoned.before, &reasoned.after)?))
+    });
+    let name_logits = view.filter(|_| learned.is_some()).map_or(&[][..], PhotoMatch::name_logits);
+    let is_spoken = |&(class, _): &(usize, &f32)| !spec.classes()[ClassId(class)].spoken.is_empty();
+    let best_logit = name_logits.iter().enumerate().filter(is_spoken).map(|(_, &logit)| logit).fold(f32::MIN, f32::max);
+    let explain = |(object, threshold): (&NovelObject, f32)| Grounds {
+        name: object.name.clone(),
+        score: object.score,
+        threshold,
+        detector: spec.classes.detector_logits(image, object.class).into_iter().flatten().reduce(f32::max).map(sigmoid),
+        by_regions: learned.as_ref().map(|(mentions, evidence)| mentions.chance(evidence, object.class)),
+        matcher_shortfall: name_logits.get(object.class.0).map(|logit| best_logit - logit),
+        by_examples: view
+            .and_then(PhotoMatch::recognised)
+            .filter(|(class, _)| *class == object.class)
+            .map(|found| found.1),
+    };
+    objects.map(explain).collect()
+}
