@@ -15,6 +15,8 @@ endif
 
 include $(subst $() ,\ ,$(HERE))pipeline.mk
 
+$(foreach name,BENCH PHOTOS FEATURES VECTORS MODEL,$(call as_typed,$(name)))
+
 # One set of flags for building, linting and testing, so that they share their dependencies.
 FEATURE_FLAGS := $(if $(filter 1,$(CUDA)),--features cuda) $(if $(filter 1,$(WGPU)),--features wgpu)
 CARGO_FLAGS = --release --workspace --locked $(FEATURE_FLAGS)

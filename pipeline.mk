@@ -13,6 +13,9 @@ endif
 # Values reach the recipes through the environment, so that quotes and spaces in them stay as typed.
 # Given OUT and none of PROFILE, SOURCES and SET, the commands get no profile, and use what OUT has recorded.
 GIVEN := $(filter-out file,$(origin PROFILE) $(origin SOURCES) $(origin SET))
+# So does a `$`, unless a makefile has set the variable.
+as_typed = $(if $(filter command environment,$(origin $1)),$(eval override $1 := $$(value $1)))
+$(foreach name,PROFILE SOURCES SET OUT SWEEP SLURM SLURM_CPU SLURM_GPU,$(call as_typed,$(name)))
 export MCNOC_PROFILE := $(if $(OUT),$(if $(GIVEN)$(filter-out demo,$(PROFILE))$(SOURCES)$(SET),$(PROFILE)),$(PROFILE))
 export MCNOC_SOURCES := $(SOURCES)
 export MCNOC_SET := $(SET)

@@ -2,6 +2,7 @@
 
 use crate::Triplet;
 use crate::syntax::labeller::Labeller;
+use crate::syntax::last_verb::mistaken_verb;
 use crate::syntax::lemmatiser::Lemmatiser;
 use crate::syntax::tagger::Tagger;
 use crate::syntax::tags::Tag;
@@ -14,6 +15,7 @@ use crate::triplets::links;
 use crate::triplets::names::Names;
 use crate::triplets::pairs::{Description, is_description};
 use crate::triplets::scorer::Scorer;
+use crate::triplets::wearers::with_wearers;
 use crate::triplets::wording::Wording;
 
 /// Extracts ⟨subject, relation, object⟩ triplets from English sentences and fragments.
@@ -75,11 +77,16 @@ impl Parser {
 
     pub(crate) fn parse(&self, forms: &[String]) -> Tree {
         let words = Word::all(forms);
-        self.syntax.tree(forms, &words, &self.tagger.tag(&words, &[]))
+        let mut tags = self.tagger.tag(&words, &[]);
+        let tree = self.syntax.tree(forms, &words, &tags);
+        let Some(verb) = mistaken_verb(&tree) else { return tree };
+        tags[verb] = if forms[verb].ends_with('s') { Tag::ThirdPerson } else { Tag::Past };
+        self.syntax.tree(forms, &words, &tags)
     }
 
     /// The triplets of a tree from this parser or from another.
     pub fn read(&self, tree: &Tree) -> Vec<Triplet> {
+        let tree = &*with_wearers(tree);
         let mut links = links::read(tree);
         let is_description = is_description(tree);
         if is_description {

@@ -74,6 +74,27 @@ fn a_negated_clause_gives_nothing_and_spares_its_neighbours() {
     ]);
 }
 
+#[test]
+fn next_to_stays_whole_clothes_do_nothing_and_a_last_verb_is_no_noun() {
+    check(&[
+        ("a trailer is parked next to a barn", "trailer, park next to, barn"),
+        ("a boy with no helmet riding a bike", "boy, ride, bike"),
+        ("a woman without gloves holding a shovel", "woman, hold, shovel"),
+        ("a tree with no leaves growing on the branches", ""),
+        ("the girl who kicked the ball laughed", "girl, kick, ball"),
+        ("the man who owns the dog bed", "man, own, dog bed"),
+    ]);
+    let tree = "Man/NN/0/root in/IN/3/case shorts/NNS/1/nmod VERB/VBG/3/acl legs/NNS/4/obj and/CC/7/cc I/PRP/5/conj";
+    assert!(of_tree(&tree.replace("VERB", "washing")).contains("man, wash, leg"));
+    assert!(!of_tree(&tree.replace("VERB", "covering")).contains("man, cover"));
+}
+
+#[test]
+fn corenlps_seven_columns_are_read() {
+    let lines = ["1\tOwls\towl\tNNS\tO\t2\tnsubj", "2\thunt\thunt\tVBP\tO\t0\tROOT", "3\tmice\tmouse\tNNS\tO\t2\tobj"];
+    assert_eq!(listed(PARSER.read(&PARSER.complete(Annotated::parse(&lines).unwrap()))), "owl, hunt, mouse");
+}
+
 /// Each word is `form/tag/head/relation`.
 fn of_tree(words: &str) -> String {
     let line = |(id, word): (usize, &str)| {

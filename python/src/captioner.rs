@@ -36,7 +36,7 @@ impl PhotoInput {
         match self {
             Self::Path(path) => Ok(Photo::open(path)?),
             Self::Bytes(bytes) => Photo::decode(bytes).map_err(|problem| {
-                format!("photo {index}: {problem}\n  remedy: give the whole of a JPEG, PNG or WebP file").into()
+                format!("photo {index}: {problem}\n  remedy: give the whole of a photo's file").into()
             }),
         }
     }

@@ -22,10 +22,10 @@ pub enum Error {
         /// What the user can do.
         remedy: String,
     },
-    /// A setting is unknown or out of range.
-    #[error("setting `{key}`: {problem}\n  remedy: {remedy}")]
+    /// A setting, a flag or an argument is unknown or out of range.
+    #[error("{}`{key}`: {problem}\n  remedy: {remedy}", if key.contains('.') { "setting " } else { "" })]
     Setting {
-        /// The dotted name, as written in `SET`.
+        /// The dotted name, as written in `SET`, or the flag or argument.
         key: String,
         /// What is wrong.
         problem: String,
@@ -99,6 +99,11 @@ impl Error {
         }
         self
     }
+}
+
+/// The one of `known` that `name` may be a slip of the pen for.
+pub(crate) fn mistyped<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    nearest(name, known).filter(|near| strsim::damerau_levenshtein(name, near) <= 1 + name.len() / 8)
 }
 
 /// "Did you mean" for a mistyped name.

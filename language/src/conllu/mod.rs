@@ -48,9 +48,15 @@ impl Annotated {
                 text = text.or(stated.map(|(_, text)| text.trim().to_owned()));
                 continue;
             }
-            let fields: Vec<&str> = content.split('\t').map(str::trim).collect();
+            let mut fields: Vec<&str> = content.trim_end().split('\t').map(str::trim).collect();
+            // CoreNLP's seven columns have an entity's type after the tag.
+            if let [id, form, lemma, tag, _, head, relation] = fields[..]
+                && relation.parse::<usize>().is_err()
+            {
+                fields = vec![id, form, lemma, "_", tag, "_", head, relation];
+            }
             let [id, form, lemma, upos, xpos, _, head, relation, ..] = fields[..] else {
-                return refuse(format!("there are {} columns between tabs, not 10", fields.len()));
+                return refuse(format!("there are {} columns between tabs, not 10 or CoreNLP's 7", fields.len()));
             };
             if id.contains(['-', '.']) {
                 continue;

@@ -12,6 +12,7 @@ pub(crate) mod pairs;
 pub(crate) mod predicates;
 pub(crate) mod relation;
 pub(crate) mod scorer;
+pub(crate) mod wearers;
 pub(crate) mod wording;
 
 pub use names::Mention;

@@ -129,7 +129,16 @@ pub(super) fn modified(tree: &Tree, noun: usize, modifier: usize) -> Vec<usize> 
 /// The whole preposition before the phrase at `index`, such as "next to" or "in front of".
 pub(super) fn preposition(tree: &Tree, index: usize) -> Option<String> {
     let cases = tree.labelled(index, &[Label::Case]).filter(|&case| tree[case].tag != Tag::Genitive);
-    let parts = cases.flat_map(|case| std::iter::once(case).chain(tree.labelled(case, &[Label::Fixed])));
+    // In "parked next to a wall", the first word may hang on the noun or on the verb.
+    let leading = |case: usize| {
+        let is_loose = |word: &usize| {
+            let is_adverb = matches!(tree[*word].label, Label::Advmod | Label::Amod) && tree[index].head != Some(*word);
+            is_adverb && tree[*word].is(&["next", "close", "adjacent"]) && tree[case].lemma == "to"
+        };
+        case.checked_sub(1).filter(is_loose)
+    };
+    let parts =
+        cases.flat_map(|case| leading(case).into_iter().chain([case]).chain(tree.labelled(case, &[Label::Fixed])));
     let mut words: Vec<String> = parts.map(|part| tree[part].form.to_lowercase()).collect();
     if !words.is_empty() && is_place(tree, index) && of_phrase(tree, index).is_some() {
         words.extend([tree[index].lemma.clone(), "of".to_owned()]);

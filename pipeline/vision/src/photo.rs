@@ -10,6 +10,10 @@ use mcnoc_schemas::Error;
 
 /// Above the largest photos that cameras take.
 const MOST_PIXELS: u64 = 250_000_000;
+/// As in JPEG. Resampling needs memory for each row and each column.
+const LONGEST_SIDE: u32 = 65_535;
+const FORMATS: [ImageFormat; 6] =
+    [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::WebP, ImageFormat::Gif, ImageFormat::Bmp, ImageFormat::Tiff];
 
 /// What a model takes from each colour, and divides it by.
 #[derive(Clone, Copy)]
@@ -29,13 +33,13 @@ impl Normalisation {
 #[derive(Debug, thiserror::Error)]
 pub enum PhotoError {
     /// Another format, or none.
-    #[error("it is not a JPEG, PNG or WebP photo")]
+    #[error("it is not a JPEG, PNG, WebP, GIF, BMP or TIFF photo. One in HEIC or AVIF must be saved as JPEG first")]
     Unknown,
     /// Its end is missing.
     #[error("the photo is cut short")]
     CutShort,
     /// Its header states an impossible or enormous size.
-    #[error("it has {0} by {1} pixels, and a photo may have from 1 to {MOST_PIXELS}")]
+    #[error("it has {0} by {1} pixels, and a photo may have from 1 to {MOST_PIXELS}, and {LONGEST_SIDE} on a side")]
     Size(u32, u32),
     /// The decoder gave up.
     #[error("the photo is damaged ({0})")]
@@ -46,16 +50,16 @@ pub enum PhotoError {
 pub struct Photo(RgbImage);
 
 impl Photo {
-    /// Decodes JPEG, PNG or WebP, and turns the photo as its EXIF data says.
+    /// Decodes JPEG, PNG, WebP, BMP, or the first picture of a GIF or a TIFF, and turns the photo as its EXIF data says.
     pub fn decode(bytes: &[u8]) -> Result<Self, PhotoError> {
         let format = match image::guess_format(bytes) {
             Ok(ImageFormat::Jpeg) if !has_its_end(bytes) => return Err(PhotoError::CutShort),
-            Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::WebP)) => format,
+            Ok(format) if FORMATS.contains(&format) => format,
             _ => return Err(PhotoError::Unknown),
         };
         let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
         let (width, height) = decoder.dimensions();
-        if !(1..=MOST_PIXELS).contains(&(u64::from(width) * u64::from(height))) {
+        if !(1..=MOST_PIXELS).contains(&(u64::from(width) * u64::from(height))) || width.max(height) > LONGEST_SIDE {
             return Err(PhotoError::Size(width, height));
         }
         let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);

@@ -128,7 +128,23 @@ fn a_photo_that_is_cut_short_is_refused_at_every_length() {
         let bytes = std::fs::read(fixture(&format!("photos/{name}"))).unwrap();
         assert!((0..bytes.len() - 30).all(|length| Photo::decode(&bytes[..length]).is_err()), "{name}");
     }
-    assert!(matches!(Photo::decode(b"GIF89a"), Err(PhotoError::Unknown)));
+    assert!(matches!(Photo::decode(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"), Err(PhotoError::Unknown)));
+}
+
+#[test]
+fn gif_bmp_and_tiff_are_read_and_a_sliver_is_refused_by_its_header() {
+    let encoded = |width: u32, format| {
+        let mut bytes = std::io::Cursor::new(Vec::new());
+        image::RgbImage::from_fn(width, 1, |x, _| image::Rgb([if x == 0 { 255 } else { 0 }, 0, 0]))
+            .write_to(&mut bytes, format)
+            .unwrap();
+        Photo::decode(bytes.get_ref())
+    };
+    for format in [image::ImageFormat::Gif, image::ImageFormat::Bmp, image::ImageFormat::Tiff] {
+        let photo = encoded(2, format).unwrap();
+        assert_eq!([photo.pixel(0, 0), photo.pixel(1, 0)], [Some([255, 0, 0]), Some([0; 3])]);
+    }
+    assert!(matches!(encoded(70_000, image::ImageFormat::Png), Err(PhotoError::Size(70_000, 1))));
 }
 
 #[test]

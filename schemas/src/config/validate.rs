@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Config, NovelObjects, Threshold};
+use super::{Config, ModelSettings, NovelObjects, Threshold};
+use crate::io::require_memory;
 use crate::table::MOST_REGIONS;
 use crate::{Error, Result};
 
@@ -65,6 +66,17 @@ impl Config {
             return Err(Error::setting("corpus.sources", "the list is empty", remedy));
         }
         Ok(())
+    }
+
+    /// Fails if a new UpDown of these sizes cannot be trained in this machine's memory. It counts the LSTMs alone, each
+    /// weight with its gradient and Adam's two moments.
+    pub fn require_memory_for_model(&self) -> Result<()> {
+        let ModelSettings { embedding, hidden, projection, attention, .. } = self.model;
+        let weights = 4 * hidden * (4 * hidden + 2 * projection + embedding) + attention * (hidden + projection);
+        let sizes = [(2 * hidden, "model.hidden"), (projection, "model.projection"), (embedding, "model.embedding")];
+        let (_, key) = sizes.into_iter().max().unwrap_or_default();
+        let is_new = self.generator.language_model().is_none() && self.train.init_from.is_empty();
+        if is_new { require_memory(4 * size_of::<f32>() as u64 * weights as u64, key) } else { Ok(()) }
     }
 
     /// Checks what only a whole run needs, and stored training settings do not.

@@ -1,6 +1,7 @@
 //! Reads JSON documents whole, and JSON arrays an element at a time.
 
 use std::fmt;
+use std::io::{self, Read};
 use std::marker::PhantomData;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -45,7 +46,7 @@ pub fn problem(cause: &serde_json::Error) -> String {
     message.rsplit_once(" at line ").map_or(&*message, |(problem, _)| problem).to_owned()
 }
 
-fn malformed(path: &Path, cause: &serde_json::Error, lines_before: usize, layout: &str) -> Error {
+pub(crate) fn malformed(path: &Path, cause: &serde_json::Error, lines_before: usize, layout: &str) -> Error {
     let remedy = if cause.is_eof() || cause.is_io() {
         "the text is cut short or damaged: get a complete copy".to_owned()
     } else {
@@ -55,6 +56,47 @@ fn malformed(path: &Path, cause: &serde_json::Error, lines_before: usize, layout
     match cause.line() {
         0 => error,
         line => error.at(format!("line {}, column {}", lines_before + line, cause.column())),
+    }
+}
+
+/// JSON as Python writes it. A bare `NaN` becomes an empty list and `Infinity` a zero, each of the same length, so that
+/// places in messages stay right.
+pub(crate) struct Lenient<R> {
+    bytes: R,
+    is_in_string: bool,
+    is_escaped: bool,
+    /// What is still to come of such a word, and what it is turned into.
+    word: [&'static [u8]; 2],
+}
+
+impl<R> Lenient<R> {
+    pub(crate) fn new(bytes: R) -> Self {
+        Self { bytes, is_in_string: false, is_escaped: false, word: [&[]; 2] }
+    }
+}
+
+impl<R: Read> Read for Lenient<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        for byte in &mut buffer[..count] {
+            if self.is_in_string {
+                self.is_in_string = self.is_escaped || *byte != b'"';
+                self.is_escaped = !self.is_escaped && *byte == b'\\';
+                continue;
+            }
+            self.is_in_string = *byte == b'"';
+            let [word, new]: [&[u8]; 2] = match (self.word, *byte) {
+                ([[], _], b'N') => [b"NaN", b"[ ]"],
+                ([[], _], b'I') => [b"Infinity", b"0.000000"],
+                (begun, _) => begun,
+            };
+            self.word = [&[]; 2];
+            if word.first() == Some(byte) {
+                *byte = new[0];
+                self.word = [&word[1..], &new[1..]];
+            }
+        }
+        Ok(count)
     }
 }
 

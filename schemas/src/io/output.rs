@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -10,6 +10,9 @@ use crate::{Error, Result};
 
 /// A spreadsheet runs a cell that starts with one of these, unless an apostrophe stands before it.
 pub(crate) const FORMULA_STARTS: [char; 5] = ['=', '+', '-', '@', '\''];
+
+/// Links that go on for longer are a loop.
+const MOST_LINKS: usize = 40;
 
 /// What stands between cells.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
@@ -28,22 +31,37 @@ pub fn create_parent(path: &Path) -> Result<&Path> {
     Ok(parent)
 }
 
-/// Writes `bytes` under a temporary name beside `path`, and renames.
+/// The file that `path` leads to, through any links. It need not exist.
+pub fn link_target(path: &Path) -> PathBuf {
+    let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MOST_LINKS).last().unwrap_or_default()
+}
+
+/// Writes `bytes` under a temporary name beside the file that `path` leads to, and renames. A FIFO or a device is
+/// written into.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let parent = create_parent(path)?;
+    let failed = |cause| Error::writing(path, cause);
+    let existing = path.metadata().ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file() && !metadata.is_dir()) {
+        return fs::write(path, bytes).map_err(failed);
+    }
+    let target = link_target(path);
+    let parent = create_parent(&target)?;
     let attempt = || -> io::Result<()> {
         // Made with the usual permissions: a temporary file's own are private to its owner.
         let mut file = tempfile::Builder::new().make_in(parent, |name| fs::File::create_new(name))?;
         file.write_all(bytes.as_ref())?;
-        file.persist(path)?;
+        // A file that a group shares stays shared. Some file systems have no permissions.
+        _ = existing.map(|metadata| file.as_file().set_permissions(metadata.permissions()));
+        file.persist(&target)?;
         Ok(())
     };
-    attempt().map_err(|cause| Error::writing(path, cause))
+    attempt().map_err(failed)
 }
 
 /// Fails if writing `path` would destroy one of `inputs`.
 pub fn refuse_to_replace(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-    let Ok(real) = path.canonicalize() else { return Ok(()) };
+    let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else { return Ok(()) };
     if inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == real)) {
         return Err(Error::input(path, "this is an input too, and would be lost", "write to another file"));
     }
@@ -87,7 +105,11 @@ pub fn write_json_lines<T: Serialize>(path: &Path, values: impl IntoIterator<Ite
 pub fn sheet(header: &[&str], rows: impl Iterator<Item = Vec<String>>, delimiter: Delimiter) -> String {
     let attempt = || -> io::Result<Vec<u8>> {
         let delimiter = if delimiter == Delimiter::Tsv { b'\t' } else { b',' };
-        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
+        let rows = Vec::from_iter(rows);
+        // Then a cell of several lines cannot be taken for a stray quote.
+        let has_lines = rows.iter().flatten().any(|cell| cell.contains('\n'));
+        let quoting = if has_lines { csv::QuoteStyle::Always } else { csv::QuoteStyle::Necessary };
+        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).quote_style(quoting).from_writer(Vec::new());
         writer.write_record(header)?;
         for row in rows {
             writer.write_record(row.into_iter().map(|cell| {

@@ -2,17 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-use super::input;
-use crate::{Error, Result};
+use tracing::info;
 
-/// Each of `paths` that is a file, and the photos in each that is a folder.
+use super::input;
+use crate::{Error, ImageId, Result};
+
+/// Each of `paths` that is a file, and the photos in each that is a folder. It says which other files those have.
 pub fn photo_files(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
     let mut photos = Vec::new();
     for path in paths.iter().map(AsRef::as_ref) {
-        let is_photo = |file: &PathBuf| file == path || input::PHOTO_ENDINGS.contains(&&*input::kind(file));
-        let found = Vec::from_iter(input::files(path)?.into_iter().filter(is_photo));
+        let is_photo = |file: &PathBuf| file == path || input::ALL_PHOTO_ENDINGS.contains(&&*input::kind(file));
+        let (found, others): (Vec<_>, Vec<_>) = input::files(path)?.into_iter().partition(is_photo);
         if found.is_empty() {
-            return Err(Error::input(path, "it holds no JPEG, PNG or WebP file", "name photos, or a folder of them"));
+            return Err(Error::input(path, "it holds no photo", "name photos, or a folder of them"));
+        }
+        if !others.is_empty() {
+            let names = Vec::from_iter(others.iter().map(|file| file.strip_prefix(path).unwrap_or(file).display()));
+            info!("{}: passed over what has no photo's ending: {}", path.display(), ImageId::list(&names));
         }
         photos.extend(found);
     }

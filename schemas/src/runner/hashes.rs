@@ -12,8 +12,16 @@ use crate::{Error, Result};
 
 /// The SHA-256 of a large file that belongs to no run. The download cache remembers it.
 pub fn remembered_hash(path: &Path) -> Result<String> {
-    let cache = crate::cache_folder().ok().filter(|_| !crate::is_planning());
-    cache.map_or(Hashes { cache: None }, |cache| Hashes::under(&cache)).of_path(path)
+    Hashes::in_cache().of_path(path)
+}
+
+/// One hash of many small files, remembered in the same way. One that cannot be read counts as empty.
+pub fn remembered_hash_of_all(paths: &[&Path]) -> String {
+    let names = of_bytes(format!("{:?}", Vec::from_iter(paths.iter().map(|path| std::path::absolute(path).ok()))));
+    let stamps =
+        of_bytes(String::from_iter(paths.iter().flat_map(|path| path.metadata()).map(|metadata| stamp(&metadata))));
+    let hash = || Ok(of_bytes(String::from_iter(paths.iter().map(|path| of_content(path).unwrap_or_default() + "\n"))));
+    Hashes::in_cache().remembered(&names, stamps, hash).unwrap_or_default()
 }
 
 /// Hashes files, and remembers each hash for as long as the file's size and times stand.
@@ -23,6 +31,11 @@ pub(crate) struct Hashes {
 }
 
 impl Hashes {
+    fn in_cache() -> Self {
+        let cache = crate::cache_folder().ok().filter(|_| !crate::is_planning());
+        cache.map_or(Self { cache: None }, |cache| Self::under(&cache))
+    }
+
     /// Remembered in the state of the run or store at `root`.
     pub(crate) fn under(root: &Path) -> Self {
         Self { cache: Some(root.join(crate::Layout::STATE).join("hashes")) }
@@ -44,23 +57,32 @@ impl Hashes {
     fn of_file(&self, path: &Path) -> Result<String> {
         let failed = |cause: io::Error| Error::reading(path, &cause);
         let name = fs::canonicalize(path).map_err(failed)?;
-        let entry = self.cache.as_ref().map(|cache| cache.join(of_bytes(name.as_os_str().as_encoded_bytes())));
         let stamp = stamp(&path.metadata().map_err(failed)?);
+        self.remembered(&of_bytes(name.as_os_str().as_encoded_bytes()), stamp, || of_content(path).map_err(failed))
+    }
+
+    /// What is stored under `name`, if it has this `stamp`, or else a new `hash`.
+    fn remembered(&self, name: &str, stamp: String, hash: impl FnOnce() -> Result<String>) -> Result<String> {
+        let entry = self.cache.as_ref().map(|cache| cache.join(name));
         let remembered = entry.as_ref().and_then(|entry| fs::read_to_string(entry).ok()).unwrap_or_default();
         if let Some(hash) = remembered.strip_prefix(&stamp) {
             return Ok(hash.to_owned());
         }
-        let mut file = File::open(path).map_err(failed)?;
-        let mut hasher = Sha256::new();
-        let mut buffer = vec![0; 1 << 20];
-        while let count @ 1.. = file.read(&mut buffer).map_err(failed)? {
-            hasher.update(&buffer[..count]);
-        }
-        let hash = hex(hasher);
+        let hash = hash()?;
         // A folder that cannot be written costs only time.
         _ = entry.map(|entry| output::write(&entry, stamp + &hash));
         Ok(hash)
     }
+}
+
+fn of_content(path: &Path) -> io::Result<String> {
+    let mut file = File::open(path)?;
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 18];
+    while let count @ 1.. = file.read(&mut buffer)? {
+        hasher.update(&buffer[..count]);
+    }
+    Ok(hex(hasher))
 }
 
 fn stamp(metadata: &fs::Metadata) -> String {

@@ -22,7 +22,7 @@ pub use args::{Run, RunArgs};
 pub use claims::claim;
 pub use clean::clean;
 pub use exit::{WOULD_RUN, exit_code};
-pub use hashes::remembered_hash;
+pub use hashes::{remembered_hash, remembered_hash_of_all};
 pub use inputs::Inputs;
 pub use logging::{progress_bar, verbosity_flag};
 pub use manifest::{Counts, Manifest};

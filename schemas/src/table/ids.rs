@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::io::digest;
-use crate::io::input::{Bundle, Member, PHOTO_ENDINGS};
+use crate::io::input::{ALL_PHOTO_ENDINGS, Bundle, Member};
 
 /// An image's number in its data set. COCO and nocaps numbers overlap.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
@@ -70,8 +70,9 @@ impl ImageId {
     /// A file's name without its folder, and without its ending if that is a photo's or an array's.
     pub fn stem(name: &str) -> &str {
         let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
-        let is_known =
-            |ending: &str| PHOTO_ENDINGS.iter().chain(&["npz", "npy"]).any(|known| known.eq_ignore_ascii_case(ending));
+        let is_known = |ending: &str| {
+            ALL_PHOTO_ENDINGS.iter().chain(&["npz", "npy"]).any(|known| known.eq_ignore_ascii_case(ending))
+        };
         file.rsplit_once('.').filter(|(_, ending)| is_known(ending)).map_or(file, |(stem, _)| stem)
     }
 

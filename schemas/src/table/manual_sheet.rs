@@ -1,5 +1,6 @@
 //! A manual as CSV or TSV, for people and spreadsheets.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use crate::io::input;
@@ -56,9 +57,6 @@ pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Resul
                 "fill it in, or delete the row",
             ));
         }
-        let name = |name: &str| {
-            classes.map_or_else(|| Ok(ClassTable::normalise(name)), |classes| class_named(classes, name, path))
-        };
         let not_a_count = || {
             Error::input(
                 path,
@@ -67,9 +65,9 @@ pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Resul
             )
         };
         let entry = ManualEntry {
-            subject: name(subject)?,
+            subject: ClassTable::normalise(subject),
             relation: relation_name(relation),
-            object: name(object)?,
+            object: ClassTable::normalise(object),
             count: whole_number(cell(count)).ok_or_else(not_a_count)?,
             sources: cell(sources)
                 .split([' ', ',', ';'])
@@ -84,7 +82,34 @@ pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Resul
         let cells = cells.map_err(|problem| Error::input(path, problem, "mend that row, and save it as CSV in UTF-8"));
         cells.and_then(|cells| parse(line, cells)).map_err(|error| error.at(format!("line {line}")))
     };
-    sheet.map(read_row).collect()
+    let mut rows = sheet.map(read_row).collect::<Result<Vec<_>>>()?;
+    if let Some(classes) = classes {
+        fold_names(path, classes, rows.iter_mut().map(|row| (format!("line {}", row.line), &mut row.entry)))?;
+    }
+    Ok(rows)
+}
+
+/// Gives each of `entries` its classes' names. It fails with every unknown name, and where each first stands.
+fn fold_names<'a>(
+    path: &Path,
+    classes: &ClassTable,
+    entries: impl Iterator<Item = (String, &'a mut ManualEntry)>,
+) -> Result<()> {
+    let mut unknown = Vec::new();
+    let mut seen = HashSet::new();
+    for (place, entry) in entries {
+        for name in [&mut entry.subject, &mut entry.object] {
+            match classes.find(name) {
+                Some(class) => name.clone_from(&classes[class].name),
+                None => unknown.extend(seen.insert(name.clone()).then(|| (name.clone(), place.clone()))),
+            }
+        }
+    }
+    let Some((first, place)) = unknown.first() else { return Ok(()) };
+    let others = Vec::from_iter(unknown[1..].iter().map(|(name, place)| format!("`{name}` ({place})"))).join(", ");
+    let problem =
+        format!("`{first}` is not in the class table{}{others}", if others.is_empty() { "" } else { ", nor are " });
+    Err(Error::input(path, problem, classes.remedy(&Vec::from_iter(unknown.iter().map(|(name, _)| &**name)))).at(place))
 }
 
 /// The entries of a Parquet, CSV or TSV manual, with names folded by `classes` if they are given.
@@ -92,10 +117,11 @@ pub fn read_any(path: &Path, classes: Option<&ClassTable>) -> Result<Vec<ManualE
     if input::kind(path) != "parquet" {
         return Ok(read(path, classes, &[])?.into_iter().map(|row| row.entry).collect());
     }
-    let name = |name: String| classes.map_or(Ok(name.clone()), |classes| class_named(classes, &name, path));
-    let fold =
-        |entry: ManualEntry| Ok(ManualEntry { subject: name(entry.subject)?, object: name(entry.object)?, ..entry });
-    table::read(path)?.into_iter().map(fold).collect()
+    let mut entries = table::read::<ManualEntry>(path)?;
+    if let Some(classes) = classes {
+        fold_names(path, classes, entries.iter_mut().enumerate().map(|(row, entry)| (format!("row {row}"), entry)))?;
+    }
+    Ok(entries)
 }
 
 /// A relation as the manual writes it.

@@ -15,6 +15,7 @@ mod hub;
 mod imports;
 mod installing;
 mod language_model;
+mod lost_data;
 mod manuals;
 mod own_text;
 mod photos;

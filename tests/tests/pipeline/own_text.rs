@@ -147,10 +147,8 @@ fn an_untrained_relation_acts_as_its_nearest_and_a_place_counts_only_with_a_trip
             beliefs(model.adapted(spec).unwrap()).into_iter().zip(beliefs(model.clone())).map(|(a, b)| (a - b).abs());
         distances.fold(0.0, f32::max) < 1e-6
     };
-    let reworded = |entry: &ManualEntry| ManualEntry {
-        relation: entry.relation.replace("under", "hide beneath"),
-        ..entry.clone()
-    };
+    let reworded =
+        |entry: &ManualEntry| ManualEntry { relation: entry.relation.replace("under", "beneath"), ..entry.clone() };
     let reworded = spec.with_manual(spec.manual().iter().map(reworded).collect()).unwrap();
     assert!(beliefs(model.transferred(reworded.clone(), 0).unwrap()) != beliefs(model.clone()) && as_trained(reworded));
 

@@ -170,7 +170,12 @@ fn score_by_itself_agrees_with_evaluate() {
     let scores: Value = serde_json::from_str(&printed).unwrap();
     let metrics = scratch.json("run/metrics-test.json");
     assert!(scores["overall"]["CIDEr"].as_f64().unwrap() > 0.0 && scores["objects"]["out-domain"].is_object());
-    for (key, value) in scores.as_object().unwrap().iter().filter(|(key, _)| *key != "warnings") {
+    // Each command has its own remedies.
+    let unavailable = |report: &Value| Vec::from_iter(report["unavailable"].as_object().unwrap().keys().cloned());
+    assert_eq!(unavailable(&scores), unavailable(&metrics));
+    for (key, value) in
+        scores.as_object().unwrap().iter().filter(|(key, _)| *key != "warnings" && *key != "unavailable")
+    {
         assert_eq!(*value, metrics[key], "{key}");
     }
 }
@@ -182,7 +187,7 @@ fn predictions_that_do_not_fit_the_references_are_refused() {
     for (predictions, expected) in [
         (r#"[{"image_id": 2, "caption": "a dog"}]"#, "no caption for the images 2"),
         (r#"[{"image_id": 1, "caption": "a"}, {"image_id": "1", "caption": "b"}]"#, "more than one caption"),
-        (r#"[{"image_id": 1}]"#, "line 1, column 16: missing field `caption`"),
+        (r#"[{"image_id": 1}]"#, "element 0: it has no text under `caption`"),
         ("[]", "there are no captions"),
     ] {
         scratch.write("ours.json", predictions);

@@ -101,7 +101,8 @@ fn evaluate_takes_another_manual_without_training() {
     scratch.write("other.csv", "subject,relation,object\nzebra,dream of,pizza\n");
     let ran =
         Ran::of(&mut scratch.mcnoc(&["evaluate", "--device", "cpu", "--manual", "other.csv"], "train.steps=40")).ok();
-    assert!(ran.stderr.contains("`dream of` have no effect") && triplets() == 0, "{}", ran.stderr);
+    assert!(ran.stderr.contains("`dream of` as `near`"), "{}", ran.stderr);
+    assert_eq!(triplets(), scratch.text("run/explanations-test.jsonl").matches("dream of").count());
 }
 
 #[test]

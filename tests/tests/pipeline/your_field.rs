@@ -21,6 +21,8 @@ fn with_models() -> Scratch {
         let bytes = std::fs::read(format!("{FIXTURES}/tiny-dinov2/{file}")).unwrap();
         scratch.write(&format!("hub/mcnoc/facebook/dinov2-small/{file}"), bytes);
     }
+    // The checkpoint knows its extractor by this name.
+    std::os::unix::fs::symlink(format!("{FIXTURES}/tiny-owlvit"), scratch.path("tiny-owlvit")).unwrap();
     scratch.write("noise.png", std::fs::read(format!("{FIXTURES}/noise.png")).unwrap());
     scratch.write("grey.jpg", photo(2));
     scratch

@@ -9,10 +9,9 @@ use mcnoc_metrics::{
 };
 use mcnoc_schemas::io::input;
 use mcnoc_schemas::io::output::{self, Delimiter};
-use mcnoc_schemas::table::captions;
-use mcnoc_schemas::table::coco::{self, Instances};
-use mcnoc_schemas::table::{Example, Reader};
-use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Layout, Result};
+use mcnoc_schemas::table::captions::{self, List, References};
+use mcnoc_schemas::table::coco::Instances;
+use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Result};
 use serde::Serialize;
 use tracing::{info, warn};
 
@@ -21,10 +20,10 @@ const RESAMPLES: u32 = 1000;
 /// What to score, and how.
 #[derive(Debug, clap::Args)]
 pub struct Request {
-    /// Human captions: COCO's, nocaps' or Karpathy's JSON, CSV or JSON Lines
+    /// Human captions: the JSON of COCO, nocaps, Karpathy, TextCaps, VizWiz or BLIP, JSON Lines, CSV, a Flickr token file, or shards
     #[arg(long, value_name = "FILE")]
     references: PathBuf,
-    /// The captions to score, in COCO's results format. Only their images are scored
+    /// The captions to score, in COCO's results format, JSON Lines, a dict, CSV or Oscar's TSV. Only their images are scored
     #[arg(long, value_name = "FILE")]
     predictions: PathBuf,
     /// Fail if an image of the references has no prediction
@@ -103,13 +102,27 @@ pub fn run(request: &Request) -> Result<()> {
 }
 
 fn report(request: &Request) -> Result<Report> {
+    if let Some(path) = &request.per_image {
+        let Request { references, predictions, against, cider_corpus, classes, training_captions, instances, .. } =
+            request;
+        let optional = [against, cider_corpus, classes, training_captions, instances].into_iter().flatten();
+        output::refuse_to_replace(path, optional.chain([references, predictions]))?;
+    }
     let scorer = request.scorer()?;
-    let predictions = coco::read_results(&request.predictions)?;
-    let others = request.against.as_deref().map(|path| read_paired(path, &predictions)).transpose()?;
-    let (mut items, warning) = request.items(&predictions, &scorer)?;
+    let predictions = captions::Predictions::read(&request.predictions)?;
+    let references = References::read(&request.references)?;
+    let predictions = predictions.joined(&references, &request.references)?;
+    let read_others = |path: &Path| {
+        require_paired(path, captions::Predictions::read(path)?.joined(&references, &request.references)?, &predictions)
+    };
+    let others = request.against.as_deref().map(read_others).transpose()?;
+    let (mut items, warning) = request.items(references.list, &predictions, &scorer)?;
     let measured = scorer.measure(&items)?;
     let mut report = Report::new(measured.scores(), &scorer);
     report.warnings.extend(warning);
+    if request.no_meteor {
+        report.unavailable.values_mut().for_each(|remedy| *remedy = "leave out --no-meteor".to_owned());
+    }
     if request.training_captions.is_none() {
         report.unavailable.insert("out-domain objects".to_owned(), "give --classes and --training-captions".to_owned());
     }
@@ -145,20 +158,16 @@ impl Request {
     }
 
     /// The predicted images in order of id, and a warning if the references have others.
-    fn items(&self, predictions: &Predictions, scorer: &Scorer) -> Result<(Vec<Item>, Option<String>)> {
-        let mut images = captions::read(&self.references)?;
+    fn items(
+        &self,
+        mut images: List,
+        predictions: &Predictions,
+        scorer: &Scorer,
+    ) -> Result<(Vec<Item>, Option<String>)> {
         images.retain(|_, image| !image.captions.is_empty());
-        let unknown = Vec::from_iter(predictions.keys().filter(|id| !images.contains_key(id)));
-        if !unknown.is_empty() {
-            let problem =
-                format!("{} has no caption for the images {}", self.references.display(), ImageId::list(&unknown));
-            return Err(Error::input(
-                &self.predictions,
-                problem,
-                "score against the references of the same data set and split",
-            ));
-        }
-        let missing = Vec::from_iter(images.extract_if(.., |id, _| !predictions.contains_key(id)).map(|(id, _)| id));
+        let missing = Vec::from_iter(
+            images.extract_if(.., |id, _| !predictions.contains_key(id)).map(|(id, image)| image.label(id)),
+        );
         let problem =
             (!missing.is_empty()).then(|| format!("there is no prediction for the images {}", ImageId::list(&missing)));
         if let Some(problem) = problem.as_ref().filter(|_| self.complete) {
@@ -172,10 +181,13 @@ impl Request {
             let remedy = "use nocaps' own file, or leave out --by-domain";
             return Err(Error::input(&self.references, problem, remedy).at(format!("image {id}")));
         }
-        let instances = self.instances.as_deref().map(Instances::read).transpose()?;
-        let boxed = instances
-            .zip(scorer.objects.as_ref())
-            .map(|(boxes, known)| (boxes.by_image(&known.classes), &known.classes));
+        let boxed = match self.instances.as_deref().zip(scorer.objects.as_ref()) {
+            Some((path, Objects { classes, .. })) => Some((
+                Instances::read(path)?.joined(path, classes, images.iter().map(|(&id, image)| (id, image)))?,
+                classes,
+            )),
+            None => None,
+        };
         let item = |((id, image), prediction): ((ImageId, captions::Described), &String)| Item {
             prediction: prediction.clone(),
             references: image.captions,
@@ -192,16 +204,7 @@ impl Request {
 
 /// Each image's captions, from a list of captions or from shards.
 fn read_captions(path: &Path) -> Result<Vec<Vec<String>>> {
-    let mut images = Vec::new();
-    if input::files(path)?.iter().any(|file| input::kind(file) == "parquet") {
-        for table in Layout::tables(path)? {
-            for example in Reader::<Example>::open(&table)?.rows() {
-                images.push(example?.annotations.captions);
-            }
-        }
-    } else {
-        images.extend(captions::read(path)?.into_values().map(|image| image.captions));
-    }
+    let mut images = Vec::from_iter(captions::read(path)?.into_values().map(|image| image.captions));
     images.retain(|captions| !captions.is_empty());
     if images.is_empty() {
         return Err(Error::input(path, "there are no captions", "name a file that has some"));
@@ -209,8 +212,7 @@ fn read_captions(path: &Path) -> Result<Vec<Vec<String>>> {
     Ok(images)
 }
 
-fn read_paired(path: &Path, ours: &Predictions) -> Result<Predictions> {
-    let theirs = coco::read_results(path)?;
+fn require_paired(path: &Path, theirs: Predictions, ours: &Predictions) -> Result<Predictions> {
     let unpaired =
         Vec::from_iter(ours.keys().chain(theirs.keys()).filter(|id| ours.contains_key(id) != theirs.contains_key(id)));
     if !unpaired.is_empty() {

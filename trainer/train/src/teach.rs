@@ -181,5 +181,5 @@ fn write<'a>(path: &Path, lessons: impl Iterator<Item = (&'a Taught, &'a [PathBu
             object.insert("threshold", Item::Value(Value::from(taught.threshold)));
         }
     }
-    output::write(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), file.to_string())
+    output::write(path, file.to_string())
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Array, Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
+use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{ManualEntry, UserObject, manual_sheet};
 use mcnoc_schemas::{ClassTable, Config, Error, Layout, Result};
 use serde::{Deserialize, Serialize};
@@ -194,7 +195,9 @@ pub fn export(source: &ModelSource, path: &Path, options: &ExportOptions) -> Res
             "leave the other settings out",
         ));
     }
-    let Trained { model, mut extras, .. } = Trained::open(source, |name| open_language_model(name, &config.fetch))?;
+    let Trained { model, mut extras, path: checkpoint } =
+        Trained::open(source, |name| open_language_model(name, &config.fetch))?;
+    output::refuse_to_replace(path, [checkpoint])?;
     let classes = model.spec().classes();
     let load = |name: &String| {
         ClassMatcher::load(name, classes, &[], extras.name_vectors.clone(), &config.fetch, &OpenDevice::CPU)

@@ -37,7 +37,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Turn JPEG, PNG and WebP photos into feature tables
+    /// Turn photos into feature tables
     #[command(after_help = "Example:\n  mcnoc-features extract photos/ --output features")]
     Extract {
         /// Photos, folders and zips of them, and COCO image lists. A list alone has its photos fetched

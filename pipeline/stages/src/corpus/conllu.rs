@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use mcnoc_language::Annotated;
+use mcnoc_schemas::io::input;
 
 use super::records::{Flow, each, lines};
 use crate::rejects::Damage;
@@ -13,6 +14,18 @@ pub(crate) struct Block {
     pub(crate) sentence: Annotated,
     pub(crate) line: usize,
     pub(crate) lines: Vec<String>,
+}
+
+/// Whether `path` has trees, by its name or by its first lines.
+pub(crate) fn has_trees(path: &Path) -> bool {
+    let first_word = || {
+        let mut lines = lines(path).ok()?.take(50).map_while(|line| line.ok()?.1.ok());
+        lines.find(|line| !line.trim().is_empty() && !line.starts_with('#'))
+    };
+    let is_a_word = |line: String| {
+        (line.starts_with("1\t") || line.starts_with("1-")) && matches!(line.split('\t').count(), 7 | 10)
+    };
+    input::kind(path).starts_with("conll") || (path.is_file() && first_word().is_some_and(is_a_word))
 }
 
 /// Calls `visit` on each run of lines between blank ones.

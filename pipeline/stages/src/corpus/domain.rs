@@ -46,7 +46,7 @@ pub(crate) fn read(path: &Path, text_column: &str, accept: Accept) -> Flow {
                 Ok(vec![Sentence { image_id, ..sentence(&text, line as u64) }])
             }),
             "csv" | "tsv" => read_sheet(&file, &columns, accept, sentence),
-            "conllu" | "conll" | "conllx" => conllu::read(&file, |block| {
+            _ if conllu::has_trees(&file) => conllu::read(&file, |block| {
                 let with_tree = |block: conllu::Block| Sentence {
                     conllu: Some(block.lines.join("\n")),
                     ..sentence(&block.sentence.text, block.line as u64)

@@ -51,7 +51,7 @@ pub fn run(run: &Run) -> Result<()> {
     let sources = run.sources()?;
     let settings = &run.config.corpus;
     let chosen = chosen(run, &sources)?;
-    let mut stage = Stage::new(run.out.root(), "corpus", 3).setting("corpus", settings);
+    let mut stage = Stage::new(run.out.root(), "corpus", 4).setting("corpus", settings);
     for role in chosen.iter().flat_map(|&source| roles(source)).copied().chain(dataset::dividing_role(run, &sources)) {
         stage = stage.input(role, sources.require(role)?);
     }

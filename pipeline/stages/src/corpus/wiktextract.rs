@@ -7,7 +7,7 @@ use mcnoc_schemas::table::Sentence;
 use serde::Deserialize;
 
 use super::records::{Accept, Flow, read_lines};
-use super::wiktionary::definition;
+use super::wiktionary::{definition, without_citation};
 
 /// wiktextract may leave out any field.
 #[derive(Default, Deserialize)]
@@ -32,6 +32,8 @@ struct Sense {
 #[serde(default)]
 struct Example {
     text: String,
+    /// Where `text` is only a citation, wiktextract may have put the passage here.
+    roman: String,
 }
 
 /// Reads the examples of every English entry: most objects have none in their own.
@@ -41,7 +43,11 @@ pub(super) fn read(path: &Path, accept: Accept) -> Flow {
             serde_json::from_str(line).map_err(|cause| json::problem(&cause))?;
         let mut found = Vec::new();
         for Sense { examples, glosses, tags } in senses.into_iter().filter(|_| lang_code == "en") {
-            let example = |Example { text }| Sentence { text, origin: word.clone(), ..Sentence::default() };
+            let example = |Example { text, roman }| Sentence {
+                text: if without_citation(&text).is_empty() { roman } else { text },
+                origin: word.clone(),
+                ..Sentence::default()
+            };
             found.extend(examples.into_iter().map(example));
             let gloss = glosses.last().filter(|_| pos == "noun");
             found.extend(gloss.and_then(|gloss| definition(&word, &tags.join(" "), gloss)));

@@ -22,6 +22,16 @@ const UNUSUAL_SENSES: [&str; 10] =
 static CITATION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\W*(?:(?:ca?|a|p|circa|ante)\.? ?)?(?:1\d|20)\d\d(?:\W|s\b)").expect("the pattern is constant")
 });
+/// What only a citation has, and no passage.
+static IMPRINT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b(?:(?:pages?|pp?\.|vol(?:ume|\.)|chapter|issue|number|line|act|scene) ?[0-9IVX]+\b|ISBN|OCLC|ISSN|Press\b|Publish(?:ing|ers)\b)")
+        .expect("the pattern is constant")
+});
+/// Such as "For quotations using this term, see Citations:heron."
+static POINTER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\W*(?:For (?:\w+ )?(?:quotations|examples)\b.*\bsee\b|See (?:also )?(?:quotations|citations)\b)|\bCitations:")
+        .expect("the pattern is constant")
+});
 static OMISSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\[ ?(?:…|\.\.\.|\. \. \.) ?\]").expect("the pattern is constant"));
 
@@ -31,13 +41,8 @@ pub(super) fn read(path: &Path, accept: Accept) -> Flow {
     let hasher = BuildHasherDefault::<DefaultHasher>::new();
     let mut accept_new = |mut record: Record| {
         if let Ok(sentences) = &mut record {
-            sentences.retain_mut(|sentence| {
-                if sentence.source == DEFINITIONS {
-                    return true;
-                }
-                sentence.text = passage(&sentence.text);
-                !sentence.text.is_empty() && seen.insert(hasher.hash_one(&sentence.text))
-            });
+            *sentences = Vec::from_iter(std::mem::take(sentences).into_iter().flat_map(parted));
+            sentences.retain(|sentence| sentence.source == DEFINITIONS || seen.insert(hasher.hash_one(&sentence.text)));
         }
         accept(record)
     };
@@ -61,12 +66,28 @@ pub(super) fn definition(headword: &str, labels: &str, gloss: &str) -> Option<Se
     })
 }
 
-/// `text` without a citation that has leaked into it, and without editors' marks.
+/// One for each example in `sentence`. Several may stand in one, with an em space between each two.
+fn parted(sentence: Sentence) -> Vec<Sentence> {
+    if sentence.source == DEFINITIONS {
+        return vec![sentence];
+    }
+    let text = without_citation(&sentence.text).replace("&emsp;", "\u{2003}").replace(":\u{2003}", ": ");
+    let examples = text.split('\u{2003}').map(passage).filter(|text| !text.is_empty());
+    examples.map(|text| Sentence { text, ..sentence.clone() }).collect()
+}
+
+/// The passage after a citation that has leaked into `text`, if it has one. A pointer to other quotations has none.
+pub(super) fn without_citation(text: &str) -> &str {
+    if !CITATION.is_match(text) {
+        return if POINTER.is_match(text) { "" } else { text };
+    }
+    let after_colon =
+        || text.rsplit_once(": ").filter(|(before, after)| !before.ends_with(" in") && !IMPRINT.is_match(after));
+    text.split_once('\n').or_else(after_colon).map_or("", |(_, passage)| passage)
+}
+
+/// `text` without editors' marks.
 fn passage(text: &str) -> String {
-    let text = match CITATION.is_match(text) {
-        true => text.split_once('\n').or_else(|| text.rsplit_once(": ")).map_or("", |(_, passage)| passage),
-        false => text,
-    };
     let text = unescape(text).unwrap_or(text.into());
     // What stands on the two sides of an omission is not one clause.
     let text = OMISSION.replace_all(&text, " ; ").replace('ſ', "s").replace(['[', ']'], "").replace(" / ", " ");
@@ -84,8 +105,13 @@ mod tests {
             ("c. 1700, Some Play: A horſe […] in [the] barn", "A horse ; in the barn"),
             ("1999, A. Writer, Some Book, page 4", ""),
             ("[…] 3000 sheep:&emsp;a flock", "3000 sheep: a flock"),
+            ("1950, A. Writer, A Tale, in: The Goat on the Roof", ""),
+            ("1950, A. Writer, Goats: Their Care, Hill Press, page 9", ""),
+            ("* For further quotations, see nanny.", ""),
+            ("a goat in a barn;&emsp; a kid on a wall&emsp;&emsp;a ram", "a goat in a barn|a kid on a wall|a ram"),
         ] {
-            assert_eq!(passage(text), expected);
+            let examples = parted(Sentence { text: text.into(), ..Sentence::default() });
+            assert_eq!(Vec::from_iter(examples.into_iter().map(|example| example.text)).join("|"), expected);
         }
     }
 }

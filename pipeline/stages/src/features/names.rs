@@ -51,6 +51,7 @@ pub(super) fn encode(files: &ModelFiles, names: &[String], device: Device) -> an
 
 /// Writes vectors in GloVe's text format: of the names in `words`, or else of the run's classes and vocabulary.
 pub fn write_vectors(run: &Run, words: Option<&Path>, path: &Path, device: Device) -> anyhow::Result<()> {
+    output::refuse_to_replace(path, words)?;
     let mut names = BTreeSet::new();
     if let Some(words) = words {
         names.extend(read_names(words)?.iter().map(|name| name.to_lowercase()));

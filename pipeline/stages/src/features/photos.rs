@@ -1,11 +1,12 @@
 //! The photos to extract, and which table each goes into.
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use mcnoc_schemas::io::input::{Bundle, Member, PHOTO_ENDINGS};
-use mcnoc_schemas::io::{json, output, sha256};
+use mcnoc_schemas::io::input::{ALL_PHOTO_ENDINGS, Bundle, Member};
+use mcnoc_schemas::io::{json, output, photo_files, sha256};
+use mcnoc_schemas::runner::remembered_hash_of_all;
 use mcnoc_schemas::table::captions::{Described, List};
 use mcnoc_schemas::{Error, ImageId, Result, Run, Stage, is_planning};
 use tracing::warn;
@@ -40,14 +41,17 @@ impl<'a> Photos<'a> {
         Ok(Self { memory: Some(memory), ..self })
     }
 
-    /// For each table, a hash of its photos' ids, names and sizes. Hashing the photos would take as long as a GPU takes to
-    /// extract them.
+    /// For each table, a hash of its photos' ids, names and content. In a zip, sizes and checksums stand for that.
     pub(super) fn stamps(&self) -> Result<Vec<String>> {
         if let Some(stamps) = self.memory.as_ref().and_then(|path| json::read(path, "a list of hashes").ok()) {
             return Ok(stamps);
         }
         let stamp = |photos: &[Numbered]| {
-            sha256(format!("{:?}", Vec::from_iter(photos.iter().map(|(id, photo)| (id, photo.name(), photo.stamp)))))
+            let listing =
+                format!("{:?}", Vec::from_iter(photos.iter().map(|(id, photo)| (id, photo.name(), photo.stamp))));
+            let loose =
+                Vec::from_iter(photos.iter().filter(|(_, photo)| photo.is_loose()).map(|(_, photo)| &*photo.path));
+            sha256(if loose.is_empty() { listing } else { listing + &remembered_hash_of_all(&loose) })
         };
         let stamps = Vec::from_iter(self.open()?.1.chunks(self.a_part).map(stamp));
         if let Some(path) = self.memory.as_ref().filter(|_| !is_planning()) {
@@ -67,15 +71,15 @@ impl<'a> Photos<'a> {
             return Ok(opened);
         }
         let listed = (self.list)()?;
-        let bundle = Bundle::open(self.roots, &PHOTO_ENDINGS)?;
+        let bundle = Bundle::open(self.roots, ALL_PHOTO_ENDINGS)?;
         let photos = listed.as_ref().map_or_else(|| number(&bundle), |listed| find(&bundle, listed));
         if photos.is_empty() {
-            let problem = if listed.is_some() {
-                "it holds none of the listed photos"
-            } else {
-                "it holds no JPEG, PNG or WebP file"
-            };
+            let problem = if listed.is_some() { "it holds none of the listed photos" } else { "it holds no photo" };
             return Err(Error::input(&self.roots[0], problem, "name a folder or a zip of the photos"));
+        }
+        for folder in self.roots.iter().filter(|root| listed.is_none() && root.is_dir()) {
+            // It says which files are passed over.
+            _ = photo_files(&[folder]);
         }
         Ok(self.opened.get_or_init(|| (bundle, photos)))
     }
@@ -96,10 +100,14 @@ fn number(bundle: &Bundle) -> Vec<Numbered> {
 }
 
 fn find(bundle: &Bundle, listed: &List) -> Vec<Numbered> {
-    let by_id = bundle.by_id();
+    let mut by_id = HashMap::<ImageId, Vec<&Member>>::new();
+    bundle.members.iter().for_each(|member| by_id.entry(ImageId::of_name(&member.name())).or_default().push(member));
     let mut absent = Vec::new();
     let found = |(&id, image): (&ImageId, &Described)| {
-        let member = by_id.get(&image.file_name.as_deref().map_or(id, ImageId::of_name));
+        let name = image.file_name.as_deref();
+        let alike = by_id.get(&name.map_or(id, ImageId::of_name)).map_or(&[][..], Vec::as_slice);
+        // `train/1.jpg` and `val/1.jpg` are told apart where the list has their folders.
+        let member = alike.iter().find(|member| name.is_some_and(|name| member.path.ends_with(name))).or(alike.first());
         absent.extend(member.is_none().then(|| image.label(id)));
         Some((id, Member::clone(member?)))
     };

@@ -43,6 +43,7 @@ pub fn import(run: &Run, path: &Path) -> Result<String> {
         let remedy = "for a run without a manual, set manual.control=empty";
         return Err(Error::input(path, "there is no row under the header", remedy).into());
     }
+    let _lock = Edits::lock(run)?;
     let earlier = Edits::read(run, &classes)?;
     let parsed = select::select(run, &classes, &mut Counts::default())?;
     let before = earlier.apply(parsed.clone(), &mut Counts::default());
@@ -112,6 +113,7 @@ pub fn add(run: &Run, additions: &Additions) -> Result<String> {
         return Err(Error::setting("add", "there is no triplet between two classes to add", remedy).into());
     }
 
+    let _lock = Edits::lock(run)?;
     let mut edits = Edits::read(run, &classes)?;
     let before = whole(run, &classes, &mut Counts::default())?;
     let mut manual = by_key(before.clone());

@@ -10,6 +10,7 @@ use mcnoc_schemas::{Layout, Result, Run};
 
 /// Writes `manual.parquet` to `path`, or prints it. Without a `delimiter`, the name decides.
 pub fn export(run: &Run, path: Option<&Path>, delimiter: Option<Delimiter>) -> Result<()> {
+    path.map(|path| super::refuse_to_replace(run, path)).transpose()?;
     let manual: Vec<ManualEntry> = table::read(&run.out.existing(Layout::MANUAL, "manual")?)?;
     let by_name = if path.is_some_and(|path| input::kind(path) == "tsv") { Delimiter::Tsv } else { Delimiter::Csv };
     let text = output::sheet(&COLUMNS, manual.iter().map(cells), delimiter.unwrap_or(by_name));

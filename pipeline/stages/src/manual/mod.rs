@@ -25,6 +25,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{self, ManualEntry, relations};
 use mcnoc_schemas::{ClassTable, Counts, Layout, Outcome, Run, Stage};
 use tracing::info;
@@ -66,13 +67,21 @@ fn with_inputs(stage: Stage, run: &Run) -> Result<Stage> {
 /// Writes the manual to `path`, and leaves the run's own as it is.
 pub fn write_copy(run: &Run, path: &Path) -> Result<()> {
     let mut counts = Counts::default();
-    let folder = mcnoc_schemas::io::output::create_parent(path)?;
+    refuse_to_replace(run, path)?;
     let unwritable = |cause| mcnoc_schemas::Error::writing(path, cause);
-    let scratch = tempfile::tempdir_in(folder).map_err(unwritable)?;
+    let scratch = tempfile::tempdir().map_err(unwritable)?;
     write(run, &prepare(run)?, &scratch.path().join(Layout::MANUAL), &mut counts)?;
-    std::fs::rename(scratch.path().join(Layout::MANUAL), path).map_err(unwritable)?;
+    output::write(path, std::fs::read(scratch.path().join(Layout::MANUAL)).map_err(unwritable)?)?;
     info!("{}: {counts}", path.display());
     Ok(())
+}
+
+/// Fails if `path` is the run's manual, or a file of the user's that it is made from.
+fn refuse_to_replace(run: &Run, path: &Path) -> mcnoc_schemas::Result<()> {
+    output::refuse_to_replace(
+        path,
+        [run.out.path(Layout::MANUAL), Edits::path(run), run.config.manual.objects_file.clone().into()],
+    )
 }
 
 /// Brings the counts up to date, and returns the class table.

@@ -6,8 +6,12 @@ use std::fmt;
 use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
 use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Manifest, Result, Run, Split};
 use serde::Serialize;
+use tracing::warn;
 
+use super::labels;
+use super::names::ListedNames;
 use crate::classes;
+use crate::dataset::Group;
 
 /// The counts of each split, and what is wrong.
 #[derive(Debug, Default, Serialize)]
@@ -79,7 +83,7 @@ pub fn stats(run: &Run) -> Result<Audit> {
     Ok(audit)
 }
 
-/// Fails unless the shards are as they were written, complete, of one extractor, and free of leaks.
+/// Fails unless the shards are as they were written, complete, joined as their file names say, of one extractor, and free of leaks.
 pub fn verify(run: &Run) -> Result<String> {
     let manifest = Manifest::read(&run.out.manifest("shards"))?;
     let mut problems = Vec::from_iter(
@@ -98,6 +102,10 @@ pub fn verify(run: &Run) -> Result<String> {
         }
         Err(error) => problems.push(error.to_string().lines().next().unwrap_or_default().to_owned()),
     }
+    match misjoins(run) {
+        Ok(found) => problems.extend(found),
+        Err(error) => warn!("the joins are not checked, since their sources cannot be read: {error}"),
+    }
     problems.extend(
         manifest
             .counts
@@ -113,6 +121,44 @@ pub fn verify(run: &Run) -> Result<String> {
     let problem =
         problems.iter().fold("the shards are not sound".to_owned(), |text, problem| text + "\n    " + problem);
     Err(Error::input(&run.out.path("shards"), problem, "mend the sources if need be, and run `make shards`"))
+}
+
+/// Where the shards contradict the file names of their sources.
+fn misjoins(run: &Run) -> Result<Vec<String>> {
+    let sources = run.sources()?;
+    let classes = classes::read(run)?;
+    let images = Group::Coco.images(run, &sources)?;
+    let boxes = labels::boxes(&sources, &classes, &images)?;
+    if boxes.as_ref().is_some_and(HashMap::is_empty) {
+        return Ok(vec![labels::NO_MATCH.to_owned()]);
+    }
+    let names = ListedNames::new(&images);
+    let mut faults = BTreeMap::<&str, Vec<String>>::new();
+    for split in super::splits(run) {
+        for path in Layout::tables(&run.out.path(&Layout::shards(split)))? {
+            for example in Reader::<Example>::open(&path)?.rows() {
+                let Example { image, annotations } = example?;
+                let Some((_, listed)) = images.get(&image.image_id).filter(|_| annotations.dataset.is_none()) else {
+                    continue;
+                };
+                let mut fault = |what| faults.entry(what).or_default().push(listed.label(image.image_id));
+                if names.id_of(&image) != Some(image.image_id) {
+                    fault("the features");
+                }
+                let own = boxes
+                    .as_ref()
+                    .map(|boxes| boxes.get(&image.image_id).map(|own| own.names(&classes)).unwrap_or_default());
+                let boxed = image.labels.iter().zip(&annotations.label_from_box).filter(|(_, from_box)| **from_box);
+                if own.is_some_and(|own| boxed.flat_map(|(label, _)| label).any(|label| !own.contains(label))) {
+                    fault("the boxes");
+                }
+            }
+        }
+    }
+    Ok(faults
+        .iter()
+        .map(|(what, images)| format!("the images {} have {what} of other photos", ImageId::list(images)))
+        .collect())
 }
 
 impl fmt::Display for Audit {

@@ -6,12 +6,14 @@ use std::path::Path;
 use mcnoc_schemas::config::MissingFeatures;
 use mcnoc_schemas::runner::note_progress;
 use mcnoc_schemas::table::captions::Described;
-use mcnoc_schemas::table::coco::{Instances, Objects};
+use mcnoc_schemas::table::coco::Objects;
 use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
-use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Role, Split};
+use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Split};
 use rayon::prelude::*;
+use tracing::warn;
 
 use super::labels::{self, Label};
+use super::names::ListedNames;
 use super::{Job, WITHOUT_FEATURES, splits};
 use crate::dataset::feature_kind::FeatureKind;
 use crate::dataset::{Group, Images};
@@ -32,6 +34,8 @@ impl Part {
 
 /// An image, where its features lie, and where it goes.
 struct Placed {
+    /// In its list.
+    id: ImageId,
     group: Group,
     table: usize,
     row_group: usize,
@@ -56,10 +60,13 @@ pub(super) struct Join<'a> {
 impl<'a> Join<'a> {
     /// `chosen` has the images of each group.
     pub(super) fn new(job: &'a Job, chosen: Vec<Images>, counts: &mut Counts) -> Result<Self> {
-        let instances = job.sources.optional(Role::CocoInstances)?.map(Instances::read).transpose()?;
+        let objects = labels::boxes(job.sources, job.classes, &chosen[0])?;
+        if objects.as_ref().is_some_and(HashMap::is_empty) {
+            warn!("shards: {}", labels::NO_MATCH);
+        }
         let mut join = Self {
             job,
-            objects: instances.map(|instances| instances.by_image(job.classes)).unwrap_or_default(),
+            objects: objects.unwrap_or_default(),
             kind: FeatureKind::of_all(&job.tables.concat())?,
             tables: Vec::new(),
             placed: Vec::new(),
@@ -78,21 +85,24 @@ impl<'a> Join<'a> {
         let [_, features, photos] = group.roles();
         let source = sources.require(if sources.names(features) { features } else { photos })?;
         let mut seen = HashSet::new();
+        let names = ListedNames::new(&chosen);
         for path in &tables[index] {
             let reader = Reader::<ImageFeatures>::open(path)?;
             for row_group in 0..reader.group_count() {
-                for (row, image) in reader.outlines(row_group)?.iter().enumerate() {
-                    if !seen.insert(image.image_id) {
+                for (row, mut image) in reader.outlines(row_group)?.into_iter().enumerate() {
+                    let Some(id) = names.id_of(&image) else { continue };
+                    image.image_id = id;
+                    if !seen.insert(id) {
                         let error = Error::input(source, "it has features twice", "keep one row an image");
-                        return Err(error.at(format!("image {}", image.image_id)));
+                        return Err(error.at(format!("image {id}")));
                     }
-                    let Some((split, described)) = chosen.remove(&image.image_id) else { continue };
+                    let Some((split, described)) = chosen.remove(&id) else { continue };
                     if split == Split::Train {
-                        self.count_labels(group, image, counts);
+                        self.count_labels(group, &image, counts);
                     }
                     let part = Part { split, index: self.sizes[split as usize] / run.config.shards.images_per_shard };
                     self.sizes[split as usize] += 1;
-                    self.placed.push(Placed { group, table: self.tables.len(), row_group, row, part, described });
+                    self.placed.push(Placed { id, group, table: self.tables.len(), row_group, row, part, described });
                 }
             }
             self.tables.push(reader);
@@ -180,7 +190,8 @@ impl<'a> Join<'a> {
 
     fn example(&self, placed: &Placed, mut image: ImageFeatures) -> Example {
         let Job { run, classes, .. } = *self.job;
-        let &Placed { group, part: Part { split, .. }, ref described, .. } = placed;
+        let &Placed { id, group, part: Part { split, .. }, ref described, .. } = placed;
+        image.image_id = id;
         let drawn = self.boxes(group, &image).filter(|_| split != Split::Train);
         let (labels, _) = self.labels(group, &image, split);
         if run.config.detector.noise > 0.0 {

@@ -1,11 +1,27 @@
 //! Gives each region a class: that of the instance box it matches, or else the detector's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use mcnoc_schemas::table::ImageFeatures;
-use mcnoc_schemas::{ClassId, ClassTable, Corners};
+use mcnoc_schemas::table::coco::{Instances, Objects};
+use mcnoc_schemas::{ClassId, ClassTable, Corners, ImageId, Result, Role, Sources};
 
-use mcnoc_schemas::table::coco::Objects;
+use crate::dataset::Images;
+
+pub(super) const NO_MATCH: &str =
+    "no image of `coco_instances` has the file name or the id of a captioned one, so no box is used";
+
+/// The instance boxes of `images`, unless the run has no file of them, or one of only categories.
+pub(super) fn boxes(
+    sources: &Sources,
+    classes: &ClassTable,
+    images: &Images,
+) -> Result<Option<HashMap<ImageId, Objects>>> {
+    let Some(path) = sources.optional(Role::CocoInstances)? else { return Ok(None) };
+    let instances = Instances::read(path)?;
+    let listed = images.iter().map(|(&id, (_, image))| (id, image));
+    instances.has_boxes().then(|| instances.joined(path, classes, listed)).transpose()
+}
 
 /// A region's class, and whether it comes from an instance box.
 pub(super) type Label = Option<(ClassId, bool)>;

@@ -104,9 +104,11 @@ impl TextWriter<'_> {
         counts: &mut Counts,
         mut keep: impl FnMut(PhotolessText) -> Result<()>,
     ) -> Result<()> {
-        let instances = self.sources.optional(Role::TextInstances)?.map(Instances::read).transpose()?;
-        let boxed = instances.map(|instances| instances.by_image(self.classes)).unwrap_or_default();
-        for (id, image) in captions::read(self.sources.require(Role::TextCaptions)?)? {
+        let listed = captions::read(self.sources.require(Role::TextCaptions)?)?;
+        let join =
+            |path| Instances::read(path)?.joined(path, self.classes, listed.iter().map(|(&id, image)| (id, image)));
+        let boxed = self.sources.optional(Role::TextInstances)?.map(join).transpose()?.unwrap_or_default();
+        for (id, image) in listed {
             if evaluated.contains(&id) {
                 counts.discard("sentences about a val or test image", image.captions.len());
             } else if !self.trained.contains(&id) {

@@ -22,7 +22,7 @@ pub fn run(run: &Run, share: Share) -> Result<()> {
     let parts = Layout::tables(&run.out.existing(Layout::CORPUS, "corpus")?)?;
     for (index, part) in parts.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
         let output = Layout::part_file(Layout::TRIPLETS, index);
-        let stage = Stage::new(run.out.root(), &Layout::part(Layout::TRIPLETS, index), 3);
+        let stage = Stage::new(run.out.root(), &Layout::part(Layout::TRIPLETS, index), 4);
         stage.input("sentences", part).built_in("parser", file.bytes()).output(&output).run(|staging, counts| {
             let parser = match &mut parser {
                 Some(parser) => parser,

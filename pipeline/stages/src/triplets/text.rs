@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use mcnoc_language::{Parser, Triplet};
-use mcnoc_schemas::io::input;
 use mcnoc_schemas::{Error, Result};
 use rayon::prelude::*;
 
@@ -17,7 +16,7 @@ const BATCH: usize = 4096;
 /// What is read and what is printed.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Format {
-    /// Plain text, or CoNLL-U if the file's name says so, to JSON.
+    /// Plain text, or CoNLL-U if the file's name or its start says so, to JSON.
     ByName,
     /// CoNLL-U to JSON.
     FromConllu,
@@ -35,7 +34,7 @@ fn json_line(text: &str, triplets: &[Triplet]) -> String {
 /// Writes one line of JSON to `output` for each line of plain text, or each CoNLL-U sentence, in `path`.
 pub fn parse(parser: &Parser, path: &Path, format: Format, mut output: impl Write) -> Result<()> {
     let mut print = |text: &str| output.write_all(text.as_bytes()).map_err(Error::printing);
-    if format == Format::FromConllu || (format == Format::ByName && input::kind(path).starts_with("conll")) {
+    if format == Format::FromConllu || (format == Format::ByName && conllu::has_trees(path)) {
         let _ = conllu::read(path, |block| {
             let sentence = block.map_err(|damage| damage.error("mend that line"))?.sentence;
             print(&json_line(&sentence.text.clone(), &parser.read(&parser.complete(sentence))))

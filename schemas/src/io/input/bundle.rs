@@ -10,8 +10,11 @@ use zip::ZipArchive;
 use crate::io::input;
 use crate::{Error, Result};
 
-/// Those of the photos that can be decoded.
+/// Those of JPEG, PNG and WebP photos.
 pub const PHOTO_ENDINGS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
+/// Those of any photo. The last three cannot be decoded, and count so that each such photo is reported.
+pub const ALL_PHOTO_ENDINGS: &[&str] =
+    &["jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "bmp", "tif", "tiff", "heic", "heif", "avif"];
 /// No photo or array of one image is larger, unpacked.
 const MOST_BYTES: u64 = 1 << 29;
 
@@ -35,6 +38,11 @@ pub struct Bundle {
 }
 
 impl Member {
+    /// Whether it is a file of its own, and not in an archive.
+    pub fn is_loose(&self) -> bool {
+        self.place.is_none()
+    }
+
     /// Without its folder.
     pub fn name(&self) -> String {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()

@@ -9,6 +9,8 @@ pub(super) const SMALL_FILE_BYTES: u64 = 64 << 20;
 /// A packed file may unpack to this many times its size, and [`UNPACKED_BYTES`] more. Text packs about tenfold.
 pub(super) const UNPACKED_RATIO: u64 = 200;
 pub(super) const UNPACKED_BYTES: u64 = 256 << 20;
+/// No text has this much white space in one stretch, and reading it line by line is slow.
+const BLANK_BYTES: u64 = 4 << 20;
 
 fn too_large(what: &str, bytes: u64) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, format!("{what} more than {} MiB", bytes >> 20))
@@ -43,5 +45,25 @@ impl<R: Read> Read for Limited<R> {
         let count = self.bytes.read(buffer)?;
         self.given += count as u64;
         if self.given > self.most { Err(too_large(self.what, self.most)) } else { Ok(count) }
+    }
+}
+
+/// Fails in a stretch of white space that does not end.
+pub(super) struct NotBlank<R> {
+    bytes: R,
+    blank: u64,
+}
+
+impl<R> NotBlank<R> {
+    pub(super) fn new(bytes: R) -> Self {
+        Self { bytes, blank: 0 }
+    }
+}
+
+impl<R: Read> Read for NotBlank<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.blank = if buffer[..count].trim_ascii().is_empty() { self.blank + count as u64 } else { 0 };
+        if self.blank > BLANK_BYTES { Err(too_large("blank lines in a row make up", BLANK_BYTES)) } else { Ok(count) }
     }
 }

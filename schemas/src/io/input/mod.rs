@@ -4,6 +4,7 @@ mod archive;
 mod bundle;
 mod limits;
 mod line_ends;
+mod quotes;
 mod sheet;
 
 use std::fs::File;
@@ -13,12 +14,12 @@ use std::path::{Path, PathBuf};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use bundle::{Bundle, Member, PHOTO_ENDINGS, read_bounded};
+pub use bundle::{ALL_PHOTO_ENDINGS, Bundle, Member, PHOTO_ENDINGS, read_bounded};
 pub use sheet::{Row, Sheet};
 
 use crate::{Error, Result};
 use archive::Archive;
-use limits::Limited;
+use limits::{Limited, NotBlank};
 use line_ends::LineEnds;
 
 const BUFFER_BYTES: usize = 1 << 16;
@@ -64,7 +65,7 @@ pub fn open_or_empty(path: &Path) -> Result<Stream> {
         .utf8_passthru(true)
         .strip_bom(true)
         .build(Cursor::new(start).chain(bytes));
-    Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(LineEnds::new(text))))
+    Ok(BufReader::with_capacity(BUFFER_BYTES, Box::new(NotBlank::new(LineEnds::new(text)))))
 }
 
 /// The ending of `path` that says what it holds, before any that says how it is packed.

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Cursor, Read};
 use std::path::{Path, PathBuf};
 
+use super::quotes::{AmbiguousQuote, MendedLines};
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
@@ -14,7 +15,7 @@ const SEARCHED_ROWS: usize = 20;
 pub struct Sheet {
     path: PathBuf,
     header: Vec<String>,
-    records: csv::ByteRecordsIntoIter<CountedLines<Box<dyn BufRead>>>,
+    records: csv::ByteRecordsIntoIter<MendedLines<Box<dyn BufRead>>>,
 }
 
 /// One row of a [`Sheet`].
@@ -25,34 +26,13 @@ pub struct Row {
     pub cells: Result<Vec<String>, String>,
 }
 
-/// Puts a space on each empty line. The csv crate gives a record after empty lines the number of the first.
-struct CountedLines<R> {
-    bytes: R,
-    line: Cursor<Vec<u8>>,
-    /// Inside a cell, an empty line stays as it is.
-    is_quoted: bool,
-}
-
-impl<R: BufRead> Read for CountedLines<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.line.fill_buf()?.is_empty() {
-            let mut line = super::limits::next_line(&mut self.bytes)?;
-            self.is_quoted ^= line.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
-            if line == b"\n" && !self.is_quoted {
-                line.insert(0, b' ');
-            }
-            self.line = Cursor::new(line);
-        }
-        self.line.read(buffer)
-    }
-}
-
-fn records<R: BufRead>(bytes: R, delimiter: u8) -> csv::ByteRecordsIntoIter<CountedLines<R>> {
+/// `columns` is the header's number of cells, or 0 while that is not known.
+fn records<R: BufRead>(bytes: R, delimiter: u8, columns: usize) -> csv::ByteRecordsIntoIter<MendedLines<R>> {
     csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
         .delimiter(delimiter)
-        .from_reader(CountedLines { bytes, line: Cursor::default(), is_quoted: false })
+        .from_reader(MendedLines::new(bytes, delimiter, columns))
         .into_byte_records()
 }
 
@@ -60,32 +40,58 @@ impl Sheet {
     /// Finds the header that has a column for each of `required`, under any of that entry's names.
     /// Names are given in lower case with underscores, and match any letter case and spaces.
     pub fn open(path: &Path, required: &[&[&str]]) -> Result<Self> {
-        let mut stream = super::open(path)?;
+        let has_all = |row: &[String]| required.iter().all(|names| row.iter().any(|cell| names.contains(&&**cell)));
+        Self::find(path, Box::new(super::open(path)?), has_all)?.ok_or_else(|| {
+            let names: Vec<&str> = required.iter().map(|names| names[0]).collect();
+            let remedy = format!("save it as CSV or TSV, under a first line such as `{}`", names.join(","));
+            Error::input(path, "no header names the columns that are needed", remedy).at("line 1")
+        })
+    }
+
+    /// The same of `stream`, the content of `path`, for the first row that `is_header`.
+    pub(crate) fn find(
+        path: &Path,
+        mut stream: Box<dyn BufRead>,
+        is_header: impl Fn(&[String]) -> bool,
+    ) -> Result<Option<Self>> {
         let mut start = Vec::new();
         stream.by_ref().take(SEARCHED_BYTES).read_to_end(&mut start).map_err(|cause| Error::reading(path, &cause))?;
         let find = |delimiter: u8| {
             let name = |cell: &[u8]| String::from_utf8_lossy(cell).trim().to_lowercase().replace(' ', "_");
             let rows =
-                records(&start[..], delimiter).map_while(Result::ok).map(|row| Vec::from_iter(row.iter().map(name)));
-            let has_all =
-                |row: &Vec<String>| required.iter().all(|names| row.iter().any(|cell| names.contains(&&**cell)));
-            let (index, header) = rows.take(SEARCHED_ROWS).enumerate().find(|(_, row)| has_all(row))?;
+                records(&start[..], delimiter, 0).map_while(Result::ok).map(|row| Vec::from_iter(row.iter().map(name)));
+            let (index, header) = rows.take(SEARCHED_ROWS).enumerate().find(|(_, row)| is_header(row))?;
             Some((index, delimiter, header))
         };
         let Some((index, delimiter, header)) = DELIMITERS.into_iter().filter_map(find).min_by_key(|found| found.0)
         else {
-            let names: Vec<&str> = required.iter().map(|names| names[0]).collect();
-            let remedy = format!("save it as CSV or TSV, under a first line such as `{}`", names.join(","));
-            return Err(Error::input(path, "no header names the columns that are needed", remedy).at("line 1"));
+            return Ok(None);
         };
-        let mut records = records(Box::new(Cursor::new(start).chain(stream)) as Box<dyn BufRead>, delimiter);
+        let mut records =
+            records(Box::new(Cursor::new(start).chain(stream)) as Box<dyn BufRead>, delimiter, header.len());
         records.nth(index);
-        Ok(Self { path: path.to_owned(), header, records })
+        Ok(Some(Self { path: path.to_owned(), header, records }))
+    }
+
+    /// In lower case, with underscores.
+    pub(crate) fn header(&self) -> &[String] {
+        &self.header
     }
 
     /// The column that has the first of `names` to occur.
     pub fn column(&self, names: &[&str]) -> Option<usize> {
         names.iter().find_map(|name| self.header.iter().position(|cell| cell == name))
+    }
+
+    fn unreadable(&self, cause: csv::Error) -> Error {
+        match cause.kind() {
+            csv::ErrorKind::Io(inner) if inner.get_ref().is_some_and(|inner| inner.is::<AmbiguousQuote>()) => {
+                let remedy = "delete the quote, or if those lines are one cell, put each cell of its row in quotes";
+                Error::input(&self.path, inner.to_string(), remedy)
+                    .at(format!("line {}", self.records.reader().position().line()))
+            }
+            _ => Error::reading(&self.path, &io::Error::other(cause)),
+        }
     }
 
     fn cells(&self, record: &csv::ByteRecord) -> Result<Vec<String>, String> {
@@ -112,7 +118,7 @@ impl Iterator for Sheet {
             Ok(record) => {
                 Ok(Row { line: record.position().map_or(0, csv::Position::line), cells: self.cells(&record) })
             }
-            Err(cause) => Err(Error::reading(&self.path, &io::Error::other(cause))),
+            Err(cause) => Err(self.unreadable(cause)),
         })
     }
 }
@@ -138,6 +144,28 @@ mod tests {
             let names: Vec<_> = read(bytes).unwrap().into_iter().map(|(_, name)| name.unwrap()).collect();
             assert_eq!(names, ["café, hot"]);
         }
+    }
+
+    #[test]
+    fn a_stray_quote_swallows_no_row_and_a_cell_may_still_have_several_lines() {
+        let names = |text: &str| {
+            Vec::from_iter(read(text.as_bytes()).unwrap().into_iter().map(|(line, name)| (line, name.unwrap())))
+        };
+        for delimiter in ["\t", ",", ";"] {
+            for last in ["a \"nail\"", "nail", "\"nail\""] {
+                let text = format!("class_id,name\n1,\"Keep out\n\n2,cat\n3,{last}\n").replace(',', delimiter);
+                let last = if last.starts_with('"') { "nail" } else { last };
+                assert_eq!(
+                    names(&text),
+                    [(2, "\"Keep out"), (4, "cat"), (5, last)].map(|(line, name)| (line, name.to_owned()))
+                );
+            }
+        }
+        let message = read(b"class_id,name\n0,dog\n1,\"Keep out\n2,nail of 2\"\n").unwrap_err().to_string();
+        assert!(message.contains("line 3: a quote opens here"), "{message}");
+        assert_eq!(names("class_id,name\n\"1\",\"a\n2,b\"\n"), [(2, "a\n2,b".to_owned())]);
+        let cell = "A \"big\" cat,\n\nasleep, purring";
+        assert_eq!(names(&format!("class_id,name\n1,\"{}\"\n", cell.replace('"', "\"\""))), [(2, cell.to_owned())]);
     }
 
     #[test]

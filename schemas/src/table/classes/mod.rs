@@ -12,7 +12,7 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use objects_file::UserObject;
 
-use crate::error::nearest;
+use crate::error::mistyped;
 use crate::table::{self, Class};
 use crate::{ClassId, Error, Result};
 
@@ -83,11 +83,17 @@ impl ClassTable {
 
     /// Like [`find`](Self::find), for a name that the user gave in the setting `key`.
     pub fn require(&self, name: &str, key: &str) -> Result<ClassId> {
-        self.find(name).ok_or_else(|| {
-            let near = nearest(name, self.classes.iter().map(|class| class.name.as_str())).unwrap_or_default();
-            let remedy = format!("did you mean `{near}`? A new class goes in the source `extra_classes`");
-            Error::setting(key, format!("`{name}` is not in the class table"), remedy)
-        })
+        self.find(name)
+            .ok_or_else(|| Error::setting(key, format!("`{name}` is not in the class table"), self.remedy(&[name])))
+    }
+
+    /// What to do about `unknown` names.
+    pub(crate) fn remedy(&self, unknown: &[&str]) -> String {
+        let near = |name: &&str| mistyped(&Self::normalise(name), self.classes.iter().map(|class| class.name.as_str()));
+        match &Vec::from_iter(unknown.iter().filter_map(near))[..] {
+            [] => "add each new class to the source `extra_classes`".to_owned(),
+            near => format!("did you mean `{}`? A new class goes in the source `extra_classes`", near.join("`, `")),
+        }
     }
 
     /// A name as the table writes it.
@@ -181,5 +187,7 @@ mod tests {
         assert_eq!(table.find("Sofa_Bed (Furniture)"), Some(ClassId(3)));
         assert_eq!(table.lineage(ClassId(3)).collect::<Vec<_>>(), [ClassId(3), ClassId(2)]);
         assert!(table.require("cuoch", "key").unwrap_err().to_string().contains("`couch`"));
+        assert!(!table.require("hot tub", "--key").unwrap_err().to_string().contains("mean"));
+        assert!(table.require("x", "--key").unwrap_err().to_string().starts_with("`--key`: "));
     }
 }

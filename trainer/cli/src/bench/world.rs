@@ -59,6 +59,7 @@ impl World {
 
     /// Each image has five captions of 8 to 16 tokens, counting the end. The last class is held out.
     pub(super) fn of(mut config: Config, Sizes { images, regions, feature, words, triplets }: Sizes) -> Result<Self> {
+        config.require_memory_for_model()?;
         let rng = &mut ChaCha8Rng::seed_from_u64(0);
         let word = |number: usize| format!("w{number}");
         let words = words.max(CLASSES + 100);

@@ -24,7 +24,7 @@ const PHOTOS_AT_ONCE: usize = 4;
 /// What `mcnoc caption` is given.
 #[derive(Debug, clap::Args)]
 pub struct Request {
-    /// JPEG, PNG or WebP files, or folders of them. With `-`, each line of standard input names one, and gets a line back
+    /// JPEG, PNG, WebP, GIF, BMP or TIFF files, or folders of them. With `-`, each line of standard input names one, and gets a line back
     #[arg(required = true, value_name = "PHOTO")]
     pub photos: Vec<PathBuf>,
     /// An output folder, its run folder, a checkpoint, or the built-in `general` or `mini` [default: out/mini if it has one, or else `general`]

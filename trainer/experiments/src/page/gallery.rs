@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use mcnoc_language::tokenise;
 use mcnoc_model::{Captioned, ModelSpec};
 use mcnoc_schemas::config::{DatasetKind, NovelObjects};
-use mcnoc_schemas::io::input::{Bundle, PHOTO_ENDINGS};
+use mcnoc_schemas::io::input::{ALL_PHOTO_ENDINGS, Bundle};
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Example;
 use mcnoc_schemas::{ClassId, Corners, ImageId, Layout, Result, Role, Run, Split};
@@ -58,7 +58,8 @@ pub(super) fn groups(run: &Run, split: Split, spec: &ModelSpec) -> Result<Vec<Gr
     let mut explained: HashMap<_, _> = explained.into_iter().map(|own| (own.image_id, own)).collect();
     let role = if run.config.dataset.kind == DatasetKind::Nocaps { Role::NocapsValPhotos } else { Role::CocoPhotos };
     // The page does without photos that have been moved since.
-    let bundle = run.sources().and_then(|sources| Bundle::open(sources.all(role)?, &PHOTO_ENDINGS)).unwrap_or_default();
+    let bundle =
+        run.sources().and_then(|sources| Bundle::open(sources.all(role)?, ALL_PHOTO_ENDINGS)).unwrap_or_default();
     let photos = bundle.by_id();
 
     let is_novel = |class: &ClassId| match run.config.reason.objects {

@@ -17,8 +17,48 @@ const MOST_SHORTFALL: f32 = 4.0;
 const FULL_WEIGHT_MENTIONS: f32 = 50.0;
 /// A prior starts from this many mentions that went as the regression expected.
 const PRIOR_MENTIONS: f32 = 6.0;
+/// An added object's bias starts from this many images in which it had none.
+const PRIOR_IMAGES: f32 = 2.0;
 const NEWTON_STEPS: usize = 12;
 const RIDGE: f64 = 1.0;
+
+/// Each name's best logit in `image`. Nothing, if it has no logits or another width than the model's.
+fn best_logits(spec: &ModelSpec, image: &ImageFeatures) -> Option<Vec<f32>> {
+    spec.stats.check(image).ok()?;
+    let logits = spec.classes.all_detector_logits(image)?;
+    let classes = spec.classes.len();
+    Some(
+        (0..classes)
+            .map(|class| logits.iter().skip(class).step_by(classes).copied().fold(f32::MIN, f32::max))
+            .collect(),
+    )
+}
+
+impl ModelSpec {
+    /// With a bias for each added object that has none, from those of `examples` whose captions lack it. The detector
+    /// finds some names everywhere.
+    #[must_use]
+    pub fn with_biases_from(mut self, examples: &[Example]) -> Self {
+        let Some(mut mentions) = self.mentions.take() else { return self };
+        let classes = self.classes();
+        let unmeasured =
+            self.roles.added.iter().map(|added| added.class).filter(|class| mentions.name_biases[class.0] == 0.0);
+        let mut excesses = Vec::from_iter(unmeasured.map(|class| (class, 0.0, PRIOR_IMAGES)));
+        for Example { image, annotations } in examples {
+            let Some(logits) = best_logits(&self, image) else { continue };
+            let mean = classes.objects().map(|class| logits[class.0]).sum::<f32>() / classes.objects().count() as f32;
+            let named = annotations.captions.iter().flat_map(|caption| classes.mentions(&tokenise(caption)));
+            let named = BTreeSet::from_iter(named.map(|(class, _)| class));
+            for (class, sum, images) in excesses.iter_mut().filter(|(class, ..)| !named.contains(class)) {
+                *sum += logits[class.0] - mean;
+                *images += 1.0;
+            }
+        }
+        excesses.into_iter().for_each(|(class, sum, images)| mentions.name_biases[class.0] = sum / images);
+        self.mentions = Some(mentions);
+        self
+    }
+}
 
 /// The first pass.
 pub struct NameBiases {
@@ -36,15 +76,8 @@ impl NameBiases {
 
     /// Counts `image`, unless it has no logits or another width than the model's.
     pub fn add(&mut self, image: &ImageFeatures) {
-        let Some(logits) =
-            self.spec.stats.check(image).ok().and_then(|()| self.spec.classes.all_detector_logits(image))
-        else {
-            return;
-        };
-        let classes = self.sums.len();
-        for (class, sum) in self.sums.iter_mut().enumerate() {
-            *sum += f64::from(logits[class..].iter().step_by(classes).copied().fold(f32::MIN, f32::max));
-        }
+        let Some(logits) = best_logits(&self.spec, image) else { return };
+        self.sums.iter_mut().zip(logits).for_each(|(sum, logit)| *sum += f64::from(logit));
         self.images += 1;
     }
 

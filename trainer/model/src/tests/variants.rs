@@ -142,4 +142,14 @@ fn learned_mentions_favour_what_captions_name_and_carry_over_to_an_unseen_class(
     let score = |objects| setup.caption(&model, &[scene(objects)], 1.0).remove(0).0.object.unwrap().score;
     let [large, small] = [["zebra", "cat"], ["cat", "zebra"]].map(score);
     assert!(large > 0.3 && small < large / 3.0, "{large} and {small}");
+
+    // The detector cannot tell a lynx from a cat, which counts against it only where no caption has one.
+    let cat = model.spec.classes().find("cat").unwrap();
+    let lynx = [mcnoc_schemas::table::UserObject::named("lynx")];
+    let taught = model.spec.with_added_objects(&lynx, |_| Ok(model.spec.class_vectors()[cat.0].clone())).unwrap();
+    let bias = |caption: &str| {
+        let measured = taught.clone().with_biases_from(&vec![example(1, &["cat"], &[caption]); 8]);
+        measured.mentions.unwrap().name_biases.pop().unwrap()
+    };
+    assert!(bias("a cat") > 1.0 && bias("a lynx") == 0.0, "{}", bias("a cat"));
 }

@@ -190,6 +190,9 @@ fn caption_split(
         let scorer = scorer(spec, meteor);
         let measured = scorer.measure(&items)?;
         let mut report = Report::new(measured.scores(), &scorer);
+        if config.dataset.synthetic {
+            report.unavailable.values_mut().for_each(|remedy| *remedy = "the demo does without them".to_owned());
+        }
         if let Some(manual) = &subject.manual {
             report.warnings.push(format!("{} took the place of the model's own manual", manual.display()));
         }

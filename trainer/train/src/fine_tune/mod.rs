@@ -82,7 +82,7 @@ pub fn fine_tune(
     drop(captioner);
 
     let captions = Vec::from_iter(photos.iter().flat_map(|photo| photo.captions.clone()));
-    let model = model.transferred(model.spec().with_words_of(&captions)?, settings.seed);
+    let model = model.transferred(model.spec().with_words_of(&captions)?.with_biases_from(&examples), settings.seed);
     let model = model.map_err(|problems| misfit(&trained.path, &problems))?;
     info!("fine-tuning on {} photos and {} captions, for {steps} steps on {device}", photos.len(), captions.len());
     Ok(extras.write(fit(&model, &examples, &rehearsal, &settings, steps, &device)?, path)?)

@@ -44,6 +44,7 @@ pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Mode
         spec.with_masked_classes(config.model.masked_classes, seed)
     };
     let Some(path) = &plan.start else {
+        config.require_memory_for_model()?;
         let mut architecture = Architecture::from(&config.model);
         let pretrained =
             config.generator.language_model().map(|name| open_language_model(name, &config.fetch)).transpose()?;

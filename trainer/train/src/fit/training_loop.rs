@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Instant;
 
 use mcnoc_compute::OpenDevice;
-use mcnoc_model::{Losses, PhaseTrainer, TrainingBatch};
+use mcnoc_model::{Losses, Phase, PhaseTrainer, TrainingBatch};
 use mcnoc_schemas::table::{Example, PhotolessText, Reader};
 use mcnoc_schemas::{Error, Layout, Result};
 use tracing::info;
@@ -87,17 +87,25 @@ pub(super) fn fit(
 fn record(latest: Vec<Losses>, scheduled: &ScheduledPhase, history: &mut History) -> Result<usize> {
     for &losses in &latest {
         let step = history.next_step;
-        if [losses.template, losses.reasoning, losses.position, losses.reward]
-            .iter()
-            .flatten()
-            .any(|loss| !loss.is_finite())
-        {
-            let problem = format!("the loss was not a number at step {step}");
-            return Err(Error::setting("train.template.learning_rate", problem, "lower both learning rates"));
+        if let Some((key, remedy)) = diverged(&losses, scheduled.phase) {
+            return Err(Error::setting(key, format!("the loss was not a number at step {step}"), remedy));
         }
         let epoch = (step - scheduled.steps.start) / scheduled.steps_an_epoch;
         history.log.push(LoggedStep { step, epoch, phase: Some(scheduled.phase), losses, val: None, validation: None });
         history.next_step += 1;
     }
     Ok(latest.len())
+}
+
+/// If a loss is not a number, the learning rate to blame, and the remedy.
+fn diverged(losses: &Losses, phase: Phase) -> Option<(&'static str, &'static str)> {
+    let is_lost = |terms: &[Option<f32>]| terms.iter().flatten().any(|loss| !loss.is_finite());
+    // The position's loss reads the generator too, and the CRF's does not.
+    match (is_lost(&[losses.template, losses.reward]), is_lost(&[losses.reasoning]), is_lost(&[losses.position])) {
+        (false, false, false) => None,
+        (true, ..) if phase == Phase::Critic => Some(("train.critic_rate", "lower it")),
+        (true, true, _) => Some(("train.template.learning_rate", "lower it, and train.reasoning.learning_rate")),
+        (true, ..) => Some(("train.template.learning_rate", "lower it")),
+        _ => Some(("train.reasoning.learning_rate", "lower it")),
+    }
 }

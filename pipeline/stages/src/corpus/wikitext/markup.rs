@@ -27,7 +27,9 @@ pub(super) fn plain(wikitext: &str) -> String {
         (_, Some(entity)) => unescape(entity.as_str()).unwrap_or_default().into_owned(),
         _ => found.name("gap").map_or("", |_| " ").to_owned(),
     });
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    // An em space parts two examples.
+    let examples = text.split('\u{2003}').map(|example| Vec::from_iter(example.split_whitespace()).join(" "));
+    Vec::from_iter(examples.filter(|example| !example.is_empty())).join("\u{2003}")
 }
 
 /// Replaces templates and links by their text. One that never closes takes the rest with it.

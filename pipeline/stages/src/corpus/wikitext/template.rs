@@ -92,6 +92,7 @@ impl<'a> Template<'a> {
             "," => Some(","),
             "'" => Some("'"),
             "nbsp" | "thinsp" | "sp" => Some(" "),
+            "emsp" => Some("\u{2003}"),
             "mdash" | "ndash" | "--" => Some(" — "),
             "l" | "ll" | "m" | "link" | "mention" | "l-self" => self.argument(3).or(self.argument(2)),
             "w" | "lang" | "term" => self.argument(2).or(self.argument(1)),
