@@ -36,7 +36,7 @@ fn best_logits(spec: &ModelSpec, image: &ImageFeatures) -> Option<Vec<f32>> {
 
 impl ModelSpec {
     /// With a bias for each added object that has none, from those of `examples` whose captions lack it. The detector
-    /// finds some names everywhere.
+    /// finds some names everywhere. No name is raised, since it would then take the place of its neighbours.
     #[must_use]
     pub fn with_biases_from(mut self, examples: &[Example]) -> Self {
         let Some(mut mentions) = self.mentions.take() else { return self };
@@ -54,7 +54,7 @@ impl ModelSpec {
                 *images += 1.0;
             }
         }
-        excesses.into_iter().for_each(|(class, sum, images)| mentions.name_biases[class.0] = sum / images);
+        excesses.into_iter().for_each(|(class, sum, images)| mentions.name_biases[class.0] = f32::max(sum / images, 0.0));
         self.mentions = Some(mentions);
         self
     }
