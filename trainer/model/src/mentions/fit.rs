@@ -54,7 +54,9 @@ impl ModelSpec {
                 *images += 1.0;
             }
         }
-        excesses.into_iter().for_each(|(class, sum, images)| mentions.name_biases[class.0] = f32::max(sum / images, 0.0));
+        excesses
+            .into_iter()
+            .for_each(|(class, sum, images)| mentions.name_biases[class.0] = f32::max(sum / images, 0.0));
         self.mentions = Some(mentions);
         self
     }
