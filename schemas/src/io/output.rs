@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use tracing::info;
 
 use crate::{Error, Result};
 
@@ -78,6 +79,14 @@ pub fn lock(path: &Path, waiting: impl FnOnce()) -> Result<fs::File> {
         file.lock().map_err(|cause| Error::writing(path, cause))?;
     }
     Ok(file)
+}
+
+/// Keeps any other process that would read, change and write the file at `path` waiting, until the result is dropped.
+/// The lock is a hidden file beside it, since the file itself is replaced.
+pub fn lock_for_change(path: &Path) -> Result<fs::File> {
+    let path = link_target(path);
+    let name = format!(".{}.lock", path.file_name().unwrap_or_default().display());
+    lock(&path.with_file_name(name), || info!("waiting for another change of {}", path.display()))
 }
 
 /// Writes `text` and a line break to standard output, where `println!` would panic on a closed pipe.

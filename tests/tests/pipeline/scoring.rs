@@ -195,3 +195,17 @@ fn predictions_that_do_not_fit_the_references_are_refused() {
         ran.fails_with(&["ours.json", expected]);
     }
 }
+
+#[test]
+fn images_that_go_by_name_are_called_so_in_rows_and_messages() {
+    let scratch = Scratch::default();
+    scratch.write("references.json", r#"{"elk.jpg": ["an elk"], "owl.jpg": [" "]}"#);
+    scratch.write("ours.json", r#"{"elk.jpg": "an elk", "owl.jpg": "an owl"}"#);
+    let said = score(&scratch, &["--per-image", "each.csv"]).ok().stderr;
+    assert!(said.contains("the references of the images owl.jpg are blank"), "{said}");
+    let rows = std::fs::read_to_string(scratch.path("each.csv")).unwrap();
+    assert!(rows.lines().next().unwrap().ends_with(",image"), "{rows}");
+    assert!(rows.lines().any(|row| row.contains(",an elk,") && row.ends_with(",elk.jpg")), "{rows}");
+    scratch.write("theirs.json", r#"{"elk.jpg": "a deer"}"#);
+    score(&scratch, &["--against", "theirs.json"]).fails_with(&["theirs.json", "captions the images owl.jpg"]);
+}

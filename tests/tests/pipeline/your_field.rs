@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use mcnoc_model::Checkpoint;
-use mcnoc_schemas::io::input;
+use mcnoc_schemas::io::{input, output};
 use mcnoc_schemas::table::UserObject;
 use mcnoc_tests::{Ran, Scratch};
 use serde_json::Value;
@@ -128,6 +128,20 @@ fn examples_name_their_object_beside_all_others_and_the_file_keeps_what_the_user
         scratch.write("bad.toml", text);
         run(&scratch, &["caption", "grey.jpg", "--objects", "bad.toml"]).fails_with(&[expected]);
     }
+}
+
+#[test]
+fn a_lesson_waits_for_another_change_of_its_file_and_keeps_it() {
+    let scratch = with_models();
+    let lock = output::lock_for_change(&scratch.path("objects.toml")).unwrap();
+    let mut child = mcnoc(&scratch, &["teach", "crane", "noise.png"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut said = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(said.any(|line| line.unwrap().contains("waiting for another change")));
+    scratch.write("objects.toml", "[drone]\n");
+    drop(lock);
+    assert!(child.wait().unwrap().success());
+    let objects = UserObject::read_file(&scratch.path("objects.toml")).unwrap();
+    assert!(["crane", "drone"].iter().all(|name| objects.iter().any(|object| object.name == *name)));
 }
 
 #[test]

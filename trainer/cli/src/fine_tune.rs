@@ -12,7 +12,7 @@ use crate::model_flags::{ModelFlags, with_model};
 /// What `mcnoc finetune` is given.
 #[derive(Debug, clap::Args)]
 pub struct Request {
-    /// Photos and their captions: CSV with the columns `image` and `caption`, JSON Lines, or COCO's or Karpathy's JSON
+    /// Photos and their captions: CSV with the columns `image` and `caption`, or any layout that `score --references` takes
     captions: PathBuf,
     /// The file to write, which then serves as `mcnoc caption --run`
     #[arg(long, value_name = "FILE")]

@@ -113,13 +113,15 @@ fn report(request: &Request) -> Result<Report> {
     let references = References::read(&request.references)?;
     let predictions = predictions.joined(&references, &request.references)?;
     let read_others = |path: &Path| {
-        require_paired(path, captions::Predictions::read(path)?.joined(&references, &request.references)?, &predictions)
+        let theirs = captions::Predictions::read(path)?.joined(&references, &request.references)?;
+        require_paired(path, theirs, &predictions, &references.list)
     };
     let others = request.against.as_deref().map(read_others).transpose()?;
+    let labels = Vec::from_iter(predictions.keys().map(|id| references.list[id].label(*id)));
     let (mut items, warning) = request.items(references.list, &predictions, &scorer)?;
     let measured = scorer.measure(&items)?;
     let mut report = Report::new(measured.scores(), &scorer);
-    report.warnings.extend(warning);
+    report.warnings.extend(warning.into_iter().chain(blank_references(&items, &labels)));
     if request.no_meteor {
         report.unavailable.values_mut().for_each(|remedy| *remedy = "leave out --no-meteor".to_owned());
     }
@@ -127,7 +129,7 @@ fn report(request: &Request) -> Result<Report> {
         report.unavailable.insert("out-domain objects".to_owned(), "give --classes and --training-captions".to_owned());
     }
     if let Some(path) = &request.per_image {
-        write_per_image(path, &predictions, &measured)?;
+        write_per_image(path, &predictions, &labels, &measured)?;
     }
     if request.bootstrap.is_some() || others.is_some() {
         let resampling =
@@ -176,10 +178,10 @@ impl Request {
         let has_no_domain = |image: &captions::Described| {
             !image.domain.as_deref().is_some_and(|name| mcnoc_metrics::DOMAINS.contains(&name))
         };
-        if let Some((id, _)) = images.iter().find(|(_, image)| self.by_domain && has_no_domain(image)) {
+        if let Some((id, image)) = images.iter().find(|(_, image)| self.by_domain && has_no_domain(image)) {
             let problem = "its `domain` is not in-domain, near-domain or out-domain";
             let remedy = "use nocaps' own file, or leave out --by-domain";
-            return Err(Error::input(&self.references, problem, remedy).at(format!("image {id}")));
+            return Err(Error::input(&self.references, problem, remedy).at(format!("image {}", image.label(*id))));
         }
         let boxed = match self.instances.as_deref().zip(scorer.objects.as_ref()) {
             Some((path, Objects { classes, .. })) => Some((
@@ -212,9 +214,17 @@ fn read_captions(path: &Path) -> Result<Vec<Vec<String>>> {
     Ok(images)
 }
 
-fn require_paired(path: &Path, theirs: Predictions, ours: &Predictions) -> Result<Predictions> {
-    let unpaired =
-        Vec::from_iter(ours.keys().chain(theirs.keys()).filter(|id| ours.contains_key(id) != theirs.contains_key(id)));
+/// A warning if some of `items` have no reference with any text.
+fn blank_references(items: &[Item], labels: &[String]) -> Option<String> {
+    let is_blank = |item: &Item| item.references.iter().all(|reference| reference.trim().is_empty());
+    let blank = Vec::from_iter(items.iter().zip(labels).filter(|(item, _)| is_blank(item)).map(|(_, label)| label));
+    (!blank.is_empty())
+        .then(|| format!("the references of the images {} are blank, so they score 0", ImageId::list(&blank)))
+}
+
+fn require_paired(path: &Path, theirs: Predictions, ours: &Predictions, images: &List) -> Result<Predictions> {
+    let unpaired = ours.keys().chain(theirs.keys()).filter(|id| ours.contains_key(id) != theirs.contains_key(id));
+    let unpaired = Vec::from_iter(unpaired.map(|id| images[id].label(*id)));
     if !unpaired.is_empty() {
         let problem = format!("only one of the two systems captions the images {}", ImageId::list(&unpaired));
         return Err(Error::input(path, problem, "a paired test needs the same images in both files"));
@@ -222,30 +232,38 @@ fn require_paired(path: &Path, theirs: Predictions, ours: &Predictions) -> Resul
     Ok(theirs)
 }
 
-fn write_per_image(path: &Path, predictions: &Predictions, measured: &Measured) -> Result<()> {
+/// `labels` are what a person knows the images by. Where that is not the id, it is written too.
+fn write_per_image(path: &Path, predictions: &Predictions, labels: &[String], measured: &Measured) -> Result<()> {
     #[derive(Serialize)]
     struct Line<'a> {
         image_id: ImageId,
         caption: &'a str,
         #[serde(flatten)]
         scores: &'a Row,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        image: Option<&'a str>,
     }
+    let has_names = predictions.keys().zip(labels).any(|(id, label)| id.to_string() != *label);
     let rows = measured.by_image();
-    let lines = predictions.iter().zip(&rows).map(|((&image_id, caption), scores)| Line { image_id, caption, scores });
+    let lines = predictions.iter().zip(&rows).zip(labels).map(|(((&image_id, caption), scores), label)| Line {
+        image_id,
+        caption,
+        scores,
+        image: has_names.then_some(label),
+    });
     let delimiter = match &*input::kind(path) {
         "csv" => Delimiter::Csv,
         "tsv" => Delimiter::Tsv,
         _ => return output::write_json_lines(path, lines),
     };
     let metrics = rows.iter().take(1).flat_map(Row::keys).map(|metric| metric.key());
+    let header = Vec::from_iter(["image_id", "caption"].into_iter().chain(metrics).chain(has_names.then_some("image")));
     let cells = |line: Line| {
         [line.image_id.to_string(), line.caption.to_owned()]
             .into_iter()
             .chain(line.scores.values().map(f64::to_string))
+            .chain(line.image.map(str::to_owned))
             .collect()
     };
-    output::write(
-        path,
-        output::sheet(&Vec::from_iter(["image_id", "caption"].into_iter().chain(metrics)), lines.map(cells), delimiter),
-    )
+    output::write(path, output::sheet(&header, lines.map(cells), delimiter))
 }

@@ -161,8 +161,9 @@ impl Judge<'_> {
     }
 }
 
-/// The file is read again here, so that little time lies between that and its writing.
+/// The file is read again here, since another lesson may have ended meanwhile.
 fn write<'a>(path: &Path, lessons: impl Iterator<Item = (&'a Taught, &'a [PathBuf])>) -> Result<(), Error> {
+    let _lock = output::lock_for_change(path)?;
     let text = if path.exists() { input::read_text(path)? } else { String::new() };
     let damaged = |problem: &dyn std::fmt::Display| Error::input(path, problem, "mend the TOML, and teach again");
     let mut file: DocumentMut = text.parse().map_err(|cause| damaged(&cause))?;

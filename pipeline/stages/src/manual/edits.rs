@@ -8,7 +8,6 @@ use mcnoc_schemas::io::output::Delimiter;
 use mcnoc_schemas::table::ManualEntry;
 use mcnoc_schemas::table::manual_sheet::{self as sheet, COLUMNS, Written};
 use mcnoc_schemas::{ClassTable, Counts, Error, Layout, Result, Run};
-use tracing::info;
 
 use super::{Key, key};
 
@@ -47,9 +46,7 @@ impl Edits {
 
     /// Keeps any other command that changes the file waiting, from this or another run, until the result is dropped.
     pub(super) fn lock(run: &Run) -> Result<std::fs::File> {
-        let path = output::link_target(&Self::path(run));
-        let name = format!(".{}.lock", path.file_name().unwrap_or_default().display());
-        output::lock(&path.with_file_name(name), || info!("waiting for another change of {}", path.display()))
+        output::lock_for_change(&Self::path(run))
     }
 
     /// The file, if there is one. One that `manual.edits` names must be there.
