@@ -32,12 +32,13 @@ test: build
 	$(CARGO) test $(CARGO_FLAGS)
 
 # The module is built with the workspace, since by itself it would compile every dependency again.
+# Without -I, pip would take a package on PYTHONPATH for installed, and leave its command out of the environment.
 VENV ?= $(BIN)/../venv
 PACKAGE_COPY = $(BIN)/../python-package
 
 test-python:
 	test -x "$(VENV)/bin/pytest" || { $(PYTHON) -m venv "$(VENV)" && \
-		"$(VENV)/bin/pip" install --quiet mypy numpy pillow pyarrow pycocoevalcap pytest; }
+		"$(VENV)/bin/python" -I -m pip install --quiet mypy numpy pillow pyarrow pycocoevalcap pytest; }
 	$(CARGO) clippy $(CARGO_FLAGS) --features python --lib -- -D warnings
 	PYO3_BUILD_EXTENSION_MODULE=1 $(CARGO) build $(CARGO_FLAGS) --features python --lib
 	rm -rf "$(PACKAGE_COPY)" && mkdir -p "$(PACKAGE_COPY)" && cp -r "$(HERE)python/mcnoc" "$(PACKAGE_COPY)"

@@ -9,6 +9,7 @@ work="$(mktemp -d)"
 trap 'rm -rf "$work"' EXIT
 # Both builds share their dependencies.
 export CARGO_TARGET_DIR="$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")"
+unset PYTHONPATH
 cd "$work"
 cp -r "$root/python/tests" tests
 
