@@ -15,13 +15,15 @@ cp -r "$root/python/tests" tests
 
 try() {
     "$1/bin/pip" install --quiet "$2"
+    # Apart, since pip 23 takes no extra beside a git URL that has no host.
+    "$1/bin/pip" install --quiet "mcnoc[test]"
     "$1/bin/pytest" -p no:cacheprovider -q -rs tests
 }
 
 "${PYTHON:-python3}" -m venv wheel
 wheel/bin/pip wheel --quiet --no-deps --wheel-dir built "$root"
 cp built/*-abi3-*.whl "$dist"
-try wheel "$(echo built/*.whl)[test]"
+try wheel built/*.whl
 
 "${PYTHON:-python3}" -m venv git
-try git "mcnoc[test] @ git+file://$root"
+try git "git+file://$root"
