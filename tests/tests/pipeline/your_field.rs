@@ -93,7 +93,8 @@ fn examples_name_their_object_beside_all_others_and_the_file_keeps_what_the_user
         after.starts_with(before) && after.matches("noise.png").count() == 1 && !after.contains("threshold"),
         "{after}"
     );
-    assert!(teach(&["--folders", "sets"]).ok().stdout.starts_with("red panda: threshold "));
+    let printed = teach(&["--folders", "sets"]).ok().stdout;
+    assert!(printed.starts_with("red panda: threshold ") && printed.contains("in its one photo"), "{printed}");
 
     let caption = |more: &[&str]| run(&scratch, &[&["caption", "noise.png", "grey.jpg"], more].concat()).ok();
     let ran = caption(&[&file[..], &["--explain"]].concat());

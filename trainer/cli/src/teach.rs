@@ -83,9 +83,11 @@ fn summary(Taught { name, threshold, examples, lacking, .. }: &Taught) -> String
         }
         None => "no photo that lacks it was tried, so its threshold is not calibrated: --without takes some".to_owned(),
     };
-    format!(
-        "{name}: threshold {threshold:.2}\n  scores {scores} in its own photos, each judged by the others\n  {against}"
-    )
+    let judged = match examples.len() {
+        1 => "in its one photo, judged without that example: a second photo would test it",
+        _ => "in its own photos, each judged by the others",
+    };
+    format!("{name}: threshold {threshold:.2}\n  scores {scores} {judged}\n  {against}")
 }
 
 fn warn_of_weakness(Taught { name, threshold, examples, lacking, .. }: &Taught) {
