@@ -25,7 +25,7 @@ use crate::captioner::{CaptionError, Captioner, LoadOptions};
 use crate::trained::{Extras, ModelSource, Trained, misfit};
 
 const SETTINGS: &str = "train.epochs=6 train.batch_images=4 train.dropout=0.1 train.feature_dropout=0.3 \
-    train.template.learning_rate=0.0001 train.template.weight_decay=0";
+    train.template.learning_rate=0.00003 train.template.weight_decay=0";
 /// More scenes than this are rehearsed again, and not made.
 const MOST_REHEARSED: usize = 2048;
 
