@@ -11,19 +11,20 @@ export PATH := $(BIN):$(PATH)
 endif
 
 # Values reach the recipes through the environment, so that quotes and spaces in them stay as typed.
-# Given OUT and none of PROFILE, SOURCES and SET, the commands get no profile, and use what OUT has recorded.
-GIVEN := $(filter-out file,$(origin PROFILE) $(origin SOURCES) $(origin SET))
 # So does a `$`, unless a makefile has set the variable.
 as_typed = $(if $(filter command environment,$(origin $1)),$(eval override $1 := $$(value $1)))
 $(foreach name,PROFILE SOURCES SET OUT SWEEP SLURM SLURM_CPU SLURM_GPU,$(call as_typed,$(name)))
-export MCNOC_PROFILE := $(if $(OUT),$(if $(GIVEN)$(filter-out demo,$(PROFILE))$(SOURCES)$(SET),$(PROFILE)),$(PROFILE))
+# Given OUT and no PROFILE, the commands get no profile, and lay SOURCES and SET over what OUT has recorded.
+IS_PROFILE_NAMED := $(filter-out file,$(origin PROFILE))$(filter-out demo,$(PROFILE))
+export MCNOC_PROFILE := $(if $(OUT),$(if $(IS_PROFILE_NAMED),$(PROFILE)),$(PROFILE))
 export MCNOC_SOURCES := $(SOURCES)
 export MCNOC_SET := $(SET)
 export MCNOC_OUT := $(OUT)
 export MCNOC_DEVICE := $(DEVICE)
 VERBOSITY = $(if $(filter 1,$(QUIET)),--quiet) $(if $(filter 1,$(VERBOSE)),--verbose)
 RUN = --profile "$$MCNOC_PROFILE" --set "$$MCNOC_SET" \
-	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT") $(VERBOSITY)
+	$(if $(SOURCES),--sources "$$MCNOC_SOURCES") $(if $(OUT),--out "$$MCNOC_OUT") \
+	$(if $(filter 1,$(REPLACE)),--replace) $(VERBOSITY)
 
 STAGES = fetch classes features shards corpus triplets manual
 .PHONY: all build $(STAGES) train evaluate report plan doctor quick-check sweep parser meteor clean help
@@ -76,9 +77,11 @@ train evaluate doctor:
 plan: build
 	@mcnoc plan --trial $(RUN) --device "$$MCNOC_DEVICE"
 
+report:
+	@mcnoc report $(RUN)
+
 clean: build
-report clean:
-	@mcnoc $@ $(RUN)
+	@mcnoc clean $(RUN) $(if $(filter 1,$(DRY_RUN)),--dry-run)
 
 export MCNOC_SWEEP := $(SWEEP)
 export MCNOC_SLURM := $(SLURM)
@@ -104,13 +107,14 @@ help::
 	@echo '  sweep         run a grid of settings and seeds; -j N runs N jobs at once'
 	@echo '  parser        fit the dependency parser again, into OUT/parser'
 	@echo '  meteor        download the resources that METEOR and SPICE_native need (68 MB)'
-	@echo '  clean         remove what was built in OUT, and keep your edits, the lock and other files'
+	@echo '  clean         remove what was built in OUT, but not its record or your files; DRY_RUN=1 only lists it'
 	@echo
 	@echo 'Variables'
 	@echo '  PROFILE       demo (default), mini, general, heldout-coco, nocaps, custom, field, or a .toml file'
 	@echo '  SOURCES       a TOML file that names local files, by role, in place of downloads'
 	@echo '  SET           overrides, such as "manual.fraction=0.5 train.seed=1"'
-	@echo '  OUT           the output folder (default out/PROFILE); given alone, its recorded settings are used'
+	@echo '  OUT           the output folder (default out/PROFILE); without PROFILE, its run goes on'
+	@echo '  REPLACE=1     replace the run in OUT, even by one on another data set'
 	@echo '  DEVICE        auto (default), cpu, cuda:N or wgpu'
 	@echo '  BIN           the folder of the binaries'
 	@echo '  QUIET=1       show only warnings and errors; VERBOSE=1 shows details too'

@@ -64,7 +64,7 @@ def main() -> None:
     options = parser.parse_args()
 
     run = ["--profile", "heldout-coco", "--sources", str(write_sources(options)), "--out", str(options.folder / "out")]
-    run += ["--set", f"train.steps={options.steps} sample.triplets={TRIPLETS}"]
+    run += ["--set", f"train.steps={options.steps} decode.samples=96 sample.triplets={TRIPLETS}"]
     print("| Stage | Seconds | Peak MB |\n|---|--:|--:|")
     for stage in STAGES[: STAGES.index(options.until) + 1]:
         device = ["--device", options.device] if stage in ON_THE_DEVICE else []

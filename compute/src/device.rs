@@ -169,7 +169,10 @@ impl OpenDevice {
     /// Itself, once a small kernel has given the right values on it.
     fn probed(self) -> Result<Self, Unusable> {
         match crate::check::probe(&self) {
-            Ok(()) => Ok(self),
+            Ok(()) => {
+                crate::fault::watch_device_threads();
+                Ok(self)
+            }
             Err(problem) => {
                 Err(Unusable::new(format!("a small kernel {problem}"), "check the GPU's driver and its free memory"))
             }

@@ -26,9 +26,9 @@
 
 mod backend;
 mod check;
-mod compat;
 pub mod cpu;
 mod device;
+mod fault;
 #[cfg(feature = "gpu")]
 mod gpu;
 pub mod host;
@@ -37,7 +37,6 @@ mod precision;
 
 pub use backend::{Kernels, Reference, Trainable};
 pub use check::Check;
-pub use compat::Job;
 pub use cpu::Cpu;
 pub use device::{Description, Device, DeviceError, OpenDevice, Task, Traffic};
 pub use precision::MatmulPrecision;

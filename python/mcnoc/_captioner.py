@@ -78,7 +78,6 @@ class Captioner:
         device: str = "auto",
         settings: Settings | None = None,
     ) -> None:
-        self._overrides = as_overrides(settings)
         self._captioner = _mcnoc.Captioner(
             {
                 "model": model,
@@ -89,7 +88,7 @@ class Captioner:
                 "matcher": matcher and os.fspath(matcher),
                 "example_encoder": example_encoder and os.fspath(example_encoder),
                 "device": device,
-                "overrides": self._overrides,
+                "overrides": as_overrides(settings),
             }
         )
 
@@ -101,7 +100,7 @@ class Captioner:
         """The same for many, which is faster. No caption depends on the other photos."""
         if isinstance(photos, (str, bytes)):
             raise TypeError("caption_all takes a list of photos, and caption takes one")
-        overrides = self._overrides + as_overrides(settings)
+        overrides = as_overrides(settings)
         captions: list[Caption] = []
         remaining = iter(photos)
         while batch := [as_file(photo) for photo in islice(remaining, PHOTOS_AT_ONCE)]:

@@ -68,6 +68,7 @@ impl Error {
             io::ErrorKind::NotFound => "check the path, or run the stage that writes this file",
             io::ErrorKind::PermissionDenied => "make the file readable",
             io::ErrorKind::IsADirectory => "name a file inside this folder",
+            io::ErrorKind::Unsupported => "save what it gives as a file, and name that",
             io::ErrorKind::FileTooLarge => "check that this is the right file, or split it",
             _ => "the file is damaged, cut short or not UTF-8 text: get a fresh copy",
         };

@@ -18,14 +18,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod compat;
 pub mod config;
 mod error;
 pub mod io;
 pub mod runner;
 pub mod table;
 
-pub use compat::root::*;
 pub use config::{Config, HeldOut, Role, Sources};
 pub use error::{Error, Result, nearest};
 pub use io::{Layout, Split, cache_folder, seeded_rank};

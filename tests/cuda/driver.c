@@ -1,6 +1,6 @@
 // A stand-in for NVIDIA's driver, libcuda, with one GPU that holds memory and computes nothing.
 // STAND_IN_CUDA is its version, as in 12040. With STAND_IN_ADDS it gives the answer that mcnoc's probe expects, so
-// that every later kernel is compiled too.
+// that every later kernel is compiled too. With STAND_IN_FULL it allocates nothing once that probe has been read.
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +9,15 @@
 #define DOES_NOTHING(name) int name() { return 0; }
 #define GIVES_A_HANDLE(name) int name(void **handle) { *handle = malloc(1); return 0; }
 #define ALLOCATES(name) int name(void **memory, size_t bytes) { *memory = calloc(bytes + 1, 1); return 0; }
+#define ALLOCATES_ON_THE_GPU(name) int name(void **memory, size_t bytes) { \
+    if (reads > 0 && getenv("STAND_IN_FULL")) return OUT_OF_MEMORY; \
+    *memory = calloc(bytes + 1, 1); \
+    return 0; \
+}
 #define FREES(name) int name(void *memory) { free(memory); return 0; }
+
+enum { OUT_OF_MEMORY = 2 };
+static int reads;
 
 DOES_NOTHING(cuInit)
 DOES_NOTHING(cuCtxSetCurrent)
@@ -31,8 +39,8 @@ GIVES_A_HANDLE(cuEventCreate)
 GIVES_A_HANDLE(cuModuleGetFunction)
 GIVES_A_HANDLE(cuModuleLoadData)
 GIVES_A_HANDLE(cuStreamCreate)
-ALLOCATES(cuMemAlloc_v2)
-ALLOCATES(cuMemAllocAsync)
+ALLOCATES_ON_THE_GPU(cuMemAlloc_v2)
+ALLOCATES_ON_THE_GPU(cuMemAllocAsync)
 ALLOCATES(cuMemAllocHost_v2)
 FREES(cuMemFree_v2)
 FREES(cuMemFreeAsync)
@@ -47,7 +55,6 @@ int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes) { memcpy(to, 
 
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes) {
     static const float sums[] = {2, 3, 4};
-    static int reads;
     memcpy(to, getenv("STAND_IN_ADDS") && reads++ == 0 && bytes == sizeof sums ? (void *)sums : from, bytes);
     return 0;
 }

@@ -122,7 +122,7 @@ impl Scratch {
         command.current_dir(self.0.path()).env("MCNOC_CACHE", self.path("cache"));
         // No test may download the real extractor.
         command.env("HF_HOME", self.path("hub")).env("HF_ENDPOINT", "not-an-address");
-        for name in ["HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_TOKEN"] {
+        for name in ["HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_TOKEN", "HF_TOKEN_PATH"] {
             command.env_remove(name);
         }
         for name in
@@ -148,14 +148,14 @@ impl Scratch {
 
     /// Runs `make target` on the [`TINY`] demo with more overrides, and on any copied sources.
     pub fn make(&self, target: &str, overrides: &str) -> Ran {
-        let mut make = self.make_command(&[target, &format!("SET={TINY} {overrides}")]);
+        let mut make = self.make_command(&[target, "PROFILE=demo", &format!("SET={TINY} {overrides}")]);
         Ran::of(make.args(self.path("sources").exists().then_some("SOURCES=sources/sources.toml")))
     }
 
     /// `mcnoc` with `words`, on the same run as [`make`](Self::make).
     pub fn mcnoc(&self, words: &[&str], overrides: &str) -> Command {
         let mut command = self.command("mcnoc");
-        command.args(words).args(["--out", "my out", "--set", TINY, "--set", overrides]);
+        command.args(words).args(["--profile", "demo", "--out", "my out", "--set", TINY, "--set", overrides]);
         command
     }
 

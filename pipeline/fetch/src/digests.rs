@@ -84,6 +84,11 @@ impl Digests {
         }
     }
 
+    /// The SHA-256 that the file at `path` had when it was downloaded, wherever it has gone since.
+    pub(super) fn remembered_sha256(path: &Path) -> Option<String> {
+        json::read::<Self>(&beside(path, "hashes"), "hashes").ok().map(|digests| digests.sha256)
+    }
+
     pub(super) fn remember(self, path: &Path) -> Result<Self> {
         output::write_json(&beside(path, "hashes"), &self).map(|()| self)
     }

@@ -12,14 +12,15 @@ use mcnoc_schemas::Error;
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::runner::progress_bar;
-use reqwest::blocking::{Client, ClientBuilder};
-use reqwest::header::{CONTENT_LENGTH, HeaderMap, HeaderValue};
+use reqwest::blocking::{Client, ClientBuilder, Response};
+use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;
 use tracing::info;
 
 use crate::digests::{Checksum, Digests, beside};
 use crate::hosts::Hosts;
-use crate::transfer::{Failure, Partial};
+use crate::redirects::send_following;
+use crate::transfer::{End, Failure, Partial, refusal, stated_length};
 
 const BAR: &str = "fetch: {bar:20} {prefix} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left";
 /// A dry run waits no longer for a file's size.
@@ -116,7 +117,7 @@ impl Downloader {
         let _ = rustls::crypto::ring::default_provider().install_default();
         // The blocking client's time-out is for each read, not for the whole download.
         let builder = Client::builder().user_agent(agent).timeout(Duration::from_secs_f64(self.settings.stall));
-        Ok(builder.pool_max_idle_per_host(self.settings.connections_per_host))
+        Ok(builder.redirect(Policy::none()).pool_max_idle_per_host(self.settings.connections_per_host))
     }
 
     /// The client for `remote`, or why there may be no connection for it.
@@ -137,10 +138,7 @@ impl Downloader {
     /// The size that a mirror states.
     pub fn ask_size(&self, remote: &Remote) -> Option<u64> {
         let client = self.client(remote).ok()?;
-        remote.urls.iter().find_map(|url| {
-            let response = client.head(url).timeout(SIZE_WAIT).send().ok()?.error_for_status().ok()?;
-            response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
-        })
+        remote.urls.iter().find_map(|url| stated_length(client, url, None, SIZE_WAIT))
     }
 
     /// Fails unless a mirror would begin to send it.
@@ -169,13 +167,32 @@ impl Downloader {
         Err(unavailable(problems, "try again later"))
     }
 
-    /// The headers of `url` itself, and not of where it redirects to.
-    pub(crate) fn headers(&self, url: &str, bearer_token: Option<&str>) -> Option<HeaderMap> {
-        let mut request = self.builder().ok()?.redirect(Policy::none()).build().ok()?.head(url);
-        if let Some(token) = bearer_token {
-            request = request.bearer_auth(token);
+    /// The headers with which the hub answers HEAD for `remote`, if it does. Redirects are followed only until one
+    /// names its commit, since the storage that it then leads to knows nothing of that.
+    pub(crate) fn hub_headers(&self, remote: &Remote) -> Result<Option<HeaderMap>> {
+        let client = self.client(remote)?;
+        let lacks_commit = |response: &Response| !response.headers().contains_key("x-repo-commit");
+        let ask = |url: &String| {
+            let response = send_following(url, remote.bearer_token.as_deref(), |url| client.head(url), lacks_commit)?;
+            if response.error_for_status_ref().is_ok() { Ok(response) } else { Err(refusal(&response)) }
+        };
+        for failures in 1..self.settings.attempts {
+            match remote.urls.first().map(ask) {
+                Some(Ok(response)) => return Ok(Some(response.headers().clone())),
+                Some(Err(Failure::Passing(problem, asked))) => match self.wait_after(failures, asked) {
+                    wait if wait > self.settings.longest_wait => return Err(unavailable(problem, "try again later")),
+                    wait => thread::sleep(Duration::from_secs_f64(wait)),
+                },
+                _ => return Ok(None),
+            }
         }
-        Some(request.send().ok()?.error_for_status().ok()?.headers().clone())
+        Ok(remote.urls.first().and_then(|url| Some(ask(url).ok()?.headers().clone())))
+    }
+
+    /// The seconds to wait after that many failures in a row, unless the server has `asked` for its own wait.
+    fn wait_after(&self, failures: u32, asked: Option<Duration>) -> f64 {
+        let doubled = self.settings.first_wait * f64::from(failures.max(1) - 1).exp2();
+        asked.map_or(doubled.min(self.settings.longest_wait), |asked| asked.as_secs_f64())
     }
 
     /// Does [`get`](Self::get) for all at once. One failure does not stop the others.
@@ -256,11 +273,10 @@ impl Downloader {
         let mut may_start_over = true;
         loop {
             let has_older_bytes = partial.length() > 0;
-            let (problem, asked) = match partial.extend(client, url, &bar) {
-                Ok(false) if manner == Manner::Announced && partial.has_more(client, url) => {
-                    ("it ended early".to_owned(), None)
-                }
-                Ok(_) => {
+            let ended = partial.extend(client, url, &bar);
+            let (problem, asked) = match ended.and_then(|end| is_cut_short(client, url, remote, manner, partial, end)) {
+                Ok(true) => ("it ended early".to_owned(), None),
+                Ok(false) => {
                     let digests = Digests::of(&partial.path)?;
                     let Err(problem) = digests.verify(&remote.checksums) else { return Ok(digests) };
                     partial.clear();
@@ -275,10 +291,8 @@ impl Downloader {
             };
             failures = if partial.length() > furthest { 0 } else { failures + 1 };
             furthest = furthest.max(partial.length());
-            let longest = self.settings.longest_wait;
-            let own = (self.settings.first_wait * f64::from(failures.max(1) - 1).exp2()).min(longest);
-            let wait = asked.map_or(own, |asked| asked.as_secs_f64());
-            if wait > longest {
+            let wait = self.wait_after(failures, asked);
+            if wait > self.settings.longest_wait {
                 return Err(Failure::Lasting(format!("{problem}, and asks for a wait of {wait:.0} s")));
             } else if failures >= self.settings.attempts {
                 return Err(Failure::Lasting(problem));
@@ -288,5 +302,29 @@ impl Downloader {
             }
             thread::sleep(Duration::from_secs_f64(wait));
         }
+    }
+}
+
+/// Whether the file goes on beyond `partial`. It fails if nothing can tell, since a cut file would stay in the cache.
+fn is_cut_short(
+    client: &Client,
+    url: &str,
+    remote: &Remote,
+    manner: Manner,
+    partial: &Partial,
+    end: End,
+) -> Result<bool, Failure> {
+    if end == End::Confirmed || (end == End::Framed && manner == Manner::Quiet) {
+        return Ok(false);
+    }
+    let by_length = || Some(stated_length(client, url, remote.bearer_token.as_deref(), PROBE_WAIT)? > partial.length());
+    match partial.has_more(client, url).or_else(|| if end == End::Unframed { by_length() } else { None }) {
+        Some(has_more) => Ok(has_more),
+        None if end == End::Framed || !remote.checksums.is_empty() => Ok(false),
+        None => Err(Failure::Lasting(
+            "it states no length, and no size or checksum is known, so a copy that is cut short could not be told from a \
+            whole one"
+                .to_owned(),
+        )),
     }
 }

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use mcnoc_schemas::config::FetchSettings;
-use mcnoc_schemas::io::{output, parse_toml};
+use mcnoc_schemas::io::{note_read, output, parse_toml};
+use mcnoc_schemas::runner::remembered_hash;
 use mcnoc_schemas::{Error, Result};
 use serde::Deserialize;
-use tracing::{debug, info, warn};
+use tracing::{debug, info};
 
 use crate::digests::{Checksum, Digests};
 use crate::downloader::{DownloadError, Downloader, Remote};
@@ -40,7 +41,9 @@ pub fn model_folder(model: &str, key: &str, settings: &FetchSettings) -> Result<
 
 /// As [`model_folder`], for a model that consists of `files`.
 pub fn model_folder_with(model: &str, files: &[&str], key: &str, settings: &FetchSettings) -> Result<PathBuf> {
-    find(model, files, key, settings, Repository::download)
+    let folder = find(model, files, key, settings, Repository::download)?;
+    files.iter().for_each(|file| note_read(&folder.join(file)));
+    Ok(folder)
 }
 
 /// Fails where [`model_folder`] would find that the hub is out of reach or lacks `model`, and downloads nothing.
@@ -70,16 +73,14 @@ fn find<'a>(
         debug!("{model}: from {}", folder.display());
         return Ok(folder.clone());
     }
-    let is_offline =
-        variable("HF_HUB_OFFLINE").is_some_and(|on| ["1", "on", "yes", "true"].contains(&&*on.to_lowercase()));
-    if settings.offline || is_offline {
+    if settings.offline || is_switched_on("HF_HUB_OFFLINE") {
         let switch = if settings.offline { "fetch.offline" } else { "HF_HUB_OFFLINE" };
-        let other = copies
-            .into_iter()
-            .next()
-            .ok_or_else(|| failed(format!("the hub's cache lacks it while {switch} is set")))?;
-        warn!("{} is not the pinned revision of {model}, and is used since {switch} is set", other.display());
-        return Ok(other);
+        let Some(other) = copies.first() else {
+            return Err(failed(format!("the hub's cache lacks it while {switch} is set")));
+        };
+        let problem = format!("the copy of {model} in {} is damaged, or of another revision", other.display());
+        let remedy = format!("unset {switch} to get the right one, or name that folder in {key} to use it as it is");
+        return Err(Error::setting(key, problem, remedy));
     }
     let patience = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u16>().ok()).unwrap_or(0);
     let downloader = Downloader::new(&FetchSettings { stall: settings.stall.max(patience.into()), ..settings.clone() });
@@ -91,6 +92,27 @@ fn find<'a>(
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn is_switched_on(name: &str) -> bool {
+    variable(name).is_some_and(|value| ["1", "on", "yes", "true"].contains(&&*value.to_lowercase()))
+}
+
+/// The path in a variable, with `~` for the home folder, as the hub's own clients take it.
+fn path_variable(name: &str) -> Option<PathBuf> {
+    let path = PathBuf::from(variable(name)?);
+    Some(path.strip_prefix("~").ok().and_then(|rest| Some(env::home_dir()?.join(rest))).unwrap_or(path))
+}
+
+/// The user's token, unless it is not to be sent unasked. `home` is `HF_HOME`.
+fn token(home: &Path) -> Option<String> {
+    let saved = || fs::read_to_string(path_variable("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"))).ok();
+    let token = variable("HF_TOKEN").or_else(saved)?.trim().to_owned();
+    Some(token).filter(|token| !token.is_empty() && !is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+}
+
+fn is_hexadecimal(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 struct Repository<'a> {
@@ -109,19 +131,18 @@ impl<'a> Repository<'a> {
         let is_part = |part: &str| {
             part.starts_with(char::is_alphanumeric) && part.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
         };
-        let caches = || variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-        let home = variable("HF_HOME").map(PathBuf::from).or_else(|| Some(caches()?.join("huggingface")));
+        let caches = || path_variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+        let home = path_variable("HF_HOME").or_else(|| Some(caches()?.join("huggingface")));
         let Some(home) = home.filter(|_| name.split('/').count() <= 2 && name.split('/').all(is_part)) else {
             return Ok(None);
         };
-        let cache = variable("HF_HUB_CACHE").map_or_else(|| home.join("hub"), PathBuf::from);
-        let saved_token = || Some(fs::read_to_string(home.join("token")).ok()?.trim().to_owned());
+        let cache = path_variable("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub"));
         Ok(Some(Self {
             name,
             files,
             pin: parse_toml::<BTreeMap<String, Pin>>(Path::new("models.toml"), PINS)?.remove(name),
             folder: cache.join(format!("models--{}", name.replace('/', "--"))),
-            token: variable("HF_TOKEN").or_else(saved_token).filter(|token| !token.is_empty()),
+            token: token(&home),
             home,
         }))
     }
@@ -143,14 +164,32 @@ impl<'a> Repository<'a> {
         folders.filter(|folder| self.files.iter().all(|file| folder.join(file).is_file())).collect()
     }
 
-    /// The pinned revision was checked as it was downloaded, so its sizes suffice. Any other copy is hashed.
     fn is_right(&self, folder: &Path) -> bool {
-        let Some(pin) = &self.pin else { return true };
-        pin.files.iter().all(|(file, PinnedFile { bytes, sha256 })| {
-            let path = folder.join(file);
-            path.metadata().is_ok_and(|metadata| metadata.len() == *bytes)
-                && (folder.ends_with(&pin.revision) || Digests::of(&path).is_ok_and(|found| found.sha256 == *sha256))
-        })
+        self.files.iter().all(|file| self.has_right_file(folder, file))
+    }
+
+    /// A file is hashed once, and again whenever it has changed. One of a model that is not pinned is held to the hash
+    /// that it was downloaded with.
+    fn has_right_file(&self, folder: &Path, file: &str) -> bool {
+        let path = folder.join(file);
+        let Ok(metadata) = path.metadata() else { return false };
+        let expected = match self.pin.as_ref().and_then(|pin| pin.files.get(file)) {
+            Some(pinned) if pinned.bytes != metadata.len() => return false,
+            Some(pinned) => Some(pinned.sha256.clone()),
+            // The hub's own clients link a large file to a blob that is named by its SHA-256.
+            None if path.is_symlink() => fs::read_link(&path)
+                .ok()
+                .and_then(|blob| Some(blob.file_name()?.to_str()?.to_owned()))
+                .filter(|name| is_hexadecimal(name, 64)),
+            None => Digests::remembered_sha256(&self.unfinished_path(folder, file)),
+        };
+        expected.is_none_or(|expected| remembered_hash(&path).is_ok_and(|found| found == expected))
+    }
+
+    /// Unfinished work stays out of the snapshot in `folder`, where another client would take it for a file of the model.
+    fn unfinished_path(&self, folder: &Path, file: &str) -> PathBuf {
+        let revision = folder.file_name().filter(|_| folder != self.plain_copy()).unwrap_or("main".as_ref());
+        self.folder.join(".mcnoc").join(revision).join(file)
     }
 
     fn url(&self, revision: &str, file: &str) -> String {
@@ -159,10 +198,17 @@ impl<'a> Repository<'a> {
     }
 
     /// The first of `names` among the headers of a file that holds `digits` hexadecimal digits.
-    fn stated_hash(&self, downloader: &Downloader, url: &str, names: &[&str], digits: usize) -> Option<String> {
-        let headers = downloader.headers(url, self.token.as_deref())?;
+    fn stated_hash(
+        &self,
+        downloader: &Downloader,
+        url: &str,
+        names: &[&str],
+        digits: usize,
+    ) -> Result<Option<String>, DownloadError> {
+        let remote = Remote { urls: vec![url.to_owned()], bearer_token: self.token.clone(), ..Remote::default() };
+        let headers = downloader.hub_headers(&remote)?.unwrap_or_default();
         let mut values = names.iter().filter_map(|&name| Some(headers.get(name)?.to_str().ok()?.trim_matches('"')));
-        values.find(|hash| hash.len() == digits && hash.bytes().all(|byte| byte.is_ascii_hexdigit())).map(Into::into)
+        Ok(values.find(|hash| is_hexadecimal(hash, digits)).map(Into::into))
     }
 
     fn probe(&self, downloader: &Downloader) -> Result<PathBuf, (&'a str, DownloadError)> {
@@ -176,12 +222,14 @@ impl<'a> Repository<'a> {
     fn download(&self, downloader: &Downloader) -> Result<PathBuf, (&'a str, DownloadError)> {
         let commit = match &self.pin {
             Some(pin) => Some(pin.revision.clone()),
-            None => self.stated_hash(downloader, &self.url("main", CONFIG), &["x-repo-commit"], 40),
+            None => self
+                .stated_hash(downloader, &self.url("main", CONFIG), &["x-repo-commit"], 40)
+                .map_err(|error| (CONFIG, error))?,
         };
         let folder = commit.as_ref().map_or_else(|| self.plain_copy(), |commit| self.snapshot(commit));
         let revision = commit.as_deref().unwrap_or("main");
         for &file in self.files {
-            self.download_file(downloader, revision, file, &folder.join(file)).map_err(|error| (file, error))?;
+            self.download_file(downloader, revision, file, &folder).map_err(|error| (file, error))?;
         }
         if let (Some(commit), None) = (&commit, &self.pin) {
             output::write(&self.folder.join("refs/main"), commit).map_err(|error| (CONFIG, error.into()))?;
@@ -194,16 +242,15 @@ impl<'a> Repository<'a> {
         downloader: &Downloader,
         revision: &str,
         file: &str,
-        path: &Path,
+        folder: &Path,
     ) -> Result<(), DownloadError> {
+        let path = &folder.join(file);
         let pinned = self.pin.as_ref().and_then(|pin| pin.files.get(file));
-        // Unfinished work stays out of the snapshot, where another client would take it for a file of the model.
-        let mut remote =
-            Remote::new(self.folder.join(".mcnoc").join(revision).join(file), vec![self.url(revision, file)]);
+        let mut remote = Remote::new(self.unfinished_path(folder, file), vec![self.url(revision, file)]);
         let _guard = output::lock(&remote.path.with_added_extension("moving"), || {
             info!("fetch: {file}: waiting for another run that downloads it");
         })?;
-        if path.metadata().is_ok_and(|metadata| pinned.is_none_or(|pinned| pinned.bytes == metadata.len())) {
+        if self.has_right_file(folder, file) {
             return Ok(());
         }
         remote.bearer_token.clone_from(&self.token);
@@ -211,7 +258,7 @@ impl<'a> Repository<'a> {
             remote.checksums.push((Checksum::Sha256(sha256.clone()), "mcnoc's list of models".to_owned()));
             // A mirror may serve only the main branch, which will do if it has the same bytes.
             remote.urls.push(self.url("main", file));
-        } else if let Some(hash) = self.stated_hash(downloader, &remote.urls[0], &["x-linked-etag", "etag"], 64) {
+        } else if let Some(hash) = self.stated_hash(downloader, &remote.urls[0], &["x-linked-etag", "etag"], 64)? {
             remote.checksums.push((Checksum::Sha256(hash), "the hub".to_owned()));
         }
         downloader.get(&remote)?;

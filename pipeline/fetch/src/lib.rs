@@ -12,6 +12,7 @@ mod digests;
 mod downloader;
 mod hosts;
 mod hub;
+mod redirects;
 mod transfer;
 
 pub use digests::{Checksum, Digests};

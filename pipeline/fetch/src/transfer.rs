@@ -11,10 +11,25 @@ use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::runner::note_progress;
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderName, IF_RANGE, LAST_MODIFIED, RANGE, RETRY_AFTER};
+use reqwest::header::{
+    CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderName, IF_RANGE, LAST_MODIFIED, RANGE, RETRY_AFTER,
+    TRANSFER_ENCODING,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::digests::beside;
+use crate::redirects::send_following;
+
+/// How well the end of a transfer is known to be the end of the file.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum End {
+    /// The server has stated the file's whole length, in a range.
+    Confirmed,
+    /// The body had a length or a last chunk, so the connection did not just drop.
+    Framed,
+    /// The connection closed, as it would if it were cut.
+    Unframed,
+}
 
 pub(super) enum Failure {
     /// Worth another try, after the server's own delay if it names one.
@@ -64,32 +79,29 @@ fn content_range(response: &Response) -> (Option<u64>, Option<u64>) {
     })
 }
 
+/// The wait that `Retry-After` asks for, or else the hub's `RateLimit: "resolvers";r=0;t=55`.
 fn retry_after(response: &Response) -> Option<Duration> {
-    let value = header(response, RETRY_AFTER)?.trim();
+    let Some(value) = header(response, RETRY_AFTER).map(str::trim) else {
+        let mut parameters = header(response, HeaderName::from_static("ratelimit"))?.split([';', ',']);
+        return parameters.find_map(|part| part.trim().strip_prefix("t=")?.parse().ok()).map(Duration::from_secs);
+    };
     let until = || Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
     value.parse().ok().map(Duration::from_secs).or_else(until)
 }
 
 /// The innermost cause, since the outer ones only say that a request failed.
-fn broken(cause: &(dyn std::error::Error + 'static)) -> Failure {
+pub(super) fn broken(cause: &(dyn std::error::Error + 'static)) -> Failure {
     let innermost = std::iter::successors(Some(cause), |cause| cause.source()).last().unwrap_or(cause);
     Failure::Passing(innermost.to_string(), None)
 }
 
-fn send(request: RequestBuilder) -> Result<Response, Failure> {
-    let response = request.send().map_err(|cause| match cause {
-        _ if cause.is_redirect() => Failure::Lasting("it redirects in a circle".to_owned()),
-        _ if cause.is_builder() => Failure::Lasting("it is no web address".to_owned()),
-        _ => broken(&cause),
-    })?;
-    let is_page = header(&response, CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
-    if response.status().is_success() && is_page {
-        return Err(Failure::Lasting("it sent a web page, not the file".to_owned()));
-    }
-    Ok(response)
+/// The length that a server states for `url` in its answer to HEAD.
+pub(super) fn stated_length(client: &Client, url: &str, token: Option<&str>, patience: Duration) -> Option<u64> {
+    let response = send_following(url, token, |address| client.head(address).timeout(patience), |_| true).ok()?;
+    header(&response, CONTENT_LENGTH).filter(|_| response.status().is_success())?.parse().ok()
 }
 
-fn refusal(response: &Response) -> Failure {
+pub(super) fn refusal(response: &Response) -> Failure {
     let status = response.status();
     let problem = format!("it answered {status}");
     if status.is_server_error() || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT) {
@@ -106,12 +118,20 @@ impl Partial {
         Self { path, origin, is_verified, bearer_token }
     }
 
-    /// reqwest leaves the token out of a redirect to another host.
-    fn get(&self, client: &Client, url: &str) -> RequestBuilder {
-        match &self.bearer_token {
-            Some(token) => client.get(url).bearer_auth(token),
-            None => client.get(url),
+    /// Sends a GET that `complete` adds its headers to.
+    fn get(
+        &self,
+        client: &Client,
+        url: &str,
+        complete: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Response, Failure> {
+        let token = self.bearer_token.as_deref();
+        let response = send_following(url, token, |address| complete(client.get(address)), |_| true)?;
+        let is_page = header(&response, CONTENT_TYPE).is_some_and(|kind| kind.starts_with("text/html"));
+        if response.status().is_success() && is_page {
+            return Err(Failure::Lasting("it sent a web page, not the file".to_owned()));
         }
+        Ok(response)
     }
 
     pub(super) fn length(&self) -> u64 {
@@ -124,34 +144,33 @@ impl Partial {
         let _ = (fs::remove_file(&self.path), fs::remove_file(beside(&self.path, "origin")));
     }
 
-    /// Asks `url` for the rest. Returns whether the server has confirmed where the file ends.
-    pub(super) fn extend(&mut self, client: &Client, url: &str, bar: &ProgressBar) -> Result<bool, Failure> {
+    /// Asks `url` for the rest. Returns how well the end is known.
+    pub(super) fn extend(&mut self, client: &Client, url: &str, bar: &ProgressBar) -> Result<End, Failure> {
         let known = self.origin.validator.clone().filter(|_| self.origin.url == url);
         let offset = if known.is_some() || self.is_verified { self.length() } else { 0 };
-        let mut request = self.get(client, url);
-        if offset > 0 {
-            request = request.header(RANGE, format!("bytes={offset}-"));
-            if let Some(validator) = &known {
-                request = request.header(IF_RANGE, validator);
-            }
-        }
-        let response = send(request)?;
+        let response = self.get(client, url, |request| match (offset, &known) {
+            (0, _) => request,
+            (_, None) => request.header(RANGE, format!("bytes={offset}-")),
+            (_, Some(validator)) => request.header(RANGE, format!("bytes={offset}-")).header(IF_RANGE, validator),
+        })?;
+        let is_framed = response.content_length().is_some() || header(&response, TRANSFER_ENCODING).is_some();
+        let end = if is_framed { End::Framed } else { End::Unframed };
         let status = response.status();
         let (start, total) = content_range(&response);
         // A server that ignores If-Range sends part of a new version, and gives itself away by its validator.
         let is_same = known.is_none() || validator(&response).is_none_or(|now| Some(now) == known);
         match status {
-            StatusCode::OK => self.receive(url, 0, response.content_length(), response, bar).map(|()| false),
+            StatusCode::OK => self.receive(url, 0, response.content_length(), response, bar).map(|()| end),
             StatusCode::PARTIAL_CONTENT if let Some(start) = start.filter(|&start| start <= offset && is_same) => {
                 self.receive(url, start, total, response, bar)?;
                 match total {
                     Some(total) if self.length() < total => {
                         Err(Failure::Passing("it sent only a part".to_owned(), Some(Duration::ZERO)))
                     }
-                    total => Ok(total == Some(self.length())),
+                    total => Ok(if total == Some(self.length()) { End::Confirmed } else { end }),
                 }
             }
-            StatusCode::RANGE_NOT_SATISFIABLE if total == Some(offset) && is_same => Ok(true),
+            StatusCode::RANGE_NOT_SATISFIABLE if total == Some(offset) && is_same => Ok(End::Confirmed),
             StatusCode::PARTIAL_CONTENT | StatusCode::RANGE_NOT_SATISFIABLE => {
                 self.clear();
                 Err(Failure::Passing("what it has does not continue what was downloaded".to_owned(), None))
@@ -162,17 +181,20 @@ impl Partial {
 
     /// Asks `url` for its first byte, and keeps nothing. Some hosts answer HEAD and refuse GET.
     pub(super) fn probe(&self, client: &Client, url: &str, patience: Duration) -> Result<(), Failure> {
-        let response = send(self.get(client, url).header(RANGE, "bytes=0-0").timeout(patience))?;
+        let response = self.get(client, url, |request| request.header(RANGE, "bytes=0-0").timeout(patience))?;
         if response.status().is_success() { Ok(()) } else { Err(refusal(&response)) }
     }
 
-    /// Whether `url` has bytes beyond those downloaded. A length that is stated too low, or a drop
-    /// where none is stated, looks like the end of the file.
-    pub(super) fn has_more(&self, client: &Client, url: &str) -> bool {
-        let response = self.get(client, url).header(RANGE, format!("bytes={0}-{0}", self.length())).send();
-        response.is_ok_and(|response| {
-            response.status() == StatusCode::PARTIAL_CONTENT && content_range(&response).0 == Some(self.length())
-        })
+    /// Whether `url` has bytes beyond those downloaded, if it answers a request for them. A length that is stated too
+    /// low, or a drop where none is stated, looks like the end of the file.
+    pub(super) fn has_more(&self, client: &Client, url: &str) -> Option<bool> {
+        let range = format!("bytes={0}-{0}", self.length());
+        let response = self.get(client, url, |request| request.header(RANGE, &range)).ok()?;
+        match response.status() {
+            StatusCode::PARTIAL_CONTENT => Some(content_range(&response).0 == Some(self.length())),
+            StatusCode::RANGE_NOT_SATISFIABLE => Some(false),
+            _ => None,
+        }
     }
 
     fn receive(

@@ -10,7 +10,7 @@
 //!
 //! let out = tempfile::tempdir()?;
 //! let set = vec!["demo.train_images=20".to_owned()];
-//! let run = RunArgs { profile: "demo".into(), sources: None, set, out: Some(out.path().into()) }.resolve()?;
+//! let run = RunArgs { profile: "demo".into(), set, out: Some(out.path().into()), ..RunArgs::default() }.resolve()?;
 //! mcnoc_stages::fetch::run(&run, mcnoc_stages::fetch::Goal::All)?;
 //! mcnoc_stages::classes::run(&run)?;
 //! assert!(run.out.path(Layout::CLASSES).exists());

@@ -13,12 +13,15 @@ use mcnoc_schemas::{Error, Result};
 use serde::Deserialize;
 
 use crate::encoder::{Encoder, unit};
+use crate::files::TowerConfig;
 use crate::photo::{Normalisation, Photo};
 use crate::positions::interpolate;
 use crate::weights::{Family, Linear, Weights};
 
 /// Patches along one side, unless the model has fewer. At 14 pixels each, that is its usual 224.
 const GRID: usize = 16;
+/// transformers leaves this number of heads out of `config.json`.
+const DEFAULT_HEADS: usize = 12;
 
 /// Makes vectors of photos. The dot product of two is their cosine.
 pub struct ExampleEncoder(Box<dyn EncodePhoto>);
@@ -69,7 +72,8 @@ impl<B: Kernels> Tower<B> {
         #[serde(default)]
         struct ModelConfig {
             model_type: String,
-            num_attention_heads: usize,
+            #[serde(flatten)]
+            tower: TowerConfig,
             use_swiglu_ffn: bool,
         }
         let [config_path, weights_path] = ExampleEncoder::FILES.map(|file| folder.join(file));
@@ -78,6 +82,7 @@ impl<B: Kernels> Tower<B> {
             let problem = format!("the model is of the type `{}`, or a giant one", config.model_type);
             return Err(Error::input(&config_path, problem, "name a small, base or large DINOv2 in --example-encoder"));
         }
+        config.tower.require_usual(&config_path, Family::Dinov2)?;
         let weights = Weights::<B>::open(&weights_path, Family::Dinov2, device)?;
         let kernel = weights.tensor("embeddings.patch_embeddings.projection.weight", [0, 3, 0, 0])?;
         let [width, _, patch, columns] = kernel.dims();
@@ -100,7 +105,13 @@ impl<B: Kernels> Tower<B> {
             ),
             class_token: class_token + floats(of_class.to_vec(), [1, width], device),
             positions: floats(interpolate(of_patches, stored_grid, grid, width), [grid * grid, width], device),
-            encoder: Encoder::load(&weights, "", width, config.num_attention_heads, false)?,
+            encoder: Encoder::load(
+                &weights,
+                "",
+                width,
+                config.tower.num_attention_heads.unwrap_or(DEFAULT_HEADS),
+                false,
+            )?,
             norm: weights.norm("layernorm", width)?,
         })
     }

@@ -6,6 +6,8 @@ use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Error, Result};
 use serde::Deserialize;
 
+use crate::weights::Family;
+
 /// What `config.json` says that the weights' shapes do not. transformers leaves out a default.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -20,6 +22,34 @@ pub(crate) struct ModelConfig {
 #[derive(Default, Deserialize)]
 pub(crate) struct TowerConfig {
     pub(crate) num_attention_heads: Option<usize>,
+    hidden_act: Option<String>,
+    layer_norm_eps: Option<f64>,
+}
+
+impl ModelConfig {
+    /// Fails unless both towers, as the file at `path` describes them, compute as those of `family` do here.
+    pub(crate) fn require_usual_towers(&self, path: &Path, family: Family) -> Result<()> {
+        [&self.text_config, &self.vision_config].iter().try_for_each(|tower| tower.require_usual(path, family))
+    }
+}
+
+impl TowerConfig {
+    /// Fails if the file at `path` gives the tower another activation or epsilon than `family` has here.
+    pub(crate) fn require_usual(&self, path: &Path, family: Family) -> Result<()> {
+        let refuse = |key: &str, stated: String, usual: String| {
+            let problem = format!("it is {stated}, and mcnoc computes this kind of model with {usual}");
+            Err(Error::input(path, problem, "name a model with the usual architecture").at(format!("`{key}`")))
+        };
+        match (&self.hidden_act, self.layer_norm_eps) {
+            (Some(activation), _) if activation != family.activation_name() => {
+                refuse("hidden_act", activation.clone(), family.activation_name().to_owned())
+            }
+            (_, Some(epsilon)) if epsilon as f32 != family.epsilon() as f32 => {
+                refuse("layer_norm_eps", epsilon.to_string(), family.epsilon().to_string())
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// An OWL-ViT model as transformers saves it.
@@ -43,6 +73,7 @@ impl ModelFiles {
                 Error::input(&config_path, problem, "name an OWL-ViT model in features.model").at("`model_type`")
             );
         }
+        config.require_usual_towers(&config_path, Family::OwlVit)?;
         let is_a_copy = folder == Path::new(model) && !config.name.is_empty();
         Ok(Self {
             name: if is_a_copy { config.name.clone() } else { model.to_owned() },
@@ -51,6 +82,12 @@ impl ModelFiles {
             merges: folder.join("merges.txt"),
             weights: folder.join("model.safetensors"),
         })
+    }
+
+    /// The files that the vector of a name depends on.
+    pub fn text_files(&self) -> Vec<PathBuf> {
+        let config = self.weights.with_file_name("config.json");
+        vec![config, self.vocabulary.clone(), self.merges.clone(), self.weights.clone()]
     }
 
     /// The SHA-256 of its weights.

@@ -21,7 +21,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod compat;
 mod encoder;
 mod example_encoder;
 mod files;
@@ -35,7 +34,6 @@ mod text_tower;
 mod tokens;
 mod weights;
 
-pub use compat::*;
 pub use example_encoder::ExampleEncoder;
 pub use files::ModelFiles;
 pub use matcher::Matcher;

@@ -77,7 +77,7 @@ impl Photo {
 
     /// Reads and decodes the file at `path`.
     pub fn open(path: &Path) -> mcnoc_schemas::Result<Self> {
-        let bytes = std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?;
+        let bytes = mcnoc_schemas::io::input::read_photo_file(path).map_err(|cause| Error::reading(path, &cause))?;
         Self::decode(&bytes).map_err(|problem| Error::input(path, problem, "get a whole copy, or save it as JPEG"))
     }
 

@@ -30,6 +30,25 @@ pub(crate) enum Family {
     Dinov2,
 }
 
+impl Family {
+    /// The epsilon of its layer norms.
+    pub(crate) fn epsilon(self) -> f64 {
+        match self {
+            Self::OwlVit => 1e-5,
+            Self::Siglip | Self::Dinov2 => 1e-6,
+        }
+    }
+
+    /// Its activation, as `config.json` names it.
+    pub(crate) fn activation_name(self) -> &'static str {
+        match self {
+            Self::OwlVit => "quick_gelu",
+            Self::Siglip => "gelu_pytorch_tanh",
+            Self::Dinov2 => "gelu",
+        }
+    }
+}
+
 pub(crate) struct Weights<'a, B: Backend> {
     pub(crate) family: Family,
     path: &'a Path,
@@ -102,11 +121,7 @@ impl<'a, B: Kernels> Weights<'a, B> {
     }
 
     pub(crate) fn norm(&self, name: &str, width: usize) -> Result<LayerNorm<B>> {
-        let epsilon = match self.family {
-            Family::OwlVit => 1e-5,
-            Family::Siglip | Family::Dinov2 => 1e-6,
-        };
-        let mut norm = LayerNormConfig::new(width).with_epsilon(epsilon).init(self.device);
+        let mut norm = LayerNormConfig::new(width).with_epsilon(self.family.epsilon()).init(self.device);
         norm.gamma = Param::from_tensor(self.tensor(&format!("{name}.weight"), [width])?);
         norm.beta = Some(Param::from_tensor(self.tensor(&format!("{name}.bias"), [width])?));
         Ok(norm)

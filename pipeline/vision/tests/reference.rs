@@ -196,3 +196,24 @@ fn the_example_encoder_gives_the_class_token_of_transformers_and_refuses_another
     let refused = ExampleEncoder::load(&fixture("tiny-siglip"), &OpenDevice::CPU).err().unwrap();
     assert!(refused.to_string().contains("of the type `siglip`"), "{refused}");
 }
+
+#[test]
+fn a_text_ends_and_is_padded_as_the_models_own_tokeniser_says() {
+    let texts = ["a photo of a cat".to_owned()];
+    let tokeniser = std::fs::read_to_string(fixture("tiny-siglip/tokenizer.json")).unwrap();
+    let vector_with = |tokeniser: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        for file in Matcher::FILES {
+            std::fs::copy(fixture("tiny-siglip").join(file), folder.path().join(file)).unwrap();
+        }
+        std::fs::write(folder.path().join("tokenizer.json"), tokeniser).unwrap();
+        Matcher::load(folder.path(), &OpenDevice::CPU).unwrap().text_vectors(&texts)
+    };
+    let usual = vector_with(&tokeniser);
+    // As in SigLIP 2, the end has another name, and `</s>` is an ordinary piece.
+    let renamed = tokeniser.replace("</s>", "<eos>").replace(r#"["z","#, r#"["</s>","#);
+    assert_eq!(vector_with(&renamed), usual);
+    let padding =
+        r#""padding":{"strategy":{"Fixed":20},"direction":"Right","pad_id":0,"pad_type_id":0,"pad_token":"<pad>"}"#;
+    assert_ne!(vector_with(&renamed.replace(r#""padding":null"#, padding)), usual);
+}

@@ -1,6 +1,6 @@
 //! Lays profiles, presets and overrides over the defaults.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use toml::{Table, Value};
@@ -29,6 +29,8 @@ const PRESETS: &[(&str, &str)] = &[
 ];
 /// That of a command which names none, on a folder without a record.
 pub(crate) const DEFAULT_PROFILE: &str = "demo";
+/// Among the keys that overrides name, this starts the entry of a preset.
+pub(crate) const PRESET_MARK: &str = "preset=";
 /// The one table whose keys are the user's own.
 const OPEN_TABLE: &str = "dataset.forms";
 
@@ -36,8 +38,12 @@ impl Config {
     /// The settings of `profile`, a built-in name or a `.toml` path, with `overrides` such as
     /// `"manual.fraction=0.5 preset=paper"`.
     pub fn load(profile: &str, overrides: &[String]) -> Result<Self> {
-        let mut layers = Layers::defaults()?;
-        layers.apply_profile(profile)?;
+        Self::of_profile(profile)?.for_run_with(overrides)
+    }
+
+    /// These settings with `overrides`, validated for a run of the pipeline.
+    pub(crate) fn for_run_with(&self, overrides: &[String]) -> Result<Self> {
+        let mut layers = Layers { values: self.to_table(), ..Layers::defaults()? };
         layers.apply_overrides(overrides)?;
         let config = layers.finish()?;
         config.validate_run().map(|()| config)
@@ -66,6 +72,20 @@ impl Config {
         layers.finish()
     }
 
+    /// Fails if `overrides` name a setting outside `sections`, which are all that `command` reads.
+    pub fn require_within(overrides: &[String], sections: &[&str], command: &str) -> Result<()> {
+        let named = Self::keys_named(None, overrides)?;
+        match named.iter().find(|key| !key.starts_with(PRESET_MARK) && !lies_in(key, sections)) {
+            Some(key) => Err(unread_setting(key, sections, command)),
+            None => Ok(()),
+        }
+    }
+
+    /// Each `KEY=VALUE` of `overrides` by itself, in order.
+    pub fn assignments(overrides: &[String]) -> impl Iterator<Item = &str> {
+        overrides.iter().flat_map(|text| split(text))
+    }
+
     /// Settings stored inside `path`. Those added since take their defaults.
     pub fn from_stored(path: &Path, text: &str) -> Result<Self> {
         let mut layers = Layers::defaults()?;
@@ -87,12 +107,24 @@ impl Config {
         layers.finish()
     }
 
-    /// The dotted keys that `profile` and `overrides` name, themselves or through a preset.
-    pub(crate) fn keys_named(profile: Option<&str>, overrides: &[String]) -> Result<BTreeSet<String>> {
+    /// The dotted keys that `profile` and `overrides` name, themselves or through a preset, and each `preset=NAME`.
+    pub fn keys_named(profile: Option<&str>, overrides: &[String]) -> Result<BTreeSet<String>> {
         let mut layers = Layers::defaults()?;
         profile.map(|profile| layers.apply_profile(profile)).transpose()?;
         layers.apply_overrides(overrides)?;
         Ok(layers.named)
+    }
+
+    /// The settings that `profile` names, with their values. A new default in a later release does not change them.
+    pub(crate) fn named_by_profile(profile: &str) -> Result<BTreeMap<String, Value>> {
+        let mut layers = Layers::defaults()?;
+        layers.apply_profile(profile)?;
+        Ok(flatten("", layers.values).into_iter().filter(|(key, _)| layers.named.contains(key)).collect())
+    }
+
+    /// The value of the setting with that dotted key.
+    pub fn value(&self, key: &str) -> Option<Value> {
+        self.values().into_iter().find(|(known, _)| known == key).map(|(_, value)| value)
     }
 
     /// Each setting under its dotted key.
@@ -108,6 +140,18 @@ impl Config {
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("settings were read from TOML")
     }
+}
+
+/// Whether a dotted key is one of `sections`, or inside one.
+pub fn lies_in(key: &str, sections: &[&str]) -> bool {
+    sections.iter().any(|section| format!("{key}.").starts_with(&format!("{section}.")))
+}
+
+/// The error for a setting that `command`, which reads only `sections`, would ignore.
+pub(crate) fn unread_setting(key: &str, sections: &[&str], command: &str) -> Error {
+    let read = if sections.is_empty() { "none".to_owned() } else { sections.join(", ") };
+    let remedy = format!("leave it out. The settings that it reads are: {read}");
+    Error::setting(key, format!("it has no effect on `{command}`"), remedy)
 }
 
 fn built_in(known: &[(&str, &'static str)], name: &str, key: &str) -> Result<&'static str> {
@@ -141,7 +185,7 @@ impl Layers {
     }
 
     fn apply_overrides(&mut self, overrides: &[String]) -> Result<()> {
-        let assignments = overrides.iter().flat_map(|text| split(text)).map(parse_assignment);
+        let assignments = Config::assignments(overrides).map(parse_assignment);
         let (presets, settings): (Vec<_>, Vec<_>) =
             assignments.collect::<Result<Vec<_>>>()?.into_iter().partition(|(key, _)| *key == "preset");
         for (_, name) in presets {
@@ -154,7 +198,7 @@ impl Layers {
     }
 
     fn apply_preset(&mut self, name: &str) -> Result<()> {
-        self.named.insert(format!("preset={name}"));
+        self.named.insert(format!("{PRESET_MARK}{name}"));
         let before = self.named.clone();
         self.apply_text(Path::new("preset"), built_in(PRESETS, name, "preset")?)?;
         // `mcnoc train --set preset=paper` takes the manual as it was built.

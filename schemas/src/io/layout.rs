@@ -112,8 +112,8 @@ impl Layout {
     pub const SUBMISSION: &str = "run/nocaps-submission.json";
     /// The threshold chosen on val.
     pub const CALIBRATION: &str = "run/calibration.json";
-    /// The same for a checkpoint or a manual that `evaluate` was given in place of the run's own.
-    pub const SUBSTITUTE_CALIBRATION: &str = "run/calibration-substitute.json";
+    /// The folder of the evaluations of checkpoints and manuals that took the place of the run's own.
+    pub const SUBSTITUTES: &str = "substitutes";
 
     /// The layout under `root`.
     pub fn new(root: &Path) -> Self {

@@ -9,6 +9,7 @@ mod layout;
 mod memory;
 pub mod output;
 mod photo_files;
+mod reads;
 mod toml_text;
 
 pub use cache::cache_folder;
@@ -17,4 +18,5 @@ pub use disk::{free_bytes, has_locks};
 pub use layout::{Layout, Split};
 pub use memory::require_memory;
 pub use photo_files::photo_files;
+pub use reads::{Reads, note_read};
 pub use toml_text::parse_toml;

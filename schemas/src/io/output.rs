@@ -60,15 +60,6 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     attempt().map_err(failed)
 }
 
-/// Fails if writing `path` would destroy one of `inputs`.
-pub fn refuse_to_replace(path: &Path, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-    let Some(real) = path.canonicalize().ok().filter(|real| real.is_file()) else { return Ok(()) };
-    if inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == real)) {
-        return Err(Error::input(path, "this is an input too, and would be lost", "write to another file"));
-    }
-    Ok(())
-}
-
 /// Locks the file at `path` until the result is dropped. It calls `waiting` first if another process has the lock.
 /// Some network file systems have no locks, and there it guards nothing.
 pub fn lock(path: &Path, waiting: impl FnOnce()) -> Result<fs::File> {

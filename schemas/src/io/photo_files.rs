@@ -20,6 +20,7 @@ pub fn photo_files(paths: &[impl AsRef<Path>]) -> Result<Vec<PathBuf>> {
             let names = Vec::from_iter(others.iter().map(|file| file.strip_prefix(path).unwrap_or(file).display()));
             info!("{}: passed over what has no photo's ending: {}", path.display(), ImageId::list(&names));
         }
+        found.iter().for_each(|photo| super::note_read(photo));
         photos.extend(found);
     }
     Ok(photos)

@@ -1,23 +1,24 @@
-//! The flags that every stage takes.
+//! The flags that every stage takes, and how they combine with what the output folder has recorded.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::hashes::Hashes;
+use super::data_set;
 use super::inputs::{Inputs, Stated};
-use super::record::{Origin, SourcesFile};
-use crate::config::DEFAULT_PROFILE;
+use super::record::{ManualFlag, Origin, SourcesFile, holds_a_run, recorded_settings};
+use crate::config::{DEFAULT_PROFILE, PRESET_MARK, lies_in, unread_setting};
 use crate::io::digest;
-use crate::{Config, Error, Layout, Manifest, Result, Sources, is_planning};
+use crate::{Config, Error, Layout, Result, Run, is_planning};
 
 /// Raw flags that choose the settings, the sources and the output folder.
-#[derive(Clone, Debug, clap::Args, serde::Deserialize, serde::Serialize)]
+#[derive(Clone, Debug, Default, clap::Args, serde::Deserialize, serde::Serialize)]
 pub struct RunArgs {
     /// A name in profiles/, a built-in profile (demo, mini, general, heldout-coco, nocaps, custom, field), or a .toml file
     /// [default: what --out has recorded, or else demo]
     #[arg(long, global = true, default_value = "", hide_default_value = true)]
     pub profile: String,
-    /// A TOML file that names a local file for each role
+    /// A TOML file that names a local file for each role [default: the one that the output folder has recorded]
     #[arg(long, global = true, value_name = "FILE")]
     pub sources: Option<PathBuf>,
     /// Overrides, such as "manual.fraction=0.5 train.seed=1"
@@ -26,73 +27,109 @@ pub struct RunArgs {
     /// The output folder [default: out/PROFILE]
     #[arg(long, global = true, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// Replace the run in the output folder, even by one on another data set, and take nothing from its record
+    #[arg(long, global = true)]
+    #[serde(default)]
+    pub replace: bool,
 }
 
-/// Validated settings, and where to read and write.
-#[derive(Clone, Debug)]
-pub struct Run {
-    /// The settings.
-    pub config: Config,
-    /// The output folder.
-    pub out: Layout,
-    /// The `SOURCES` file, if one was given.
-    pub sources_file: Option<PathBuf>,
+/// What a command starts from, before its overrides.
+struct Base {
+    config: Config,
+    /// The record that it keeps the sources and the manual's flags of.
+    origin: Option<Origin>,
 }
 
 impl RunArgs {
     /// Loads and validates the settings. With an output folder and no profile, they start from that folder's record.
     pub fn resolve(&self) -> Result<Run> {
-        let Self { profile, sources, set, out } = self.completed()?;
-        let config = Config::load(&profile, &set)?;
-        Ok(Run { config, out: Layout::new(&out.unwrap_or_default()), sources_file: sources })
+        self.resolve_from(&self.base()?)
     }
 
-    /// The same, for a command that reads `inputs`. A setting that the flags do not state is the one that those were
-    /// built with, and one that contradicts them is an error.
+    /// Loads the settings of a command that reads `inputs`. A setting that the flags do not state is the one that
+    /// the inputs were built with, and one that contradicts them is an error.
     pub fn resolve_reading(&self, inputs: &Inputs) -> Result<Run> {
-        let mut run = self.resolve()?;
-        if is_planning() {
-            return Ok(run);
+        self.reconciled(self.resolve()?, inputs)
+    }
+
+    /// Loads the settings of the command that builds `stage`, and writes them into the output folder's record.
+    pub fn resolve_stage(&self, stage: &str) -> Result<Run> {
+        let base = self.base()?;
+        let run = self.checked_for_stage(self.resolve_from(&base)?, stage)?;
+        // Another way to decode is tried without becoming the run's own.
+        if stage != "evaluate" || !self.goes_on() {
+            self.write_record(&run, base.origin, None)?;
         }
-        let origin = Origin::read(&run.out).ok().flatten();
-        let is_foreign = match &origin {
-            Some(origin) if !self.profile.is_empty() => origin.profile_hash != self.profile_hash()?,
-            _ => false,
-        };
-        run.sources_file = run.sources_file.or_else(|| Some(origin?.sources?.path()));
-        let stated = Stated { overrides: Config::keys_named(None, &self.set)?, is_all: is_foreign };
-        run.config = inputs.reconcile(&run, &stated)?;
         Ok(run)
     }
 
-    /// The same, for the command that builds `stage`, which also writes the output folder's record.
-    pub fn resolve_stage(&self, stage: &str) -> Result<Run> {
-        // The first stage decides the sources, and the others keep them.
-        let run = if stage == "fetch" { self.resolve()? } else { self.resolve_reading(&Inputs::of(stage))? };
-        self.record(&run).map(|()| run)
+    /// Loads and records the settings of `manual build`, whose `flags` take the place of the last build's.
+    pub fn resolve_manual_build(&self, flags: &[String]) -> Result<Run> {
+        let mut base = self.base()?;
+        let earlier = base.origin.as_mut().map(|origin| std::mem::take(&mut origin.manual_flags)).unwrap_or_default();
+        if self.goes_on() {
+            let restored = Vec::from_iter(earlier.iter().map(|(key, flag)| format!("{key}={}", flag.displaced)));
+            base.config = base.config.for_run_with(&restored)?;
+        }
+        let without_flags = self.resolve_from(&base)?;
+        let run = Run { config: without_flags.config.for_run_with(flags)?, ..without_flags.clone() };
+        let run = self.checked_for_stage(run, "manual")?;
+        let flag = |key: String| {
+            let value = run.config.value(&key)?.to_string();
+            let displaced = without_flags.config.value(&key)?.to_string();
+            Some((key, ManualFlag { value, displaced }))
+        };
+        let flags = Config::keys_named(None, flags)?.into_iter().filter_map(flag).collect();
+        self.write_record(&run, base.origin, Some(flags)).map(|()| run)
     }
 
-    /// Makes `run` the record of its folder, unless these flags only go on from that.
+    /// Makes `run` the record of its folder.
     pub fn record(&self, run: &Run) -> Result<()> {
-        if is_planning() || self.continued_record()?.is_some() {
+        self.write_record(run, self.base()?.origin, None)
+    }
+
+    /// Fails if the output folder holds a run on another data set than that of `run`, unless it is to be replaced.
+    pub fn require_same_data_set(&self, run: &Run) -> Result<()> {
+        if self.replace { Ok(()) } else { data_set::require_same(run, &self.stated()?) }
+    }
+
+    /// Fails if an override would be ignored by `command`, which reads only the settings in `sections`. One that only
+    /// repeats what the run has already is no such request.
+    pub fn require_within(&self, sections: &[&str], command: &str) -> Result<()> {
+        let is_unread = |key: &String| !key.starts_with(PRESET_MARK) && !lies_in(key, sections);
+        let unread = Vec::from_iter(self.stated()?.into_iter().filter(is_unread));
+        if unread.is_empty() {
             return Ok(());
         }
-        let sources = run.sources_file.as_deref().map(SourcesFile::new);
-        Origin { profile: self.profile.clone(), profile_hash: self.profile_hash()?, sources }.write(run)
+        let base = self.base()?;
+        let run = self.resolve_from(&base)?;
+        let recorded = recorded_settings(&run.out)?;
+        let is_repeated =
+            |key: &str| recorded.iter().chain([&base.config]).any(|known| known.value(key) == run.config.value(key));
+        unread.iter().find(|key| !is_repeated(key)).map_or(Ok(()), |key| Err(unread_setting(key, sections, command)))
     }
 
-    /// The same flags, with the profile, the sources and the output folder that they leave unsaid.
+    /// These flags, with the profile, the sources and the output folder that they leave unsaid.
     pub fn completed(&self) -> Result<Self> {
-        let out = self.out_folder();
-        let mut completed = Self { profile: self.profile_path(), out: Some(out.clone()), ..self.clone() };
-        if let Some(origin) = self.continued_record()? {
-            completed.profile = out.join(Layout::RECORDED_SETTINGS).display().to_string();
-            completed.sources = completed.sources.or_else(|| Some(origin.sources?.path()));
+        let run = self.resolve()?;
+        let record = run.out.path(Layout::RECORDED_SETTINGS);
+        if self.goes_on() && !record.exists() {
+            self.require_a_profile(&run)?;
         }
-        Ok(completed)
+        let profile =
+            if self.goes_on() && record.exists() { record.display().to_string() } else { self.profile_path() };
+        Ok(Self { profile, sources: run.sources_file, out: Some(self.out_folder()), ..self.clone() })
     }
 
-    /// The output folder that they name or imply.
+    /// The name of the profile that the settings come from, and each `KEY=VALUE` that is laid over it.
+    pub fn profile_and_overrides(&self) -> Result<(String, Vec<String>)> {
+        let origin = self.next_origin(self.base()?.origin)?;
+        let flags = origin.manual_flags.iter().filter(|_| self.goes_on());
+        let flags = flags.map(|(key, flag)| format!("{key}={}", flag.value));
+        Ok((origin.profile_name().to_owned(), origin.overrides.iter().cloned().chain(flags).collect()))
+    }
+
+    /// The output folder that these flags name or imply.
     pub fn out_folder(&self) -> PathBuf {
         let usual = || Path::new("out").join(Path::new(self.profile_name()).file_stem().unwrap_or_default());
         self.out.clone().unwrap_or_else(usual)
@@ -104,11 +141,138 @@ impl RunArgs {
         Ok(Config::keys_named(profile.as_deref(), &self.set)?.contains(key))
     }
 
-    /// The record that these flags go on from. Where no command ever named a profile, overrides are always of the demo.
-    fn continued_record(&self) -> Result<Option<Origin>> {
-        let Some(out) = self.out.as_ref().filter(|_| self.profile.is_empty()) else { return Ok(None) };
-        let has_overrides = self.set.iter().any(|text| !text.trim().is_empty());
-        Ok(Origin::read(&Layout::new(out))?.filter(|origin| !origin.profile.is_empty() || !has_overrides))
+    /// These flags as words, for another binary.
+    pub fn words(&self) -> Vec<OsString> {
+        let paths = [("--sources=", &self.sources), ("--out=", &self.out)].into_iter();
+        let paths =
+            paths.filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()].join("".as_ref())));
+        let texts = self.set.iter().map(|text| format!("--set={text}")).chain([format!("--profile={}", self.profile)]);
+        texts.chain(self.replace.then(|| "--replace".to_owned())).map(OsString::from).chain(paths).collect()
+    }
+
+    /// Whether these flags go on from the run in their output folder, and not from a profile.
+    fn goes_on(&self) -> bool {
+        let has_settings = |out: &Layout| out.path(Layout::RECORDED_SETTINGS).exists() || holds_a_run(out);
+        self.profile.is_empty() && !self.replace && self.out.as_ref().is_some_and(|out| has_settings(&Layout::new(out)))
+    }
+
+    fn stated(&self) -> Result<BTreeSet<String>> {
+        Config::keys_named(None, &self.set)
+    }
+
+    fn base(&self) -> Result<Base> {
+        let out = Layout::new(&self.out_folder());
+        if self.goes_on()
+            && let Some(config) = recorded_settings(&out)?
+        {
+            return Ok(Base { config, origin: Origin::read(&out)? });
+        }
+        let config = Config::of_profile(&self.profile_path())?;
+        let wanted = config.for_run_with(&self.set)?;
+        let is_same_data_set = |recorded: Config| data_set::difference_in_images(&recorded, &wanted).is_none();
+        // A named profile mends a damaged record.
+        let origin = Origin::read(&out).ok().flatten();
+        let origin =
+            origin.filter(|_| !self.replace && recorded_settings(&out).ok().flatten().is_some_and(is_same_data_set));
+        Ok(Base { config, origin })
+    }
+
+    fn resolve_from(&self, Base { config, origin }: &Base) -> Result<Run> {
+        let stated = self.stated()?;
+        let flags = origin.iter().flat_map(|origin| &origin.manual_flags).filter(|(key, _)| !stated.contains(*key));
+        let overrides = flags.map(|(key, flag)| format!("{key}={}", flag.value)).chain(self.set.iter().cloned());
+        Ok(Run {
+            config: config.for_run_with(&Vec::from_iter(overrides))?,
+            out: Layout::new(&self.out_folder()),
+            sources_file: self.sources.clone().or_else(|| Some(origin.as_ref()?.sources.as_ref()?.path())),
+        })
+    }
+
+    fn reconciled(&self, mut run: Run, inputs: &Inputs) -> Result<Run> {
+        if is_planning() {
+            return Ok(run);
+        }
+        let origin = Origin::read(&run.out).ok().flatten();
+        let is_foreign = match &origin {
+            Some(_) if self.profile.is_empty() => false,
+            Some(Origin { profile_settings_hash: Some(hash), .. }) => *hash != self.profile_settings_hash()?,
+            Some(origin) => origin.profile_name() != self.profile,
+            None => false,
+        };
+        run.sources_file = run.sources_file.or_else(|| Some(origin?.sources?.path()));
+        run.config = inputs.reconcile(&run, &Stated { overrides: self.stated()?, is_all: is_foreign })?;
+        Ok(run)
+    }
+
+    fn checked_for_stage(&self, run: Run, stage: &str) -> Result<Run> {
+        if stage == "fetch" && self.goes_on() && !run.out.path(Layout::RECORDED_SETTINGS).exists() {
+            self.require_a_profile(&run)?;
+        }
+        // The first stage has no inputs whose settings it could take.
+        let run = if stage == "fetch" { run } else { self.reconciled(run, &Inputs::of(stage))? };
+        self.require_same_data_set(&run)?;
+        self.require_a_generator_for_its_settings(&run).map(|()| run)
+    }
+
+    /// The cells of a sweep, which replace their runs, share overrides that only some of them may read.
+    fn require_a_generator_for_its_settings(&self, run: &Run) -> Result<()> {
+        if self.replace || run.config.generator.language_model().is_some() || !run.config.train.init_from.is_empty() {
+            return Ok(());
+        }
+        let defaults = Config::defaults()?;
+        let mut keys = Config::assignments(&self.set).filter_map(|assignment| Some(assignment.split_once('=')?.0));
+        match keys.find(|key| lies_in(key, &["generator"]) && run.config.value(key) != defaults.value(key)) {
+            Some(key) => {
+                Err(Error::setting(key, "it has no effect on the UpDown generator", "add preset=language-model"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Manifests do not say where the sources came from, so only the demo can be fetched again without a record.
+    fn require_a_profile(&self, run: &Run) -> Result<()> {
+        if run.config.dataset.synthetic {
+            return Ok(());
+        }
+        let remedy = "name the PROFILE, SOURCES and SET that it was built with, which records them";
+        Err(Error::input(run.out.root(), "this run has no record of its profile", remedy))
+    }
+
+    /// The origin that the folder has once these flags are laid over `kept`.
+    fn next_origin(&self, kept: Option<Origin>) -> Result<Origin> {
+        let mut origin = kept.unwrap_or_default();
+        if !self.goes_on() {
+            origin.profile.clone_from(&self.profile);
+            origin.profile_settings_hash = Some(self.profile_settings_hash()?);
+            origin.overrides.clear();
+        }
+        for assignment in Config::assignments(&self.set) {
+            let key = assignment.split_inclusive('=').next().unwrap_or_default();
+            origin
+                .overrides
+                .retain(|earlier| earlier != assignment && (key == PRESET_MARK || !earlier.starts_with(key)));
+            origin.overrides.push(assignment.to_owned());
+        }
+        let stated = self.stated()?;
+        origin.manual_flags.retain(|key, _| !stated.contains(key));
+        Ok(origin)
+    }
+
+    fn write_record(
+        &self,
+        run: &Run,
+        kept: Option<Origin>,
+        manual_flags: Option<BTreeMap<String, ManualFlag>>,
+    ) -> Result<()> {
+        let adds_nothing = self.stated()?.is_empty() && self.sources.is_none() && manual_flags.is_none();
+        // Settings that were pieced together from manifests are no record.
+        if is_planning() || self.goes_on() && (adds_nothing || kept.is_none()) {
+            return Ok(());
+        }
+        let mut origin = self.next_origin(kept)?;
+        origin.sources = run.sources_file.as_deref().map(SourcesFile::new);
+        origin.manual_flags = manual_flags.unwrap_or(origin.manual_flags);
+        origin.write(run)
     }
 
     fn profile_name(&self) -> &str {
@@ -117,74 +281,11 @@ impl RunArgs {
 
     /// As for make, a name means its file in `profiles/` if there is one.
     fn profile_path(&self) -> String {
-        let own = format!("profiles/{}.toml", self.profile_name());
-        if Path::new(&own).is_file() { own } else { self.profile_name().to_owned() }
+        let file = format!("profiles/{}.toml", self.profile_name());
+        if Path::new(&file).is_file() { file } else { self.profile_name().to_owned() }
     }
 
-    fn profile_hash(&self) -> Result<String> {
-        Config::of_profile(&self.profile_path()).map(|config| digest::of_bytes(config.to_toml()))
-    }
-
-    /// The same flags, for another binary.
-    pub fn words(&self) -> Vec<OsString> {
-        let paths = [("--sources=", &self.sources), ("--out=", &self.out)].into_iter();
-        let paths =
-            paths.filter_map(|(flag, path)| Some([flag.as_ref(), path.as_ref()?.as_os_str()].join("".as_ref())));
-        let texts = self.set.iter().map(|text| format!("--set={text}")).chain([format!("--profile={}", self.profile)]);
-        texts.map(OsString::from).chain(paths).collect()
-    }
-}
-
-impl Run {
-    /// It with the settings that `inputs` were built with, where those differ.
-    pub fn as_built(&self, inputs: &Inputs) -> Result<Self> {
-        Ok(Self { config: inputs.reconcile(self, &Stated::default())?, ..self.clone() })
-    }
-
-    /// The SHA-256 of a file or a folder, as a manifest has it.
-    pub fn hash(&self, path: &Path) -> Result<String> {
-        Hashes::under(self.out.root()).of_path(path)
-    }
-
-    /// Fails if `stage` was built from other `inputs` than those that now lie under `OUT`. Each is a role in its
-    /// manifest and a path. `command` builds it again.
-    pub fn require_current(&self, stage: &str, command: &str, inputs: &[(&str, &str)]) -> Result<()> {
-        let path = self.out.manifest(stage);
-        let Some(manifest) = Manifest::read(&path).ok().filter(|_| !is_planning()) else { return Ok(()) };
-        for &(role, name) in inputs {
-            let now = self.out.path(name);
-            if let Some(hash) = manifest.inputs.get(role).filter(|_| now.exists())
-                && *hash != self.hash(&now)?
-            {
-                let problem = format!("the stage `{stage}` did not run on {} as it is now", now.display());
-                return Err(Error::input(&path, problem, format!("run `{command}` again")));
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether the sources are the generated demo world.
-    pub fn generates_sources(&self) -> bool {
-        self.sources_file.is_none() && self.config.dataset.synthetic
-    }
-
-    fn local_sources(&self) -> Result<Sources> {
-        match &self.sources_file {
-            Some(file) => Sources::read(file),
-            // Work outside the pipeline fetches into a folder that has no generated sources.
-            None if self.generates_sources()
-                && (self.out.path(Layout::DEMO_SOURCES).exists() || !self.out.path(Layout::FETCHED).exists()) =>
-            {
-                Sources::read(&self.out.existing(Layout::DEMO_SOURCES, "fetch")?.join("sources.toml"))
-            }
-            None => self.out.existing(Layout::FETCHED, "fetch").map(|_| Sources::default()),
-        }
-    }
-
-    /// The local sources, and for other roles what `mcnoc-fetch` downloaded.
-    pub fn sources(&self) -> Result<Sources> {
-        let local = self.local_sources()?;
-        let fetched = self.out.path(Layout::FETCHED);
-        Ok(if fetched.exists() { local.or(Sources::read(&fetched)?) } else { local })
+    fn profile_settings_hash(&self) -> Result<String> {
+        Ok(digest::of_bytes(serde_json::json!(Config::named_by_profile(&self.profile_path())?).to_string()))
     }
 }

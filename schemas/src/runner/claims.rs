@@ -1,4 +1,4 @@
-//! Which runs use a store, or a folder of the download cache.
+//! Which runs and lock files use a store, or a folder of the download cache.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,19 +6,28 @@ use std::path::{Path, PathBuf};
 use crate::io::{digest, input, output};
 use crate::{Error, Layout, Result};
 
-fn folder(shared: &Path) -> PathBuf {
+/// An output folder or a lock file that has claimed something.
+pub(super) enum Claimant {
+    Present(PathBuf),
+    /// It may have been deleted, but it may as well have been moved, or lie on a disk that is not mounted.
+    Missing(PathBuf),
+}
+
+fn notes_folder(shared: &Path) -> PathBuf {
     shared.join(Layout::STATE).join("runs")
 }
 
-/// Notes in the folder `shared` that the run in `out` uses it.
-pub fn claim(shared: &Path, out: &Path) -> Result<()> {
-    let out = std::path::absolute(out).map_err(|cause| Error::reading(out, &cause))?.display().to_string();
-    let note = folder(shared).join(&digest::of_bytes(&out)[..20]);
-    if note.exists() { Ok(()) } else { output::write(&note, out) }
+/// Notes in the folder `shared` that `claimant`, an output folder or a lock file, uses it.
+pub fn claim(shared: &Path, claimant: &Path) -> Result<()> {
+    let absolute = std::path::absolute(claimant).map_err(|cause| Error::reading(claimant, &cause))?;
+    let text = absolute.display().to_string();
+    let note = notes_folder(shared).join(&digest::of_bytes(&text)[..20]);
+    if note.exists() { Ok(()) } else { output::write(&note, text) }
 }
 
-/// The folders of the runs that have claimed `shared`, whether they are still there or not.
-pub(super) fn claimants(shared: &Path) -> Vec<PathBuf> {
-    let notes = input::files(&folder(shared)).unwrap_or_default();
-    notes.iter().filter_map(|note| fs::read_to_string(note).ok()).map(PathBuf::from).collect()
+/// All that have claimed `shared`.
+pub(super) fn claimants(shared: &Path) -> Vec<Claimant> {
+    let notes = input::files(&notes_folder(shared)).unwrap_or_default();
+    let paths = notes.iter().filter_map(|note| fs::read_to_string(note).ok()).map(PathBuf::from);
+    paths.map(|path| if path.exists() { Claimant::Present(path) } else { Claimant::Missing(path) }).collect()
 }

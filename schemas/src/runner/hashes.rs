@@ -41,6 +41,11 @@ impl Hashes {
         Self { cache: Some(root.join(crate::Layout::STATE).join("hashes")) }
     }
 
+    /// Remembered in the state of the run or store at `root` if it has one, so that looking at a folder adds nothing to it.
+    pub(crate) fn kept_under(root: &Path) -> Self {
+        if root.join(crate::Layout::STATE).exists() { Self::under(root) } else { Self { cache: None } }
+    }
+
     /// A file's SHA-256, or that of a folder's names and their hashes.
     pub(crate) fn of_path(&self, path: &Path) -> Result<String> {
         if !path.is_dir() {
@@ -57,8 +62,15 @@ impl Hashes {
     fn of_file(&self, path: &Path) -> Result<String> {
         let failed = |cause: io::Error| Error::reading(path, &cause);
         let name = fs::canonicalize(path).map_err(failed)?;
-        let stamp = stamp(&path.metadata().map_err(failed)?);
-        self.remembered(&of_bytes(name.as_os_str().as_encoded_bytes()), stamp, || of_content(path).map_err(failed))
+        let metadata = path.metadata().map_err(failed)?;
+        let hash = || of_content(path).map_err(failed);
+        // Each new hard link moves a file's change time, and every cell of a sweep makes one.
+        #[cfg(unix)]
+        if super::store::is_linked(&metadata) {
+            let inode = format!("inode-{}", std::os::unix::fs::MetadataExt::ino(&metadata));
+            return self.remembered(&inode, format!("{} {:?}\n", metadata.len(), metadata.modified().ok()), hash);
+        }
+        self.remembered(&of_bytes(name.as_os_str().as_encoded_bytes()), stamp(&metadata), hash)
     }
 
     /// What is stored under `name`, if it has this `stamp`, or else a new `hash`.

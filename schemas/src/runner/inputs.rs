@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use toml::{Table, Value};
 
-use super::stages::{Program, StageSpec, lies_in};
-use crate::config::flatten;
+use super::stages::{Program, StageSpec};
+use crate::config::{flatten, lies_in};
 use crate::{Config, Error, Layout, Manifest, Result, Run, Split};
 
 /// The stages whose outputs a command reads.
@@ -57,6 +57,12 @@ impl Inputs {
     /// With `sections` of settings that an override may give other values than their manifests have.
     pub fn changing(self, sections: &'static [&'static str]) -> Self {
         Self { changeable: sections, ..self }
+    }
+
+    /// The sections of settings that its stages read.
+    pub fn sections(&self) -> Vec<&'static str> {
+        let sections = self.stages.iter().flat_map(|stage| stage.settings).chain(self.changeable);
+        Vec::from_iter(BTreeSet::from_iter(sections.copied()))
     }
 
     /// The settings of `run`, with the manifests' values for all that the user did not state. A stated one that

@@ -30,6 +30,9 @@ pub struct Manifest {
     pub settings_hash: String,
     /// SHA-256 of each output, by its path under `OUT`.
     pub outputs: BTreeMap<String, String>,
+    /// SHA-256 of each file in the outputs that are folders, by its path under `OUT`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
     /// What was kept and dropped.
     pub counts: Counts,
 }

@@ -1,14 +1,16 @@
 //! Moves a stage's finished outputs into place, and loses no file that it did not write.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use tracing::warn;
 
+use super::hashes::Hashes;
 use crate::io::output;
 use crate::{Error, Result};
 
-/// Under `OUT`: the user's own files that lay in a folder which a stage replaced.
+/// Under `OUT`: the files that lay where a stage writes, and that its manifest did not vouch for.
 const SET_ASIDE: &str = "set-aside";
 
 /// A stage's scratch folder. Its name is fixed, so the next run clears what a killed one left.
@@ -28,11 +30,12 @@ impl Staging {
         self.0.join("new")
     }
 
-    pub(crate) fn publish(&self, name: &str, out: &Path) -> Result<()> {
+    /// Moves the output `name` into `out`. Of what lies there, only `replaceable` files and exact copies are lost.
+    pub(crate) fn publish(&self, name: &str, out: &Path, replaceable: &HashSet<PathBuf>) -> Result<()> {
         let target = out.join(name);
         output::create_parent(&target)?;
-        if target.is_dir() {
-            self.set_aside(name.as_ref(), out)?;
+        self.set_aside(name.as_ref(), out, replaceable)?;
+        if target.is_dir() || target.is_symlink() {
             let old = self.0.join("old").join(name);
             output::create_parent(&old)?;
             fs::rename(&target, old).map_err(|cause| Error::writing(&target, cause))?;
@@ -40,34 +43,31 @@ impl Staging {
         fs::rename(self.new_outputs().join(name), &target).map_err(|cause| Error::writing(&target, cause))
     }
 
-    /// Moves away whatever lies in `folder` under a name that the stage does not use. A link is only ever unlinked.
-    fn set_aside(&self, folder: &Path, out: &Path) -> Result<()> {
-        let path = out.join(folder);
-        if path.is_symlink() {
+    /// Moves away each file at or below `name` that would be lost. A link is only ever unlinked.
+    fn set_aside(&self, name: &Path, out: &Path, replaceable: &HashSet<PathBuf>) -> Result<()> {
+        let path = out.join(name);
+        let failed = |cause| Error::writing(&path, cause);
+        if path.is_symlink() || !path.exists() || replaceable.contains(&path) {
             return Ok(());
         }
-        let failed = |cause| Error::writing(&path, cause);
-        for entry in path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(failed)? {
-            let name = folder.join(entry.file_name());
-            if entry.file_type().map_err(failed)?.is_dir() {
-                self.set_aside(&name, out)?;
-            } else if !self.new_outputs().join(&name).exists() && !is_a_part(&entry.file_name().to_string_lossy()) {
-                let first = out.join(SET_ASIDE).join(&name);
-                let others = (2..).map(|copy| first.with_added_extension(copy.to_string()));
-                let free = [first.clone()].into_iter().chain(others).find(|place| !place.exists()).unwrap_or_default();
-                output::create_parent(&free)?;
-                fs::rename(entry.path(), &free).map_err(failed)?;
-                warn!("{} is no output, so it was moved to {}", entry.path().display(), free.display());
-            }
+        if path.is_dir() {
+            let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(failed)?;
+            return entries
+                .iter()
+                .try_for_each(|entry| self.set_aside(&name.join(entry.file_name()), out, replaceable));
         }
+        let hash = |path: &Path| Hashes { cache: None }.of_path(path).ok();
+        if path.is_file() && hash(&self.new_outputs().join(name)).is_some_and(|new| Some(new) == hash(&path)) {
+            return Ok(());
+        }
+        let first = out.join(SET_ASIDE).join(name);
+        let others = (2..).map(|copy| first.with_added_extension(copy.to_string()));
+        let free = [first.clone()].into_iter().chain(others).find(|place| !place.exists()).unwrap_or_default();
+        output::create_parent(&free)?;
+        fs::rename(&path, &free).map_err(failed)?;
+        warn!("{} is not what mcnoc wrote there, so it was moved to {}", path.display(), free.display());
         Ok(())
     }
-}
-
-/// An earlier run may have had more parts.
-pub(super) fn is_a_part(file: &str) -> bool {
-    let number = file.strip_prefix("part-").and_then(|rest| rest.strip_suffix(".parquet"));
-    number.is_some_and(|number| number.len() == 5 && number.parse::<u32>().is_ok())
 }
 
 impl Drop for Staging {

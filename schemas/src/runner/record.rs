@@ -1,26 +1,44 @@
-//! What an output folder remembers of the command that started its run.
+//! What an output folder remembers of the commands that built its run.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::inputs::Inputs;
+use crate::config::DEFAULT_PROFILE;
 use crate::io::{input, json, output};
-use crate::{Error, Layout, Result, Run};
+use crate::{Config, Error, Layout, Result, Run, Split};
 
 const HEADER: &str = "\
 # Every setting of this run. A command that is given --out and no --profile starts from them.
-# mcnoc writes this file anew with each --profile. What each output was built with is in its manifest.
+# Each stage writes this file anew. What each output was built with is in its manifest.
 
 ";
 
 /// The layout of `record/origin.json`.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Default, Deserialize, Serialize)]
 pub(super) struct Origin {
-    /// As it was named, or empty if none was.
+    /// The profile as it was named, or empty if none was.
     pub(super) profile: String,
-    /// Of its settings, without any overrides.
-    pub(super) profile_hash: String,
+    /// The hash of the settings that the profile names. Without one, the profile is known by its name.
+    #[serde(default)]
+    pub(super) profile_settings_hash: Option<String>,
     pub(super) sources: Option<SourcesFile>,
+    /// Each `KEY=VALUE` that was laid over the profile, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) overrides: Vec<String>,
+    /// The flags of the last `manual build`, by their settings. They hold even where a later command names the profile.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) manual_flags: BTreeMap<String, ManualFlag>,
+}
+
+/// Both values are written as TOML.
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct ManualFlag {
+    pub(super) value: String,
+    /// The value that the setting returns to when a `manual build` leaves the flag out.
+    pub(super) displaced: String,
 }
 
 /// Two ways to a `SOURCES` file, of which one outlives a change of folder and the other a move of the whole project.
@@ -38,13 +56,14 @@ impl SourcesFile {
 
     pub(super) fn path(&self) -> PathBuf {
         let absolute = Path::new(&self.absolute);
-        let is_as_given = Path::new(&self.given).canonicalize().is_ok_and(|own| own == absolute || !absolute.exists());
+        let is_as_given =
+            Path::new(&self.given).canonicalize().is_ok_and(|given| given == absolute || !absolute.exists());
         if is_as_given { self.given.clone().into() } else { absolute.to_owned() }
     }
 }
 
 impl Origin {
-    /// Nothing, for a folder without a record.
+    /// Reads the record of `out`, if it has one.
     pub(super) fn read(out: &Layout) -> Result<Option<Self>> {
         let path = out.path(Layout::RECORDED_ORIGIN);
         if !path.exists() || !out.path(Layout::RECORDED_SETTINGS).exists() {
@@ -55,7 +74,11 @@ impl Origin {
         })
     }
 
-    /// Writes it, and the settings of `run`.
+    pub(super) fn profile_name(&self) -> &str {
+        if self.profile.is_empty() { DEFAULT_PROFILE } else { &self.profile }
+    }
+
+    /// Writes this origin, and the settings of `run`.
     pub(super) fn write(&self, run: &Run) -> Result<()> {
         let origin = serde_json::to_string_pretty(self).unwrap_or_default() + "\n";
         let settings = HEADER.to_owned() + &run.config.to_toml();
@@ -67,4 +90,25 @@ impl Origin {
         }
         Ok(())
     }
+}
+
+/// Whether a stage of the pipeline has built anything in `out`.
+pub(super) fn holds_a_run(out: &Layout) -> bool {
+    ["classes", "corpus"].iter().any(|stage| out.manifest(stage).exists())
+}
+
+/// The settings of the run in `out`: those of its record or, if it has none, those of its manifests.
+pub(super) fn recorded_settings(out: &Layout) -> Result<Option<Config>> {
+    let path = out.path(Layout::RECORDED_SETTINGS);
+    if path.exists() {
+        return Config::from_stored(&path, &input::read_text(&path)?).map(Some);
+    }
+    if !holds_a_run(out) {
+        return Ok(None);
+    }
+    let is_demo = out.manifest("demo").exists() && !out.path(Layout::SOURCES_LOCK).exists();
+    let config = if is_demo { Config::of_profile(DEFAULT_PROFILE)? } else { Config::defaults()? };
+    let split = if out.manifest("evaluate-test").exists() { Split::Test } else { Split::Val };
+    let run = Run { config, out: out.clone(), sources_file: None };
+    Ok(Some(run.as_built(&Inputs::through("evaluate").on(split))?.config))
 }

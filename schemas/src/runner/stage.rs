@@ -1,6 +1,6 @@
 //! The stage runner: skips finished work, and publishes outputs whole or not at all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -102,8 +102,12 @@ impl Stage {
         let manifest_path = Layout::new(&self.out).manifest(&self.name);
         let hashes = self.hashes(store.as_ref());
         let _lock = (!is_planning()).then(|| self.lock(&self.out, &self.name)).transpose()?;
+        self.outputs.iter().try_for_each(|name| self.refuse_inputs_in(name))?;
         let mut manifest = self.plan(&hashes)?;
-        if self.finished(&manifest_path, &self.out, &manifest, &hashes).is_some() {
+        // A cell that links into its store by name could not be copied elsewhere.
+        let relinks =
+            store.is_some() && !is_planning() && self.outputs.iter().any(|name| self.out.join(name).is_symlink());
+        if !relinks && self.finished(&manifest_path, &self.out, &manifest, &hashes).is_some() {
             info!("{}: up to date", self.name);
             return Ok(Outcome::UpToDate);
         }
@@ -116,7 +120,7 @@ impl Stage {
         }
         debug!("{}: runs, since {}", self.name, reason());
         let Some(store) = store else {
-            self.build(&self.out, &mut manifest, &hashes, work)?;
+            self.build(&self.out, &manifest_path, &mut manifest, &hashes, work)?;
             return Ok(output::write_json(&manifest_path, &manifest).map(|()| Outcome::Built)?);
         };
 
@@ -126,18 +130,30 @@ impl Stage {
             info!("{}: shared with another run", self.name);
             manifest = done;
         } else {
-            self.build(&entry, &mut manifest, &hashes, work)?;
+            self.build(&entry, &entry.join(Manifest::IN_STORE), &mut manifest, &hashes, work)?;
             output::write_json(&entry.join(Manifest::IN_STORE), &manifest)?;
         }
         store.register(&self.out)?;
         let staging = self.staging(&self.out)?;
+        let replaceable = replaceable(&manifest_path, &self.out, &hashes);
         for name in &self.outputs {
-            let link = staging.new_outputs().join(name);
-            store::link(&store.path_from(&self.out, name, &manifest), &entry.join(name), &link)
-                .map_err(|cause| Error::writing(&link, cause))?;
-            staging.publish(name, &self.out)?;
+            store::link_files(&entry.join(name), &staging.new_outputs().join(name))?;
+            staging.publish(name, &self.out, &replaceable)?;
         }
         Ok(output::write_json(&manifest_path, &manifest).map(|()| Outcome::Built)?)
+    }
+
+    /// Fails if one of its inputs is the file or folder `name` under `out`, or lies in it, and so would be replaced.
+    pub fn refuse_inputs_in(&self, name: &str) -> Result<()> {
+        let output = self.out.join(name);
+        let Some(output) = output.canonicalize().ok().filter(|_| !output.is_symlink()) else { return Ok(()) };
+        match self.inputs.iter().find(|(_, path)| path.canonicalize().is_ok_and(|path| path.starts_with(&output))) {
+            Some((role, path)) => {
+                let problem = format!("this run reads it as `{role}`, and would replace it with its own `{name}`");
+                Err(Error::input(path, problem, "copy it out of the output folder, or choose another OUT"))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Whether [`run`](Self::run) would find its outputs built, here or in the store.
@@ -179,15 +195,18 @@ impl Stage {
     fn build<E: From<Error>>(
         &self,
         root: &Path,
+        last_manifest: &Path,
         manifest: &mut Manifest,
         hashes: &Hashes,
         work: impl FnOnce(&Path, &mut Counts) -> Result<(), E>,
     ) -> Result<(), E> {
         let staging = self.staging(root)?;
         work(&staging.new_outputs(), &mut manifest.counts)?;
+        super::require_no_fault()?;
+        let replaceable = replaceable(last_manifest, root, hashes);
         for name in &self.outputs {
-            staging.publish(name, root)?;
-            manifest.outputs.insert(name.clone(), hashes.of_path(&root.join(name))?);
+            staging.publish(name, root, &replaceable)?;
+            manifest.add_output(root, name, hashes)?;
         }
         info!("{}: {}", self.name, manifest.counts);
         note_progress();
@@ -210,6 +229,7 @@ impl Stage {
             settings: self.settings.clone(),
             settings_hash: digest::of_bytes(serde_json::json!(self.settings).to_string()),
             outputs: BTreeMap::new(),
+            files: BTreeMap::new(),
             counts: Counts::default(),
         })
     }
@@ -243,6 +263,11 @@ impl Stage {
     }
 }
 
+/// The files under `root` that the manifest at `path` vouches for.
+fn replaceable(path: &Path, root: &Path, hashes: &Hashes) -> HashSet<PathBuf> {
+    Manifest::read(path).map(|last| HashSet::from_iter(last.unaltered_files(root, hashes))).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -271,6 +296,9 @@ mod tests {
         output::write(&out.join("copies/a"), "bad").unwrap();
         assert_eq!(copy(&out, &source, 2).unwrap(), Outcome::Built);
         assert_eq!(input::read_text(&out.join("copies/a")).unwrap(), "two");
+        assert_eq!(input::read_text(&out.join("set-aside/copies/a")).unwrap(), "bad");
+        let message = copy(&out, &out.join("copies/a"), 2).unwrap_err().to_string();
+        assert!(message.contains("would replace it"), "{message}");
     }
 
     #[test]

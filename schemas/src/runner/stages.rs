@@ -1,5 +1,6 @@
 //! The one table of stages. `mcnoc plan` and the sweeps follow it, and a test holds `pipeline.mk` to it.
 
+use crate::config::lies_in;
 use crate::{Config, Result};
 
 /// What runs a stage.
@@ -167,11 +168,6 @@ impl StageSpec {
     pub fn reads(&self, key: &str) -> bool {
         lies_in(key, self.settings) && !lies_in(key, self.ignores)
     }
-}
-
-/// Whether a dotted key is one of `sections`, or inside one.
-pub(super) fn lies_in(key: &str, sections: &[&str]) -> bool {
-    sections.iter().any(|section| format!("{key}.").starts_with(&format!("{section}.")))
 }
 
 #[cfg(test)]

@@ -1,8 +1,9 @@
-//! A folder in which several runs share their stages' outputs. Each run holds only links into it.
+//! A folder in which several runs share their stages' outputs. Each run holds hard links to its files, so a run
+//! takes no more room, and stays whole wherever it is moved or copied.
 
 use std::fs;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::claims::claim;
 use super::hashes::Hashes;
@@ -37,25 +38,12 @@ impl Store {
         self.0.join(manifest.fingerprint())
     }
 
-    /// What the link to the output `name` of the run in `out` says. That of a sweep's cell is relative, so that the
-    /// folder which holds both can be moved or copied.
-    pub(crate) fn path_from(&self, out: &Path, name: &str, manifest: &Manifest) -> PathBuf {
-        let absolute = self.entry(manifest).join(name);
-        let Some(below) = self.cell_path(out) else { return absolute };
-        let up = below.join(name).components().skip(1).map(|_| Component::ParentDir).collect::<PathBuf>();
-        up.join(Layout::STORE).join(manifest.fingerprint()).join(name)
-    }
-
-    /// The path of `out` from the folder that holds this store, if it is a cell of a sweep there.
-    fn cell_path(&self, out: &Path) -> Option<PathBuf> {
-        let holder = self.0.parent().filter(|_| self.0.ends_with(Layout::STORE))?.canonicalize().ok()?;
-        let below = out.canonicalize().ok()?.strip_prefix(holder).ok()?.to_owned();
-        below.starts_with(Layout::SWEEPS).then_some(below)
-    }
-
-    /// Notes that the run in `out` has links into it. A sweep's cells are found without that.
+    /// Notes that the run in `out` uses this store. The cells of the sweeps beside it are found without that.
     pub(crate) fn register(&self, out: &Path) -> Result<()> {
-        if self.cell_path(out).is_some() { Ok(()) } else { claim(&self.0, out) }
+        let sweeps = self.0.ends_with(Layout::STORE).then(|| self.0.with_file_name(Layout::SWEEPS));
+        let sweeps = sweeps.and_then(|sweeps| sweeps.canonicalize().ok());
+        let is_a_cell = sweeps.is_some_and(|sweeps| out.canonicalize().is_ok_and(|out| out.starts_with(sweeps)));
+        if is_a_cell { Ok(()) } else { claim(&self.0, out) }
     }
 
     /// Adds the finished work of the run in `out`, by hard links where it can.
@@ -66,33 +54,42 @@ impl Store {
             if entry.exists() || !manifest.is_intact(out, &hashes) {
                 continue;
             }
-            for name in manifest.outputs.keys() {
-                for file in input::files(&out.join(name)).unwrap_or_default() {
-                    let copy = entry.join(file.strip_prefix(out).unwrap_or(&file));
-                    output::create_parent(&copy)?;
-                    fs::hard_link(&file, &copy)
-                        // Another sweep may have linked it just now, and a copy onto that link would empty the file.
-                        .or_else(|_| if copy.exists() { Ok(()) } else { fs::copy(&file, &copy).map(drop) })
-                        .map_err(|cause| Error::writing(&copy, cause))?;
-                }
-            }
+            manifest.outputs.keys().try_for_each(|name| link_files(&out.join(name), &entry.join(name)))?;
             output::write_json(&entry.join(Manifest::IN_STORE), &manifest)?;
         }
         Ok(())
     }
 }
 
-/// Makes `link`, which says `path` and will so lead to `_target`.
-#[cfg(unix)]
-pub(crate) fn link(path: &Path, _target: &Path, link: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(path, link)
+/// Gives the file `from`, or each file in that folder, a second name at `to`.
+pub(crate) fn link_files(from: &Path, to: &Path) -> Result<()> {
+    if from.is_dir() {
+        fs::create_dir_all(to).map_err(|cause| Error::writing(to, cause))?;
+    }
+    for file in input::files(from)? {
+        let link = if file == from { to.to_owned() } else { to.join(file.strip_prefix(from).unwrap_or(&file)) };
+        output::create_parent(&link)?;
+        file.canonicalize().and_then(|file| link_file(&file, &link)).map_err(|cause| Error::writing(&link, cause))?;
+    }
+    Ok(())
 }
 
-#[cfg(windows)]
-pub(crate) fn link(path: &Path, target: &Path, link: &Path) -> io::Result<()> {
-    if target.is_dir() {
-        std::os::windows::fs::symlink_dir(path, link)
-    } else {
-        std::os::windows::fs::symlink_file(path, link)
+fn link_file(file: &Path, link: &Path) -> io::Result<()> {
+    match fs::hard_link(file, link) {
+        // Another sweep may have linked it just now, and a copy onto that link would empty the file.
+        Err(_) if link.exists() => Ok(()),
+        // A store on another file system is there to spare this one's room.
+        #[cfg(unix)]
+        Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => std::os::unix::fs::symlink(file, link),
+        Err(_) => fs::copy(file, link).map(drop),
+        linked => linked,
     }
+}
+
+/// Whether the file has another name, in a store or a run.
+pub(super) fn is_linked(_metadata: &fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::nlink(_metadata) > 1;
+    #[cfg(not(unix))]
+    false
 }

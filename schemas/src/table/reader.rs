@@ -29,6 +29,7 @@ impl<T: Table> Reader<T> {
     /// Reads the footer, and refuses another kind of table or a newer version. A file with
     /// neither mark, as other programs write, is taken at its columns.
     pub fn open(path: &Path) -> Result<Self> {
+        crate::io::note_read(path);
         let file = File::open(path).map_err(|cause| Error::reading(path, &cause))?;
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let footer = ArrowReaderMetadata::load(&file, options).map_err(|cause| damaged(path, cause))?;

@@ -71,6 +71,8 @@ fn a_damaged_or_deleted_output_is_named_and_then_mended() {
             Ran::of(&mut scratch.mcnoc(&["evaluate"], "")).fails_with(&[name]);
         }
         scratch.make("all", "").ok();
+        // A changed file may be the user's work, and so is kept.
+        fs::remove_dir_all(scratch.out("set-aside")).ok();
         fs::remove_file(scratch.out(name)).unwrap();
         scratch.make("all", "").ok();
         assert!(scratch.outputs() == good, "{name}");

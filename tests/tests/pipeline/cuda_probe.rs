@@ -7,16 +7,33 @@ use mcnoc_tests::{Ran, Scratch};
 
 /// `mcnoc doctor` on a machine with a driver for `version`, whose Python has `wheels`.
 fn doctor(scratch: &Scratch, version: Option<&str>, wheels: &[&str]) -> Command {
-    let mut doctor = scratch.command("mcnoc");
-    doctor.arg("doctor").env_remove("CUDA_PATH").env_remove("CUDA_HOME").env_remove("CONDA_PREFIX");
+    let mut doctor = on_stand_in(scratch, version, wheels);
+    doctor.arg("doctor");
+    doctor
+}
+
+fn on_stand_in(scratch: &Scratch, version: Option<&str>, wheels: &[&str]) -> Command {
+    let mut mcnoc = scratch.command("mcnoc");
+    mcnoc.env_remove("CUDA_PATH").env_remove("CUDA_HOME").env_remove("CONDA_PREFIX");
     if let Some(version) = version {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("cuda/driver.c");
         Ran::of(Command::new("cc").args(["-shared", "-fPIC", "-o"]).arg(scratch.path("libcuda.so")).arg(source)).ok();
-        doctor.env("LD_LIBRARY_PATH", scratch.path("")).env("STAND_IN_CUDA", version);
+        mcnoc.env("LD_LIBRARY_PATH", scratch.path("")).env("STAND_IN_CUDA", version);
     }
     let folder = std::path::PathBuf::from(std::env::var_os("MCNOC_WHEELS").expect("run `make test-cuda-probe`"));
-    doctor.env("PYTHONPATH", std::env::join_paths(wheels.iter().map(|name| folder.join(name))).unwrap());
-    doctor
+    mcnoc.env("PYTHONPATH", std::env::join_paths(wheels.iter().map(|name| folder.join(name))).unwrap());
+    mcnoc
+}
+
+#[test]
+#[ignore = "needs a CUDA build, NVIDIA's wheels and no other toolkit: run `make test-cuda-probe`"]
+fn a_failed_allocation_stops_the_run_and_leaves_no_result() {
+    let scratch = Scratch::default();
+    scratch.make("train", "").ok();
+    let mut evaluate = on_stand_in(&scratch, Some("13000"), &["13"]);
+    evaluate.args(["evaluate", "--out", "my out", "--device", "cuda:0"]);
+    Ran::of(evaluate.env("STAND_IN_ADDS", "1").env("STAND_IN_FULL", "1")).fails_with(&["the GPU failed"]);
+    assert!(!scratch.out("run/calibration.json").exists() && !scratch.out("run/metrics-test.json").exists());
 }
 
 #[test]

@@ -41,6 +41,7 @@ fn every_table_of_version_1_opens_whole() {
 #[test]
 fn each_version_of_the_checkpoint_gives_the_templates_and_captions_that_it_gave() {
     let scratch = Scratch::default();
+    scratch.make("fetch", "").ok();
     scratch.write("my out/shards/test/part-00000.parquet", std::fs::read(fixture("shard.parquet")).unwrap());
     for version in ["version-1", "version-2", "version-3"] {
         let checkpoint = fixture(&format!("../{version}/checkpoint.safetensors"));

@@ -40,7 +40,8 @@ fn clean_removes_what_was_built_and_nothing_of_the_users() {
     training.finish();
 
     assert!(scratch.make("clean", "").ok().stdout.contains("manual-edits.csv"));
-    assert_eq!(files(&scratch), [&own[..1], &["manual-edits.csv"], &own[1..]].concat());
+    let record = ["record/origin.json", "record/settings.toml"];
+    assert_eq!(files(&scratch), [&own[..1], &["manual-edits.csv"], &own[1..2], &record, &own[2..]].concat());
     assert!(!scratch.out(".mcnoc").exists() && !scratch.out("store").exists() && scratch.out("empty").exists());
     scratch.make("clean", "").ok();
 }
@@ -65,23 +66,30 @@ fn storage_frees_the_work_that_no_cell_links_to() {
 }
 
 #[test]
-fn a_download_is_freed_once_every_run_that_fetched_it_is_gone() {
+fn a_download_is_freed_only_once_nothing_can_need_it() {
     let server = Server::start(|request| Reply::honest(request, b"text", "\"1\""));
     let scratch = Scratch::default();
     scratch.write(
         "catalogue.toml",
         format!("[data]\nfile = 'data.bin'\nlicence = 'CC0'\nurls = [{:?}]", server.url("/data")),
     );
-    scratch.write("cache/mine/notes.txt", "mine");
     let roles = ["treebank_train", "treebank_dev", "scene_graphs_train", "scene_graphs_dev"];
     let set = roles.map(|role| format!("downloads.{role}=data")).join(" ") + " fetch.catalogue=catalogue.toml";
-    for out in ["first", "second"] {
-        scratch.run("mcnoc-fetch", &["--for", "parser", "--out", out, "--set", &set]).ok();
-    }
-    for (out, need) in [("first", "needed"), ("second", "unneeded")] {
-        assert!(scratch.path("cache/data/data.bin").exists());
-        scratch.run("mcnoc", &["clean", "--out", out]).ok();
-        assert_eq!(needs(&scratch, "data", &["--free"]), [need]);
-    }
-    assert!(!scratch.path("cache/data").exists() && scratch.path("cache/mine/notes.txt").exists());
+    let fetch = |out: &str| scratch.run("mcnoc-fetch", &["--for", "parser", "--out", out, "--set", &set]).ok();
+    let need = |more: &[&str]| needs(&scratch, "data", &[&["--free"], more].concat());
+    fetch("first");
+    scratch.write("cache/data/notes.txt", "mine");
+    scratch.run("mcnoc", &["clean", "--out", "first"]).ok();
+    assert_eq!(need(&[]), ["needed"], "its lock pins it");
+
+    std::fs::rename(scratch.path("first"), scratch.path("moved")).unwrap();
+    assert_eq!(need(&[]), ["unknown"]);
+
+    scratch.write("sources.toml", roles.map(|role| format!("{role} = 'cache/data/data.bin'\n")).concat());
+    scratch.run("mcnoc-fetch", &["--for", "parser", "--out", "second", "--sources", "sources.toml"]).ok();
+    assert_eq!(need(&["--gone", "first"]), ["needed"], "a run's SOURCES names it");
+
+    scratch.run("mcnoc", &["clean", "--out", "second"]).ok();
+    assert_eq!(need(&["--gone", "first"]), ["unneeded"]);
+    assert_eq!(input::files(&scratch.path("cache/data")).unwrap(), [scratch.path("cache/data/notes.txt")]);
 }

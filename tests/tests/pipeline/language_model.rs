@@ -76,6 +76,8 @@ fn a_language_model_trains_on_text_too_and_its_scores_say_that_it_has_read_the_h
     assert!(!scratch.json("run/metrics-test.json")["warnings"].to_string().contains("has read the held-out"));
 
     scratch.run("mcnoc", &["export", "my out", "small", "--set", "decode.beam=2"]).ok();
-    scratch.run("mcnoc", &["export", "my out", "small", "--set", "train.seed=2"]).fails_with(&["only `decode.*`"]);
+    scratch
+        .run("mcnoc", &["export", "my out", "small", "--set", "train.seed=2"])
+        .fails_with(&["no effect on `export`"]);
     scratch.make("train", "generator.model=sources").fails_with(&["config.json"]);
 }

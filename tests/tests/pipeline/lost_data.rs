@@ -91,8 +91,8 @@ fn an_exports_own_numbers_do_not_move_its_boxes_and_verify_finds_a_misjoin() {
     assert!(shards() == expected && verify().success);
 
     edit(&instances, &|file| file["images"] = listed(&|id| id, "other"));
-    assert!(scratch.make("shards", "").ok().stderr.contains("no box is used"));
-    verify().fails_with(&["no box is used"]);
+    scratch.make("shards", "").fails_with(&["instances.json", "no image of `coco_instances`"]);
+    verify().fails_with(&["no image of `coco_instances`"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The pipeline from sources to scores. One test binary, because each costs a link.
 
+mod asked_for;
 mod bad_input;
 mod comparing;
 mod crashes;
@@ -14,7 +15,10 @@ mod housekeeping;
 mod hub;
 mod imports;
 mod installing;
+mod kept_work;
 mod language_model;
+mod leaks;
+mod limits;
 mod lost_data;
 mod manuals;
 mod own_text;
@@ -22,7 +26,6 @@ mod photos;
 mod rebuilding;
 mod records;
 mod reference;
-mod release;
 mod report;
 mod scoring;
 mod slurm;

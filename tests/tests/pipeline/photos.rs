@@ -300,12 +300,17 @@ fn a_matcher_is_stored_by_export_and_done_without_if_it_is_gone(scratch: &Scratc
     };
     scratch.run("mcnoc", &["export", "my out", "plain"]).ok();
     scratch.run("mcnoc", &["export", "plain", "matched", "--matcher", "my siglip"]).ok();
-    let plain = caption("plain", &[]).ok().stdout;
+    let without_model = |ran: &Ran| {
+        Vec::from_iter(ran.stdout.lines().map(|line| line.split(r#","model":"#).next().unwrap().to_owned()))
+    };
+    let plain = without_model(&caption("plain", &[]).ok());
+    std::fs::remove_dir_all(scratch.path("cache/vectors")).unwrap();
     let stored = caption("matched", &[]).ok();
-    assert!(stored.stdout != plain && !stored.stderr.contains("class names"), "{}", stored.stderr);
+    assert!(without_model(&stored) != plain && !stored.stderr.contains("new names"), "{}", stored.stderr);
     let named = caption("plain", &["--matcher", "my siglip"]).ok();
-    assert!(named.stdout != plain && named.stderr.contains("class names"), "{}", named.stderr);
-    assert_eq!(caption("matched", &["--matcher", "none"]).ok().stdout, plain);
+    assert!(without_model(&named) != plain && named.stderr.contains("new names"), "{}", named.stderr);
+    assert!(!caption("plain", &["--matcher", "my siglip"]).ok().stderr.contains("new names"));
+    assert_eq!(without_model(&caption("matched", &["--matcher", "none"]).ok()), plain);
     assert!(caption("matched", &["--object", "robot vacuum"]).ok().stdout.contains("robot vacuum"));
 
     std::fs::remove_dir_all(scratch.path("my siglip")).unwrap();
@@ -326,7 +331,9 @@ fn extraction_skips_broken_photos_resumes_and_divides() {
     files.iter().for_each(|(name, bytes)| scratch.write(name, bytes));
     scratch.write("trip.zip", zipped(files));
     scratch.write("names.txt", "cat\nHot dog\n");
-    let set = small() + " features.classes=names.txt";
+    let of_features =
+        Vec::from_iter(small().split(' ').filter(|text| text.starts_with("features.")).map(str::to_owned));
+    let set = of_features.join(" ") + " features.classes=names.txt";
     let extract = |arguments: &[&str]| {
         scratch.run("mcnoc", &[&["features", "extract", "--set", &set], arguments].concat()).ok().stderr
     };

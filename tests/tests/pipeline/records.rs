@@ -13,14 +13,14 @@ fn triplets(scratch: &Scratch) -> usize {
 }
 
 /// The notes in the header of a checkpoint.
-fn exported_threshold(scratch: &Scratch) -> (Value, String) {
-    let ran = scratch.run("mcnoc", &["export", "my out", "model.safetensors"]).ok();
+fn exported_threshold(scratch: &Scratch) -> Value {
+    scratch.run("mcnoc", &["export", "my out", "model.safetensors"]).ok();
     let bytes = std::fs::read(scratch.path("model.safetensors")).unwrap();
     let length = u64::from_le_bytes(bytes[..8].try_into().unwrap()) as usize;
     let header: Value = serde_json::from_slice(&bytes[8..][..length]).unwrap();
     let texts = header["__metadata__"].as_object().unwrap().values();
     let mut own = texts.filter_map(|text| serde_json::from_str::<Value>(text.as_str()?).ok());
-    (own.find(|own| own.is_object()).unwrap()["training"]["threshold"].clone(), ran.stderr)
+    own.find(|own| own.is_object()).unwrap()["training"]["threshold"].clone()
 }
 
 #[test]
@@ -35,11 +35,15 @@ fn a_command_given_only_the_folder_uses_its_settings_and_sources() {
     Ran::of(&mut scratch.make_command(&[])).ok();
     assert!(scratch.outputs() == before);
 
-    // From elsewhere too, and an override holds for its own command alone.
+    // From elsewhere too. An override joins the record, unless it only tries another way to decode.
     let mut elsewhere = scratch.command("mcnoc");
     Ran::of(elsewhere.current_dir(scratch.path("sources")).args(["shards", "--out", "../my out"])).ok();
     only_out(&scratch, &["manual", "--set", "manual.control=empty"]).ok();
     only_out(&scratch, &["manual"]).ok();
+    assert_eq!(triplets(&scratch), 0);
+    only_out(&scratch, &["manual", "--set", "manual.control=none"]).ok();
+    only_out(&scratch, &["evaluate", "--set", "decode.beam=2"]).ok();
+    only_out(&scratch, &["evaluate"]).ok();
     assert!(scratch.outputs() == before);
 }
 
@@ -71,7 +75,7 @@ fn what_a_command_leaves_unsaid_is_as_it_was_built_and_the_page_says_so() {
     let scratch = Scratch::default();
     scratch.make("shards", "").ok();
     scratch.make("manual", "").ok();
-    let with_profile = |words: &[&str]| Ran::of(scratch.mcnoc(words, "").args(["--profile", "demo"])).ok();
+    let with_profile = |words: &[&str]| Ran::of(&mut scratch.mcnoc(words, "")).ok();
     with_profile(&["manual", "build", "--fraction", "0.5"]);
     ["train", "evaluate", "report"].iter().for_each(|command| drop(with_profile(&[command])));
     assert!(scratch.text("report.html").contains("<td>manual.fraction</td><td>0.5</td>"));
@@ -83,7 +87,7 @@ fn names_mean_the_same_files_to_mcnoc_as_to_make() {
     scratch.write("profiles/demo.toml", "extends = 'demo'\nmanual.relations = 2\n");
     scratch.make("manual", "").ok();
     let before = triplets(&scratch);
-    let add = ["manual", "add", "--triplet", "zebra", "dream of", "pizza", "--profile", "demo"];
+    let add = ["manual", "add", "--triplet", "zebra", "dream of", "pizza"];
     Ran::of(&mut scratch.mcnoc(&add, "")).ok();
     assert_eq!(triplets(&scratch), before + 1);
     // Without that file, the name means another profile.
@@ -113,11 +117,10 @@ fn a_threshold_and_a_report_are_of_one_checkpoint() {
     let scratch = Scratch::default();
     scratch.make("all", "").ok();
     Ran::of(&mut scratch.mcnoc(&["evaluate", "--split", "val"], "")).ok();
-    assert_eq!(exported_threshold(&scratch).0, scratch.json("run/calibration.json")["threshold"]);
+    assert_eq!(exported_threshold(&scratch), scratch.json("run/calibration.json")["threshold"]);
 
     scratch.make("train", "train.seed=1").ok();
-    let (threshold, said) = exported_threshold(&scratch);
-    assert!(threshold.is_null() && said.contains("chosen for another model"), "{threshold} {said}");
+    scratch.run("mcnoc", &["export", "my out", "stale"]).fails_with(&["chosen for another model"]);
     scratch.make("all", "train.seed=1").ok();
     let report = Ran::of(&mut scratch.mcnoc(&["report", "--split", "val"], "train.seed=1"));
     report.fails_with(&["checkpoint.safetensors as it is now", "evaluate --split val"]);
@@ -133,15 +136,17 @@ fn another_checkpoint_leaves_the_calibration_alone_and_is_scored_on_what_is_held
     let scratch = Scratch::default();
     scratch.make("all", "").ok();
     let own = scratch.text("run/calibration.json");
-    let evaluate = |overrides| Ran::of(&mut scratch.mcnoc(&["evaluate", "--checkpoint", &checkpoint], overrides));
+    let evaluate = |overrides| {
+        Ran::of(&mut scratch.mcnoc(&["evaluate", "--checkpoint", &checkpoint, "--output", "my out/other"], overrides))
+    };
 
     evaluate("").ok();
     assert_eq!(scratch.text("run/calibration.json"), own);
     evaluate("dataset.held_out=[zebra] decode.threshold=0.5").ok();
-    let metrics = scratch.json("run/metrics-test.json");
+    let metrics = scratch.json("other/run/metrics-test.json");
     assert_eq!(Vec::from_iter(metrics["held_out_f1"]["objects"].as_object().unwrap().keys()), ["zebra"]);
     evaluate("dataset.held_out=[horse]").fails_with(&["trained on captions that name `horse`"]);
-    only_out(&scratch, &["report"]).fails_with(&["checkpoint.safetensors as it is now"]);
+    only_out(&scratch, &["report"]).ok();
 }
 
 #[test]

@@ -173,8 +173,11 @@ fn score_by_itself_agrees_with_evaluate() {
     // Each command has its own remedies.
     let unavailable = |report: &Value| Vec::from_iter(report["unavailable"].as_object().unwrap().keys().cloned());
     assert_eq!(unavailable(&scores), unavailable(&metrics));
-    for (key, value) in
-        scores.as_object().unwrap().iter().filter(|(key, _)| *key != "warnings" && *key != "unavailable")
+    for (key, value) in scores
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(key, _)| !["warnings", "unavailable", "referenced_images"].contains(&key.as_str()))
     {
         assert_eq!(*value, metrics[key], "{key}");
     }

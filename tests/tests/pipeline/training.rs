@@ -61,7 +61,7 @@ fn an_edited_manual_is_taken_up_only_when_asked_for() {
         let mut training = Running::start(&mut scratch.mcnoc(&TRAIN, &settings));
         training.until(" left");
         training.signal("STOP");
-        Ran::of(&mut scratch.mcnoc(&["manual", "add", "a zebra sleeps on a couch"], "")).ok();
+        Ran::of(&mut scratch.mcnoc(&["manual", "add", "a zebra sleeps on a couch"], &settings)).ok();
         training.signal("CONT");
         let (code, said) = training.finish();
         assert_eq!((code, said.contains("took up a manual")), (Some(0), follows), "{said}");
@@ -96,13 +96,14 @@ fn fine_tuning_starts_from_the_checkpoint() {
 fn evaluate_takes_another_manual_without_training() {
     let scratch = Scratch::default();
     scratch.make("all", "train.steps=40").ok();
-    let triplets = || scratch.text("run/explanations-test.jsonl").matches("\"triplet\"").count();
-    assert!(triplets() > 0);
+    let count =
+        |folder: &str, text: &str| scratch.text(&format!("{folder}/run/explanations-test.jsonl")).matches(text).count();
+    assert!(count(".", "\"triplet\"") > 0);
     scratch.write("other.csv", "subject,relation,object\nzebra,dream of,pizza\n");
-    let ran =
-        Ran::of(&mut scratch.mcnoc(&["evaluate", "--device", "cpu", "--manual", "other.csv"], "train.steps=40")).ok();
+    let words = ["evaluate", "--device", "cpu", "--manual", "other.csv", "--output", "my out/other"];
+    let ran = Ran::of(&mut scratch.mcnoc(&words, "train.steps=40")).ok();
     assert!(ran.stderr.contains("`dream of` as `near`"), "{}", ran.stderr);
-    assert_eq!(triplets(), scratch.text("run/explanations-test.jsonl").matches("dream of").count());
+    assert_eq!(count("other", "\"triplet\""), count("other", "dream of"));
 }
 
 #[test]

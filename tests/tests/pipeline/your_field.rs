@@ -12,14 +12,14 @@ use serde_json::Value;
 
 use crate::photos::{FIXTURES, make, official, photo};
 
-/// With a small model in `out/mini`, which goes before the built-in one, and a DINOv2 in the hub's cache.
-fn with_models() -> Scratch {
+/// With a small model in `out/mini`, and a DINOv2 in a folder of the real one's name.
+pub fn with_models() -> Scratch {
     let scratch = Scratch::default();
     official(&scratch);
     make(&scratch, "heldout-coco", "", &["train", "OUT=out/mini"]).ok();
     for file in ["config.json", "model.safetensors"] {
         let bytes = std::fs::read(format!("{FIXTURES}/tiny-dinov2/{file}")).unwrap();
-        scratch.write(&format!("hub/mcnoc/facebook/dinov2-small/{file}"), bytes);
+        scratch.write(&format!("facebook/dinov2-small/{file}"), bytes);
     }
     // The checkpoint knows its extractor by this name.
     std::os::unix::fs::symlink(format!("{FIXTURES}/tiny-owlvit"), scratch.path("tiny-owlvit")).unwrap();
@@ -28,13 +28,17 @@ fn with_models() -> Scratch {
     scratch
 }
 
-fn mcnoc(scratch: &Scratch, words: &[&str]) -> Command {
+/// A command that loads a model is given that of [`with_models`], unless it names another.
+pub fn mcnoc(scratch: &Scratch, words: &[&str]) -> Command {
     let mut command = scratch.command("mcnoc");
     command.env("HF_HUB_OFFLINE", "1").args(words);
+    if words.first().is_some_and(|name| ["caption", "teach", "finetune"].contains(name)) && !words.contains(&"--run") {
+        command.args(["--run", "out/mini"]);
+    }
     command
 }
 
-fn run(scratch: &Scratch, words: &[&str]) -> Ran {
+pub fn run(scratch: &Scratch, words: &[&str]) -> Ran {
     Ran::of(&mut mcnoc(scratch, words))
 }
 
@@ -52,6 +56,11 @@ fn the_page_runs_from_sentences_and_photos_to_captions() {
     // The two class lists are local here, and are downloads for a user.
     let local = "domain_text = \"notes.txt\"\nopen_images_classes = \"classes.csv\"\nopen_images_hierarchy = \"hierarchy.json\"";
     let script = scripts.concat().replace("domain_text = \"notes.txt\"", local);
+    // The built-in model needs the real pretrained ones.
+    let script = r#"mcnoc() { case "$1 $*" in *--run*) ;; caption*|teach*|finetune*) set -- "$@" --run out/mini ;; esac; command mcnoc "$@"; }"#
+        .to_owned()
+        + "\n"
+        + &script;
     let template = mcnoc(&scratch, &[]);
     let mut shell = Command::new("bash");
     shell.args(["-euo", "pipefail", "-c", &script]).current_dir(scratch.path(""));

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use mcnoc_compute::Device;
 use mcnoc_schemas::runner::Inputs;
 use mcnoc_schemas::{Run, RunArgs, Split};
-use mcnoc_train::Evaluation;
 pub use mcnoc_train::default_splits;
+use mcnoc_train::{CAPTION_SETTINGS, Evaluation};
 
 /// What to evaluate in place of the run's own model.
 #[derive(Clone, Debug, Default, clap::Args)]
+#[command(group = clap::ArgGroup::new("substitute").args(["checkpoint", "manual"]).multiple(true))]
 pub struct Substitutes {
     /// Another run's checkpoint, in place of this one's
     #[arg(long, value_name = "FILE")]
@@ -17,6 +18,9 @@ pub struct Substitutes {
     /// Another manual, as CSV, TSV or Parquet, in place of the one that the model was trained with
     #[arg(long, value_name = "FILE")]
     pub manual: Option<PathBuf>,
+    /// The folder for the results of that checkpoint or manual [default: a new one in OUT/substitutes]
+    #[arg(long, value_name = "DIR", requires = "substitute")]
+    pub output: Option<PathBuf>,
 }
 
 impl Substitutes {
@@ -24,6 +28,7 @@ impl Substitutes {
         let mut evaluation = Evaluation::new(split, device);
         evaluation.checkpoint.clone_from(&self.checkpoint);
         evaluation.manual.clone_from(&self.manual);
+        evaluation.output.clone_from(&self.output);
         evaluation
     }
 }
@@ -33,7 +38,7 @@ pub fn run(run: &Run, split: Split, substitutes: &Substitutes, device: Device) -
     mcnoc_train::evaluate(run, substitutes.evaluation(split, device))
 }
 
-/// The same from flags, which are held to what the run's outputs were built with. Without a `split`, it takes each of
+/// Evaluates from flags, which are held to what the run's outputs were built with. Without a `split`, it takes each of
 /// the [`default_splits`].
 pub fn from_flags(
     arguments: &RunArgs,
@@ -44,7 +49,9 @@ pub fn from_flags(
     let run = match substitutes {
         // The shards of val and test are the same whatever is held out.
         Substitutes { checkpoint: Some(_), .. } => {
-            arguments.resolve_reading(&Inputs::through("shards").changing(&["dataset.held_out", "dataset.forms"]))?
+            let inputs = Inputs::through("shards").changing(&["dataset.held_out", "dataset.forms"]);
+            arguments.require_within(&[&inputs.sections(), CAPTION_SETTINGS].concat(), "evaluate --checkpoint")?;
+            arguments.resolve_reading(&inputs)?
         }
         Substitutes { manual: Some(_), .. } => arguments.resolve_reading(&Inputs::of("evaluate"))?,
         _ => arguments.resolve_stage("evaluate")?,

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use mcnoc_schemas::io::output;
-use mcnoc_train::{FineTuning, UserObject};
+use mcnoc_schemas::io::Reads;
+use mcnoc_train::{FINE_TUNING_SETTINGS, FineTuning, UserObject};
 use tracing::info;
 
-use crate::model_flags::{ModelFlags, with_model};
+use crate::model_flags::{ModelFlags, unwrapped};
 
 /// What `mcnoc finetune` is given.
 #[derive(Debug, clap::Args)]
@@ -32,8 +32,9 @@ pub struct Request {
 
 /// Writes the model.
 pub fn run(request: &Request) -> Result<()> {
-    output::refuse_to_replace(&request.output, &request.objects)?;
-    let mut options = request.model.load_options()?;
+    // The objects file is an input too.
+    let _reads = Reads::watch();
+    let mut options = request.model.load_options("finetune", FINE_TUNING_SETTINGS)?;
     options.added_objects = request.objects.as_deref().map(UserObject::read_file).transpose()?.unwrap_or_default();
     options.manual.clone_from(&request.manual);
     let mut tuning = FineTuning::default();
@@ -41,9 +42,7 @@ pub fn run(request: &Request) -> Result<()> {
     let beside = request.captions.parent().filter(|folder| !folder.as_os_str().is_empty());
     tuning.photos = request.photos.as_deref().or(beside).unwrap_or(Path::new(".")).to_owned();
     tuning.overrides.clone_from(&request.model.set);
-    with_model(request.model.run.as_deref(), &options, |source, options| {
-        mcnoc_train::fine_tune(source, options, &tuning, &request.output)
-    })?;
+    mcnoc_train::fine_tune(&request.model.source(), &options, &tuning, &request.output).map_err(unwrapped)?;
     info!("`mcnoc caption --run {:?}` now captions with it", request.output);
     Ok(())
 }

@@ -5,15 +5,15 @@
 //! use mcnoc_compute::Device;
 //! use mcnoc_schemas::{RunArgs, Split};
 //!
-//! let run = RunArgs { profile: "demo".into(), sources: None, set: vec![], out: None }.resolve()?;
+//! let run = RunArgs { profile: "demo".into(), ..RunArgs::default() }.resolve()?;
 //! mcnoc::evaluate::run(&run, Split::Test, &Default::default(), Device::Auto)?;
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 
 pub mod bench;
 pub mod caption;
+pub mod clean;
 pub mod compare;
-mod compat;
 pub mod doctor;
 pub mod evaluate;
 pub mod fine_tune;
@@ -28,6 +28,3 @@ pub mod sweep;
 pub mod teach;
 pub mod tokenise;
 pub mod train;
-
-pub use compat::*;
-pub use model_flags::Pretrained;

@@ -82,21 +82,22 @@ enum Command {
     /// Show how finished runs differ: in settings, in scores, and in captions
     #[command(after_help = "Example:\n  mcnoc compare out/mini out/half --captions 20")]
     Compare(mcnoc::compare::Request),
-    /// Remove what was built in an output folder. The manual's edits, the lock and your own files stay
+    /// Remove what was built in an output folder. Its record, the manual's edits, the lock and your own files stay
     #[command(after_help = "Example:\n  mcnoc clean --profile mini")]
-    Clean(RunArgs),
+    Clean {
+        #[command(flatten)]
+        run: RunArgs,
+        /// List the files that would be removed, and remove none
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// Show what the sweeps' stores and the download cache hold, and free what no run needs
     #[command(after_help = "Examples:\n  mcnoc storage\n  mcnoc storage out/mini --free")]
     Storage(mcnoc::storage::Request),
     /// Run a grid of settings and seeds, here or on Slurm, and compare the results
     #[command(after_help = "Examples:\n  mcnoc sweep table5 --profile mini -j 4\n  \
         mcnoc sweep mine.toml --profile nocaps --executor slurm --slurm-gpu=--partition=gpu")]
-    Sweep {
-        #[command(flatten)]
-        request: mcnoc::sweep::Request,
-        #[command(flatten)]
-        jobs: mcnoc::sweep::JobOptions,
-    },
+    Sweep(Box<mcnoc::sweep::Request>),
     #[command(hide = true)]
     SweepJob(mcnoc::sweep::job::Request),
     /// Write a run's model as one file of half the size, with its threshold
@@ -118,12 +119,7 @@ enum Command {
         after_help = "Examples:\n  mcnoc caption photo.jpg --explain\n  mcnoc caption room.jpg --object \"robot vacuum\"\n  \
         ls photos/*.jpg | mcnoc caption - --objects objects.toml --json"
     )]
-    Caption {
-        #[command(flatten)]
-        request: mcnoc::caption::Request,
-        #[command(flatten)]
-        additions: mcnoc::caption::Additions,
-    },
+    Caption(mcnoc::caption::Request),
     /// Learn an object from a few photos, without training, and add it to an objects file
     #[command(after_help = "Example:\n  mcnoc teach \"charging pile\" pile1.jpg pile2.jpg --without others/\n  \
         mcnoc caption --objects objects.toml street.jpg")]
@@ -177,11 +173,11 @@ fn main() -> ExitCode {
             mcnoc::report::run(&run.resolve_reading(&Inputs::of("report").on(split))?, split)
         }
         Command::Compare(request) => mcnoc::compare::run(&request),
-        Command::Clean(run) => mcnoc::storage::clean(&run),
+        Command::Clean { run, dry_run } => mcnoc::clean::run(&run, dry_run),
         Command::Storage(request) => mcnoc::storage::run(&request),
-        Command::Sweep { request, jobs } => mcnoc::sweep::run_with_job_options(&request, &jobs),
+        Command::Sweep(request) => mcnoc::sweep::run(&request),
         Command::SweepJob(request) => mcnoc::sweep::job::run(&request),
-        Command::Caption { request, additions } => mcnoc::caption::run_with_additions(&request, &additions),
+        Command::Caption(request) => mcnoc::caption::run(&request),
         Command::Teach(request) => mcnoc::teach::run(&request),
         Command::FineTune(request) => mcnoc::fine_tune::run(&request),
         Command::Score(request) => Ok(mcnoc::score::run(&request)?),

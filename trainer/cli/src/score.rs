@@ -7,8 +7,8 @@ use std::time::Duration;
 use mcnoc_metrics::{
     Format, Item, Measured, MeteorData, Objects, Report, Resampling, Row, Scorer, SpiceJar, mention_counts,
 };
-use mcnoc_schemas::io::input;
 use mcnoc_schemas::io::output::{self, Delimiter};
+use mcnoc_schemas::io::{Reads, input};
 use mcnoc_schemas::table::captions::{self, List, References};
 use mcnoc_schemas::table::coco::Instances;
 use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Result};
@@ -32,7 +32,7 @@ pub struct Request {
     /// Score nocaps' in-, near- and out-domain images apart too
     #[arg(long)]
     by_domain: bool,
-    /// Other held-out objects than the usual eight, such as "dataset.held_out=[cat,kite]"
+    /// Other held-out objects than COCO's eight, or than none for nocaps, such as "dataset.held_out=[cat,kite]"
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
 
@@ -102,16 +102,12 @@ pub fn run(request: &Request) -> Result<()> {
 }
 
 fn report(request: &Request) -> Result<Report> {
-    if let Some(path) = &request.per_image {
-        let Request { references, predictions, against, cider_corpus, classes, training_captions, instances, .. } =
-            request;
-        let optional = [against, cider_corpus, classes, training_captions, instances].into_iter().flatten();
-        output::refuse_to_replace(path, optional.chain([references, predictions]))?;
-    }
-    let scorer = request.scorer()?;
+    let reads = Reads::watch();
     let predictions = captions::Predictions::read(&request.predictions)?;
     let references = References::read(&request.references)?;
+    let scorer = request.scorer(&references.list)?;
     let predictions = predictions.joined(&references, &request.references)?;
+    let referenced = references.list.values().filter(|image| !image.captions.is_empty()).count();
     let read_others = |path: &Path| {
         let theirs = captions::Predictions::read(path)?.joined(&references, &request.references)?;
         require_paired(path, theirs, &predictions, &references.list)
@@ -121,6 +117,7 @@ fn report(request: &Request) -> Result<Report> {
     let (mut items, warning) = request.items(references.list, &predictions, &scorer)?;
     let measured = scorer.measure(&items)?;
     let mut report = Report::new(measured.scores(), &scorer);
+    report.scores.referenced_images = Some(referenced).filter(|&referenced| referenced > items.len());
     report.warnings.extend(warning.into_iter().chain(blank_references(&items, &labels)));
     if request.no_meteor {
         report.unavailable.values_mut().for_each(|remedy| *remedy = "leave out --no-meteor".to_owned());
@@ -129,6 +126,7 @@ fn report(request: &Request) -> Result<Report> {
         report.unavailable.insert("out-domain objects".to_owned(), "give --classes and --training-captions".to_owned());
     }
     if let Some(path) = &request.per_image {
+        reads.refuse_to_replace(path)?;
         write_per_image(path, &predictions, &labels, &measured)?;
     }
     if request.bootstrap.is_some() || others.is_some() {
@@ -144,13 +142,17 @@ fn report(request: &Request) -> Result<Report> {
 }
 
 impl Request {
-    fn scorer(&self) -> Result<Scorer> {
+    fn scorer(&self, references: &List) -> Result<Scorer> {
+        Config::require_within(&self.set, &["dataset.held_out", "dataset.forms"], "score")?;
+        // nocaps holds no objects out, and COCO's eight are ordinary ones there.
+        let is_nocaps = references.values().any(has_a_domain);
+        let holds_out = !is_nocaps || Config::keys_named(None, &self.set)?.contains("dataset.held_out");
         let classes = self.classes.as_deref().map_or_else(ClassTable::coco, ClassTable::read)?;
         let training = self.training_captions.as_deref().map(read_captions).transpose()?;
         let training_mentions = training.map(|images| mention_counts(&classes, &images.concat()));
         let timeout = Duration::from_secs(self.spice_timeout);
         Ok(Scorer {
-            held_out: Config::overridden(&self.set)?.dataset.scored_forms(),
+            held_out: if holds_out { Config::overridden(&self.set)?.dataset.scored_forms() } else { Vec::new() },
             by_domain: self.by_domain,
             cider_corpus: self.cider_corpus.as_deref().map(read_captions).transpose()?,
             meteor: if self.no_meteor { None } else { MeteorData::locate(self.meteor_data.as_deref())? },
@@ -175,10 +177,7 @@ impl Request {
         if let Some(problem) = problem.as_ref().filter(|_| self.complete) {
             return Err(Error::input(&self.predictions, problem, "add them, or leave out --complete"));
         }
-        let has_no_domain = |image: &captions::Described| {
-            !image.domain.as_deref().is_some_and(|name| mcnoc_metrics::DOMAINS.contains(&name))
-        };
-        if let Some((id, image)) = images.iter().find(|(_, image)| self.by_domain && has_no_domain(image)) {
+        if let Some((id, image)) = images.iter().find(|(_, image)| self.by_domain && !has_a_domain(image)) {
             let problem = "its `domain` is not in-domain, near-domain or out-domain";
             let remedy = "use nocaps' own file, or leave out --by-domain";
             return Err(Error::input(&self.references, problem, remedy).at(format!("image {}", image.label(*id))));
@@ -202,6 +201,10 @@ impl Request {
         let warning = problem.map(|problem| format!("{problem}, so only {} are scored", predictions.len()));
         Ok((images.into_iter().zip(predictions.values()).map(item).collect(), warning))
     }
+}
+
+fn has_a_domain(image: &captions::Described) -> bool {
+    image.domain.as_deref().is_some_and(|name| mcnoc_metrics::DOMAINS.contains(&name))
 }
 
 /// Each image's captions, from a list of captions or from shards.

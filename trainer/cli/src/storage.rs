@@ -1,17 +1,14 @@
-//! `mcnoc storage` and `mcnoc clean`.
+//! `mcnoc storage`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
 use mcnoc_metrics::Table;
+use mcnoc_schemas::Error;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::{self, Holding, Need, Storage};
-use mcnoc_schemas::{Error, RunArgs};
-
-/// The files that `clean` names among those that it kept.
-const KEPT_SHOWN: usize = 10;
+use mcnoc_schemas::runner::{Holding, Need, Storage};
 
 /// What `mcnoc storage` is given.
 #[derive(Debug, clap::Args)]
@@ -22,6 +19,9 @@ pub struct Request {
     /// Remove what no run needs
     #[arg(long)]
     free: bool,
+    /// Take the runs that were at or below this path for deleted, and not for moved. May be repeated
+    #[arg(long, value_name = "PATH")]
+    gone: Vec<PathBuf>,
     /// Print each piece of work and each download, as JSON
     #[arg(long)]
     json: bool,
@@ -33,7 +33,7 @@ pub fn run(request: &Request) -> Result<()> {
         return Err(Error::input(absent, "there is no such folder", "name an output folder").into());
     }
     let usual = [PathBuf::from("out")];
-    let storage = Storage::survey(if request.folders.is_empty() { &usual } else { &request.folders })?;
+    let storage = Storage::survey(if request.folders.is_empty() { &usual } else { &request.folders }, &request.gone)?;
     if request.free {
         storage.free()?;
     }
@@ -48,6 +48,13 @@ pub fn run(request: &Request) -> Result<()> {
         (true, _) => format!("Freed {unneeded}."),
         (false, _) => format!("No run needs {unneeded}, which --free removes."),
     });
+    let missing = BTreeSet::from_iter(storage.holdings.iter().flat_map(|holding| &holding.missing_claimants));
+    if !missing.is_empty() {
+        let paths = String::from_iter(missing.iter().map(|path| format!("\n  {}", path.display())));
+        sections.push(format!(
+            "These are no longer where they were, so what they used stays. If one was deleted, say so with --gone PATH:{paths}"
+        ));
+    }
     Ok(output::print(sections.join("\n\n"))?)
 }
 
@@ -66,18 +73,6 @@ fn table(holdings: &[Holding]) -> Table {
         [format!("  {kind}"), own.len().to_string()].into_iter().chain(sizes).collect()
     };
     let header =
-        [&*holdings[0].place.to_string_lossy(), "pieces", "needed", "not needed", "unclaimed"].map(str::to_owned);
+        [&*holdings[0].place.to_string_lossy(), "pieces", "needed", "not needed", "unknown"].map(str::to_owned);
     Table { rows: [header.to_vec()].into_iter().chain(by_kind.into_iter().map(line)).collect() }
-}
-
-/// Removes what was built in the run's output folder, and says what stays.
-pub fn clean(arguments: &RunArgs) -> Result<()> {
-    let out = arguments.out_folder();
-    let kept = runner::clean(&out)?;
-    let mut text = format!("{} holds nothing that was built.", out.display());
-    kept.iter().take(KEPT_SHOWN).for_each(|file| text += &format!("\n  kept {}", file.display()));
-    if kept.len() > KEPT_SHOWN {
-        text += &format!("\n  and {} more files", kept.len() - KEPT_SHOWN);
-    }
-    Ok(output::print(text)?)
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use mcnoc_schemas::Error;
 use mcnoc_schemas::io::{output, photo_files};
-use mcnoc_train::{Lesson, Taught};
+use mcnoc_train::{Lesson, TEACHING_SETTINGS, Taught};
 use tracing::{info, warn};
 
-use crate::model_flags::{ModelFlags, with_model};
+use crate::model_flags::{ModelFlags, unwrapped};
 
 /// What `mcnoc teach` is given.
 #[derive(Debug, clap::Args)]
@@ -43,10 +43,8 @@ pub fn run(request: &Request) -> Result<()> {
     lesson.objects.extend(request.name.clone().map(|name| (name, request.photos.clone())));
     lesson.objects.extend(request.folders.as_deref().map(by_folder).transpose()?.into_iter().flatten());
     lesson.without.clone_from(&request.without);
-    let options = request.model.load_options()?;
-    let taught = with_model(request.model.run.as_deref(), &options, |source, options| {
-        mcnoc_train::teach(source, options, &lesson, &request.objects)
-    })?;
+    let options = request.model.load_options("teach", TEACHING_SETTINGS)?;
+    let taught = mcnoc_train::teach(&request.model.source(), &options, &lesson, &request.objects).map_err(unwrapped)?;
     for object in &taught {
         output::print(summary(object))?;
         warn_of_weakness(object);
@@ -75,7 +73,8 @@ fn by_folder(root: &Path) -> mcnoc_schemas::Result<Vec<(String, Vec<PathBuf>)>> 
     Ok(objects)
 }
 
-fn summary(Taught { name, threshold, examples, lacking, .. }: &Taught) -> String {
+fn summary(Taught { name, threshold, unused_threshold, examples, lacking, .. }: &Taught) -> String {
+    let kept = unused_threshold.map(|unused| format!(", as the file has it. Delete that line to get {unused:.2}"));
     let scores = Vec::from_iter(examples.iter().map(|(_, score)| format!("{score:.2}"))).join(", ");
     let against = match lacking.first() {
         Some((path, score)) => {
@@ -87,7 +86,7 @@ fn summary(Taught { name, threshold, examples, lacking, .. }: &Taught) -> String
         1 => "in its one photo, judged without that example: a second photo would test it",
         _ => "in its own photos, each judged by the others",
     };
-    format!("{name}: threshold {threshold:.2}\n  scores {scores} {judged}\n  {against}")
+    format!("{name}: threshold {threshold:.2}{}\n  scores {scores} {judged}\n  {against}", kept.unwrap_or_default())
 }
 
 fn warn_of_weakness(Taught { name, threshold, examples, lacking, .. }: &Taught) {

@@ -56,8 +56,8 @@ pub fn compare(outs: &[PathBuf], split: Option<Split>) -> Result<RunComparison> 
     for (out, run) in outs.iter().zip(&runs) {
         require_current_scores(run, split)?;
         let own = Figures::read(run, Some(split))?;
-        if figures.first().is_some_and(|first| first[&0].images != own.images) {
-            let problem = format!("its {split} images are not those of {}", first.display());
+        if figures.first().is_some_and(|first| !first[&0].has_same_images(&own)) {
+            let problem = format!("its {split} images are not those of {}, or have other references", first.display());
             return Err(Error::input(out, problem, "compare runs of one data set"));
         }
         if names.contains(&out.display().to_string()) {
@@ -99,7 +99,7 @@ fn open(out: &Path, split: Split) -> Result<Run> {
     if !out.join(Layout::MANIFESTS).is_dir() {
         return Err(Error::input(out, "this is no run", "name an output folder, or a cell of a sweep"));
     }
-    let arguments = RunArgs { profile: String::new(), sources: None, set: Vec::new(), out: Some(out.to_owned()) };
+    let arguments = RunArgs { out: Some(out.to_owned()), ..RunArgs::default() };
     arguments.resolve()?.as_built(&Inputs::of("report").on(split))
 }
 

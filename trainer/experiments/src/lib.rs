@@ -6,7 +6,7 @@
 //! use mcnoc_experiments::{SweepOptions, sweep};
 //! use mcnoc_schemas::RunArgs;
 //!
-//! let run = RunArgs { profile: "demo".into(), sources: None, set: vec![], out: None };
+//! let run = RunArgs { profile: "demo".into(), ..RunArgs::default() };
 //! let outcome = sweep(&SweepOptions::new("table6", run, "target/release/mcnoc".into()))?;
 //! println!("{}", outcome.tables.unwrap_or_default());
 //! # Ok::<(), anyhow::Error>(())

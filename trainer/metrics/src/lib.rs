@@ -11,7 +11,7 @@
 //! let items = [Item::new("a zebra in a field", ["A zebra in a field."]), Item::new("a dog", ["Two cats sleep."])];
 //! let scorer = Scorer { held_out: vec![("zebra".into(), WordForms::new(["zebra", "zebras"]))], ..Scorer::default() };
 //! let scores = scorer.measure(&items)?.scores();
-//! assert_eq!((scores.novel_images, scores.held_out_f1.mean), (1, 100.0));
+//! assert_eq!((scores.novel_images, scores.held_out_f1.map(|f1| f1.mean)), (1, Some(100.0)));
 //! assert_eq!(scores.overall[&Metric::RougeL], 50.0);
 //! # Ok::<(), mcnoc_schemas::Error>(())
 //! ```
@@ -19,7 +19,6 @@
 mod bleu;
 mod bootstrap;
 mod cider;
-mod compat;
 mod corpus;
 mod document_frequencies;
 mod faults;
@@ -36,7 +35,6 @@ mod statistic;
 mod wordnet;
 
 pub use bootstrap::{Comparison, Interval, Resampling};
-pub use compat::*;
 pub use corpus::Item;
 pub use document_frequencies::{CiderPool, CiderVector, DocumentFrequencies};
 pub use meteor::MeteorData;

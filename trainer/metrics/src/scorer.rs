@@ -95,6 +95,8 @@ impl Scorer {
         let dangling = Statistic::ratio(&all, |image| [faults::dangles(&images[image].prediction).into(), 1.0]);
         Ok(Measured(Scores {
             images: items.len(),
+            referenced_images: None,
+            boxed_images: self.objects.as_ref().map(|_| items.iter().filter(|item| !item.objects.is_empty()).count()),
             novel_images: novel.len(),
             domain_images: sizes.map(|(&name, own)| (name.to_owned(), own.len())).collect(),
             overall: counted.row(&all),
@@ -104,10 +106,10 @@ impl Scorer {
             in_domain,
             near_domain,
             out_domain,
-            held_out_f1: HeldOutF1 {
-                mean: Statistic::Mean(objects.values().map(|of| of.f1.clone()).collect()),
+            held_out_f1: (!objects.is_empty()).then(|| HeldOutF1 {
+                mean: Statistic::Mean(objects.values().map(|score| score.f1.clone()).collect()),
                 objects,
-            },
+            }),
             objects: named,
             faults: faults.into_iter().flatten().chain([(Metric::DanglingEnd, dangling)]).collect(),
         }))

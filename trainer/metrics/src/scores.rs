@@ -16,6 +16,12 @@ pub type Row<T = f64> = BTreeMap<Metric, T>;
 pub struct Scores<T = f64> {
     /// The number of images scored.
     pub images: usize,
+    /// The number that the references have, if only some of them were scored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub referenced_images: Option<usize>,
+    /// The number with instance boxes. In the others, CHAIR takes any object that no reference names for invented.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boxed_images: Option<usize>,
     /// The number whose references name a held-out object.
     pub novel_images: usize,
     /// The number in each nocaps domain.
@@ -40,8 +46,9 @@ pub struct Scores<T = f64> {
     /// Those with none of COCO's objects.
     #[serde(rename = "out-domain", default, skip_serializing_if = "Option::is_none")]
     pub out_domain: Option<Row<T>>,
-    /// How well the held-out objects are named.
-    pub held_out_f1: HeldOutF1<T>,
+    /// How well the held-out objects are named, if any are held out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_out_f1: Option<HeldOutF1<T>>,
     /// How well all the classes of the class table are named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub objects: Option<NamedObjects<T>>,
@@ -130,6 +137,8 @@ impl<T> Scores<T> {
                 .map(|row| row.as_ref().map(|row| map_row(row, convert)));
         Scores {
             images: self.images,
+            referenced_images: self.referenced_images,
+            boxed_images: self.boxed_images,
             novel_images: self.novel_images,
             domain_images: self.domain_images.clone(),
             overall: map_row(&self.overall, convert),
@@ -139,10 +148,10 @@ impl<T> Scores<T> {
             in_domain,
             near_domain,
             out_domain,
-            held_out_f1: HeldOutF1 {
-                mean: convert(&self.held_out_f1.mean),
-                objects: self.held_out_f1.objects.iter().map(|(name, of)| (name.clone(), of.map(convert))).collect(),
-            },
+            held_out_f1: self.held_out_f1.as_ref().map(|held_out| HeldOutF1 {
+                mean: convert(&held_out.mean),
+                objects: held_out.objects.iter().map(|(name, score)| (name.clone(), score.map(convert))).collect(),
+            }),
             objects: self.objects.as_ref().map(|objects| NamedObjects {
                 overall: objects.overall.map(convert),
                 out_domain: objects.out_domain.as_ref().map(|score| score.map(convert)),

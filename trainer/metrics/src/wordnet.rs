@@ -50,6 +50,9 @@ impl<'a> WordNet<'a> {
 }
 
 impl Senses {
+    pub(crate) fn numbers(&self) -> &[u32] {
+        &self.0
+    }
     pub(crate) fn overlap(&self, other: &Self) -> bool {
         let mut ours = &self.0[..];
         let mut theirs = &other.0[..];

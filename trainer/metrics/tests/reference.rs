@@ -67,9 +67,9 @@ fn held_out_f1_counts_images_and_each_protocol_scores_its_own_groups() {
     let held_out = [("zebra", ["zebra", "zebras"]), ("couch", ["couch", "sofa"]), ("pizza", ["pizza", "pizzas"])];
     let held_out = held_out.map(|(name, forms)| (name.to_owned(), WordForms::new(forms))).to_vec();
     let scores = score(&Scorer { held_out, ..Scorer::default() }, &items());
-    let summary = ["zebra", "couch", "pizza"].map(|name| &scores.held_out_f1.objects[name]);
+    let summary = ["zebra", "couch", "pizza"].map(|name| &scores.held_out_f1.as_ref().unwrap().objects[name]);
     assert_eq!(summary.map(|score| (score.precision, score.recall)), [(50.0, 100.0), (100.0, 100.0), (0.0, 0.0)]);
-    assert_eq!(scores.held_out_f1.mean, 55.5556);
+    assert_eq!(scores.held_out_f1.as_ref().unwrap().mean, 55.5556);
 
     let novel = [0, 3, 4].map(|index| items()[index].clone());
     assert_eq!((scores.novel_images, scores.novel), (3, Some(overall(&novel))));

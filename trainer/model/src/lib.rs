@@ -24,7 +24,6 @@
 //! ```
 
 mod checkpoints;
-mod compat;
 mod cue;
 mod decode;
 mod dropout;
@@ -43,7 +42,6 @@ mod training;
 mod weights;
 
 pub use checkpoints::{Checkpoint, Storage};
-pub use compat::*;
 pub use decode::{
     Captioned, Decoder, Finalist, Grounds, KnownObject, NovelObject, PhotoMatch, Reasoned, Support, Trace,
 };

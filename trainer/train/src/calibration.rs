@@ -1,6 +1,6 @@
 //! Chooses, on val, the score below which a novel object goes unmentioned.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
 use mcnoc_metrics::ObjectScore;
@@ -11,7 +11,6 @@ use mcnoc_schemas::runner::remembered_hash;
 use mcnoc_schemas::table::Example;
 use mcnoc_schemas::{ClassId, Error, ImageId, Layout, Manifest, Result, seeded_rank};
 use serde::{Deserialize, Serialize};
-use tracing::warn;
 
 /// Thresholds are tried in steps of one over this.
 const STEPS: usize = 100;
@@ -34,32 +33,35 @@ pub(crate) struct Calibration {
     curve: Vec<(f64, f64)>,
 }
 
+/// The threshold that lies beside a run's checkpoint.
+pub(crate) enum StoredThreshold {
+    Absent,
+    Current(f64),
+    /// The calibration at this path was chosen for another model.
+    Stale(PathBuf),
+}
+
 impl Calibration {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         json::read(path, "a calibration")
     }
 
-    /// That of the calibration beside `checkpoint`, if there is one and it was chosen for this model.
-    pub(crate) fn threshold_beside(checkpoint: &Path) -> Result<Option<f64>> {
+    /// What the calibration beside `checkpoint` has for that model.
+    pub(crate) fn beside(checkpoint: &Path) -> Result<StoredThreshold> {
         let path = checkpoint.with_file_name(Path::new(Layout::CALIBRATION).file_name().unwrap_or_default());
         if !path.exists() {
-            return Ok(None);
+            return Ok(StoredThreshold::Absent);
         }
         let calibration = Self::read(&path)?;
-        // An earlier release has the hash only in the manifest.
+        // A calibration without the hash has it in its manifest.
         let manifest = Layout::new(&path.with_file_name("..")).manifest("calibrate");
         let chosen_for = calibration.checkpoint.or_else(|| Manifest::read(&manifest).ok()?.inputs.remove("checkpoint"));
         if let Some(hash) = chosen_for
             && hash != remembered_hash(checkpoint)?
         {
-            warn!(
-                "{} was chosen for another model, so this one has no threshold\n  remedy: run `make evaluate`, or set \
-                decode.threshold",
-                path.display()
-            );
-            return Ok(None);
+            return Ok(StoredThreshold::Stale(path));
         }
-        Ok(Some(calibration.threshold))
+        Ok(StoredThreshold::Current(calibration.threshold))
     }
 }
 

@@ -12,6 +12,7 @@ pub fn read_checkpoint(path: &Path, fetch: &FetchSettings) -> Result<Checkpoint>
 }
 
 pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    mcnoc_schemas::io::note_read(path);
     std::fs::read(path).map_err(|cause| Error::reading(path, &cause))
 }
 

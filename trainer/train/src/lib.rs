@@ -28,14 +28,18 @@ mod shards;
 mod teach;
 mod trained;
 
-pub use captioner::{Belief, CaptionError, CaptionOptions, Captioner, LoadOptions, PhotoCaption, Region};
+pub use captioner::{
+    Belief, CAPTION_SETTINGS, CaptionError, CaptionOptions, Captioner, LoadOptions, ModelIdentity, PhotoCaption, Region,
+};
 pub use checkpoints::read_checkpoint;
-pub use evaluate::{Evaluation, Metrics, RegionAccuracy, default_splits, evaluate, require_current_scores, statistics};
-pub use fine_tune::{FineTuning, fine_tune};
+pub use evaluate::{
+    Evaluation, Metrics, RegionAccuracy, Scored, default_splits, evaluate, require_current_scores, statistics,
+};
+pub use fine_tune::{FINE_TUNING_SETTINGS, FineTuning, fine_tune};
 pub use fit::{LoggedStep, Validation, train, train_template};
 pub use mcnoc_compute::Device;
 pub use mcnoc_schemas::table::UserObject;
 pub use mcnoc_vision::{Photo, PhotoError};
 pub use shards::Shards;
-pub use teach::{Lesson, Taught, teach};
+pub use teach::{Lesson, TEACHING_SETTINGS, Taught, teach};
 pub use trained::{ExportOptions, ModelSource, export};

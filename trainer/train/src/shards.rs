@@ -105,5 +105,8 @@ fn check_unseen(spec: &ModelSpec, Example { image, annotations }: &Example) -> R
     if annotations.dataset.is_none() && spec.stats().images.contains(&image.image_id) {
         return Err("the checkpoint was trained on this image".to_owned());
     }
+    if annotations.dataset.is_none() && spec.stats().described_images.contains(&image.image_id) {
+        return Err("the checkpoint was trained on text about this image".to_owned());
+    }
     spec.stats().check(image)
 }

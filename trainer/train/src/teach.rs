@@ -1,6 +1,6 @@
 //! Teaches objects by example photos: it adds them to an objects file, and calibrates their thresholds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use mcnoc_schemas::io::{input, output, photo_files};
@@ -8,7 +8,7 @@ use mcnoc_schemas::runner::progress_bar;
 use mcnoc_schemas::table::UserObject;
 use mcnoc_schemas::{ClassId, ClassTable, Error, ImageId};
 use mcnoc_vision::Photo;
-use toml_edit::{Array, DocumentMut, Item, Table, Value};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 use crate::captioner::{CaptionError, Captioner, LoadOptions};
 use crate::trained::ModelSource;
@@ -18,6 +18,9 @@ const MOST_LOOKALIKES: usize = 5;
 /// A threshold lies this many times as high as the best score of a photo that lacks the object.
 const HEADROOM: f64 = 1.1;
 const HIGHEST_THRESHOLD: f64 = 0.95;
+
+/// The settings that teaching reads.
+pub const TEACHING_SETTINGS: &[&str] = &["reason", "decode.threshold"];
 
 /// What [`teach`] is given. Start from the default.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +40,8 @@ pub struct Taught {
     pub name: String,
     /// The score that it needs.
     pub threshold: f64,
+    /// The threshold that its photos gave, if the file has one that was set by hand, which stays.
+    pub unused_threshold: Option<f64>,
     /// Its score in each of its examples, as if that were a new photo.
     pub examples: Vec<(PathBuf, f32)>,
     /// Its score in each photo that lacks it, the highest first.
@@ -44,7 +49,8 @@ pub struct Taught {
 }
 
 /// Adds the photos of `lesson` to the objects file at `path`, which need not exist, and keeps all else that it has.
-/// Each threshold is set above the object's scores in the photos that lack it, if there are any.
+/// Each threshold is set above the object's scores in the photos that lack it, if there are any, unless the user has
+/// set it by hand.
 pub fn teach(
     source: &ModelSource,
     options: &LoadOptions,
@@ -81,7 +87,7 @@ pub fn teach(
         taught.push(judge.calibrate(&options.added_objects[*index], own.iter().map(|example| &example.2), lacking)?);
     }
     progress.finish_and_clear();
-    write(path, taught.iter().zip(new_photos.iter().map(|(_, photos)| &photos[..])))?;
+    write(path, taught.iter_mut().zip(new_photos.iter().map(|(_, photos)| &photos[..])))?;
     Ok(taught)
 }
 
@@ -103,7 +109,6 @@ fn add_photos(
         let problem = format!("the file says that no caption is to name `{name}`");
         return Err(Error::setting("NAME", problem, "remove its `parent = \"place\"` or its `spoken = []`"));
     }
-    let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone());
     if let Some(both) = photos.iter().find(|photo| without.iter().any(|other| real(other) == real(photo))) {
         return Err(Error::input(
             both,
@@ -111,13 +116,14 @@ fn add_photos(
             "take it out of one",
         ));
     }
-    let mut known = Vec::from_iter(photo_files(&object.photos)?.iter().map(real));
-    photos.retain(|photo| {
-        known.push(real(photo));
-        !known[..known.len() - 1].contains(&real(photo))
-    });
+    let mut known = HashSet::<PathBuf>::from_iter(photo_files(&object.photos)?.iter().map(real));
+    photos.retain(|photo| known.insert(real(photo)));
     object.photos.extend_from_slice(&photos);
     Ok((index, photos))
+}
+
+fn real(path: impl AsRef<Path>) -> PathBuf {
+    path.as_ref().canonicalize().unwrap_or_else(|_| path.as_ref().to_owned())
 }
 
 /// Scores each photo once, for all objects.
@@ -157,30 +163,68 @@ impl Judge<'_> {
             }
             None => object.threshold.unwrap_or(usual),
         };
-        Ok(Taught { name: object.name.clone(), threshold, examples, lacking })
+        Ok(Taught { name: object.name.clone(), threshold, unused_threshold: None, examples, lacking })
     }
 }
 
 /// The file is read again here, since another lesson may have ended meanwhile.
-fn write<'a>(path: &Path, lessons: impl Iterator<Item = (&'a Taught, &'a [PathBuf])>) -> Result<(), Error> {
+fn write<'a>(path: &Path, lessons: impl Iterator<Item = (&'a mut Taught, &'a [PathBuf])>) -> Result<(), Error> {
     let _lock = output::lock_for_change(path)?;
     let text = if path.exists() { input::read_text(path)? } else { String::new() };
     let damaged = |problem: &dyn std::fmt::Display| Error::input(path, problem, "mend the TOML, and teach again");
     let mut file: DocumentMut = text.parse().map_err(|cause| damaged(&cause))?;
     let folder = output::create_parent(path)?.canonicalize().map_err(|cause| Error::writing(path, cause))?;
+    let keys = file.iter().map(|(key, _)| (ClassTable::normalise(key), key.to_owned()));
+    let keys = HashMap::<String, String>::from_iter(keys);
     for (taught, photos) in lessons {
-        let object = file.entry(&taught.name).or_insert(Item::Table(Table::new())).as_table_like_mut();
+        if let Some(key) = keys.get(&ClassTable::normalise(&taught.name)) {
+            taught.name.clone_from(key);
+        }
+        let object = file.entry(&taught.name).or_insert(Item::Table(Table::new()));
+        // A table on one line has no room for the threshold's comment.
+        if let Some(inline) = object.as_inline_table() {
+            let comment = inline.decor().suffix().cloned().unwrap_or_default();
+            let mut table = inline.clone().into_table();
+            table.decor_mut().set_suffix(comment);
+            *object = Item::Table(table);
+            let above = file.key(&taught.name).and_then(|key| key.leaf_decor().prefix().cloned()).unwrap_or_default();
+            file.key_mut(&taught.name).into_iter().for_each(|mut key| key.leaf_decor_mut().clear());
+            file[&taught.name].as_table_mut().into_iter().for_each(|table| table.decor_mut().set_prefix(above.clone()));
+        }
+        let object = file[&taught.name].as_table_like_mut();
         let object = object.ok_or_else(|| damaged(&format!("`{}` is no table", taught.name)))?;
         let listed = object.entry("photos").or_insert(Item::Value(Array::new().into())).as_array_mut();
         let listed = listed.ok_or_else(|| damaged(&format!("the photos of `{}` are no list", taught.name)))?;
-        for photo in photos {
+        let known =
+            HashSet::<PathBuf>::from_iter(listed.iter().filter_map(|photo| Some(real(folder.join(photo.as_str()?)))));
+        for photo in photos.iter().filter(|photo| !known.contains(&real(photo))) {
             let photo = std::path::absolute(photo).map_err(|cause| Error::reading(photo, &cause))?;
             let text = photo.strip_prefix(&folder).unwrap_or(&photo).to_str();
             listed.push(text.ok_or_else(|| Error::input(&photo, "its name is not UTF-8", "rename it"))?);
         }
         if !taught.lacking.is_empty() {
-            object.insert("threshold", Item::Value(Value::from(taught.threshold)));
+            set_threshold(object, taught);
         }
     }
     output::write(path, file.to_string())
+}
+
+/// The comment by which a threshold is known to be calibrated. It repeats the value, so that an edit shows.
+fn calibration_comment(threshold: f64) -> String {
+    format!(" # `mcnoc teach` chose {threshold}, and keeps any other value")
+}
+
+/// Writes the threshold of `taught` into its table, unless that has one which was set by hand.
+fn set_threshold(object: &mut dyn TableLike, taught: &mut Taught) {
+    let stored = object.get("threshold").and_then(Item::as_value);
+    if let Some(stored) = stored
+        && let Some(number) = stored.as_float().or(stored.as_integer().map(|whole| whole as f64))
+        && stored.decor().suffix().and_then(|comment| comment.as_str()) != Some(&calibration_comment(number))
+    {
+        taught.unused_threshold = Some(std::mem::replace(&mut taught.threshold, number));
+        return;
+    }
+    // The key stays in its place, with any comment above it.
+    let item = object.entry("threshold").or_insert(Item::None);
+    *item = Item::Value(Value::from(taught.threshold).decorated(" ", calibration_comment(taught.threshold)));
 }

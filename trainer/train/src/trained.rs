@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Array, Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
-use mcnoc_schemas::io::output;
+use mcnoc_schemas::config::{Threshold, lies_in};
+use mcnoc_schemas::io::{Reads, sha256};
+use mcnoc_schemas::runner::require_no_fault;
 use mcnoc_schemas::table::{ManualEntry, UserObject, manual_sheet};
-use mcnoc_schemas::{ClassTable, Config, Error, Layout, Result};
+use mcnoc_schemas::{ClassTable, Config, Error, Layout, Result, RunArgs};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tracing::{info, warn};
 
-use crate::calibration::Calibration;
-use crate::captioner::LoadOptions;
+use crate::calibration::{Calibration, StoredThreshold};
 use crate::captioner::examples::PhotoVectors;
 use crate::captioner::matching::{ClassMatcher, NO_MATCHER, StoredVectors, prompt};
+use crate::captioner::{CAPTION_SETTINGS, LoadOptions};
 use crate::checkpoints::{open_language_model, read_bytes};
 
 /// The models inside this library, the default first. Their card lies beside them.
@@ -36,15 +38,20 @@ const EXAMPLE_MATCHES: &str = "examples.matcher_vectors";
 pub enum ModelSource {
     /// The `general` model, inside this library.
     BuiltIn,
-    /// An output folder, its run folder, or a checkpoint. If nothing is there, `general` and `mini` are built in.
+    /// An output folder, its run folder, a checkpoint, or the name of a built-in model: `general` or `mini`.
     Path(PathBuf),
 }
 
 pub(crate) struct Trained {
     /// Names it in messages.
     pub(crate) path: PathBuf,
+    /// A built-in model's name, or the checkpoint's path.
+    pub(crate) name: String,
+    pub(crate) sha256: String,
     pub(crate) model: Model,
     pub(crate) extras: Extras,
+    /// The calibration beside the checkpoint, if that was chosen for another model.
+    stale_calibration: Option<PathBuf>,
 }
 
 /// What an exported checkpoint has beside its model.
@@ -83,16 +90,16 @@ struct ExportNotes {
 }
 
 impl Extras {
-    fn of(Checkpoint { model, notes, training_tensors, .. }: &Checkpoint) -> Self {
+    fn of(Checkpoint { model, notes, training_tensors, .. }: &Checkpoint) -> serde_json::Result<Self> {
         let ExportNotes { threshold, overrides, matcher, objects, example_encoder, examples } =
-            ExportNotes::deserialize(notes).unwrap_or_default();
+            Option::deserialize(notes)?.unwrap_or_default();
         let rows = |name: &str| training_tensors.get(name).into_iter().flat_map(Array::rows).map(<[f32]>::to_vec);
         let vectors = rows(EXAMPLE_APPEARANCES).zip(rows(EXAMPLE_MATCHES).chain(std::iter::repeat(Vec::new())));
         let named = |(name, mut object): (String, UserObject)| {
             object.name = name;
             object
         };
-        Self {
+        Ok(Self {
             threshold,
             overrides,
             matcher,
@@ -103,7 +110,7 @@ impl Extras {
                 .into_iter()
                 .zip(vectors.map(|(appearance, matched)| PhotoVectors { appearance, matched }))
                 .collect(),
-        }
+        })
     }
 
     /// With `matcher`, which has a vector of each of `classes`, in place of its own.
@@ -130,48 +137,108 @@ impl Extras {
         }
         let objects = objects.into_iter().map(|object| (object.name.clone(), object)).collect();
         checkpoint.notes = json!(ExportNotes { threshold, overrides, matcher, objects, example_encoder, examples });
+        require_no_fault()?;
         checkpoint.write(path, Storage::Float16)
     }
 }
 
 impl Trained {
+    /// The model of `source`, whose own settings are followed by the overrides of `options`.
     pub(crate) fn open_with(source: &ModelSource, options: &LoadOptions) -> Result<Self> {
-        Self::open(source, |name| {
+        let mut trained = Self::open(source, |name| {
             open_language_model(options.language_model.as_deref().unwrap_or(name), &options.fetch)
-        })
+        })?;
+        if options.language_model.is_some() && trained.model.spec().architecture().language_model().is_none() {
+            let problem = format!("it has no effect, since `{}` has no language model", trained.name);
+            return Err(Error::setting("generator.model", problem, "leave it out"));
+        }
+        trained.add_overrides(&options.overrides).map(|()| trained)
+    }
+
+    /// Fails if the model is then left with a threshold that was chosen for another.
+    fn add_overrides(&mut self, overrides: &[String]) -> Result<()> {
+        Config::require_within(overrides, CAPTION_SETTINGS, "LoadOptions::overrides")?;
+        self.extras.overrides.extend_from_slice(overrides);
+        match (&self.stale_calibration, Config::overridden(&self.extras.overrides)?.decode.threshold) {
+            (Some(path), Threshold::Chosen(_)) => Err(Error::input(
+                path,
+                "its threshold was chosen for another model than the checkpoint beside it",
+                "run `make evaluate`, which chooses one for this model, or set decode.threshold",
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// `open` is given the name of the language model that it adapts, if any.
     pub(crate) fn open(source: &ModelSource, open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
         let run = match source {
-            ModelSource::BuiltIn => return Self::built_in(BUILT_IN[0], open),
+            ModelSource::BuiltIn => {
+                return Self::built_in(BUILT_IN[0], open).map_err(|mut error| {
+                    if let Error::Setting { remedy, .. } = &mut error {
+                        *remedy += ", or choose the weaker model that needs no language model, with `--run mini`";
+                    }
+                    error
+                });
+            }
             ModelSource::Path(run) => run,
         };
         let in_out = run.join(Layout::CHECKPOINT);
         let places = [run.clone(), run.join(in_out.file_name().unwrap_or_default()), in_out];
-        let Some(path) = places.into_iter().find(|path| path.is_file()) else {
-            let remedy = "train one with `make`, or name another, or a built-in one: `general` or `mini`";
-            let named = BUILT_IN.into_iter().find(|(name, _)| run.as_os_str() == *name);
-            return Self::built_in(
-                named.ok_or_else(|| Error::input(run, "there is no checkpoint here", remedy))?,
-                open,
-            );
+        let built_in = BUILT_IN.into_iter().find(|(name, _)| run.as_os_str() == *name);
+        let path = match (places.into_iter().find(|path| path.is_file()), built_in) {
+            (Some(path), None) => path,
+            (None, Some(built_in)) => return Self::built_in(built_in, open),
+            (None, None) => {
+                let remedy = "train one with `make`, or name another, or a built-in one: `general` or `mini`";
+                return Err(Error::input(run, "there is no checkpoint here", remedy));
+            }
+            (Some(path), Some((name, _))) => {
+                let problem = format!("it may mean the built-in model or {}", path.display());
+                return Err(Error::input(run, problem, format!("write ./{name} for yours, or rename yours")));
+            }
         };
         let mut trained = Self::from_bytes(path.clone(), &read_bytes(&path)?, open)?;
         if trained.extras.threshold.is_none() {
-            trained.extras.threshold = Calibration::threshold_beside(&path)?;
+            match Calibration::beside(&path)? {
+                StoredThreshold::Absent => {}
+                StoredThreshold::Current(threshold) => trained.extras.threshold = Some(threshold),
+                StoredThreshold::Stale(calibration) => trained.stale_calibration = Some(calibration),
+            }
         }
+        trained.extras.overrides.extend(settings_of_its_run(&path)?);
         Ok(trained)
     }
 
     fn built_in((name, bytes): (&str, &[u8]), open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
-        Self::from_bytes(format!("the built-in model `{name}`").into(), bytes, open)
+        let trained = Self::from_bytes(format!("the built-in model `{name}`").into(), bytes, open)?;
+        Ok(Self { name: name.to_owned(), ..trained })
     }
 
     fn from_bytes(path: PathBuf, bytes: &[u8], open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
         let checkpoint = Checkpoint::from_bytes(&path, bytes, open)?;
-        Ok(Self { path, extras: Extras::of(&checkpoint), model: checkpoint.model })
+        let extras = Extras::of(&checkpoint).map_err(|cause| {
+            Error::input(&path, format!("its threshold and settings cannot be read ({cause})"), "export it again")
+        })?;
+        let name = path.display().to_string();
+        Ok(Self { path, name, sha256: sha256(bytes), extras, model: checkpoint.model, stale_calibration: None })
     }
+}
+
+/// If `checkpoint` is a run's own, the ways in which that run decodes otherwise than by default, as overrides. A
+/// captioner looks for every unseen class, so the run's `reason.objects` is left out.
+fn settings_of_its_run(checkpoint: &Path) -> Result<Vec<String>> {
+    let absolute = std::path::absolute(checkpoint).unwrap_or_default();
+    let out = absolute.ancestors().nth(2).filter(|_| absolute.ends_with(Layout::CHECKPOINT));
+    let Some(out) =
+        out.filter(|out| out.join(Layout::RECORDED_SETTINGS).exists() || out.join(Layout::MANIFESTS).exists())
+    else {
+        return Ok(Vec::new());
+    };
+    let settings = RunArgs { out: Some(out.to_owned()), ..RunArgs::default() }.resolve()?.config.values();
+    let defaults = Config::defaults()?.values();
+    let changed = settings.into_iter().filter(|setting| !defaults.contains(setting));
+    let carried = changed.filter(|(key, _)| lies_in(key, CAPTION_SETTINGS) && key != "reason.objects");
+    Ok(carried.map(|(key, value)| format!("{key}={value}")).collect())
 }
 
 /// What an exported model carries for a captioner, beside what its source has. Start from the default.
@@ -186,18 +253,12 @@ pub struct ExportOptions {
 
 /// Writes the model of `source` to `path`, in half precision and with its threshold inside.
 pub fn export(source: &ModelSource, path: &Path, options: &ExportOptions) -> Result<()> {
-    let overrides = &options.overrides[..];
-    let config = Config::overridden(overrides)?;
-    if config != (Config { reason: config.reason.clone(), decode: config.decode.clone(), ..Config::defaults()? }) {
-        return Err(Error::setting(
-            "--set",
-            "a model carries only `decode.*` and `reason.*`",
-            "leave the other settings out",
-        ));
-    }
-    let Trained { model, mut extras, path: checkpoint } =
-        Trained::open(source, |name| open_language_model(name, &config.fetch))?;
-    output::refuse_to_replace(path, [checkpoint])?;
+    Config::require_within(&options.overrides, CAPTION_SETTINGS, "export")?;
+    let config = Config::overridden(&options.overrides)?;
+    let reads = Reads::watch();
+    let mut trained = Trained::open(source, |name| open_language_model(name, &config.fetch))?;
+    trained.add_overrides(&options.overrides)?;
+    let Trained { model, mut extras, .. } = trained;
     let classes = model.spec().classes();
     let load = |name: &String| {
         ClassMatcher::load(name, classes, &[], extras.name_vectors.clone(), &config.fetch, &OpenDevice::CPU)
@@ -212,7 +273,7 @@ pub fn export(source: &ModelSource, path: &Path, options: &ExportOptions) -> Res
     if matcher.as_ref().is_none_or(|matcher| !matcher.is_the_models_own) {
         extras.examples.iter_mut().for_each(|(_, vectors)| vectors.matched.clear());
     }
-    extras.overrides.extend_from_slice(overrides);
+    reads.refuse_to_replace(path)?;
     extras.with_matcher(matcher.as_ref(), classes).write(model, path)
 }
 

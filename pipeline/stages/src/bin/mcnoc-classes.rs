@@ -41,6 +41,7 @@ fn main() -> ExitCode {
     exit_code(|| match &cli.command {
         None => Ok(classes::run(&cli.run.resolve_stage("classes")?)?),
         Some(Command::Suggest { text }) => {
+            cli.run.require_within(&["classes", "corpus", "parser", "dataset"], "classes suggest")?;
             Ok(output::print(classes::suggest(&cli.run.resolve_reading(&Inputs::of("classes"))?, text.as_deref())?)?)
         }
     })

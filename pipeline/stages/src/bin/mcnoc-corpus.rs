@@ -4,7 +4,7 @@ use std::io::{self, BufWriter};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::runner::command_line;
+use mcnoc_schemas::runner::{Inputs, command_line};
 use mcnoc_schemas::{RunArgs, exit_code};
 use mcnoc_stages::corpus;
 
@@ -33,7 +33,14 @@ fn main() -> ExitCode {
     let mut cli = command_line::parse::<Cli>();
     cli.run.set = command_line::every_set();
     exit_code(|| {
-        let run = if cli.command.is_none() { cli.run.resolve_stage("corpus")? } else { cli.run.resolve()? };
+        let inputs = Inputs::through("corpus");
+        let run = match cli.command {
+            None => cli.run.resolve_stage("corpus")?,
+            Some(Command::Export) => {
+                cli.run.require_within(&inputs.sections(), "corpus export")?;
+                cli.run.resolve_reading(&inputs)?
+            }
+        };
         Ok(match cli.command {
             Some(Command::Export) => corpus::export(&run, BufWriter::new(io::stdout().lock())),
             None => corpus::run(&run),

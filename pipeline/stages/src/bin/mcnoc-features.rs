@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcnoc_compute::Device;
-use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::{Reads, output};
 use mcnoc_schemas::runner::command_line;
 use mcnoc_schemas::{RunArgs, Share, exit_code};
 use mcnoc_stages::features::{self, Import};
@@ -76,6 +76,17 @@ fn main() -> ExitCode {
         run.out = Some(output.clone());
     }
     exit_code(|| {
+        // The profile and the `SOURCES` file are inputs too.
+        let _reads = matches!(command, Some(Command::Vectors { .. })).then(Reads::watch);
+        if let Some(command) = &command {
+            let (sections, name): (&[&str], _) = match command {
+                Command::Extract { .. } => (&["features", "downloads", "fetch"], "features extract"),
+                Command::Import(_) => (&["features.images_per_part", "features.max_rejects"], "features import"),
+                Command::Vectors { .. } => (&["features", "fetch"], "features vectors"),
+                Command::Compare { .. } => (&["features"], "features compare"),
+            };
+            run.require_within(sections, name)?;
+        }
         let run = if command.is_none() { run.resolve_stage("features")? } else { run.resolve()? };
         match command {
             None => features::run(&run, shard, device),

@@ -4,15 +4,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use mcnoc_schemas::io::output;
 use mcnoc_schemas::io::output::Delimiter;
+use mcnoc_schemas::io::{Reads, output};
 use mcnoc_schemas::runner::{Inputs, command_line};
-use mcnoc_schemas::{RunArgs, exit_code};
+use mcnoc_schemas::{Run, RunArgs, exit_code};
 use mcnoc_stages::manual::{self, Additions};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// The sections of settings that only the last step of building a manual reads.
+const MANUAL_SETTINGS: &[&str] = &["manual", "recipe", "sample"];
 const EXAMPLES: &str = "\
 Examples:
   mcnoc-manual build --profile mini --fraction 0.5
@@ -96,12 +98,18 @@ enum Command {
         /// [default: by the file's name, or else csv]
         #[arg(long)]
         format: Option<Delimiter>,
+        /// Replace the file even if it has edits that were never imported
+        #[arg(long, requires = "file")]
+        overwrite: bool,
     },
     /// Make the manual what a CSV or TSV file says. The changes outlive every rebuild
     #[command(after_help = "Example:\n  mcnoc-manual import manual.csv --profile mini")]
     Import {
         /// It needs the columns subject, relation and object
         file: PathBuf,
+        /// Remove the triplets that the file lacks, even if they are more than a tenth of the manual
+        #[arg(long)]
+        remove_missing: bool,
     },
     /// Add sentences or triplets. They outlive every rebuild
     #[command(after_help = "Example:\n  mcnoc-manual add \"an orca swims beside a boat\" --profile mini")]
@@ -152,27 +160,37 @@ impl Command {
     }
 }
 
+/// The settings of the command, which must read each one that it is given.
+fn resolve(Cli { command, run }: &Cli) -> mcnoc_schemas::Result<Run> {
+    let Some(command) = command else { return run.resolve_stage("manual") };
+    let flags = command.overrides();
+    let inputs = match command {
+        Command::Build { output: None, .. } => return run.resolve_manual_build(&flags),
+        Command::Diff { .. } => return run.require_within(&[], "manual diff").and_then(|()| run.resolve()),
+        Command::Build { .. } => Inputs::of("manual").changing(MANUAL_SETTINGS),
+        Command::Export { .. } | Command::Show { .. } => Inputs::through("manual"),
+        // They go on from the manual as it was built, and may be told to build it otherwise.
+        Command::Stats { .. } | Command::Sources { .. } | Command::Import { .. } | Command::Add(_) => {
+            Inputs::through("manual").changing(MANUAL_SETTINGS)
+        }
+    };
+    run.require_within(&inputs.sections(), "manual")?;
+    RunArgs { set: [&run.set[..], &flags].concat(), ..run.clone() }.resolve_reading(&inputs)
+}
+
 fn main() -> ExitCode {
     let mut cli = command_line::parse::<Cli>();
     cli.run.set = command_line::every_set();
-    cli.run.set.extend(cli.command.iter().flat_map(Command::overrides));
     exit_code(|| {
-        let run = match &cli.command {
-            None | Some(Command::Build { output: None, .. }) => cli.run.resolve_stage("manual")?,
-            Some(Command::Build { .. }) => cli.run.resolve_reading(&Inputs::of("manual"))?,
-            Some(Command::Diff { .. }) => cli.run.resolve()?,
-            Some(Command::Export { .. } | Command::Show { .. }) => {
-                cli.run.resolve_reading(&Inputs::through("manual"))?
-            }
-            // They go on from the manual as it was built, and may be told to build it otherwise.
-            Some(Command::Stats { .. } | Command::Sources { .. } | Command::Import { .. } | Command::Add(_)) => {
-                cli.run.resolve_reading(&Inputs::through("manual").changing(&["manual", "recipe", "sample"]))?
-            }
-        };
+        // The profile and the `SOURCES` file are inputs too.
+        let _reads = Reads::watch();
+        let run = resolve(&cli)?;
         let printed = match cli.command {
             None | Some(Command::Build { output: None, .. }) => return manual::run(&run),
             Some(Command::Build { output: Some(path), .. }) => return manual::write_copy(&run, &path),
-            Some(Command::Export { file, format }) => return Ok(manual::export(&run, file.as_deref(), format)?),
+            Some(Command::Export { file, format, overwrite }) => {
+                return Ok(manual::export(&run, file.as_deref(), format, overwrite)?);
+            }
             Some(Command::Stats { sizes, few, json, .. }) => {
                 let stats = manual::stats(&run, &sizes, few)?;
                 if json { serde_json::to_string_pretty(&stats)? } else { stats.to_string() }
@@ -180,7 +198,7 @@ fn main() -> ExitCode {
             Some(Command::Sources { json }) => manual::sources(&run, json)?,
             Some(Command::Show { object, examples, json }) => manual::show(&run, &object, examples, json)?,
             Some(Command::Diff { old, new }) => manual::diff(&old, &new)?,
-            Some(Command::Import { file }) => manual::import(&run, &file)?,
+            Some(Command::Import { file, remove_missing }) => manual::import(&run, &file, remove_missing)?,
             Some(Command::Add(additions)) => manual::add(&run, &additions)?,
         };
         Ok(output::print(printed)?)

@@ -47,7 +47,11 @@ fn main() -> ExitCode {
     exit_code(|| {
         let run = match cli.command {
             None => cli.run.resolve_stage("shards")?,
-            Some(_) => cli.run.resolve_reading(&Inputs::through("shards"))?,
+            Some(_) => {
+                let inputs = Inputs::through("shards");
+                cli.run.require_within(&inputs.sections(), "shards stats` or `verify")?;
+                cli.run.resolve_reading(&inputs)?
+            }
         };
         Ok(match cli.command {
             None => shards::run_share(&run, cli.shard),

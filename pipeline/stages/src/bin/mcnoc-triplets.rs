@@ -60,6 +60,9 @@ fn main() -> ExitCode {
     let mut cli = command_line::parse::<Cli>();
     cli.run.set = command_line::every_set();
     exit_code(|| {
+        if let Some(Command::Parse { .. } | Command::Bench { .. }) = cli.command {
+            cli.run.require_within(&["parser.file"], "triplets parse` or `bench")?;
+        }
         let run = if cli.command.is_none() { cli.run.resolve_stage("triplets")? } else { cli.run.resolve()? };
         let load = || ParserFile::read(&run.config.parser)?.load();
         Ok(match cli.command {

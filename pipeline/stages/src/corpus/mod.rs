@@ -9,15 +9,14 @@ mod wikitext;
 mod wiktextract;
 mod wiktionary;
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::ops::ControlFlow::{Break, Continue};
 
 use mcnoc_schemas::config::TextSource;
 use mcnoc_schemas::table::{PartWriter, Reader, Sentence, Writer};
-use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Role, Run, Sources, Stage};
+use mcnoc_schemas::{Counts, Error, Layout, Result, Role, Run, Sources, Stage};
 
-use crate::dataset;
+use crate::dataset::Evaluated;
 use crate::rejects::Rejects;
 use records::{Accept, Record};
 pub(crate) use wiktionary::DEFINITIONS;
@@ -46,20 +45,30 @@ fn chosen(run: &Run, sources: &Sources) -> Result<Vec<TextSource>> {
     Ok(chosen)
 }
 
-/// Writes `corpus/`, `definitions.parquet` and `corpus-rejects.jsonl`. Text about a val or test image is left out.
+/// Whether the corpus has the user's own text.
+pub(crate) fn has_own_text(run: &Run, sources: &Sources) -> bool {
+    run.config.corpus.sources.contains(&TextSource::Domain) && sources.names(Role::DomainText)
+}
+
+/// Writes `corpus/`, `definitions.parquet` and `corpus-rejects.jsonl`. Text about a val or test image is left out, and
+/// so is own text that repeats a caption of one.
 pub fn run(run: &Run) -> Result<()> {
     let sources = run.sources()?;
     let settings = &run.config.corpus;
     let chosen = chosen(run, &sources)?;
-    let mut stage = Stage::new(run.out.root(), "corpus", 4).setting("corpus", settings);
-    for role in chosen.iter().flat_map(|&source| roles(source)).copied().chain(dataset::dividing_role(run, &sources)) {
+    let has_own_text = has_own_text(run, &sources);
+    // Revision 5 changes only how own text is read.
+    let mut stage = Stage::new(run.out.root(), "corpus", if has_own_text { 5 } else { 4 }).setting("corpus", settings);
+    let captions = Evaluated::caption_role(run, &sources).filter(|_| has_own_text);
+    let of_evaluated = Evaluated::dividing_role(run, &sources).into_iter().chain(captions);
+    for role in chosen.iter().flat_map(|&source| roles(source)).copied().chain(of_evaluated) {
         stage = stage.input(role, sources.require(role)?);
     }
     stage.output(Layout::CORPUS).output(Layout::DEFINITIONS).output(Layout::REJECTS).run(|staging, counts| {
         let mut definitions = Writer::new(&staging.join(Layout::DEFINITIONS), None);
         let mut writer = PartWriter::new(staging, Layout::CORPUS, settings.sentences_per_part, None);
         let mut rejects = Rejects::create(&staging.join(Layout::REJECTS), "corpus.max_rejects", settings.max_rejects)?;
-        let evaluated = dataset::evaluated(run, &sources)?;
+        let evaluated = Evaluated::read(run, &sources, has_own_text)?;
         for &source in &chosen {
             gather(run, &sources, source, &evaluated, &mut rejects, counts, |sentence| {
                 if sentence.source == DEFINITIONS { definitions.push(sentence) } else { writer.push(sentence) }
@@ -75,21 +84,32 @@ pub(crate) fn gather(
     run: &Run,
     sources: &Sources,
     source: TextSource,
-    evaluated: &HashSet<ImageId>,
+    evaluated: &Evaluated,
     rejects: &mut Rejects,
     counts: &mut Counts,
     mut keep: impl FnMut(Sentence) -> Result<()>,
 ) -> Result<()> {
     let mut kept = 0;
+    let mut repeats = 0;
     read(run, sources, source, &mut |record| {
         for mut sentence in rejects.sift(record)?.unwrap_or_default() {
             sentence.text = sentence.text.split_whitespace().collect::<Vec<_>>().join(" ");
+            if source == TextSource::Domain
+                && !evaluated.has_image(sentence.image_id)
+                && let Some(rest) = evaluated.without_repeats(&sentence.text)
+            {
+                repeats += 1;
+                if rest.is_empty() || sentence.conllu.is_some() {
+                    continue;
+                }
+                sentence.text = rest;
+            }
             if sentence.text.is_empty() {
                 counts.discard("empty sentences", 1);
             } else if sentence.source == DEFINITIONS {
                 counts.keep("definitions", 1);
                 keep(sentence)?;
-            } else if sentence.image_id.is_some_and(|id| evaluated.contains(&id)) {
+            } else if evaluated.has_image(sentence.image_id) {
                 counts.discard("sentences about a val or test image", 1);
             } else {
                 kept += 1;
@@ -100,7 +120,8 @@ pub(crate) fn gather(
     })?;
     counts.discard(&format!("damaged {} records, listed in {}", source.name(), Layout::REJECTS), rejects.end_source()?);
     counts.keep(&format!("{} sentences", source.name()), kept);
-    if kept == 0 { Err(no_sentence(sources, source)?) } else { Ok(()) }
+    counts.discard("own sentences that repeat a val or test caption", repeats);
+    if kept == 0 && repeats == 0 { Err(no_sentence(sources, source)?) } else { Ok(()) }
 }
 
 fn no_sentence(sources: &Sources, source: TextSource) -> Result<Error> {

@@ -1,15 +1,18 @@
 //! Which images a run has, with their captions and their splits.
 
+mod evaluated;
 pub(crate) mod feature_kind;
 pub(crate) mod split;
 pub(crate) mod word_vectors;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use mcnoc_schemas::config::{DatasetKind, TrainingImages};
 use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Run, Sources, Split};
 
 use mcnoc_schemas::table::captions::{self, Described};
+
+pub(crate) use evaluated::Evaluated;
 
 /// Of images that nothing divides, one in this many goes to val and one to test.
 const ONE_IN: i64 = 10;
@@ -101,20 +104,4 @@ fn divide(run: &Run, sources: &Sources, mut described: BTreeMap<ImageId, Describ
         )),
         None => Ok(images),
     }
-}
-
-/// The role whose file says which COCO images are in val and test, if any does.
-pub(crate) fn dividing_role(run: &Run, sources: &Sources) -> Option<Role> {
-    let roles = [Role::CocoSplit, Role::CocoCaptions].into_iter();
-    roles.filter(|_| run.config.dataset.kind == DatasetKind::Split).find(|&role| sources.names(role))
-}
-
-/// The val and test images, about which no text may enter the manual.
-pub(crate) fn evaluated(run: &Run, sources: &Sources) -> Result<HashSet<ImageId>> {
-    let splits = match dividing_role(run, sources) {
-        Some(Role::CocoSplit) => split::read(sources.require(Role::CocoSplit)?)?,
-        Some(_) => Group::Coco.images(run, sources)?.into_iter().map(|(id, (split, _))| (id, split)).collect(),
-        None => BTreeMap::new(),
-    };
-    Ok(splits.into_iter().filter(|&(_, split)| split != Split::Train).map(|(id, _)| id).collect())
 }

@@ -90,7 +90,9 @@ fn count_file(folder: &str) -> String {
 
 /// Records how many tables `folder` has when every worker has finished, and removes any more.
 fn finish(out: &Path, folder: &str, parts: usize) -> Result<()> {
-    output::write_json(&out.join(count_file(folder)), &parts)?;
+    let path = out.join(count_file(folder));
+    output::write_json(&path, &parts)?;
+    mcnoc_schemas::runner::note_written(out, [path])?;
     Stage::retire_parts(out, folder, parts)
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use mcnoc_compute::Device;
 use mcnoc_schemas::config::FetchSettings;
-use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::{Reads, output};
 use mcnoc_schemas::table::{self, Word};
 use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role, Run};
 use mcnoc_vision::{ModelFiles, NameEncoder};
@@ -51,7 +51,7 @@ pub(super) fn encode(files: &ModelFiles, names: &[String], device: Device) -> an
 
 /// Writes vectors in GloVe's text format: of the names in `words`, or else of the run's classes and vocabulary.
 pub fn write_vectors(run: &Run, words: Option<&Path>, path: &Path, device: Device) -> anyhow::Result<()> {
-    output::refuse_to_replace(path, words)?;
+    let reads = Reads::watch();
     let mut names = BTreeSet::new();
     if let Some(words) = words {
         names.extend(read_names(words)?.iter().map(|name| name.to_lowercase()));
@@ -70,7 +70,9 @@ pub fn write_vectors(run: &Run, words: Option<&Path>, path: &Path, device: Devic
         vector.iter().fold(name.split_whitespace().collect::<Vec<_>>().join("_"), |line, x| line + &format!(" {x:.5}"))
             + "\n"
     };
-    output::write(path, names.iter().zip(encode(&model(run)?, &names, device)?).map(line).collect::<String>())?;
+    let files = model(run)?;
+    reads.refuse_to_replace(path)?;
+    output::write(path, names.iter().zip(encode(&files, &names, device)?).map(line).collect::<String>())?;
     info!("vectors: {} names in {}", names.len(), path.display());
     Ok(())
 }

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use mcnoc_schemas::io::input;
-use mcnoc_schemas::{Result, Run, cache_folder};
+use mcnoc_schemas::runner::claim;
+use mcnoc_schemas::{Layout, Result, Run, Sources, cache_folder};
 
 pub(super) struct Cache(PathBuf);
 
@@ -12,10 +13,20 @@ impl Cache {
         cache_folder().map(Self)
     }
 
-    /// Keeps `mcnoc storage --free` from the download in `folder` while `run` is there. Nothing is ever freed from a
-    /// cache that cannot be written.
+    /// Keeps `mcnoc storage --free` from the download in `folder` while `run` or its lock file needs it. Nothing is ever
+    /// freed from a cache that cannot be written.
     pub(super) fn claim(folder: &Path, run: &Run) {
-        _ = mcnoc_schemas::runner::claim(folder, run.out.root());
+        let lock = Some(Path::new(&run.config.fetch.lock)).filter(|lock| !lock.as_os_str().is_empty());
+        lock.into_iter().chain([run.out.root()]).for_each(|claimant| _ = claim(folder, claimant));
+    }
+
+    /// Claims for `run` each download that its `local` sources name where it lies in the cache.
+    pub(super) fn claim_named(&self, local: &Sources, run: &Run) {
+        let Ok(cache) = self.0.canonicalize() else { return };
+        for path in local.listed().flat_map(|(_, path)| path.canonicalize()) {
+            let folders = path.ancestors().take_while(|&folder| folder != cache && folder.starts_with(&cache));
+            folders.filter(|folder| folder.join(Layout::STATE).exists()).for_each(|folder| Self::claim(folder, run));
+        }
     }
 
     pub(super) fn folder(&self) -> &Path {

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 
 use mcnoc_download::Downloader;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::{Error, Layout, Result, Run, is_planning};
+use mcnoc_schemas::{Error, Layout, Result, Run, Sources, is_planning};
 use tracing::error;
 
 pub(crate) use photos::listed_photos;
@@ -49,7 +49,9 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
         }
         return Ok(());
     }
-    let mut paths = Paths::new();
+    Cache::locate().iter().for_each(|cache| cache.claim_named(&plan.local, run));
+    let others = fetched_for_other_goals(run, goal, &plan);
+    let mut paths = others.clone();
     if !plan.downloads.is_empty() {
         let cache = Cache::locate()?;
         let (large, small): (Vec<_>, Vec<_>) =
@@ -59,7 +61,7 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
             record(run, &paths)?;
             failures.extend(probe::all(run, &plan, &large, &cache).into_iter().filter_map(|(_, found)| found.err()));
             report(failures)?;
-            paths.clear();
+            paths = others;
         }
         report(get(run, goal, &Vec::from_iter(&plan.downloads), &cache, &mut paths)?)?;
     }
@@ -72,6 +74,19 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
         record(run, &paths)?;
     }
     Ok(())
+}
+
+/// Work outside the pipeline keeps the downloads that the run has fetched for its stages.
+fn fetched_for_other_goals(run: &Run, goal: Goal, plan: &Plan) -> Paths {
+    let mut paths = Paths::new();
+    if !matches!(goal, Goal::All | Goal::Manual) {
+        let renewed = goal.roles(run, &plan.local);
+        let fetched = Sources::read(&run.out.path(Layout::FETCHED)).unwrap_or_default();
+        for (role, path) in fetched.listed().filter(|(role, _)| !renewed.contains(role)) {
+            paths.entry(role.name()).or_default().push(path.to_owned());
+        }
+    }
+    paths
 }
 
 /// Adds each of `downloads` that it gets to `paths`, and returns the failures of the others.

@@ -6,7 +6,7 @@ use std::thread;
 
 use mcnoc_download::{Downloader, Remote};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::{note_progress, progress_bar};
+use mcnoc_schemas::runner::{note_progress, note_written, progress_bar};
 use mcnoc_schemas::table::captions::Described;
 use mcnoc_schemas::{Error, Result, Run};
 use tracing::{info, warn};
@@ -66,6 +66,7 @@ pub(crate) fn listed_photos<'a>(run: &Run, role: &str, images: impl Iterator<Ite
     let (folder, mut wanted) = remotes(role, images)?;
     let _guard = output::lock(&folder.join(".lock"), || info!("fetch: waiting for another run that downloads photos"))?;
     Cache::claim(&folder, run);
+    _ = note_written(&folder, wanted.iter().map(|photo| photo.path.clone()));
     let listed = wanted.len();
     wanted.retain(|photo| !photo.path.exists());
 

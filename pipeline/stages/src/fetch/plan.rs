@@ -8,7 +8,7 @@ use mcnoc_schemas::{Error, Result, Role, Run, Sources};
 
 use super::cache::Cache;
 use super::catalogue::{Catalogue, Entry};
-use crate::dataset::Group;
+use crate::dataset::{Evaluated, Group};
 use crate::{corpus, shards};
 
 /// Read where there is a file, and done without where there is none.
@@ -51,6 +51,9 @@ impl Goal {
         let mut roles =
             BTreeSet::from([Role::CocoInstances, Role::CocoSplit, Role::OpenImagesClasses, Role::OpenImagesHierarchy]);
         roles.extend(run.config.corpus.sources.iter().flat_map(|&source| corpus::roles(source)));
+        if corpus::has_own_text(run, sources) {
+            roles.extend(Evaluated::caption_role(run, sources));
+        }
         if self == Self::All {
             roles.insert(Role::WordVectors);
             roles.extend(shards::text::roles(run));

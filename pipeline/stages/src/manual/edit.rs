@@ -12,10 +12,15 @@ use mcnoc_schemas::{ClassTable, Counts, Error, Run};
 use tracing::warn;
 
 use super::edits::{Edit, Edits, USER, completed};
-use super::{Key, diff, key, prepare, sample, select, whole};
+use super::{Key, diff, key, prepare, sample, select, sheets, whole};
 use crate::corpus::domain;
+use crate::dataset::Evaluated;
 use crate::parser::ParserFile;
-use crate::{dataset, triplets};
+use crate::triplets;
+
+/// An import that removes more than this many triplets, and more than this share of the manual, is a mass removal.
+const FEW_REMOVALS: usize = 3;
+const MASS_REMOVAL_SHARE: f64 = 0.1;
 
 fn by_key(manual: Vec<ManualEntry>) -> BTreeMap<Key, ManualEntry> {
     manual.into_iter().map(|entry| (key(&entry), entry)).collect()
@@ -29,12 +34,12 @@ fn commit(run: &Run, classes: &ClassTable, before: &[ManualEntry], edits: &Edits
     Ok(format!("{changes}\nEvery build applies the {} edits in {}", edits.0.len(), Edits::path(run).display()))
 }
 
-/// Makes the manual what the CSV or TSV file `path` says.
-pub fn import(run: &Run, path: &Path) -> Result<String> {
+/// Makes the manual what the CSV or TSV file `path` says. A mass removal needs `remove_missing`.
+pub fn import(run: &Run, path: &Path, remove_missing: bool) -> Result<String> {
     if sample::is_partial(&run.config) {
         let problem = "a file replaces the whole manual, not a sample or a control, as this run has";
-        let remedy = "run `make manual` without manual.fraction, manual.control and sample.*, and export, edit and \
-            import that. Set them again afterwards";
+        let remedy = "run `make manual` with manual.fraction=1, manual.control=none and no sample.*, and export, edit \
+            and import that. Set them again afterwards";
         return Err(Error::setting("manual", problem, remedy).into());
     }
     let classes = prepare(run)?;
@@ -61,6 +66,12 @@ pub fn import(run: &Run, path: &Path) -> Result<String> {
         }
         wanted.entry(key(&entry)).or_insert(completed(entry));
     }
+    let removals = known.keys().filter(|key| !wanted.contains_key(*key)).count();
+    if !remove_missing && removals > FEW_REMOVALS && removals as f64 > MASS_REMOVAL_SHARE * known.len() as f64 {
+        let problem = format!("it lacks {removals} of the manual's {} triplets, which an import removes", known.len());
+        let remedy = "to add its rows, use `manual add --triplets FILE`. To remove the others, add --remove-missing";
+        return Err(Error::input(path, problem, remedy).into());
+    }
     let mut edits = Edits::default();
     let removed = parsed.iter().filter(|(key, _)| !wanted.contains_key(*key)).map(|(key, entry)| (true, key, entry));
     let set =
@@ -69,7 +80,7 @@ pub fn import(run: &Run, path: &Path) -> Result<String> {
         let example = earlier.0.get(key).map(|edit| edit.example.clone()).unwrap_or_default();
         edits.insert(Edit { removes, entry: entry.clone(), example });
     }
-    commit(run, &classes, &before, &edits)
+    commit(run, &classes, &before, &edits).inspect(|_| sheets::remember(path))
 }
 
 /// What `mcnoc-manual add` is given.
@@ -142,12 +153,16 @@ fn parse_sentences(run: &Run, classes: &ClassTable, additions: &Additions) -> Re
             Ok(ControlFlow::Continue(()))
         })?;
     }
-    if sentences.iter().any(|sentence| sentence.image_id.is_some()) {
-        let evaluated = dataset::evaluated(run, &run.sources()?)?;
-        let is_evaluated = |sentence: &mut Sentence| sentence.image_id.is_some_and(|id| evaluated.contains(&id));
-        sentences
-            .extract_if(.., is_evaluated)
-            .for_each(|left| warn!("add: left out {:?}, about a val or test image", left.text));
+    if !sentences.is_empty() {
+        let evaluated = Evaluated::read(run, &run.sources()?, true)?;
+        sentences.retain_mut(|sentence| {
+            let is_about_one = evaluated.has_image(sentence.image_id);
+            let rest = if is_about_one { Some(String::new()) } else { evaluated.without_repeats(&sentence.text) };
+            let Some(rest) = rest else { return true };
+            warn!("add: left out what {:?} says about a val or test image", sentence.text);
+            sentence.text = rest;
+            !sentence.text.is_empty() && sentence.conllu.is_none()
+        });
     }
     let parser = ParserFile::read(&run.config.parser)?.load()?;
     let mut found = Vec::new();

@@ -17,6 +17,7 @@ mod export;
 mod junk;
 mod sample;
 mod select;
+mod sheets;
 mod show;
 mod sources;
 mod stats;
@@ -25,7 +26,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::{Reads, note_read, output};
 use mcnoc_schemas::table::{self, ManualEntry, relations};
 use mcnoc_schemas::{ClassTable, Counts, Layout, Outcome, Run, Stage};
 use tracing::info;
@@ -67,21 +68,22 @@ fn with_inputs(stage: Stage, run: &Run) -> Result<Stage> {
 /// Writes the manual to `path`, and leaves the run's own as it is.
 pub fn write_copy(run: &Run, path: &Path) -> Result<()> {
     let mut counts = Counts::default();
-    refuse_to_replace(run, path)?;
+    let reads = Reads::watch();
     let unwritable = |cause| mcnoc_schemas::Error::writing(path, cause);
     let scratch = tempfile::tempdir().map_err(unwritable)?;
     write(run, &prepare(run)?, &scratch.path().join(Layout::MANUAL), &mut counts)?;
+    refuse_to_replace(&reads, run, path)?;
     output::write(path, std::fs::read(scratch.path().join(Layout::MANUAL)).map_err(unwritable)?)?;
     info!("{}: {counts}", path.display());
     Ok(())
 }
 
-/// Fails if `path` is the run's manual, or a file of the user's that it is made from.
-fn refuse_to_replace(run: &Run, path: &Path) -> mcnoc_schemas::Result<()> {
-    output::refuse_to_replace(
-        path,
-        [run.out.path(Layout::MANUAL), Edits::path(run), run.config.manual.objects_file.clone().into()],
-    )
+/// Fails if `path` has been read, or is the run's manual or a file that this is made from.
+fn refuse_to_replace(reads: &Reads, run: &Run, path: &Path) -> mcnoc_schemas::Result<()> {
+    let sources = run.sources().unwrap_or_default();
+    let files = [run.out.path(Layout::MANUAL), Edits::path(run), run.config.manual.objects_file.clone().into()];
+    files.iter().map(AsRef::as_ref).chain(sources.listed().map(|(_, file)| file)).for_each(note_read);
+    reads.refuse_to_replace(path)
 }
 
 /// Brings the counts up to date, and returns the class table.

@@ -6,7 +6,6 @@ use std::fmt;
 use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
 use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Manifest, Result, Run, Split};
 use serde::Serialize;
-use tracing::warn;
 
 use super::labels;
 use super::names::ListedNames;
@@ -102,9 +101,11 @@ pub fn verify(run: &Run) -> Result<String> {
         }
         Err(error) => problems.push(error.to_string().lines().next().unwrap_or_default().to_owned()),
     }
+    let mut verdict =
+        "The shards match their checksums, every image has features, and nothing leaks between splits".to_owned();
     match misjoins(run) {
         Ok(found) => problems.extend(found),
-        Err(error) => warn!("the joins are not checked, since their sources cannot be read: {error}"),
+        Err(error) => verdict += &format!(". The joins are not checked, since their sources cannot be read: {error}"),
     }
     problems.extend(
         manifest
@@ -114,9 +115,7 @@ pub fn verify(run: &Run) -> Result<String> {
             .map(|count| format!("{count} listed images have no features")),
     );
     if problems.is_empty() {
-        return Ok(
-            "The shards match their checksums, every image has features, and nothing leaks between splits".to_owned()
-        );
+        return Ok(verdict);
     }
     let problem =
         problems.iter().fold("the shards are not sound".to_owned(), |text, problem| text + "\n    " + problem);

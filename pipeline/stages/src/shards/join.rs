@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
+use mcnoc_schemas::Role;
 use mcnoc_schemas::config::MissingFeatures;
 use mcnoc_schemas::runner::note_progress;
 use mcnoc_schemas::table::captions::Described;
@@ -10,7 +11,6 @@ use mcnoc_schemas::table::coco::Objects;
 use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
 use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Split};
 use rayon::prelude::*;
-use tracing::warn;
 
 use super::labels::{self, Label};
 use super::names::ListedNames;
@@ -62,7 +62,9 @@ impl<'a> Join<'a> {
     pub(super) fn new(job: &'a Job, chosen: Vec<Images>, counts: &mut Counts) -> Result<Self> {
         let objects = labels::boxes(job.sources, job.classes, &chosen[0])?;
         if objects.as_ref().is_some_and(HashMap::is_empty) {
-            warn!("shards: {}", labels::NO_MATCH);
+            let remedy = "name the boxes of these images, or for a run without boxes leave `coco_instances` out of \
+                SOURCES and set downloads.coco_instances=none";
+            return Err(Error::input(job.sources.require(Role::CocoInstances)?, labels::NO_MATCH, remedy));
         }
         let mut join = Self {
             job,

@@ -8,8 +8,7 @@ use mcnoc_schemas::{ClassId, ClassTable, Corners, ImageId, Result, Role, Sources
 
 use crate::dataset::Images;
 
-pub(super) const NO_MATCH: &str =
-    "no image of `coco_instances` has the file name or the id of a captioned one, so no box is used";
+pub(super) const NO_MATCH: &str = "no image of `coco_instances` has the file name or the id of a captioned one";
 
 /// The instance boxes of `images`, unless the run has no file of them, or one of only categories.
 pub(super) fn boxes(

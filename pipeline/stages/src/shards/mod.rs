@@ -71,7 +71,7 @@ pub fn run_share(run: &Run, share: Share) -> Result<()> {
 /// `tables` are the features of each group of images.
 fn declare(run: &Run, sources: &Sources, tables: &[Vec<PathBuf>]) -> Result<Stage> {
     let config = &run.config;
-    let mut stage = Stage::new(run.out.root(), "shards", 5)
+    let mut stage = Stage::new(run.out.root(), "shards", 6)
         .input("classes", &run.out.path(Layout::CLASSES))
         .setting("dataset", &config.dataset)
         .setting("shards", &config.shards)

@@ -10,8 +10,9 @@ use mcnoc_schemas::table::{PartWriter, PhotolessText, captions};
 use mcnoc_schemas::{ClassTable, Corners, Counts, Error, HeldOut, ImageId, Layout, Result, Role, Run, Sources};
 
 use super::vocabulary::WordCounts;
+use crate::corpus;
+use crate::dataset::Evaluated;
 use crate::rejects::Rejects;
-use crate::{corpus, dataset};
 
 const TEXTS_A_TABLE: usize = 100_000;
 
@@ -45,7 +46,7 @@ impl TextWriter<'_> {
     /// Writes `shards/text/`, and counts its words. Nothing in it is about a val or test image, or names a held-out object.
     pub(super) fn write(&self, staging: &Path, words: &mut WordCounts, counts: &mut Counts) -> Result<()> {
         let Self { run, sources, .. } = *self;
-        let evaluated = dataset::evaluated(run, sources)?;
+        let evaluated = Evaluated::read(run, sources, true)?;
         let mut writer = PartWriter::new(staging, Layout::TEXT, TEXTS_A_TABLE, None);
         let mut rejects =
             Rejects::create(&staging.join(Layout::TEXT_REJECTS), "corpus.max_rejects", run.config.corpus.max_rejects)?;
@@ -100,7 +101,7 @@ impl TextWriter<'_> {
 
     fn read_captions(
         &self,
-        evaluated: &HashSet<ImageId>,
+        evaluated: &Evaluated,
         counts: &mut Counts,
         mut keep: impl FnMut(PhotolessText) -> Result<()>,
     ) -> Result<()> {
@@ -109,7 +110,9 @@ impl TextWriter<'_> {
             |path| Instances::read(path)?.joined(path, self.classes, listed.iter().map(|(&id, image)| (id, image)));
         let boxed = self.sources.optional(Role::TextInstances)?.map(join).transpose()?.unwrap_or_default();
         for (id, image) in listed {
-            if evaluated.contains(&id) {
+            // Two images may share a caption by chance. One whose captions are mostly repeats is one under another id.
+            let repeats = image.captions.iter().filter(|caption| evaluated.without_repeats(caption).is_some()).count();
+            if evaluated.has_image(Some(id)) || 2 * repeats > image.captions.len() {
                 counts.discard("sentences about a val or test image", image.captions.len());
             } else if !self.trained.contains(&id) {
                 let (objects, boxes) = boxed.get(&id).map(|drawn| self.scaled(drawn)).unwrap_or_default();

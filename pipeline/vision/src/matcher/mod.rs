@@ -71,6 +71,7 @@ impl<B: Kernels> Towers<B> {
             let problem = format!("the model is of the type `{}`", config.model_type);
             return Err(Error::input(&config_path, problem, "name a SigLIP model in --matcher").at("`model_type`"));
         }
+        config.require_usual_towers(&config_path, Family::Siglip)?;
         let weights = Weights::<B>::open(&weights_path, Family::Siglip, device)?;
         let image = ImageTower::load(&weights, config.vision_config.num_attention_heads.unwrap_or(DEFAULT_HEADS))?;
         let text_heads = config.text_config.num_attention_heads.unwrap_or(DEFAULT_HEADS);

@@ -14,12 +14,13 @@ use crate::encoder::{Encoder, unit};
 use crate::weights::{Linear, Weights};
 
 const TOWER: &str = "text_model";
-/// It ends a text, and pads it.
-const END: &str = "</s>";
 
 pub(super) struct TextTower<B: Backend> {
     tokeniser: Tokenizer,
+    /// The token that ends a text.
     end: u32,
+    /// SigLIP pads with its end token, and SigLIP 2 with another.
+    padding: u32,
     embedding: Tensor<B, 2>,
     /// `[length, width]`.
     positions: Tensor<B, 2>,
@@ -32,13 +33,22 @@ impl<B: Kernels> TextTower<B> {
     /// Its vectors must have `vector_width` values.
     pub(super) fn load(weights: &Weights<B>, tokeniser_path: &Path, heads: usize, vector_width: usize) -> Result<Self> {
         let refuse = |problem: String| Error::input(tokeniser_path, problem, "take it from the model itself");
-        let tokeniser = Tokenizer::from_file(tokeniser_path).map_err(|cause| refuse(cause.to_string()))?;
+        let mut tokeniser = Tokenizer::from_file(tokeniser_path).map_err(|cause| refuse(cause.to_string()))?;
+        let padding = tokeniser.get_padding().map(|padding| padding.pad_id);
+        tokeniser.with_padding(None);
+        let end = match *tokeniser.encode("", true).unwrap_or_default().get_ids() {
+            [end] => end,
+            _ => return Err(refuse("it does not end a text with one token, as SigLIP's does".to_owned())),
+        };
+        let padding = padding.or_else(|| tokeniser.token_to_id(&padding_token(tokeniser_path)?)).unwrap_or(end);
         let embedding = weights.tensor(&format!("{TOWER}.embeddings.token_embedding.weight"), [0, 0])?;
         let [size, width] = embedding.dims();
-        let fits = tokeniser.get_vocab(true).values().all(|&id| (id as usize) < size);
-        let end = tokeniser.token_to_id(END).filter(|_| fits);
+        if tokeniser.get_vocab(true).into_values().chain([end, padding]).any(|id| id as usize >= size) {
+            return Err(refuse("it is not the vocabulary of these weights".to_owned()));
+        }
         Ok(Self {
-            end: end.ok_or_else(|| refuse("it is not the vocabulary of these weights".to_owned()))?,
+            end,
+            padding,
             tokeniser,
             embedding,
             positions: weights.tensor(&format!("{TOWER}.embeddings.position_embedding.weight"), [0, width])?,
@@ -63,9 +73,23 @@ impl<B: Kernels> TextTower<B> {
     }
 
     fn padded_ids(&self, text: &str, length: usize) -> Vec<i32> {
-        let mut ids = self.tokeniser.encode(text, false).unwrap_or_default().get_ids().to_vec();
+        // Both generations were trained on lower case, which SigLIP 2's tokeniser leaves to its caller.
+        let mut ids = self.tokeniser.encode(text.to_lowercase(), false).unwrap_or_default().get_ids().to_vec();
         ids.truncate(length - 1);
-        ids.resize(length, self.end);
+        ids.push(self.end);
+        ids.resize(length, self.padding);
         ids.into_iter().map(u32::cast_signed).collect()
     }
+}
+
+/// The padding token that a `tokenizer_config.json` beside the tokeniser names.
+fn padding_token(tokeniser_path: &Path) -> Option<String> {
+    #[derive(serde::Deserialize)]
+    struct TokeniserConfig {
+        pad_token: String,
+    }
+    let path = tokeniser_path.with_file_name("tokenizer_config.json");
+    mcnoc_schemas::io::json::read::<TokeniserConfig>(&path, "a tokeniser's settings")
+        .ok()
+        .map(|config| config.pad_token)
 }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use zip::ZipArchive;
 
-use crate::io::input;
+use crate::io::{input, note_read};
 use crate::{Error, Result};
 
 /// Those of JPEG, PNG and WebP photos.
@@ -94,8 +94,9 @@ impl Bundle {
 
     /// The whole of a member.
     pub fn read(&self, member: &Member) -> io::Result<Vec<u8>> {
+        note_read(&member.path);
         match member.place {
-            None => read_bounded(File::open(&member.path)?),
+            None => read_photo_file(&member.path),
             Some((archive, index)) => {
                 read_bounded(self.archives[archive].lock().unwrap_or_else(PoisonError::into_inner).by_index(index)?)
             }
@@ -103,11 +104,27 @@ impl Bundle {
     }
 }
 
+fn too_large() -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {} MiB", MOST_BYTES >> 20))
+}
+
+/// The whole of the photo or array at `path`. It refuses a file that is too large before it reads any of it, and a
+/// named pipe or a device, which might never end. Standard input and a shell's `<(…)` are read.
+pub fn read_photo_file(path: &Path) -> io::Result<Vec<u8>> {
+    note_read(path);
+    let metadata = path.metadata()?;
+    let is_handed_over = path == "/dev/stdin" || path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd");
+    if !metadata.is_file() && !metadata.is_dir() && !is_handed_over {
+        return Err(io::Error::new(io::ErrorKind::Unsupported, "it is a pipe or a device, and no file"));
+    }
+    if metadata.len() > MOST_BYTES { Err(too_large()) } else { read_bounded(File::open(path)?) }
+}
+
 /// The whole of a photo or an array, if it is not impossibly large.
 pub fn read_bounded(file: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if file.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MOST_BYTES >> 20)));
+        return Err(too_large());
     }
     Ok(bytes)
 }

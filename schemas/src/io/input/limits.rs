@@ -9,11 +9,21 @@ pub(super) const SMALL_FILE_BYTES: u64 = 64 << 20;
 /// A packed file may unpack to this many times its size, and [`UNPACKED_BYTES`] more. Text packs about tenfold.
 pub(super) const UNPACKED_RATIO: u64 = 200;
 pub(super) const UNPACKED_BYTES: u64 = 256 << 20;
+/// A file under this size is unpacked once for a trial, which takes a few seconds at the most.
+pub(super) const TRIED_BYTES: u64 = 8 << 20;
 /// No text has this much white space in one stretch, and reading it line by line is slow.
 const BLANK_BYTES: u64 = 4 << 20;
 
 fn too_large(what: &str, bytes: u64) -> io::Error {
     io::Error::new(io::ErrorKind::FileTooLarge, format!("{what} more than {} MiB", bytes >> 20))
+}
+
+/// Fails if `bytes` go past their limit. Any other fault is left to the reader, which knows its line.
+pub(super) fn try_unpacking(mut bytes: Limited<impl Read>) -> io::Result<()> {
+    match io::copy(&mut bytes, &mut io::sink()) {
+        Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => Err(cause),
+        _ => Ok(()),
+    }
 }
 
 /// The next line with its line feed, or nothing at the end.

@@ -14,9 +14,10 @@ use std::path::{Path, PathBuf};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use bundle::{ALL_PHOTO_ENDINGS, Bundle, Member, PHOTO_ENDINGS, read_bounded};
+pub use bundle::{ALL_PHOTO_ENDINGS, Bundle, Member, PHOTO_ENDINGS, read_bounded, read_photo_file};
 pub use sheet::{Row, Sheet};
 
+use super::note_read;
 use crate::{Error, Result};
 use archive::Archive;
 use limits::{Limited, NotBlank};
@@ -44,15 +45,21 @@ pub fn open(path: &Path) -> Result<Stream> {
 /// Opens `path` like [`open`], for the kinds of file that may be empty.
 pub fn open_or_empty(path: &Path) -> Result<Stream> {
     let failed = |cause: io::Error| Error::reading(path, &cause);
+    note_read(path);
     let file = path.ancestors().find(|outer| outer.is_file());
-    let bytes = match file.map(Archive::open).transpose().map_err(failed)? {
-        Some(Some(archive)) => archive.read(path)?,
-        _ => Box::new(File::open(path).map_err(failed)?),
+    let open_packed = || match file.map(Archive::open).transpose().map_err(failed)? {
+        Some(Some(archive)) => archive.read(path),
+        _ => Ok(Box::new(File::open(path).map_err(failed)?) as Box<dyn Read + Send>),
     };
     // A pipe has no size to go by.
     let packed = file.and_then(|file| file.metadata().ok()).map_or(u64::MAX, |metadata| metadata.len());
     let most = packed.saturating_mul(limits::UNPACKED_RATIO).saturating_add(limits::UNPACKED_BYTES);
-    let mut bytes = Limited::new(unpack(bytes).map_err(failed)?, most, "it unpacks to");
+    let unpacked = || Ok(Limited::new(unpack(open_packed()?).map_err(failed)?, most, "it unpacks to"));
+    // Unpacking is far quicker than parsing, so a small file that swells past the limit is found out beforehand.
+    if packed < limits::TRIED_BYTES {
+        limits::try_unpacking(unpacked()?).map_err(failed)?;
+    }
+    let mut bytes = unpacked()?;
     let mut start = Vec::new();
     bytes.by_ref().take(SAMPLED_BYTES).read_to_end(&mut start).map_err(failed)?;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -219,12 +226,11 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, zstd::encode_all(io::repeat(b'a').take(1 << 20), 1).unwrap().repeat(1000)).unwrap();
         let path = file.path();
+        assert!(open(path).err().unwrap().to_string().contains("unpacks to more"));
+        std::fs::write(&file, zstd::encode_all(io::repeat(b'a').take(1 << 20), 1).unwrap().repeat(100)).unwrap();
         let line = lines(path, open(path).unwrap()).next().unwrap().unwrap_err().to_string();
         assert!(line.contains("line 1: cannot read: a line has more than 64 MiB"), "{line}");
         assert!(read_text(path).unwrap_err().to_string().contains("the file has more than 64 MiB"));
-        assert!(
-            io::copy(&mut open(path).unwrap(), &mut io::sink()).unwrap_err().to_string().contains("unpacks to more")
-        );
     }
 
     #[test]

@@ -37,6 +37,10 @@ fn records<R: BufRead>(bytes: R, delimiter: u8, columns: usize) -> csv::ByteReco
 }
 
 impl Sheet {
+    /// The names of its columns, in lower case.
+    pub fn header(&self) -> &[String] {
+        &self.header
+    }
     /// Finds the header that has a column for each of `required`, under any of that entry's names.
     /// Names are given in lower case with underscores, and match any letter case and spaces.
     pub fn open(path: &Path, required: &[&[&str]]) -> Result<Self> {
@@ -71,11 +75,6 @@ impl Sheet {
             records(Box::new(Cursor::new(start).chain(stream)) as Box<dyn BufRead>, delimiter, header.len());
         records.nth(index);
         Ok(Some(Self { path: path.to_owned(), header, records }))
-    }
-
-    /// In lower case, with underscores.
-    pub(crate) fn header(&self) -> &[String] {
-        &self.header
     }
 
     /// The column that has the first of `names` to occur.

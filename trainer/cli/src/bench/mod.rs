@@ -101,7 +101,7 @@ impl Request {
     fn caption_seconds(&self, out: &Path, device: &OpenDevice) -> Result<f64> {
         const BATCHES: usize = 5;
         const USUAL_THRESHOLD: f32 = 0.2;
-        let run = RunArgs { profile: String::new(), sources: None, set: self.set.clone(), out: Some(out.to_owned()) };
+        let run = RunArgs { set: self.set.clone(), out: Some(out.to_owned()), ..RunArgs::default() };
         let Run { config, out, .. } = run.resolve()?;
         let model = mcnoc_train::read_checkpoint(&out.existing(Layout::CHECKPOINT, "train")?, &config.fetch)?.model;
         let decoder = Decoder::new(&model, device);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use mcnoc_model::{Captioned, Finalist, Grounds, Trace};
 use mcnoc_schemas::Corners;
-use mcnoc_train::{Belief, PhotoCaption, Region};
+use mcnoc_train::{Belief, ModelIdentity, PhotoCaption, Region};
 use serde::Serialize;
 
 /// The regions shown: the surest few, and none that the detector doubts more than this.
@@ -19,6 +19,8 @@ pub(super) struct Explanation {
     pub(super) file: String,
     #[serde(flatten)]
     pub(super) captioned: Captioned,
+    #[serde(flatten)]
+    written_by: ModelIdentity,
     threshold: f32,
     pub(super) regions: Vec<Region>,
     trace: Trace,
@@ -30,9 +32,10 @@ pub(super) fn label(belief: &Belief) -> String {
 }
 
 impl Explanation {
-    pub(super) fn new(path: &Path, PhotoCaption { captioned, threshold, regions, trace, .. }: PhotoCaption) -> Self {
+    pub(super) fn new(path: &Path, caption: PhotoCaption) -> Self {
+        let PhotoCaption { captioned, written_by, threshold, regions, trace, .. } = caption;
         let regions = regions.into_iter().filter(|region| region.score >= LEAST_SCORE).take(MOST_REGIONS).collect();
-        Self { file: path.display().to_string(), captioned, threshold, regions, trace }
+        Self { file: path.display().to_string(), captioned, written_by, threshold, regions, trace }
     }
 
     pub(super) fn to_json(&self, with_regions: bool) -> serde_json::Result<String> {
@@ -41,11 +44,13 @@ impl Explanation {
             file: &'a str,
             #[serde(flatten)]
             captioned: &'a Captioned,
+            #[serde(flatten)]
+            written_by: &'a ModelIdentity,
         }
         if with_regions {
             serde_json::to_string(self)
         } else {
-            serde_json::to_string(&Brief { file: &self.file, captioned: &self.captioned })
+            serde_json::to_string(&Brief { file: &self.file, captioned: &self.captioned, written_by: &self.written_by })
         }
     }
 

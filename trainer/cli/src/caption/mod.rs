@@ -1,21 +1,21 @@
 //! `mcnoc caption`: from photos to captions.
 
 mod drawing;
+mod drawings;
 mod explanation;
 mod stream;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use mcnoc_compute::Device;
 use mcnoc_schemas::io::{output, photo_files};
 use mcnoc_schemas::{Error, ImageId};
-use mcnoc_train::{CaptionError, CaptionOptions, Captioner, Photo, UserObject};
+use mcnoc_train::{CAPTION_SETTINGS, CaptionError, CaptionOptions, Captioner, Photo, UserObject};
 use tracing::error;
 
-use crate::model_flags::{Pretrained, unwrapped, with_model};
+use crate::model_flags::{ModelFlags, unwrapped};
 use drawing::Drawing;
+use drawings::Drawings;
 use explanation::Explanation;
 
 /// They share each pass over the generator's weights, and are all in memory at their full size.
@@ -27,9 +27,9 @@ pub struct Request {
     /// JPEG, PNG, WebP, GIF, BMP or TIFF files, or folders of them. With `-`, each line of standard input names one, and gets a line back
     #[arg(required = true, value_name = "PHOTO")]
     pub photos: Vec<PathBuf>,
-    /// An output folder, its run folder, a checkpoint, or the built-in `general` or `mini` [default: out/mini if it has one, or else `general`]
-    #[arg(long, value_name = "DIR")]
-    pub run: Option<PathBuf>,
+    /// An objects file, whose objects are added to all that the model knows. `mcnoc teach` writes one
+    #[arg(long, value_name = "FILE")]
+    pub objects: Option<PathBuf>,
     /// Look for this object and no other novel one. The model need never have heard of it. May be repeated
     #[arg(long, value_name = "NAME")]
     pub object: Vec<String>,
@@ -48,39 +48,20 @@ pub struct Request {
     /// Print one line of JSON for each photo
     #[arg(long)]
     pub json: bool,
-    /// Overrides, such as "decode.threshold=0.3 features.model=FOLDER"
-    #[arg(long, value_name = "KEY=VALUE")]
-    pub set: Vec<String>,
-    /// auto, cpu, cuda:N or wgpu
-    #[arg(long, default_value = "auto")]
-    pub device: Device,
-}
-
-/// Its further flags.
-#[derive(Debug, Default, clap::Args)]
-#[non_exhaustive]
-pub struct Additions {
-    /// An objects file, whose objects are added to all that the model knows. `mcnoc teach` writes one
-    #[arg(long, value_name = "FILE")]
-    pub objects: Option<PathBuf>,
-    /// The pretrained models that check each photo.
     #[command(flatten)]
-    pub pretrained: Pretrained,
+    model: ModelFlags,
 }
 
 /// Prints a caption for each photo. A broken one is reported, and fails the command when the others are done.
 pub fn run(request: &Request) -> Result<()> {
-    run_with_additions(request, &Additions::default())
-}
-
-/// The same, with the further flags.
-pub fn run_with_additions(request: &Request, additions: &Additions) -> Result<()> {
+    let drawings = request.draw.as_deref().map(Drawings::new);
     if request.photos.iter().any(|path| path == Path::new("-")) {
         stream::check(request)?;
-        return stream::serve(Session::load(request, additions)?);
+        return stream::serve(Session::load(request, drawings)?);
     }
     let photos = photo_files(&request.photos)?;
-    let mut session = Session::load(request, additions)?;
+    let mut session = Session::load(request, drawings)?;
+    session.drawings.iter().try_for_each(|drawings| drawings.refuse_to_replace_inputs(&photos))?;
     let mut broken = 0;
     for batch in photos.chunks(PHOTOS_AT_ONCE) {
         let open = |path: &Path| Photo::open(path).inspect_err(|error| error!("{error}")).ok();
@@ -102,21 +83,18 @@ struct Session<'a> {
     request: &'a Request,
     captioner: Captioner,
     options: CaptionOptions,
-    /// The names of the drawings so far.
-    drawn: HashSet<String>,
+    drawings: Option<Drawings<'a>>,
 }
 
 impl<'a> Session<'a> {
-    fn load(request: &'a Request, additions: &Additions) -> Result<Self> {
-        let mut options = additions.pretrained.load_options(&request.set, request.device)?;
+    fn load(request: &'a Request, drawings: Option<Drawings<'a>>) -> Result<Self> {
+        let mut options = request.model.load_options("caption", CAPTION_SETTINGS)?;
         options.objects.clone_from(&request.object);
-        options.added_objects =
-            additions.objects.as_deref().map(UserObject::read_file).transpose()?.unwrap_or_default();
+        options.added_objects = request.objects.as_deref().map(UserObject::read_file).transpose()?.unwrap_or_default();
         options.manual.clone_from(&request.manual);
         options.only_manual = request.only_manual;
-        let captioner = with_model(request.run.as_deref(), &options, Captioner::load)?;
-        let options = captioner.options_with(&request.set).map_err(unwrapped)?;
-        Ok(Self { request, captioner, options, drawn: HashSet::new() })
+        let captioner = Captioner::load(&request.model.source(), &options).map_err(unwrapped)?;
+        Ok(Self { request, options: captioner.options(), captioner, drawings })
     }
 
     /// It draws them too, if that was asked for.
@@ -133,13 +111,8 @@ impl<'a> Session<'a> {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let mut explanation = Explanation::new(path, caption);
             explanation.captioned.image_id = ImageId::of_name(&name);
-            if let Some(folder) = &self.request.draw {
-                // Photos of one name from two folders each get a drawing.
-                let mut names = (1..).map(|copy| if copy == 1 { name.to_string() } else { format!("{name}.{copy}") });
-                let name = names.find(|name| self.drawn.insert(name.clone())).unwrap_or_default();
-                let drawing = Drawing::new(photo, &explanation);
-                output::write(&folder.join(format!("{name}.svg")), drawing.svg()?)?;
-                output::write(&folder.join(format!("{name}.png")), drawing.png()?)?;
+            if let Some(drawings) = &mut self.drawings {
+                drawings.write(path, &Drawing::new(photo, &explanation))?;
             }
             explanations.push(explanation);
         }

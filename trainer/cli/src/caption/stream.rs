@@ -1,11 +1,11 @@
 //! `mcnoc caption -`: the models stay loaded, and each path on standard input gets one line on standard output.
 
-use std::io::{self, BufRead};
+use std::io;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use mcnoc_schemas::Error;
-use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::{input, output};
 use mcnoc_train::Photo;
 use tracing::info;
 
@@ -26,8 +26,8 @@ pub(super) fn serve(mut session: Session) -> Result<()> {
     info!("ready: send the path of a photo on each line");
     let mut asked = 0;
     let mut failed = 0;
-    for line in io::stdin().lock().split(b'\n') {
-        let line = line.map_err(|cause| Error::reading(Path::new("standard input"), &cause))?;
+    for line in input::raw_lines(Path::new("standard input"), io::stdin().lock()) {
+        let (_, line) = line?;
         let line = String::from_utf8_lossy(&line);
         let Some(path) = path_in(&line) else { continue };
         let captioned = Photo::open(path).map_err(Into::into).and_then(|photo| session.caption(&[path], &[photo]));

@@ -38,24 +38,18 @@ pub struct Request {
     /// More options for every sbatch, such as "--account=lab --time=4:00:00"
     #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, default_value = "")]
     pub slurm: String,
+    /// Options for the Slurm jobs without a GPU, such as "--partition=cpu"
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, default_value = "")]
+    pub slurm_cpu: String,
+    /// Options for the Slurm jobs with a GPU, such as "--partition=gpu --gres=gpu:a100:1"
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, default_value = "")]
+    pub slurm_gpu: String,
     /// Submit the Slurm jobs, and do not wait for them
     #[arg(long)]
     pub detach: bool,
     /// List the jobs, and stop
     #[arg(long)]
     pub dry_run: bool,
-}
-
-/// The options for sbatch that only some jobs take.
-#[derive(Debug, Default, clap::Args)]
-#[non_exhaustive]
-pub struct JobOptions {
-    /// Options for the Slurm jobs without a GPU, such as "--partition=cpu"
-    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, default_value = "")]
-    pub slurm_cpu: String,
-    /// Options for those with one, such as "--partition=gpu --gres=gpu:a100:1"
-    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true, default_value = "")]
-    pub slurm_gpu: String,
 }
 
 /// Where a sweep's jobs run.
@@ -69,11 +63,6 @@ pub enum Executor {
 
 /// Runs every cell, writes the results into `OUT/sweeps/NAME`, and prints their table. It fails if a cell did.
 pub fn run(request: &Request) -> Result<()> {
-    run_with_job_options(request, &JobOptions::default())
-}
-
-/// The same, with separate options for Slurm's CPU and GPU jobs.
-pub fn run_with_job_options(request: &Request, jobs: &JobOptions) -> Result<()> {
     let mut options = SweepOptions::new(&request.sweep, request.run.clone(), std::env::current_exe()?);
     options.seeds.clone_from(&request.seeds);
     options.split = request.split;
@@ -83,8 +72,8 @@ pub fn run_with_job_options(request: &Request, jobs: &JobOptions) -> Result<()> 
     if request.executor == Executor::Slurm {
         let words = |options: &str| options.split_whitespace().map(str::to_owned).collect();
         options.scheduler = Scheduler::Slurm { options: words(&request.slurm), detach: request.detach };
-        options.cpu_job_options = words(&jobs.slurm_cpu);
-        options.gpu_job_options = words(&jobs.slurm_gpu);
+        options.cpu_job_options = words(&request.slurm_cpu);
+        options.gpu_job_options = words(&request.slurm_gpu);
     }
     if request.dry_run {
         return Ok(output::print(mcnoc_experiments::describe_sweep(&options)?)?);

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use mcnoc_metrics::Statistic;
 use mcnoc_schemas::table::{self, ManualEntry};
 use mcnoc_schemas::{ClassTable, HeldOut, ImageId, Layout, Manifest, Result, Run, Split};
+use mcnoc_train::Scored;
 
 pub(crate) use names::{Column, DEFAULT_COLUMNS, check_figure, heading};
 pub(crate) use summary::{BARE_DETECTOR, Seeds, summarise};
@@ -18,6 +19,8 @@ pub(crate) use tables::{csv, differences, scores};
 pub(crate) struct Figures {
     /// In the order that the statistics count them in.
     pub(crate) images: Vec<ImageId>,
+    /// The hash of their references.
+    references_hash: String,
     pub(crate) values: BTreeMap<String, f64>,
     /// Of those figures that are measured on images.
     pub(crate) statistics: BTreeMap<String, Statistic>,
@@ -27,7 +30,7 @@ impl Figures {
     /// The manual's size, and the scores of `split` if there is one.
     pub(crate) fn read(run: &Run, split: Option<Split>) -> Result<Self> {
         let scored = split.map(|split| mcnoc_train::statistics(run, split)).transpose()?;
-        let mut figures = scored.map(|(images, statistics)| Self::new(images, statistics)).unwrap_or_default();
+        let mut figures = scored.map(Self::new).unwrap_or_default();
         let sizes = Manifest::read(&run.out.manifest("manual"))?.counts.kept;
         for name in ["objects", "relations", "triplets"] {
             figures.values.insert(format!("manual.size.{name}"), sizes.get(name).map_or(0.0, |&size| size as f64));
@@ -38,9 +41,14 @@ impl Figures {
         Ok(figures)
     }
 
-    fn new(images: Vec<ImageId>, statistics: BTreeMap<String, Statistic>) -> Self {
+    /// Whether both were measured on the same images. Two data sets may number theirs alike.
+    pub(crate) fn has_same_images(&self, other: &Self) -> bool {
+        self.images == other.images && self.references_hash == other.references_hash
+    }
+
+    fn new(Scored { images, references_hash, statistics }: Scored) -> Self {
         let values = statistics.iter().map(|(name, statistic)| (name.clone(), statistic.value())).collect();
-        Self { images, values, statistics }
+        Self { images, references_hash, values, statistics }
     }
 
     /// The region accuracy of its detector, as that of a system which neither learns nor reasons. Nothing, if its
@@ -51,8 +59,9 @@ impl Figures {
             ["detector", "before_reasoning", "after_reasoning"]
                 .map(|stage| (format!("{group}.{stage}"), statistic.clone()))
         };
-        Some(Self::new(self.images.clone(), groups.flat_map(at_each_stage).collect()))
-            .filter(|own| !own.values.is_empty())
+        let statistics = groups.flat_map(at_each_stage).collect();
+        let scored = Scored { images: self.images.clone(), references_hash: self.references_hash.clone(), statistics };
+        Some(Self::new(scored)).filter(|figures| !figures.values.is_empty())
     }
 }
 

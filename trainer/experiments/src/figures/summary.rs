@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcnoc_metrics::{Resampling, Statistic};
+use mcnoc_metrics::{Metric, Resampling, Statistic};
 use mcnoc_schemas::table::SweepResult;
 
 use super::Figures;
@@ -18,7 +18,7 @@ pub(crate) type Seeds = BTreeMap<u64, Figures>;
 pub(crate) fn summarise(row: &str, seeds: &Seeds, baseline: Option<&Seeds>) -> Vec<SweepResult> {
     let Some(first) = seeds.values().next() else { return Vec::new() };
     let resampling = Resampling::new(first.images.len(), RESAMPLES, 0);
-    let has_same_images = |runs: &&Seeds| runs.values().all(|other| other.images == first.images);
+    let has_same_images = |runs: &&Seeds| runs.values().all(|other| other.has_same_images(first));
     let baseline = baseline.filter(has_same_images);
     let is_shared = |seed: &u64| seeds.contains_key(seed) && baseline.is_some_and(|other| other.contains_key(seed));
     let share_seeds = seeds.keys().any(is_shared);
@@ -37,6 +37,10 @@ pub(crate) fn summarise(row: &str, seeds: &Seeds, baseline: Option<&Seeds>) -> V
         let pair = statistics(seeds, share_seeds).zip(baseline.and_then(|runs| statistics(runs, share_seeds)));
         let against =
             interval.and(pair).map(|(ours, theirs)| resampling.compare_over_seeds(&ours, &theirs, share_seeds));
+        // Student's t has no ends, and a score has.
+        let highest = if figure.ends_with(Metric::Cider.key()) { 1000.0 } else { 100.0 };
+        let interval = interval.map(|ends| ends.map(|end| end.clamp(0.0, highest)));
+        let gap_interval = against.as_ref().map(|against| against.interval.map(|end| end.clamp(-highest, highest)));
         Some(SweepResult {
             row: row.to_owned(),
             figure: figure.clone(),
@@ -47,8 +51,8 @@ pub(crate) fn summarise(row: &str, seeds: &Seeds, baseline: Option<&Seeds>) -> V
             low: interval.map(|[low, _]| low),
             high: interval.map(|[_, high]| high),
             difference: against.as_ref().map(|against| against.difference),
-            difference_low: against.as_ref().map(|against| against.interval[0]),
-            difference_high: against.as_ref().map(|against| against.interval[1]),
+            difference_low: gap_interval.map(|[low, _]| low),
+            difference_high: gap_interval.map(|[_, high]| high),
             p: against.map(|against| against.p),
         })
     };
@@ -64,7 +68,17 @@ mod tests {
     /// Right on the first `right` of 200 images.
     fn figures(right: usize) -> Figures {
         let share = Statistic::ratio(&Vec::from_iter(0..200), |image| [f64::from(image < right), 1.0]);
-        Figures::new((0..200).map(ImageId).collect(), [("share".to_owned(), share)].into())
+        Figures::new(mcnoc_train::Scored {
+            images: (0..200).map(ImageId).collect(),
+            references_hash: String::new(),
+            statistics: [("share".to_owned(), share)].into(),
+        })
+    }
+
+    #[test]
+    fn an_interval_stays_within_the_scores_that_can_be() {
+        let wide = summarise("wide", &BTreeMap::from([(0, figures(40)), (1, figures(190))]), None).remove(0);
+        assert_eq!((wide.low, wide.high), (Some(0.0), Some(100.0)));
     }
 
     #[test]

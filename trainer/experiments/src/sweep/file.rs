@@ -93,6 +93,12 @@ impl Row {
         Self { name, point, baseline: self.baseline, ..Self::default() }
     }
 
+    /// Says in its name, and in that of its curve, that it runs with `assignment` too.
+    pub(super) fn add_to_name(&mut self, assignment: &str) {
+        let series = self.point.as_mut().map(|point| &mut point.series);
+        series.into_iter().chain([&mut self.name]).for_each(|name| *name += &format!(" + {assignment}"));
+    }
+
     fn with(&self, key: &str, value: &Value) -> Self {
         let name = format!("{} {}", self.name, label(key, value));
         Self { name, set: format!("{} {key}={value}", self.set), ..self.clone() }

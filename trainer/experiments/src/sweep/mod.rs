@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::runner::note_written;
 use mcnoc_schemas::{Error, Layout, Store};
 use tracing::info;
 
@@ -46,6 +47,9 @@ pub fn sweep(options: &SweepOptions) -> Result<SweepOutcome> {
     let base = options.run.resolve()?;
     let out = &base.out;
     let plan = SweepPlan::new(options)?;
+    if plan.folder.exists() {
+        plan.require_same_data_set(options)?;
+    }
     // The settings of a run that lies there stay its own.
     if !out.path(Layout::MANIFESTS).exists() {
         options.run.record(&base)?;
@@ -59,6 +63,8 @@ pub fn sweep(options: &SweepOptions) -> Result<SweepOutcome> {
             std::fs::remove_file(&mark).map_err(|cause| Error::writing(&mark, cause))?;
         }
     }
+    let logs = plan.jobs.iter().map(|job| plan.log(job)).chain([plan.folder.join(Layout::LOGS).join("results.log")]);
+    note_written(&plan.folder, logs)?;
     let saved = plan.save()?;
     match &options.scheduler {
         Scheduler::Local => {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::runner::note_written;
 use mcnoc_schemas::table::SweepResult;
 
 use super::plan::SweepPlan;
@@ -32,7 +33,9 @@ pub(super) fn write(plan: &SweepPlan, results: &Results) -> Result<()> {
         ];
         for (name, chart) in charts.into_iter().filter_map(|(name, chart)| Some((name, chart?))) {
             let name = name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "_");
-            output::write(&plan.folder.join("curves").join(name + ".svg"), chart.svg()?)?;
+            let path = plan.folder.join("curves").join(name + ".svg");
+            note_written(&plan.folder, [path.clone()])?;
+            output::write(&path, chart.svg()?)?;
             curves.push(chart);
         }
     }

@@ -22,6 +22,9 @@ const NAME_LENGTH: usize = 60;
 #[derive(Deserialize, Serialize)]
 pub(crate) struct SweepPlan {
     pub(crate) title: String,
+    /// The sentence that says which profile and overrides every row starts from.
+    #[serde(default)]
+    pub(super) basis: Option<String>,
     pub(crate) folder: PathBuf,
     pub(super) store: PathBuf,
     pub(crate) split: Split,
@@ -83,13 +86,18 @@ impl SweepPlan {
     /// It checks the columns and the settings of every cell, so that a mistake shows before any work.
     pub(super) fn new(sweep: &SweepOptions) -> Result<Self> {
         let arguments = sweep.run.completed()?;
+        let arguments = RunArgs { replace: true, ..arguments };
         let base = arguments.resolve()?;
+        let (profile, overrides) = sweep.run.profile_and_overrides()?;
+        let with_overrides =
+            if overrides.is_empty() { String::new() } else { format!(", with {}", overrides.join(" ")) };
         let path = Path::new(&sweep.sweep);
         let file = SweepFile::read(path)?;
         let name = path.file_stem().unwrap_or_default();
         let mut plan = Self {
             rows: file.rows(path)?,
             title: file.title.unwrap_or_else(|| name.to_string_lossy().into_owned()),
+            basis: Some(format!("Every row starts from the profile {profile}{with_overrides}.")),
             folder: base.out.path(Layout::SWEEPS).join(name),
             store: base.out.path(Layout::STORE),
             split: sweep.split.or(file.split).unwrap_or(default_splits(&base)[0]),
@@ -109,6 +117,8 @@ impl SweepPlan {
             Vec::from_iter(lock.into_iter().chain(edits.filter(|_| base.out.path(Layout::MANUAL_EDITS).exists())));
         let mut folders = HashSet::new();
         let mut planned = HashMap::new();
+        let keys = Config::assignments(&sweep.run.set).filter_map(|assignment| Some(assignment.split_once('=')?.0));
+        let mut overruled = Vec::from_iter(keys.filter_map(|key| Some((key, base.config.value(key)?))));
         // A file may serve several profiles, so the benchmark's objects always count.
         let mut held_out = BTreeSet::from_iter(Config::defaults()?.dataset.held_out);
         for (index, row) in plan.rows.clone().into_iter().enumerate() {
@@ -131,9 +141,18 @@ impl SweepPlan {
                     other => other,
                 })?;
                 let last_job = plan.add_jobs(&name, &config, sweep.feature_jobs.get(), &mut planned)?;
+                overruled.retain(|(key, asked)| config.value(key).as_ref() != Some(asked));
                 held_out.extend(config.dataset.held_out);
                 plan.cells.push(Cell { row: index, seed, run, last_job });
             }
+        }
+        if let Some((key, _)) = overruled.first() {
+            let remedy = "leave it out, and give seeds as SEEDS. To change the rows, copy the sweep with `mcnoc init`";
+            return Err(Error::setting(key, "it has no effect, since every cell of this sweep sets its own", remedy));
+        }
+        // A preset is another method, so a row that runs under one is no longer what its name says.
+        for preset in overrides.iter().filter(|assignment| assignment.starts_with("preset=")) {
+            plan.rows.iter_mut().for_each(|row| row.add_to_name(preset));
         }
         let held_out = Vec::from_iter(held_out.iter().map(String::as_str));
         for [_, figure] in &plan.columns {
@@ -143,6 +162,13 @@ impl SweepPlan {
             })?;
         }
         Ok(plan)
+    }
+
+    /// Fails if a cell is there from a sweep on another data set, unless the user asks to replace it.
+    pub(super) fn require_same_data_set(&self, sweep: &SweepOptions) -> Result<()> {
+        self.cells.iter().try_for_each(|cell| {
+            RunArgs { replace: sweep.run.replace, ..cell.run.clone() }.require_same_data_set(&cell.run.resolve()?)
+        })
     }
 
     /// Adds those of the next cell's jobs that no earlier cell has, and returns its last.

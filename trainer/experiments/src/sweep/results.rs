@@ -88,7 +88,8 @@ impl Results {
         let title = format!("Differences from the first row{at_same_point}");
         tables.extend(figures::differences(&all, &names, &columns).map(|table| (title, table)));
 
-        let mut notes = Vec::from_iter((!plan.manual_only).then(|| METHOD.to_owned()));
+        let mut notes = Vec::from_iter(plan.basis.clone());
+        notes.extend((!plan.manual_only).then(|| METHOD.to_owned()));
         if all.iter().any(|result| result.low.is_some() && result.seeds.len() == 1) {
             notes.push(ONE_SEED.to_owned());
         }

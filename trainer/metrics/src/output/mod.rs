@@ -65,7 +65,11 @@ impl Report {
         for metric in [Metric::Meteor, Metric::SpiceNative].into_iter().filter(|_| scorer.meteor.is_none()) {
             unavailable.insert(metric.key().to_owned(), MeteorData::REMEDY.to_owned());
         }
-        let by_object = scores.held_out_f1.objects.iter().map(|(name, score)| (name.as_str(), score.images));
+        let by_object = scores
+            .held_out_f1
+            .iter()
+            .flat_map(|held_out| &held_out.objects)
+            .map(|(name, score)| (name.as_str(), score.images));
         let mut groups = vec![("all images", scores.images), ("novel images", scores.novel_images)];
         groups.extend(scores.domain_images.iter().map(|(name, &images)| (name.as_str(), images)).chain(by_object));
         if let Some(corpus) = &scorer.cider_corpus {
@@ -147,7 +151,7 @@ fn table(section: &Section<Figure>) -> Table {
         for (label, cell) in kinds.iter().filter(|(_, cell)| line.figures.values().any(|figure| cell(figure).is_some()))
         {
             let start = match *label {
-                "" => [line.label.to_owned(), line.images.to_string()],
+                "" => [line.label.clone(), line.images.to_string()],
                 label => [label.to_owned(), String::new()],
             };
             let cells =

@@ -35,7 +35,6 @@ pub(super) struct Contents {
     pub(super) tables: Tables,
     pub(super) masked_classes: Vec<String>,
     pub(super) notes: Value,
-    pub(super) settings: Option<String>,
 }
 
 /// A file that is being read. Each tensor is taken out of it once.
@@ -64,6 +63,10 @@ impl<'a> TensorFile<'a> {
 
     pub(super) fn header<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.header).map_err(|cause| self.damaged(cause))
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.tensors.contains_key(name)
     }
 
     fn take(&mut self, name: &str) -> Result<TensorView<'a>> {

@@ -15,7 +15,6 @@ use serde_json::Value;
 
 pub use file::Storage;
 use file::{Contents, TensorFile};
-pub(crate) use version_3::write as write_parts;
 
 use crate::model::Model;
 use crate::pretrained::Pretrained;
@@ -30,13 +29,11 @@ pub struct Checkpoint {
     pub training_tensors: Weights,
     /// What the trainer noted: how far it got, when the manual changed, or the threshold.
     pub notes: Value,
-    /// Every setting as TOML, for the functions of release 0.1. No model depends on it.
-    pub(crate) settings: Option<String>,
 }
 
 impl From<Model> for Checkpoint {
     fn from(model: Model) -> Self {
-        Self { model, training_tensors: Weights::new(), notes: Value::Null, settings: None }
+        Self { model, training_tensors: Weights::new(), notes: Value::Null }
     }
 }
 
@@ -54,7 +51,7 @@ impl Checkpoint {
             format_version: u32,
         }
         let mut file = TensorFile::parse(path, bytes)?;
-        let Contents { architecture, protocol, mut tables, masked_classes, notes, settings } =
+        let Contents { architecture, protocol, mut tables, masked_classes, notes } =
             match file.header::<Versioned>()?.format_version {
                 version @ ..=2 => version_2::read(&mut file, version)?,
                 version_3::VERSION => version_3::read(&mut file)?,
@@ -83,12 +80,12 @@ impl Checkpoint {
         spec.roles.masked = masked.ok_or_else(|| file.damaged("a masked class is not in its class table"))?;
         let mut tensors = file.remaining_floats()?;
         let model = Model::from_weights(Arc::new(spec), &mut tensors).map_err(|cause| file.damaged(cause))?;
-        Ok(Self { model, training_tensors: tensors, notes, settings })
+        Ok(Self { model, training_tensors: tensors, notes })
     }
 
     /// Writes it in the current version, whole or not at all.
     pub fn write(&self, path: &Path, storage: Storage) -> Result<()> {
-        let Self { model, training_tensors, notes, settings } = self;
-        write_parts(path, &model.spec, &[&model.weights, training_tensors], notes.clone(), settings.clone(), storage)
+        let Self { model, training_tensors, notes } = self;
+        version_3::write(path, &model.spec, &[&model.weights, training_tensors], notes.clone(), storage)
     }
 }

@@ -101,5 +101,5 @@ pub(super) fn read(file: &mut TensorFile, version: u32) -> Result<Contents> {
         pretrained: None,
         mentions: None,
     };
-    Ok(Contents { architecture, protocol, tables, masked_classes, notes: training, settings: Some(settings) })
+    Ok(Contents { architecture, protocol, tables, masked_classes, notes: training })
 }

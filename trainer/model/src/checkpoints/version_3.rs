@@ -31,8 +31,6 @@ struct Header {
     mentions: Option<MentionModel>,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     training: Value,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    settings: Option<String>,
 }
 
 /// What the numbers in `manual.triplets` and `manual.sources` stand for. Each list is sorted.
@@ -51,12 +49,11 @@ struct StatsHeader {
     documents: u32,
 }
 
-pub(crate) fn write(
+pub(super) fn write(
     path: &Path,
     spec: &ModelSpec,
     weights: &[&Weights],
     training: Value,
-    settings: Option<String>,
     storage: Storage,
 ) -> Result<()> {
     let mut file = TensorWriter::default();
@@ -76,7 +73,6 @@ pub(crate) fn write(
         stats: write_stats(&mut file, &spec.stats),
         mentions: spec.mentions.clone(),
         training,
-        settings,
     };
     file.finish(path, &header)
 }
@@ -93,7 +89,6 @@ pub(super) fn read(file: &mut TensorFile) -> Result<Contents> {
         stats,
         mentions,
         training,
-        settings,
         ..
     } = file.header()?;
     let tables = Tables {
@@ -106,7 +101,7 @@ pub(super) fn read(file: &mut TensorFile) -> Result<Contents> {
         pretrained: None,
         mentions,
     };
-    Ok(Contents { architecture, protocol, tables, masked_classes, notes: training, settings })
+    Ok(Contents { architecture, protocol, tables, masked_classes, notes: training })
 }
 
 fn distinct<'a, T: Clone + Ord + 'a>(items: impl Iterator<Item = &'a T>) -> Vec<T> {
@@ -151,10 +146,25 @@ fn read_manual(file: &mut TensorFile, names: &ManualNames) -> Result<Vec<ManualE
     entries.ok_or_else(|| file.damaged("the manual's tensors disagree with each other, or with its names"))
 }
 
+/// Only a model that has learned from text without photos, or has been fine-tuned, has this tensor.
+const DESCRIBED_IMAGES: &str = "stats.described_images";
+
 fn write_stats(file: &mut TensorWriter, stats: &DatasetStats) -> StatsHeader {
-    let DatasetStats { images, captions, mentions, sightings, feature_mean, feature_spread, has_logits, ngrams } =
-        stats;
+    let DatasetStats {
+        images,
+        described_images,
+        captions,
+        mentions,
+        sightings,
+        feature_mean,
+        feature_spread,
+        has_logits,
+        ngrams,
+    } = stats;
     file.integer_rows("stats.images", images.iter().map(|id| [id.0]));
+    if !described_images.is_empty() {
+        file.integer_rows(DESCRIBED_IMAGES, described_images.iter().map(|id| [id.0]));
+    }
     file.integer_rows("stats.mentions", mentions.iter().map(|&count| [count as i64]));
     file.integer_rows("stats.sightings", sightings.iter().map(|&count| [count as i64]));
     // The hash keeps its 32 bits, as a signed number.
@@ -170,9 +180,11 @@ fn write_stats(file: &mut TensorWriter, stats: &DatasetStats) -> StatsHeader {
 fn read_stats(file: &mut TensorFile, header: &StatsHeader) -> Result<DatasetStats> {
     let counts = |rows: Vec<[i64; 1]>| rows.into_iter().map(|[count]| count as u64).collect();
     let frequencies = file.integer_rows("stats.document_frequencies")?;
+    let described = if file.has(DESCRIBED_IMAGES) { file.integer_rows(DESCRIBED_IMAGES)? } else { Vec::new() };
     Ok(DatasetStats {
         images: file.integer_rows("stats.images")?.into_iter().map(|[id]| ImageId(id)).collect(),
         captions: header.captions,
+        described_images: described.into_iter().map(|[id]| ImageId(id)).collect(),
         mentions: counts(file.integer_rows("stats.mentions")?),
         sightings: counts(file.integer_rows("stats.sightings")?),
         feature_mean: file.floats("stats.feature_mean")?.values,

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Error, Result, seeded_rank};
 use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
 pub(crate) use pieces::Piece;
 use pieces::Pieces;
@@ -78,6 +79,7 @@ impl Pretrained {
     pub fn open(folder: &Path) -> Result<Self> {
         let config = folder.join("config.json");
         let shape: Shape = json::read(&config, "the configuration of a GPT-2")?;
+        require_usual_architecture(&config)?;
         let sizes = [shape.width, shape.heads, shape.positions];
         if sizes.iter().any(|size| !(1..=1 << 20).contains(size)) || !shape.width.is_multiple_of(shape.heads) {
             return Err(Error::input(&config, "its sizes are not those of a GPT-2", "get a fresh copy of the model"));
@@ -128,6 +130,27 @@ impl Pretrained {
             self.files.tensors.read_row(name, row)
         }
     }
+}
+
+/// Fails if the `config.json` at `path` asks for arithmetic that this GPT-2 does not do.
+fn require_usual_architecture(path: &Path) -> Result<()> {
+    let stated: Map<String, Value> = json::read(path, "the configuration of a GPT-2")?;
+    let supported = [
+        ("model_type", vec![json!("gpt2")]),
+        // These are three names of one formula.
+        ("activation_function", vec![json!("gelu_new"), json!("gelu_pytorch_tanh"), json!("gelu_fast")]),
+        ("layer_norm_epsilon", vec![json!(1e-5)]),
+        ("scale_attn_weights", vec![json!(true)]),
+        ("scale_attn_by_inverse_layer_idx", vec![json!(false)]),
+        ("tie_word_embeddings", vec![json!(true)]),
+    ];
+    for (key, values) in supported {
+        if let Some(value) = stated.get(key).filter(|value| !values.contains(value)) {
+            let problem = format!("it is {value}, and mcnoc computes a GPT-2 with {}", values[0]);
+            return Err(Error::input(path, problem, "name a GPT-2 with the usual architecture").at(format!("`{key}`")));
+        }
+    }
+    Ok(())
 }
 
 impl PartialEq for Pretrained {

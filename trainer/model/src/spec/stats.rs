@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 pub struct DatasetStats {
     /// The images trained on, which evaluation refuses.
     pub images: BTreeSet<ImageId>,
+    /// The other images that it has read about: in text without photos, or in fine-tuning. Evaluation refuses them too.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub described_images: BTreeSet<ImageId>,
     /// The number of captions.
     pub captions: u64,
     /// For each class, the number of captions that name it.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcnoc_language::tokenise;
 use mcnoc_schemas::table::{Class, ManualEntry, UserObject, Word, join, relations};
-use mcnoc_schemas::{ClassId, Result};
+use mcnoc_schemas::{ClassId, ImageId, Result};
 
 use super::manual::Manual;
 use super::model_spec::{ModelSpec, Tables};
@@ -98,11 +98,13 @@ impl ModelSpec {
                     tables.add_class(Class { parent, ..new }, vector(object)?)
                 }
             };
-            added.retain(|earlier| earlier.class != class);
-            if !tables.classes[class.0].spoken.is_empty() {
-                added.push(AddedObject { class, threshold: object.threshold.map(|threshold| threshold as f32) });
-            }
+            added.push(AddedObject { class, threshold: object.threshold.map(|threshold| threshold as f32) });
         }
+        // The last word on a class holds.
+        let mut seen = BTreeSet::new();
+        added.reverse();
+        added.retain(|object| seen.insert(object.class) && !tables.classes[object.class.0].spoken.is_empty());
+        added.reverse();
         let mut taught = self.with_tables(tables)?;
         taught.roles.added = added;
         Ok(taught)
@@ -131,6 +133,13 @@ impl ModelSpec {
         }
         protocol.word_forms.retain(|name, _| protocol.held_out_objects.contains(name));
         Self { protocol, ..self.clone() }.with_tables(tables)
+    }
+
+    /// This spec, which evaluation will also refuse to judge on `images`.
+    pub fn with_described_images(&self, images: impl IntoIterator<Item = ImageId>) -> Result<Self> {
+        let mut tables = self.tables();
+        tables.stats.described_images.extend(images);
+        self.with_tables(tables)
     }
 
     /// With `entries` in place of the manual.

@@ -12,12 +12,26 @@ pub struct PhotoCaption {
     /// The caption, its template, and the novel objects with their triplets.
     #[serde(flatten)]
     pub captioned: Captioned,
+    /// The model that wrote it.
+    #[serde(flatten)]
+    pub written_by: ModelIdentity,
     /// The score that a novel object needed.
     pub threshold: f32,
     /// The detector's regions, the surest first.
     pub regions: Vec<Region>,
     /// The evidence, the cue and the choice that led to the caption.
     pub trace: Trace,
+}
+
+/// Which model a captioner has loaded.
+#[derive(Clone, Debug, Serialize)]
+pub struct ModelIdentity {
+    /// The name of a built-in model, or the path of a checkpoint.
+    pub model: String,
+    /// The SHA-256 of that checkpoint.
+    pub model_sha256: String,
+    /// The SigLIP model that checks its names and captions, if any does.
+    pub matcher: Option<String>,
 }
 
 /// A part of a photo, and what it is taken for.
@@ -50,6 +64,7 @@ impl PhotoCaption {
         image: &ImageFeatures,
         classes: &ClassTable,
         threshold: f32,
+        written_by: ModelIdentity,
     ) -> Self {
         let likeliest = |beliefs: &[f32]| {
             let best = classes.rows().iter().zip(beliefs).max_by(|a, b| a.1.total_cmp(b.1));
@@ -65,6 +80,7 @@ impl PhotoCaption {
         };
         Self {
             captioned,
+            written_by,
             threshold,
             trace,
             regions: image.boxes.iter().zip(&image.scores).enumerate().filter_map(region).collect(),

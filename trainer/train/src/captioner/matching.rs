@@ -1,7 +1,7 @@
 //! A matcher, and its vectors of a model's class names.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
@@ -49,6 +49,11 @@ fn prompt_of(name: &str) -> String {
     format!("a photo of a {name}")
 }
 
+/// The cache of the matcher in `folder`.
+pub(super) fn cache_of(folder: &Path) -> Result<VectorCache> {
+    VectorCache::of_model(Matcher::FILES.map(|file| folder.join(file)))
+}
+
 impl ClassMatcher {
     /// `model` is a folder or a name on the hub. Only the vectors that `stored` lacks are made, or all of them if it
     /// has another matcher's. `other_names` are further ways to know a class.
@@ -74,15 +79,13 @@ impl ClassMatcher {
         let missing = Vec::from_iter(
             prompts.iter().filter(|&prompt| !(is_the_models_own && stored.contains_key(prompt))).cloned(),
         );
-        let vectors = if is_the_models_own && !missing.is_empty() {
-            let cache = VectorCache::of_model(&folder)?;
-            missing.iter().map(|prompt| cache.vector(prompt, || Ok(read(prompt)))).collect::<Result<_>>()?
-        } else {
-            if missing.len() >= MANY_NAMES {
-                info!("{model}: reading {} class names, which `mcnoc export {FLAG}` stores", missing.len());
+        let cache = if missing.is_empty() { VectorCache::default() } else { cache_of(&folder)? };
+        let vectors = cache.of_texts(&missing, |prompts| {
+            if prompts.len() >= MANY_NAMES {
+                info!("{model}: reading {} new names, which the cache then keeps", prompts.len());
             }
-            matcher.text_vectors(&missing)
-        };
+            matcher.text_vectors(prompts)
+        })?;
         stored.extend(missing.into_iter().zip(vectors));
         let mut name_vectors = Vec::from_iter(prompts.iter().map(|prompt| stored[prompt].clone()));
         let others = name_vectors.split_off(classes.rows().len());

@@ -9,17 +9,19 @@ mod teaching;
 mod vector_cache;
 mod viewer;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use mcnoc_compute::{DeviceError, OpenDevice};
 use mcnoc_model::{Decoder, ImageError, Model, ModelSpec, PhotoMatch};
 use mcnoc_schemas::config::{FeatureSettings, Threshold};
+use mcnoc_schemas::runner::require_no_fault;
 use mcnoc_schemas::table::{ImageFeatures, UserObject};
 use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
 use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Photo, RegionExtractor};
 
-pub use caption::{Belief, PhotoCaption, Region};
-pub use options::{CaptionOptions, LoadOptions};
+pub use caption::{Belief, ModelIdentity, PhotoCaption, Region};
+pub use options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions};
 use spelling::Spellings;
 use teaching::Teacher;
 use viewer::Viewer;
@@ -52,6 +54,7 @@ pub struct Captioner {
     /// Those of the model and of the options.
     pub(crate) added_objects: Vec<UserObject>,
     spellings: Spellings,
+    identity: ModelIdentity,
     /// The one that was chosen on val, if any was.
     threshold: Option<f64>,
     /// The settings that suit the model, as text and as values.
@@ -69,7 +72,7 @@ impl Captioner {
 
     /// It gives the model too, with the user's objects and triplets.
     pub(crate) fn of(trained: &Trained, options: &LoadOptions, device: &OpenDevice) -> Result<(Self, Model), Error> {
-        let Trained { path, model, extras } = trained;
+        let Trained { path, model, extras, .. } = trained;
         let suited = if model.spec().architecture().language_model().is_some() { "preset=language-model" } else { "" };
         let method = serde_json::json!(model.spec().usual_method());
         let overrides =
@@ -78,16 +81,22 @@ impl Captioner {
         let added_objects = merged(&extras.objects, &options.added_objects)?;
 
         let (files, settings) = extractor_of(model.spec(), path, options)?;
-        let teacher = Teacher::new(model.spec(), NameEncoder::load(&files, device)?);
+        let teacher = Teacher::new(model.spec(), NameEncoder::load(&files, device)?, &files);
         let spec = teacher.taught(model.spec(), &added_objects, options)?;
         let names = teacher.names(&spec, model.spec());
         drop(teacher);
 
         let model = model.adapted(spec).map_err(|problems| trained::misfit(path, &problems))?;
         let asked = Vec::from_iter(options.objects.iter().map(|name| UserObject::named(name)));
+        let viewer = Viewer::load(model.spec(), &added_objects, extras, options, device)?;
         let captioner = Self {
             decoder: Decoder::new(&model, device),
-            viewer: Viewer::load(model.spec(), &added_objects, extras, options, device)?,
+            identity: ModelIdentity {
+                model: trained.name.clone(),
+                model_sha256: trained.sha256.clone(),
+                matcher: viewer.matcher.as_ref().map(|matcher| matcher.name.clone()),
+            },
+            viewer,
             extractor: RegionExtractor::load(&files, &settings, names, device)?,
             spellings: Spellings::of(added_objects.iter().chain(&asked)),
             added_objects,
@@ -108,8 +117,9 @@ impl Captioner {
         self.defaults.clone()
     }
 
-    /// Those, with `overrides` such as `"decode.threshold=0.3"`.
+    /// Its [`options`](Self::options), with `overrides` of `decode` and `reason`, such as `"decode.threshold=0.3"`.
     pub fn options_with(&self, overrides: &[String]) -> Result<CaptionOptions, CaptionError> {
+        Config::require_within(overrides, CAPTION_SETTINGS, "caption")?;
         Ok(CaptionOptions::of(Config::overridden(&[&self.overrides[..], overrides].concat())?))
     }
 
@@ -158,27 +168,30 @@ impl Captioner {
             let matches = match_batches.next().unwrap_or_default();
             let decoded = self.decoder.caption_matched(&Vec::from_iter(batch), matches, reason, decode, threshold);
             for (image, decoded) in batch.iter().zip(decoded.map_err(CaptionError::Image)?) {
-                let mut caption = PhotoCaption::new(decoded, image, self.decoder.spec().classes(), threshold);
+                let mut caption =
+                    PhotoCaption::new(decoded, image, self.decoder.spec().classes(), threshold, self.identity.clone());
                 self.spellings.apply(&mut caption.captioned.caption);
                 caption.trace.finalists.iter_mut().for_each(|finalist| self.spellings.apply(&mut finalist.caption));
                 captions.push(caption);
             }
         }
+        require_no_fault()?;
         Ok(captions)
     }
 }
 
 /// The user's objects, and those that the model was `stored` with unless the user has one of that name.
 fn merged(stored: &[UserObject], users: &[UserObject]) -> Result<Vec<UserObject>, Error> {
-    let is_like = |a: &UserObject, b: &UserObject| ClassTable::normalise(&a.name) == ClassTable::normalise(&b.name);
-    for (index, object) in users.iter().enumerate() {
+    let mut by_name = HashMap::new();
+    for object in users {
         let refuse = |(problem, remedy)| Error::setting("--objects", format!("`{}`: {problem}", object.name), remedy);
         object.check().map_err(refuse)?;
-        if let Some(earlier) = users[..index].iter().find(|earlier| is_like(earlier, object)) {
+        if let Some(earlier) = by_name.insert(ClassTable::normalise(&object.name), object) {
             return Err(refuse((format!("`{}` is the same name", earlier.name), "join the two")));
         }
     }
-    Ok(stored.iter().filter(|own| users.iter().all(|other| !is_like(own, other))).chain(users).cloned().collect())
+    let kept = stored.iter().filter(|object| !by_name.contains_key(&ClassTable::normalise(&object.name)));
+    Ok(kept.chain(users).cloned().collect())
 }
 
 /// The files and the settings that give features like those that `spec` was trained on.

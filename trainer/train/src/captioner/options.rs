@@ -3,9 +3,14 @@
 use std::path::PathBuf;
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::config::{DecodeSettings, FetchSettings, ReasonSettings};
+use mcnoc_schemas::config::{DecodeSettings, FetchSettings, ReasonSettings, lies_in};
 use mcnoc_schemas::table::UserObject;
-use mcnoc_schemas::{Config, Result};
+use mcnoc_schemas::{Config, Error, Result};
+
+/// The sections of settings that say how to caption.
+pub const CAPTION_SETTINGS: &[&str] = &["decode", "reason"];
+/// The settings that say where the pretrained models come from.
+const LOAD_SETTINGS: &[&str] = &["features.model", "generator.model", "fetch"];
 
 fn defaults() -> Config {
     Config::defaults().expect("the defaults are built in")
@@ -30,12 +35,14 @@ pub struct LoadOptions {
     /// The same of its language model, if it has one.
     pub language_model: Option<String>,
     /// A SigLIP model that checks names and captions against each photo, or `"none"`. Without one, that which the model
-    /// was exported with is used, if it can be had.
+    /// was exported with is used.
     pub matcher: Option<String>,
     /// The DINOv2 model that compares a photo with the added objects' examples, in place of `facebook/dinov2-small`.
     pub example_encoder: Option<String>,
     /// How those are downloaded, if they have to be.
     pub fetch: FetchSettings,
+    /// Settings of `decode` and `reason`, such as `"decode.threshold=0.3"`, which are laid over the model's own.
+    pub overrides: Vec<String>,
 }
 
 impl Default for LoadOptions {
@@ -51,15 +58,28 @@ impl Default for LoadOptions {
             matcher: None,
             example_encoder: None,
             fetch: defaults().fetch,
+            overrides: Vec::new(),
         }
     }
 }
 
 impl LoadOptions {
-    /// The default, with what `overrides` say of `fetch.*`, `features.model` and `generator.model`.
+    /// The default, with `overrides` of `decode.*`, `reason.*`, `fetch.*`, `features.model` and `generator.model`. Any
+    /// other setting is refused.
     pub fn overridden(overrides: &[String]) -> Result<Self> {
+        Self::overridden_for("caption", overrides, CAPTION_SETTINGS)
+    }
+
+    /// The default, with the `overrides` of a `command` that reads `sections` besides the settings for loading.
+    pub fn overridden_for(command: &str, overrides: &[String], sections: &[&str]) -> Result<Self> {
+        Config::require_within(overrides, &[sections, LOAD_SETTINGS].concat(), command)?;
         let Config { fetch, features, generator, .. } = Config::overridden(overrides)?;
+        let is_for_captions = |text: &&str| text.split_once('=').is_some_and(|(key, _)| lies_in(key, CAPTION_SETTINGS));
+        if generator.language_model().is_none() && Config::keys_named(None, overrides)?.contains("generator.model") {
+            return Err(Error::setting("generator.model", "a trained model keeps its generator", "name another model"));
+        }
         Ok(Self {
+            overrides: Config::assignments(overrides).filter(is_for_captions).map(str::to_owned).collect(),
             extractor: Some(features.model).filter(|model| *model != defaults().features.model),
             language_model: generator.language_model().map(str::to_owned),
             fetch,

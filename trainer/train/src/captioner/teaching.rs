@@ -1,15 +1,17 @@
 //! Gives a model the user's objects, places and triplets, with vectors from the text tower.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 
 use mcnoc_compute::cpu::simd;
 use mcnoc_model::ModelSpec;
 use mcnoc_schemas::table::{ManualEntry, UserObject, join, manual_sheet};
 use mcnoc_schemas::{ClassTable, Error, Result};
-use mcnoc_vision::{NameEncoder, Names, is_same_vector};
+use mcnoc_vision::{ModelFiles, NameEncoder, Names, is_same_vector};
 use tracing::warn;
 
 use super::options::LoadOptions;
+use super::vector_cache::VectorCache;
 use crate::trained::tell_of_stand_ins;
 
 /// The unknown names that one warning lists.
@@ -17,14 +19,16 @@ const MOST_LISTED: usize = 12;
 
 pub(super) struct Teacher {
     encoder: NameEncoder,
+    /// The files of that encoder, by which its vectors are cached.
+    files: Vec<PathBuf>,
     /// Whether the model's class vectors came from `encoder`, and not from another source such as GloVe.
     has_own_vectors: bool,
 }
 
 impl Teacher {
-    pub(super) fn new(spec: &ModelSpec, encoder: NameEncoder) -> Self {
+    pub(super) fn new(spec: &ModelSpec, encoder: NameEncoder, files: &ModelFiles) -> Self {
         let probe = encoder.vectors(&[spec.classes().rows()[0].name.clone()]).remove(0);
-        Self { has_own_vectors: is_same_vector(&spec.class_vectors()[0], &probe), encoder }
+        Self { has_own_vectors: is_same_vector(&spec.class_vectors()[0], &probe), encoder, files: files.text_files() }
     }
 
     /// `spec` with `added`, and with the objects and the manual of `options`.
@@ -35,7 +39,9 @@ impl Teacher {
                 return Err(Error::setting("--object", "the name is empty", "give a noun, such as \"robot vacuum\""));
             }
             let is_new = taught.classes().find(&name).is_none();
-            let vector = is_new.then(|| self.vector(&UserObject::named(&name), "--object")).transpose()?;
+            let object = [UserObject::named(&name)];
+            let vector =
+                is_new.then(|| self.vector(&object[0], &self.text_vectors(&object)?, "--object")).transpose()?;
             taught = taught.with_object(&name, || vector.unwrap_or_default())?;
         }
         let mut entries =
@@ -65,19 +71,28 @@ impl Teacher {
         if objects.is_empty() {
             return Ok(spec.clone());
         }
-        spec.with_added_objects(objects, |object| self.vector(object, "--objects"))
+        let text_vectors = self.text_vectors(objects)?;
+        spec.with_added_objects(objects, |object| self.vector(object, &text_vectors, "--objects"))
     }
 
-    /// That of its name, and of its description if it has one.
-    fn vector(&self, object: &UserObject, flag: &str) -> Result<Vec<f32>> {
+    /// The vector of the name and of any description of each of `objects`, by that text.
+    fn text_vectors(&self, objects: &[UserObject]) -> Result<HashMap<String, Vec<f32>>> {
+        let texts_of = |object: &UserObject| [Some(ClassTable::normalise(&object.name)), description(object)];
+        let texts = Vec::from_iter(objects.iter().flat_map(texts_of).flatten());
+        let vectors =
+            VectorCache::of_model(self.files.clone())?.of_texts(&texts, |texts| self.encoder.vectors(texts))?;
+        Ok(texts.into_iter().zip(vectors).collect())
+    }
+
+    /// An object's class vector: that of its name, and of its description if it has one.
+    fn vector(&self, object: &UserObject, text_vectors: &HashMap<String, Vec<f32>>, flag: &str) -> Result<Vec<f32>> {
         let name = ClassTable::normalise(&object.name);
         if !self.has_own_vectors {
             let problem = format!("`{name}` is new, and the model's class vectors are not the text tower's");
             return Err(Error::setting(flag, problem, "train without the source `word_vectors`"));
         }
-        let mut vectors = self.encoder.vectors(&Vec::from_iter([name].into_iter().chain(description(object))));
-        let mut sum = vectors.remove(0);
-        if let Some(described) = vectors.first() {
+        let mut sum = text_vectors[&name].clone();
+        if let Some(described) = description(object).map(|text| &text_vectors[&text]) {
             simd::add(&mut sum, 1.0, described);
             let length = simd::dot(&sum, &sum).sqrt();
             sum.iter_mut().for_each(|value| *value /= length);

@@ -5,15 +5,14 @@ use std::path::Path;
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
 use mcnoc_model::{ModelSpec, PhotoMatch};
-use mcnoc_schemas::io::{photo_files, sha256};
+use mcnoc_schemas::io::{input, photo_files, sha256};
 use mcnoc_schemas::runner::progress_bar;
 use mcnoc_schemas::table::UserObject;
 use mcnoc_schemas::{ClassId, ClassTable, Error, Result};
 use mcnoc_vision::{ExampleEncoder, Photo};
-use tracing::warn;
 
 use super::examples::{ExamplePhoto, PhotoVectors, recognise};
-use super::matching::{ClassMatcher, NO_MATCHER};
+use super::matching::{ClassMatcher, NO_MATCHER, cache_of};
 use super::options::LoadOptions;
 use super::teaching::description;
 use super::vector_cache::VectorCache;
@@ -68,9 +67,11 @@ impl Viewer {
         let folder = mcnoc_download::model_folder_with(name, &ExampleEncoder::FILES, ENCODER_FLAG, &options.fetch)?;
         viewer.encoder = Some((name.to_owned(), ExampleEncoder::load(&folder, device)?));
         if !files.is_empty() {
-            let of_matcher =
-                viewer.matcher.as_ref().map(|matcher| VectorCache::of_model(&matcher.folder)).transpose()?;
-            viewer.caches = [VectorCache::of_model(&folder)?, of_matcher.unwrap_or_default()];
+            let of_matcher = viewer.matcher.as_ref().map(|matcher| cache_of(&matcher.folder)).transpose()?;
+            viewer.caches = [
+                VectorCache::of_model(ExampleEncoder::FILES.map(|file| folder.join(file)))?,
+                of_matcher.unwrap_or_default(),
+            ];
         }
         viewer.add_stored(extras, class_of)?;
         let progress = progress_bar(files.len() as u64, "example photos {wide_bar} {pos}/{len}");
@@ -127,11 +128,11 @@ impl Viewer {
 
     /// From the cache, if it has them.
     pub(crate) fn vectors_of_file(&self, path: &Path) -> Result<PhotoVectors> {
-        let hash = sha256(std::fs::read(path).map_err(|cause| Error::reading(path, &cause))?);
+        let hash = sha256(input::read_photo_file(path).map_err(|cause| Error::reading(path, &cause))?);
         let [of_encoder, of_matcher] = &self.caches;
-        let matched = || of_matcher.vector(&hash, || Ok(self.matched(&Photo::open(path)?)));
+        let matched = || of_matcher.of_photo(&hash, || Ok(self.matched(&Photo::open(path)?)));
         Ok(PhotoVectors {
-            appearance: of_encoder.vector(&hash, || Ok(self.appearance(&Photo::open(path)?)))?,
+            appearance: of_encoder.of_photo(&hash, || Ok(self.appearance(&Photo::open(path)?)))?,
             matched: self.matcher.as_ref().map(|_| matched()).transpose()?.unwrap_or_default(),
         })
     }
@@ -150,7 +151,7 @@ impl Viewer {
     }
 }
 
-/// The matcher that `options` name, or else the model's own. Captions are worse without that one, but still captions.
+/// The matcher that `options` name, or else the model's own.
 fn matcher_of(
     spec: &ModelSpec,
     other_names: &[(ClassId, String)],
@@ -162,9 +163,9 @@ fn matcher_of(
         return Ok(None);
     };
     match ClassMatcher::load(model, spec.classes(), other_names, extras.name_vectors.clone(), &options.fetch, device) {
-        Err(Error::Setting { problem, remedy, .. }) if options.matcher.is_none() => {
-            warn!("{problem}, so objects will be misnamed more often\n  remedy: {remedy}, or give `--matcher none`");
-            Ok(None)
+        Err(Error::Setting { key, problem, remedy }) if options.matcher.is_none() => {
+            let remedy = format!("{remedy}, or give `--matcher none`, with which objects are misnamed more often");
+            Err(Error::setting(&key, format!("the model needs its matcher, but {problem}"), remedy))
         }
         loaded => loaded.map(Some),
     }

@@ -16,11 +16,11 @@ use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::coco::Caption;
 use mcnoc_schemas::{Counts, Error, Layout, Role, Run, Split, Stage};
 use serde::{Deserialize, Serialize};
-use tracing::warn;
+use tracing::{info, warn};
 
 pub use regions::RegionAccuracy;
 use regions::RegionCounts;
-pub use scoring::statistics;
+pub use scoring::{Scored, statistics};
 pub(crate) use scoring::{item, scorer};
 use scoring::{meteor_data, named_statistics};
 use subject::{Subject, require_current_model};
@@ -79,6 +79,8 @@ pub struct Evaluation {
     pub checkpoint: Option<PathBuf>,
     /// Another manual, as CSV, TSV or Parquet, in place of the one that the model was trained with.
     pub manual: Option<PathBuf>,
+    /// The folder for the results of another checkpoint or manual, in place of one in `OUT/substitutes`.
+    pub output: Option<PathBuf>,
     /// Whether the user named `decode.method`. If not, a model without the copy mechanism takes `constrained`.
     pub names_method: bool,
 }
@@ -86,7 +88,7 @@ pub struct Evaluation {
 impl Evaluation {
     /// Of the run's own model.
     pub fn new(split: Split, device: Device) -> Self {
-        Self { split, device, checkpoint: None, manual: None, names_method: false }
+        Self { split, device, checkpoint: None, manual: None, output: None, names_method: false }
     }
 }
 
@@ -117,29 +119,50 @@ fn decode_settings(run: &Run, evaluation: &Evaluation, subject: &Subject) -> Res
 }
 
 /// Chooses the threshold on val, and writes the predictions, metrics and explanations of a split into `run/`.
+/// Those of another checkpoint or manual go into a folder of their own, and never replace the run's.
 pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
     let split = evaluation.split;
     let subject = Subject::new(run, &evaluation)?;
     let mut run = run.clone();
     run.config.decode = decode_settings(&run, &evaluation, &subject)?;
     let run = &run;
-    let thresholds = Thresholds::of(run, &subject, split)?;
-    let meteor = meteor_data(run)?;
-    let mut stage = subject
-        .read_by(Stage::new(run.out.root(), &format!("evaluate-{split}"), 6))
-        .input("shards", &Shards::folder(&run.out, split)?)
-        .setting("reason", &run.config.reason)
-        .setting("decode", &run.config.decode)
-        .setting("threshold", &thresholds.whole)
-        .setting("fold_thresholds", &thresholds.by_fold)
-        .output(&Layout::predictions(split))
-        .output(&if is_submitted(run, split) { Layout::SUBMISSION.to_owned() } else { Layout::metrics(split) })
-        .output(&Layout::regions(split))
-        .output(&Layout::explanations(split));
-    if let Some(MeteorData { jar, paraphrases }) = &meteor {
-        stage = stage.input(Role::MeteorJar, jar).input(Role::MeteorParaphrases, paraphrases);
+    let folder = evaluation.output.clone().map_or_else(|| subject.results_folder(run), Ok)?;
+    if subject.is_a_substitute && folder.join(Layout::CHECKPOINT).exists() {
+        return Err(
+            Error::input(&folder, "it holds a run, whose own scores would be lost", "name another folder").into()
+        );
     }
-    stage.run(|staging, counts| caption_split(run, split, &subject, &thresholds, meteor, staging, counts))?;
+    let thresholds = Thresholds::of(run, &subject, split, &folder)?;
+    let meteor = meteor_data(run)?;
+    let shards = Shards::folder(&run.out, split)?;
+    let scores = if is_submitted(run, split) { Layout::SUBMISSION.to_owned() } else { Layout::metrics(split) };
+    let outputs = [Layout::predictions(split), scores, Layout::regions(split), Layout::explanations(split)];
+    let stage_in = |root: &Path| {
+        let stage = subject
+            .read_by(Stage::new(root, &format!("evaluate-{split}"), 7))
+            .input("shards", &shards)
+            .setting("reason", &run.config.reason)
+            .setting("decode", &run.config.decode)
+            .setting("threshold", &thresholds.whole)
+            .setting("fold_thresholds", &thresholds.by_fold)
+            .optional_input(Role::MeteorJar, meteor.as_ref().map(|data| &*data.jar))
+            .optional_input(Role::MeteorParaphrases, meteor.as_ref().map(|data| &*data.paraphrases));
+        outputs.iter().fold(stage, |stage, name| stage.output(name))
+    };
+    stage_in(&folder)
+        .run(|staging, counts| caption_split(run, split, &subject, &thresholds, meteor.clone(), staging, counts))?;
+    if !subject.is_a_substitute {
+        return Ok(());
+    }
+    info!("evaluate-{split}: the results are in {}", folder.join(&outputs[1]).display());
+    // A run without a model of its own has no scores to lose, and is there to judge others.
+    if evaluation.output.is_none() && !run.out.path(Layout::CHECKPOINT).exists() {
+        stage_in(run.out.root()).run(|staging, counts| {
+            counts.keep("files copied", outputs.len());
+            let copy = |name: &String| std::fs::copy(folder.join(name), staging.join(name)).map(drop);
+            outputs.iter().try_for_each(copy).map_err(|cause| Error::writing(run.out.root(), cause))
+        })?;
+    }
     Ok(())
 }
 

@@ -1,10 +1,10 @@
 //! Scores a run's captions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use mcnoc_metrics::{Item, Measured, MeteorData, Objects, Scorer, Statistic};
 use mcnoc_model::ModelSpec;
-use mcnoc_schemas::io::json;
+use mcnoc_schemas::io::{json, sha256};
 use mcnoc_schemas::table::Annotations;
 use mcnoc_schemas::table::coco::Caption;
 use mcnoc_schemas::{ImageId, Layout, Result, Run, Split};
@@ -32,8 +32,18 @@ pub(crate) fn scorer(spec: &ModelSpec, meteor: Option<MeteorData>) -> Scorer {
     }
 }
 
-/// The images of a split that was evaluated, and each of its figures by name, with the counts of those images behind it.
-pub fn statistics(run: &Run, split: Split) -> Result<(Vec<ImageId>, BTreeMap<String, Statistic>)> {
+/// A split that was evaluated.
+pub struct Scored {
+    /// Its images, in the order that the statistics count them in.
+    pub images: Vec<ImageId>,
+    /// The hash of their references, which tells them from other images with the same ids.
+    pub references_hash: String,
+    /// Each figure by its name, with the counts of those images behind it.
+    pub statistics: BTreeMap<String, Statistic>,
+}
+
+/// Scores the captions that the run has for `split` again, keeping each image's counts.
+pub fn statistics(run: &Run, split: Split) -> Result<Scored> {
     let out = &run.out;
     let predictions: Vec<Caption> = json::read(&out.path(&Layout::predictions(split)), "a predictions file")?;
     let mut annotations = HashMap::new();
@@ -44,9 +54,15 @@ pub fn statistics(run: &Run, split: Split) -> Result<(Vec<ImageId>, BTreeMap<Str
         predictions.iter().map(|ours| item(&ours.caption, annotations.remove(&ours.image_id).unwrap_or_default()));
     let scorer =
         scorer(read_checkpoint(&out.path(Layout::CHECKPOINT), &run.config.fetch)?.model.spec(), meteor_data(run)?);
-    let measured = scorer.measure(&Vec::from_iter(items))?;
+    let items = Vec::from_iter(items);
+    let measured = scorer.measure(&items)?;
     let regions: Vec<RegionCounts> = json::read_lines(&out.path(&Layout::regions(split)), "a count of regions")?;
-    Ok((predictions.iter().map(|ours| ours.image_id).collect(), named_statistics(&measured, &regions)))
+    let references = Vec::from_iter(items.iter().map(|item| BTreeSet::from_iter(&item.references)));
+    Ok(Scored {
+        images: predictions.iter().map(|ours| ours.image_id).collect(),
+        references_hash: sha256(serde_json::json!(references).to_string()),
+        statistics: named_statistics(&measured, &regions),
+    })
 }
 
 /// Both must be of the same images, in one order.

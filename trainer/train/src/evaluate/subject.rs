@@ -7,6 +7,7 @@ use anyhow::Result;
 use mcnoc_compute::Device;
 use mcnoc_model::{Decoder, ModelSpec, Protocol};
 use mcnoc_schemas::config::FetchSettings;
+use mcnoc_schemas::io::sha256;
 use mcnoc_schemas::{Layout, Run, Stage, is_planning};
 
 use super::Evaluation;
@@ -46,6 +47,18 @@ impl Subject {
             device,
             fetch: run.config.fetch.clone(),
         })
+    }
+
+    /// The folder that its results go into. A substitute has one of its own, named by its file and by all that it is.
+    pub(super) fn results_folder(&self, run: &Run) -> Result<PathBuf> {
+        if !self.is_a_substitute {
+            return Ok(run.out.root().to_owned());
+        }
+        let manual = self.manual.as_deref().map(|path| run.hash(path)).transpose()?;
+        let identity = sha256(serde_json::json!([self.hash, manual, self.protocol]).to_string());
+        let file = self.manual.as_ref().unwrap_or(&self.checkpoint).file_stem().unwrap_or_default().to_string_lossy();
+        let name = file.replace(|character: char| !character.is_alphanumeric(), "-");
+        Ok(run.out.path(Layout::SUBSTITUTES).join(format!("{name:.60}-{identity:.8}")))
     }
 
     /// Declares all that it is as inputs and settings.

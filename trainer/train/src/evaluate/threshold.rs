@@ -1,5 +1,7 @@
 //! The threshold that each image of a split is captioned at.
 
+use std::path::Path;
+
 use anyhow::Result;
 use mcnoc_schemas::config::Threshold;
 use mcnoc_schemas::io::output;
@@ -17,19 +19,14 @@ pub(super) struct Thresholds {
 }
 
 impl Thresholds {
-    /// `decode.threshold`, or else those of the subject's calibration, which this brings up to date.
-    pub(super) fn of(run: &Run, subject: &Subject, split: Split) -> Result<Self> {
+    /// `decode.threshold`, or else those of the subject's calibration, which this brings up to date in `folder`.
+    pub(super) fn of(run: &Run, subject: &Subject, split: Split, folder: &Path) -> Result<Self> {
         if let Threshold::Fixed(whole) = run.config.decode.threshold {
             return Ok(Self { whole, by_fold: Vec::new() });
         }
-        let keeps_own = subject.is_a_substitute && run.out.path(Layout::CHECKPOINT).exists();
-        let (name, file) = if keeps_own {
-            ("calibrate-substitute", Layout::SUBSTITUTE_CALIBRATION)
-        } else {
-            ("calibrate", Layout::CALIBRATION)
-        };
+        let file = Layout::CALIBRATION;
         let stage = subject
-            .read_by(Stage::new(run.out.root(), name, 3))
+            .read_by(Stage::new(folder, "calibrate", 3))
             .input("shards", &Shards::folder(&run.out, Split::Val)?)
             .setting("reason", &run.config.reason);
         stage.output(file).run(|staging, counts| -> Result<()> {
@@ -44,7 +41,7 @@ impl Thresholds {
             calibration.checkpoint = Some(subject.hash.clone());
             Ok(output::write_json(&staging.join(file), &calibration)?)
         })?;
-        let Calibration { threshold, fold_thresholds, .. } = Calibration::read(&run.out.path(file))?;
+        let Calibration { threshold, fold_thresholds, .. } = Calibration::read(&folder.join(file))?;
         Ok(Self { whole: threshold, by_fold: if split == Split::Val { fold_thresholds } else { Vec::new() } })
     }
 

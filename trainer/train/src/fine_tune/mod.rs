@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Model, Phase, PhaseTrainer, TrainingBatch, Weights};
 use mcnoc_schemas::config::TrainSettings;
-use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::{Reads, output};
 use mcnoc_schemas::runner::progress_bar;
 use mcnoc_schemas::table::{Annotations, Example, UserObject};
 use mcnoc_schemas::{Config, Error, ImageId};
@@ -26,6 +26,21 @@ use crate::trained::{Extras, ModelSource, Trained, misfit};
 
 const SETTINGS: &str = "train.epochs=6 train.batch_images=4 train.dropout=0.1 train.feature_dropout=0.3 \
     train.template.learning_rate=0.00003 train.template.weight_decay=0";
+/// The settings that fine-tuning reads. The model that it writes keeps those of `decode` and `reason`.
+pub const FINE_TUNING_SETTINGS: &[&str] = &[
+    "train.epochs",
+    "train.steps",
+    "train.batch_images",
+    "train.seed",
+    "train.dropout",
+    "train.feature_dropout",
+    "train.clip_norm",
+    "train.precision",
+    "train.template",
+    "train.template_weight",
+    "decode",
+    "reason",
+];
 /// More scenes than this are rehearsed again, and not made.
 const MOST_REHEARSED: usize = 2048;
 
@@ -50,16 +65,16 @@ pub fn fine_tune(
     path: &Path,
 ) -> Result<(), CaptionError> {
     let settings = Config::overridden(&[&[SETTINGS.to_owned()], &tuning.overrides[..]].concat())?.train;
+    let reads = Reads::watch();
     let photos = photos::read(&tuning.captions, &tuning.photos)?;
     let device = options.device.open()?;
     let trained = Trained::open_with(source, options)?;
-    let inputs = photos.iter().map(|photo| &photo.path).chain([&tuning.captions, &trained.path]).chain(&options.manual);
-    output::refuse_to_replace(path, inputs)?;
-    output::create_parent(path)?;
 
     let mut options = options.clone();
     options.added_objects = objects::with_examples(trained.model.spec(), &photos, options.added_objects);
     let (captioner, model) = Captioner::of(&trained, &options, &device)?;
+    reads.refuse_to_replace(path)?;
+    output::create_parent(path)?;
     let mut examples = Vec::new();
     let progress = progress_bar(photos.len() as u64, "regions {wide_bar} {pos}/{len}");
     for (index, photo) in progress.wrap_iter((0..).zip(&photos)) {
@@ -82,7 +97,8 @@ pub fn fine_tune(
     drop(captioner);
 
     let captions = Vec::from_iter(photos.iter().flat_map(|photo| photo.captions.clone()));
-    let model = model.transferred(model.spec().with_words_of(&captions)?.with_biases_from(&examples), settings.seed);
+    let spec = model.spec().with_words_of(&captions)?.with_described_images(photos.iter().map(|photo| photo.id))?;
+    let model = model.transferred(spec.with_biases_from(&examples), settings.seed);
     let model = model.map_err(|problems| misfit(&trained.path, &problems))?;
     info!("fine-tuning on {} photos and {} captions, for {steps} steps on {device}", photos.len(), captions.len());
     Ok(extras.write(fit(&model, &examples, &rehearsal, &settings, steps, &device)?, path)?)

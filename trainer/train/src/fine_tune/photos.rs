@@ -10,6 +10,7 @@ use mcnoc_schemas::{Error, ImageId, Result, Split};
 use tracing::info;
 
 pub(super) struct CaptionedPhoto {
+    pub(super) id: ImageId,
     pub(super) path: PathBuf,
     /// There is at least one, and each has a word.
     pub(super) captions: Vec<String>,
@@ -45,7 +46,7 @@ pub(super) fn read(list: &Path, folder: &Path) -> Result<Vec<CaptionedPhoto>> {
         }
         match &found[..] {
             [] => missing.push(name.map_or_else(|| id.to_string(), str::to_owned)),
-            [path] => photos.push(CaptionedPhoto { path: path.clone(), captions: image.captions }),
+            [path] => photos.push(CaptionedPhoto { id, path: path.clone(), captions: image.captions }),
             [first, second, ..] => {
                 let problem = format!("`{}` may be {} or {}", image.label(id), first.display(), second.display());
                 return Err(Error::input(list, problem, "rename one of the two"));

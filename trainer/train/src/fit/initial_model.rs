@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use mcnoc_model::{Architecture, Model, ModelSpec, Phase, StatsCollector, Tables};
 use mcnoc_schemas::io::json;
-use mcnoc_schemas::table::{self, Class, ClassVector, Word, is_same_extractor};
+use mcnoc_schemas::table::{self, Class, ClassVector, PhotolessText, Reader, Word, is_same_extractor};
 use mcnoc_schemas::{ClassTable, Config, Error, HeldOut, Layout, Result, Run};
 
 use super::plan::TrainingPlan;
@@ -31,6 +31,11 @@ pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Mode
         // A stage without a manual keeps that of the model it starts from, and with it the relations' weights.
         if plan.manual.is_some() {
             tables.manual = plan.read_manual()?;
+        }
+        for path in plan.text()?.map(|folder| Layout::tables(&folder)).transpose()?.unwrap_or_default() {
+            for text in Reader::<PhotolessText>::open(&path)?.rows() {
+                tables.stats.described_images.extend(text?.image_id);
+            }
         }
         let spec = ModelSpec::new(architecture, (&config.dataset).into(), tables)?;
         if plan.text()?.is_some() && !spec.takes_text() {
@@ -137,6 +142,7 @@ fn merged(mut new: Tables, old: &Tables, config: &Config) -> Result<Tables> {
         new.stats.ngrams.clone_from(&seen.ngrams);
     }
     new.stats.images.extend(&seen.images);
+    new.stats.described_images.extend(&seen.described_images);
     new.stats.captions += seen.captions;
     // The old weights expect features on the old scale.
     new.stats.feature_mean.clone_from(&seen.feature_mean);

@@ -120,6 +120,9 @@ fn run_stage(plan: &TrainingPlan, device: Device) -> Result<()> {
         stage = stage.setting("objects", &config.objects).setting("generator.model", &config.generator.model);
         stage = stage.optional_input("sightings", plan.sightings().as_deref());
     }
+    if !config.train.init_from.is_empty() && !plan.phases.contains(&Phase::Reasoning) {
+        stage.refuse_inputs_in(Layout::CHECKPOINT)?;
+    }
     // A run that follows the manual goes on from its saved state whatever the manual has become.
     let before_manual = stage.state_file()?;
     let stage = stage.optional_input("manual", plan.manual.as_deref());
@@ -159,7 +162,7 @@ fn fit(
 
     let saving = Saving { saver, every: plan.run.config.train.checkpoint_steps };
     let mut monitor = Monitor::new(plan, state.model.spec(), device);
-    let mut live_log = LiveLog::open(&plan.run.out.path(Layout::LOGS).join(plan.name), &state.history.log)?;
+    let mut live_log = LiveLog::open(&plan.run.out, plan.name, &state.history.log)?;
     training_loop::fit(
         plan,
         &shards,

@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use mcnoc_schemas::io::{input, output};
-use mcnoc_schemas::{Error, Result};
+use mcnoc_schemas::runner::note_written;
+use mcnoc_schemas::{Error, Layout, Result};
 
 use super::interface::{Hook, Pause, StepEnd};
 use crate::fit::state::LoggedStep;
@@ -15,6 +16,9 @@ use crate::fit::tensorboard;
 const LINES: &str = "steps.jsonl";
 /// TensorBoard reads the files whose names start so, in order of name.
 const EVENTS: &str = "events.out.tfevents.";
+
+/// In the name of such a file, this says that mcnoc wrote it.
+const WRITER: &str = ".mcnoc.";
 
 pub(in crate::fit) struct LiveLog {
     folder: PathBuf,
@@ -30,17 +34,20 @@ fn now() -> f64 {
 
 impl LiveLog {
     /// `earlier` are the steps of a saved state that training goes on from. With none, the folder's old logs go.
-    pub(in crate::fit) fn open(folder: &Path, earlier: &[LoggedStep]) -> Result<Self> {
+    pub(in crate::fit) fn open(out: &Layout, stage: &str, earlier: &[LoggedStep]) -> Result<Self> {
+        let folder = &out.path(Layout::LOGS).join(stage);
+        let written_at = now();
+        let events_path = folder.join(format!("{EVENTS}{written_at:.0}{WRITER}{}", std::process::id()));
+        note_written(out.root(), [folder.join(LINES), events_path.clone()])?;
         output::write_json_lines(&folder.join(LINES), earlier)?;
         let is_old = |path: &PathBuf| {
-            earlier.is_empty() && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(EVENTS))
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            earlier.is_empty() && path.parent() == Some(folder) && name.starts_with(EVENTS) && name.contains(WRITER)
         };
         let old = Vec::from_iter(input::files(folder)?.into_iter().filter(is_old));
         let open = || -> io::Result<Self> {
             old.iter().try_for_each(fs::remove_file)?;
-            let written_at = now();
-            let mut events =
-                File::create(folder.join(format!("{EVENTS}{written_at:.0}.mcnoc.{}", std::process::id())))?;
+            let mut events = File::create(&events_path)?;
             events.write_all(&tensorboard::start(written_at, earlier.last().map_or(0, |last| last.step + 1)))?;
             let lines = File::options().append(true).open(folder.join(LINES))?;
             Ok(Self { folder: folder.to_owned(), lines, events, written_at })

@@ -63,7 +63,7 @@ impl<'a> Monitor<'a> {
         }
         let scores = scorer(spec, None).measure(&items)?.scores();
         let out_domain = scores.objects.and_then(|objects| objects.out_domain).map(|score| score.f1);
-        let f1 = if is_open { out_domain } else { Some(scores.held_out_f1.mean) };
+        let f1 = if is_open { out_domain } else { scores.held_out_f1.map(|held_out| held_out.mean) };
         Ok(Validation {
             loss: loss / items.iter().map(|item| item.references.len()).sum::<usize>() as f32,
             cider: scores.overall[&Metric::Cider] as f32,
