@@ -5,10 +5,15 @@ from __future__ import annotations
 import io
 import json
 import os
+import struct
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import _mcnoc
 from ._manual import Triplet, as_table
@@ -18,12 +23,14 @@ if TYPE_CHECKING:
     import pyarrow
 
 Path: TypeAlias = "str | os.PathLike[str]"
-Photo: TypeAlias = "Path | bytes | bytearray | memoryview | PIL.Image.Image"
+Photo: TypeAlias = "Path | bytes | bytearray | memoryview | PIL.Image.Image | NDArray[Any]"
 Settings: TypeAlias = Mapping[str, object]
 
 # They share each pass over the generator's weights, and Ctrl-C is heard between two such batches.
 PHOTOS_AT_ONCE = 4
-PNG_MODES = {"1", "L", "LA", "P", "RGB", "RGBA", "I;16"}
+PNG_MODES = {"1", "L", "LA", "P", "RGB", "RGBA"}
+# PNG's colour type for each number of channels.
+COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 
 
 @dataclass(frozen=True)
@@ -93,12 +100,12 @@ class Captioner:
         )
 
     def caption(self, photo: Photo, settings: Settings | None = None) -> Caption:
-        """Captions a path, the bytes of a file, or a PIL image. `settings` hold for this call alone."""
+        """Captions a path, the bytes of a file, a PIL image or an array. `settings` hold for this call alone."""
         return self.caption_all([photo], settings)[0]
 
     def caption_all(self, photos: Iterable[Photo], settings: Settings | None = None) -> list[Caption]:
         """The same for many, which is faster. No caption depends on the other photos."""
-        if isinstance(photos, (str, bytes)):
+        if isinstance(photos, (str, bytes)) or (isinstance(photos, np.ndarray) and is_one_photo(photos)):
             raise TypeError("caption_all takes a list of photos, and caption takes one")
         overrides = as_overrides(settings)
         captions: list[Caption] = []
@@ -126,13 +133,47 @@ def as_file(photo: Photo) -> Path | bytes:
         return photo
     if isinstance(photo, (bytes, bytearray, memoryview)):
         return bytes(photo)
+    if isinstance(photo, np.ndarray):
+        return as_png(photo)
     if not hasattr(photo, "getexif"):
-        raise TypeError(f"a photo is a path, the bytes of a file or a PIL image, and not {type(photo).__name__}")
+        kinds = "a path, the bytes of a file, a PIL image or a NumPy array"
+        raise TypeError(f"a photo is {kinds}, and not {type(photo).__name__}")
+    # PIL would clip wide numbers to a byte, which leaves a white picture.
+    if photo.mode.startswith(("I", "F")):
+        return as_png(np.asarray(photo), photo.getexif().tobytes().removeprefix(b"Exif\0\0"))
     file = io.BytesIO()
     (photo if photo.mode in PNG_MODES else photo.convert("RGB")).save(
         file, "PNG", compress_level=0, exif=photo.getexif()
     )
     return file.getvalue()
+
+
+def is_one_photo(pixels: NDArray[Any]) -> bool:
+    """Whether an array has the shape of a photo: rows, columns, and up to four channels."""
+    return pixels.size > 0 and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in COLOUR_TYPES))
+
+
+def as_png(pixels: NDArray[Any], exif: bytes = b"") -> bytes:
+    """The PNG file of an array of bytes, of 16-bit numbers, or of floats from 0 to 1 or to 255."""
+    if not is_one_photo(pixels) or pixels.dtype.kind not in "buif":
+        raise ValueError(f"a photo's array has numbers in the shape (height, width, channels), and not {pixels.shape}")
+    lowest, highest = pixels.min(), pixels.max()
+    if not 0 <= lowest <= highest <= (255 if pixels.dtype.kind == "f" else 65535):
+        raise ValueError(f"the photo's values run from {lowest} to {highest}: scale them to bytes first")
+    if pixels.dtype.kind in "bf":
+        pixels = np.round(pixels * (255.0 if highest <= 1 else 1.0))
+    depth = 8 if highest <= 255 else 16
+    height, width = pixels.shape[:2]
+    rows = np.ascontiguousarray(pixels, f">u{depth // 8}").reshape(height, -1).view(np.uint8)
+
+    def chunk(kind: bytes, data: bytes) -> bytes:
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    header = struct.pack(">IIBBBBB", width, height, depth, COLOUR_TYPES[pixels.size // (height * width)], 0, 0, 0)
+    # Each row starts with the number of its filter, which is none.
+    data = zlib.compress(np.pad(rows, ((0, 0), (1, 0))).tobytes(), 0)
+    chunks = [(b"IHDR", header), (b"eXIf", exif), (b"IDAT", data)]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*pair) for pair in chunks if pair[1]) + chunk(b"IEND", b"")
 
 
 def as_caption(fields: dict[str, Any]) -> Caption:

@@ -4,6 +4,7 @@ import sys
 import threading
 
 import mcnoc
+import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
@@ -30,6 +31,22 @@ def test_a_path_its_bytes_and_its_pil_image_get_one_caption(captioner, photo):
     assert "UAV" in first.text and [own.name for own in first.objects] == ["uav"]
     assert all((own.text, own.objects) == (first.text, first.objects) for own in others)
     assert captioner.caption(photo, {"decode.threshold": 1}).objects == []
+
+
+def test_wide_greys_and_arrays_are_the_scene_that_they_show(captioner, photo):
+    colours = np.asarray(Image.open(photo))
+    greys = np.asarray(Image.open(photo).convert("L"))
+    wide = greys.astype(np.uint16) * 257
+    big_endian = Image.frombytes("I;16B", (320, 240), wide.astype(">u2").tobytes())
+
+    def seen(*photos):
+        return [own.explanation["regions"] for own in captioner.caption_all(photos)]
+
+    first, *others = seen(Image.fromarray(wide), Image.fromarray(wide.astype(np.int32)), big_endian, wide, greys / 255)
+    assert all(other == first for other in others) and [first] == seen(Image.fromarray(greys))
+    assert seen(colours) == seen(Image.fromarray(colours)) != [first]
+    with pytest.raises(ValueError, match="shape"):
+        captioner.caption(colours.transpose(2, 0, 1))
 
 
 def test_other_threads_run_while_it_captions(captioner, photo):

@@ -35,6 +35,9 @@ pub enum PhotoError {
     /// Another format, or none.
     #[error("it is not a JPEG, PNG, WebP, GIF, BMP or TIFF photo. One in HEIC or AVIF must be saved as JPEG first")]
     Unknown,
+    /// A sound TIFF of a kind that is not decoded, or not decoded rightly.
+    #[error("this kind of TIFF is not read ({0})")]
+    TiffKind(String),
     /// Its end is missing.
     #[error("the photo is cut short")]
     CutShort,
@@ -57,6 +60,17 @@ impl Photo {
             Ok(format) if FORMATS.contains(&format) => format,
             _ => return Err(PhotoError::Unknown),
         };
+        if format != ImageFormat::Tiff {
+            return Self::decode_as(bytes, format);
+        }
+        require_a_plain_tiff(bytes)?;
+        Self::decode_as(bytes, format).map_err(|error| match error {
+            PhotoError::Damaged(ImageError::Unsupported(kind)) => PhotoError::TiffKind(kind.to_string()),
+            other => other,
+        })
+    }
+
+    fn decode_as(bytes: &[u8], format: ImageFormat) -> Result<Self, PhotoError> {
         let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
         let (width, height) = decoder.dimensions();
         if !(1..=MOST_PIXELS).contains(&(u64::from(width) * u64::from(height))) || width.max(height) > LONGEST_SIDE {
@@ -65,6 +79,12 @@ impl Photo {
         let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
         let mut image = DynamicImage::from_decoder(decoder)?;
         image.apply_orientation(orientation);
+        // Bytes that were only stored in wider numbers would be black.
+        if let DynamicImage::ImageLuma16(grey) = &mut image
+            && grey.iter().all(|&value| value <= u8::MAX.into())
+        {
+            grey.iter_mut().for_each(|value| *value *= 257);
+        }
         if !image.color().has_alpha() {
             return Ok(Self(image.into_rgb8()));
         }
@@ -78,7 +98,14 @@ impl Photo {
     /// Reads and decodes the file at `path`.
     pub fn open(path: &Path) -> mcnoc_schemas::Result<Self> {
         let bytes = mcnoc_schemas::io::input::read_photo_file(path).map_err(|cause| Error::reading(path, &cause))?;
-        Self::decode(&bytes).map_err(|problem| Error::input(path, problem, "get a whole copy, or save it as JPEG"))
+        Self::decode(&bytes).map_err(|problem| {
+            let is_sound = matches!(problem, PhotoError::TiffKind(_) | PhotoError::Size(..));
+            Error::input(
+                path,
+                problem,
+                if is_sound { "save a copy as PNG or JPEG" } else { "get a whole copy, or save it as JPEG" },
+            )
+        })
     }
 
     /// A black one of a usual size, to time the extractor on.
@@ -129,6 +156,28 @@ impl Photo {
         }
         values
     }
+}
+
+/// Fails for the kinds of TIFF that the decoder would refuse as damaged, or would garble without a word.
+fn require_a_plain_tiff(bytes: &[u8]) -> Result<(), PhotoError> {
+    use tiff::tags::Tag;
+
+    // What cannot even be opened is left to the decoder, which says why.
+    let Ok(mut file) = tiff::decoder::Decoder::new(Cursor::new(bytes)) else { return Ok(()) };
+    let mut values = |tag: Tag| file.find_tag_unsigned_vec::<u16>(tag).ok().flatten().unwrap_or_default();
+    // The numbers are those of the TIFF 6.0 specification.
+    let kind = match (
+        &values(Tag::PhotometricInterpretation)[..],
+        &values(Tag::ExtraSamples)[..],
+        &values(Tag::SampleFormat)[..],
+    ) {
+        ([3], ..) => "it has a palette",
+        ([6], ..) => "its colours are YCbCr",
+        (_, [0, ..] | [_, _, ..], _) => "it has bands beside its colours and their transparency",
+        (.., [2..=4, ..]) => "its values are signed or floating-point numbers, which have no agreed white",
+        _ => return Ok(()),
+    };
+    Err(PhotoError::TiffKind(kind.to_owned()))
 }
 
 /// Whether a JPEG's end marker follows its first scan. The decoder paints a missing part grey and says nothing.

@@ -217,3 +217,30 @@ fn a_text_ends_and_is_padded_as_the_models_own_tokeniser_says() {
         r#""padding":{"strategy":{"Fixed":20},"direction":"Right","pad_id":0,"pad_type_id":0,"pad_token":"<pad>"}"#;
     assert_ne!(vector_with(&renamed.replace(r#""padding":null"#, padding)), usual);
 }
+
+#[test]
+fn a_tiff_of_a_kind_that_is_not_read_is_called_so() {
+    use tiff::encoder::{TiffEncoder, colortype};
+    use tiff::tags::{ExtraSamples, Tag};
+
+    type Encoder<'a> = TiffEncoder<&'a mut std::io::Cursor<Vec<u8>>>;
+    let decoded = |write: &dyn Fn(&mut Encoder<'_>)| {
+        let mut file = std::io::Cursor::default();
+        write(&mut TiffEncoder::new(&mut file).unwrap());
+        Photo::decode(file.get_ref()).map(|photo| photo.pixel(0, 0).unwrap()).map_err(|error| error.to_string())
+    };
+    assert_eq!(decoded(&|file| file.write_image::<colortype::Gray16>(1, 1, &[200]).unwrap()), Ok([200; 3]));
+    let floats = decoded(&|file| file.write_image::<colortype::Gray32Float>(1, 1, &[0.5]).unwrap());
+    let four_bands = decoded(&|file| {
+        let mut image = file.new_image::<colortype::RGBA8>(1, 1).unwrap();
+        image.encoder().write_tag(Tag::ExtraSamples, ExtraSamples::Unspecified.to_u16()).unwrap();
+        image.write_data(&[1, 2, 3, 4]).unwrap();
+    });
+    let wide = decoded(&|file| file.write_image::<colortype::Gray32>(1, 1, &[5]).unwrap());
+    for refused in [floats, four_bands, wide] {
+        assert!(
+            refused.as_ref().is_err_and(|message| message.contains("this kind of TIFF is not read")),
+            "{refused:?}"
+        );
+    }
+}

@@ -27,6 +27,7 @@ sections! {
     /// Every setting of a run, validated.
     Config {
         dataset: DatasetSettings,
+        captions: CaptionSettings,
         demo: DemoSettings,
         downloads: BTreeMap<String, String>,
         fetch: FetchSettings,
@@ -67,6 +68,12 @@ sections! {
         train_images: usize,
         val_images: usize,
         test_images: usize,
+    }
+
+    /// The columns of the user's own captions.
+    CaptionSettings {
+        image_column: String,
+        caption_column: String,
     }
 
     /// How sources are downloaded.

@@ -17,6 +17,6 @@ pub use digest::{of_bytes as sha256, seeded_rank};
 pub use disk::{free_bytes, has_locks};
 pub use layout::{Layout, Split};
 pub use memory::require_memory;
-pub use photo_files::photo_files;
+pub use photo_files::{FoundPhotos, common_folder, name_within, photo_files};
 pub use reads::{Reads, note_read};
 pub use toml_text::parse_toml;

@@ -105,11 +105,7 @@ pub fn write_json_lines<T: Serialize>(path: &Path, values: impl IntoIterator<Ite
 pub fn sheet(header: &[&str], rows: impl Iterator<Item = Vec<String>>, delimiter: Delimiter) -> String {
     let attempt = || -> io::Result<Vec<u8>> {
         let delimiter = if delimiter == Delimiter::Tsv { b'\t' } else { b',' };
-        let rows = Vec::from_iter(rows);
-        // Then a cell of several lines cannot be taken for a stray quote.
-        let has_lines = rows.iter().flatten().any(|cell| cell.contains('\n'));
-        let quoting = if has_lines { csv::QuoteStyle::Always } else { csv::QuoteStyle::Necessary };
-        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).quote_style(quoting).from_writer(Vec::new());
+        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
         writer.write_record(header)?;
         for row in rows {
             writer.write_record(row.into_iter().map(|cell| {

@@ -52,7 +52,8 @@ impl Hashes {
             return self.of_file(path);
         }
         let mut listing = String::new();
-        for file in input::files(path)? {
+        // Whoever reads the folder reports its bad entries.
+        for file in input::walk(path)?.files {
             let name = file.strip_prefix(path).unwrap_or(&file);
             listing += &format!("{}  {}\n", self.of_file(&file)?, name.display());
         }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::hashes::Hashes;
 use super::inputs::{Inputs, Stated};
+use crate::table::captions::ColumnChoice;
 use crate::{Config, Error, Layout, Manifest, Result, Sources, is_planning};
 
 /// Validated settings, and where to read and write.
@@ -43,6 +44,11 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    /// The columns that the run's own captions are read by.
+    pub fn caption_columns(&self) -> ColumnChoice {
+        ColumnChoice::new(&self.config.captions.image_column, &self.config.captions.caption_column)
     }
 
     /// Whether the sources are the generated demo world.

@@ -89,6 +89,13 @@ impl Stage {
         self
     }
 
+    /// Declares the columns that captions are read by, if the run has chosen any.
+    pub fn caption_columns(self, config: &crate::Config) -> Self {
+        let settings = &config.captions;
+        let is_chosen = !settings.image_column.is_empty() || !settings.caption_column.is_empty();
+        if is_chosen { self.setting("captions", settings) } else { self }
+    }
+
     /// Declares a file or folder that the work writes, by its path under `out`.
     pub fn output(mut self, name: &str) -> Self {
         self.outputs.push(name.to_owned());

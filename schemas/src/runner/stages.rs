@@ -63,7 +63,7 @@ const DATA_STAGE: StageSpec = StageSpec {
 
 /// Every stage, after those that it needs.
 pub const STAGES: &[StageSpec] = &[
-    StageSpec { name: "fetch", settings: &["dataset", "demo", "downloads", "fetch"], ..DATA_STAGE },
+    StageSpec { name: "fetch", settings: &["dataset", "captions", "demo", "downloads", "fetch"], ..DATA_STAGE },
     StageSpec { name: "classes", needs: &["fetch"], settings: &["classes"], ..DATA_STAGE },
     StageSpec {
         name: "features",

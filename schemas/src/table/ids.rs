@@ -1,12 +1,11 @@
 //! Identifiers, each with its own type.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::io::digest;
-use crate::io::input::{ALL_PHOTO_ENDINGS, Bundle, Member};
+use crate::io::input::PHOTO_ENDINGS;
 
 /// An image's number in its data set. COCO and nocaps numbers overlap.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize)]
@@ -62,17 +61,21 @@ impl ImageId {
     /// any other name is hashed, without its folder and its ending.
     pub fn of_name(name: &str) -> Self {
         let stem = Self::stem(name);
+        Self::number_in(stem).unwrap_or_else(|| Self::hashed(stem))
+    }
+
+    /// The number that a name without its folder and its ending stands for, if it stands for one.
+    pub(crate) fn number_in(stem: &str) -> Option<Self> {
         let digits = if stem.starts_with("COCO_") { stem.rsplit('_').next().unwrap_or(stem) } else { stem };
         // Data frames write 42 as 42.0.
-        digits.strip_suffix(".0").unwrap_or(digits).parse().map_or_else(|_| Self::hashed(stem), Self)
+        digits.strip_suffix(".0").unwrap_or(digits).parse().ok().map(Self)
     }
 
     /// A file's name without its folder, and without its ending if that is a photo's or an array's.
     pub fn stem(name: &str) -> &str {
         let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
-        let is_known = |ending: &str| {
-            ALL_PHOTO_ENDINGS.iter().chain(&["npz", "npy"]).any(|known| known.eq_ignore_ascii_case(ending))
-        };
+        let is_known =
+            |ending: &str| PHOTO_ENDINGS.iter().chain(&["npz", "npy"]).any(|known| known.eq_ignore_ascii_case(ending));
         file.rsplit_once('.').filter(|(_, ending)| is_known(ending)).map_or(file, |(stem, _)| stem)
     }
 
@@ -89,12 +92,5 @@ impl ImageId {
             0 => shown.join(", "),
             more => format!("{} and {more} more", shown.join(", ")),
         }
-    }
-}
-
-impl Bundle {
-    /// The first member that each id names.
-    pub fn by_id(&self) -> HashMap<ImageId, &Member> {
-        self.members.iter().rev().map(|member| (ImageId::of_name(&member.name()), member)).collect()
     }
 }

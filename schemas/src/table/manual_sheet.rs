@@ -44,6 +44,9 @@ pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Resul
     let count = sheet.column(&["count"]);
     let sources = sheet.column(&["sources", "source"]);
     let others: Vec<Option<usize>> = others.iter().map(|&name| sheet.column(&[name])).collect();
+    let rows = sheet.collect::<Result<Vec<_>>>()?;
+    let counts = rows.iter().filter_map(|row| row.cells.as_ref().ok()?.get(count?)).filter(|text| !text.is_empty());
+    let may_have_three_decimals = { counts }.all(|text| text.ends_with(".000") || text.ends_with(",000"));
     let parse = |line: u64, cells: Vec<String>| {
         let cell = |column: Option<usize>| {
             let text = column.map_or("", |column| &cells[column]);
@@ -60,7 +63,7 @@ pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Resul
         let not_a_count = || {
             Error::input(
                 path,
-                format!("the count `{}` is not a whole number", cell(count)),
+                format!("the count `{}` is not a whole number, or may be one of two", cell(count)),
                 "write digits alone, or nothing",
             )
         };
@@ -68,7 +71,7 @@ pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Resul
             subject: ClassTable::normalise(subject),
             relation: relation_name(relation),
             object: ClassTable::normalise(object),
-            count: whole_number(cell(count)).ok_or_else(not_a_count)?,
+            count: whole_number(cell(count), may_have_three_decimals).ok_or_else(not_a_count)?,
             sources: cell(sources)
                 .split([' ', ',', ';'])
                 .filter(|name| !name.is_empty())
@@ -77,12 +80,11 @@ pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Resul
         };
         Ok(Written { line, entry, others: others.iter().map(|&column| cell(column).to_owned()).collect() })
     };
-    let read_row = |row: Result<Row>| {
-        let Row { line, cells } = row?;
+    let read_row = |Row { line, cells }: Row| {
         let cells = cells.map_err(|problem| Error::input(path, problem, "mend that row, and save it as CSV in UTF-8"));
         cells.and_then(|cells| parse(line, cells)).map_err(|error| error.at(format!("line {line}")))
     };
-    let mut rows = sheet.map(read_row).collect::<Result<Vec<_>>>()?;
+    let mut rows = rows.into_iter().map(read_row).collect::<Result<Vec<_>>>()?;
     if let Some(classes) = classes {
         fold_names(path, classes, rows.iter_mut().map(|row| (format!("line {}", row.line), &mut row.entry)))?;
     }
@@ -129,19 +131,42 @@ pub fn relation_name(text: &str) -> String {
     text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Spreadsheets write 12 as "12.0" or "12,00" too. "12.000" could be either, and is refused.
-fn whole_number(text: &str) -> Option<u64> {
-    match text.split_once(['.', ',']) {
-        None if text.is_empty() => Some(0),
-        None => text.parse().ok(),
-        Some((whole, zeros)) => whole.parse().ok().filter(|_| matches!(zeros, "0" | "00")),
+/// A count as a spreadsheet writes it: "12.0", "12,00", "1,234", "1 234,00" or "1.2E+03". "12.000" is twelve thousand,
+/// unless its column `may_have_three_decimals`, and is then refused.
+fn whole_number(text: &str, may_have_three_decimals: bool) -> Option<u64> {
+    if text.contains(['e', 'E']) {
+        let number: f64 = text.replace(',', ".").parse().ok()?;
+        return (number >= 0.0 && number.fract() == 0.0).then_some(number as u64);
     }
+    let mut groups = Vec::from_iter(text.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']));
+    let has_only_zeros = |group: &str| group.bytes().all(|digit| digit == b'0');
+    match groups[..] {
+        [""] => return Some(0),
+        [_, .., "000"] if may_have_three_decimals => return None,
+        [_, .., last] if last.len() != 3 && has_only_zeros(last) => _ = groups.pop(),
+        _ => {}
+    }
+    let is_grouped = matches!(groups[0].len(), 1..=3)
+        && !groups[0].starts_with('0')
+        && groups[1..].iter().all(|group| group.len() == 3);
+    groups.concat().parse().ok().filter(|_| groups.len() == 1 || is_grouped)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::io::output::{Delimiter, sheet};
+
+    #[test]
+    fn counts_are_read_as_spreadsheets_write_them() {
+        for text in
+            ["1200", "1200.0", "1200,00", "1,200", "1.200", "1\u{a0}200", "1'200", "1,200.00", "1.2E+03", "1,20E+03"]
+        {
+            assert_eq!(whole_number(text, false), Some(1200), "{text}");
+        }
+        assert_eq!([whole_number("12,000", false), whole_number("12.000", true)], [Some(12_000), None]);
+        assert_eq!(["1.5", "0.125", "12,34", "-3", "many"].map(|text| whole_number(text, false)), [None; 5]);
+    }
 
     #[test]
     fn no_cell_is_a_formula_and_every_cell_comes_back() {

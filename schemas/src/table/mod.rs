@@ -3,6 +3,7 @@
 //! A table is a row type. Its fields are its columns, and its file carries [`Table::NAME`] and
 //! [`Table::VERSION`] as the metadata `mcnoc.table` and `mcnoc.version`.
 
+mod any_parquet;
 mod boxes;
 pub mod captions;
 mod classes;
@@ -12,6 +13,7 @@ mod extractor;
 mod halves;
 mod ids;
 pub mod manual_sheet;
+pub mod photo_names;
 mod reader;
 pub mod relations;
 mod rows;
@@ -21,6 +23,7 @@ use std::path::Path;
 
 use arrow_array::{ArrayRef, RecordBatch};
 
+pub use any_parquet::{Fields, is_parquet, rows_of_any_parquet};
 pub use boxes::{CocoBox, Corners};
 pub use classes::{ClassTable, UserObject, join, unknown};
 pub use column::{Embedding, FeatureMatrix};

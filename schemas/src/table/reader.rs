@@ -162,7 +162,7 @@ impl Reader<Example> {
     }
 }
 
-fn damaged(path: &Path, cause: impl Display) -> Error {
+pub(super) fn damaged(path: &Path, cause: impl Display) -> Error {
     let remedy = "get a complete copy, compressed with zstd or Snappy, or run the stage that writes it";
     Error::input(path, format!("not a readable Parquet file ({cause})"), remedy)
 }

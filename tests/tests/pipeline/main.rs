@@ -21,6 +21,7 @@ mod leaks;
 mod limits;
 mod lost_data;
 mod manuals;
+mod own_photos;
 mod own_text;
 mod photos;
 mod rebuilding;

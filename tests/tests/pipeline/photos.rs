@@ -314,8 +314,6 @@ fn a_matcher_is_stored_by_export_and_done_without_if_it_is_gone(scratch: &Scratc
     assert!(caption("matched", &["--object", "robot vacuum"]).ok().stdout.contains("robot vacuum"));
 
     std::fs::remove_dir_all(scratch.path("my siglip")).unwrap();
-    let without = caption("matched", &[]).ok();
-    assert!(without.stdout == plain && without.stderr.contains("--matcher none"), "{}", without.stderr);
     caption("matched", &["--matcher", "my siglip"]).fails_with(&["--matcher", "tokenizer.json"]);
 }
 

@@ -7,12 +7,13 @@ use mcnoc_schemas::io::Reads;
 use mcnoc_train::{FINE_TUNING_SETTINGS, FineTuning, UserObject};
 use tracing::info;
 
+use crate::column_flags::ColumnFlags;
 use crate::model_flags::{ModelFlags, unwrapped};
 
 /// What `mcnoc finetune` is given.
 #[derive(Debug, clap::Args)]
 pub struct Request {
-    /// Photos and their captions: CSV with the columns `image` and `caption`, or any layout that `score --references` takes
+    /// Photos and their captions: CSV with the columns `image` and `caption`, a folder with a .txt file beside each photo, or any layout that `score --references` takes
     captions: PathBuf,
     /// The file to write, which then serves as `mcnoc caption --run`
     #[arg(long, value_name = "FILE")]
@@ -27,6 +28,8 @@ pub struct Request {
     #[arg(long, value_name = "FILE")]
     manual: Option<PathBuf>,
     #[command(flatten)]
+    columns: ColumnFlags,
+    #[command(flatten)]
     model: ModelFlags,
 }
 
@@ -34,12 +37,14 @@ pub struct Request {
 pub fn run(request: &Request) -> Result<()> {
     // The objects file is an input too.
     let _reads = Reads::watch();
-    let mut options = request.model.load_options("finetune", FINE_TUNING_SETTINGS)?;
+    let mut options = request.model.load_options("finetune", &[FINE_TUNING_SETTINGS, &["captions"]].concat())?;
     options.added_objects = request.objects.as_deref().map(UserObject::read_file).transpose()?.unwrap_or_default();
     options.manual.clone_from(&request.manual);
     let mut tuning = FineTuning::default();
     tuning.captions.clone_from(&request.captions);
-    let beside = request.captions.parent().filter(|folder| !folder.as_os_str().is_empty());
+    tuning.columns = request.columns.choice(&request.model.set)?;
+    let beside = if request.captions.is_dir() { Some(&*request.captions) } else { request.captions.parent() };
+    let beside = beside.filter(|folder| !folder.as_os_str().is_empty());
     tuning.photos = request.photos.as_deref().or(beside).unwrap_or(Path::new(".")).to_owned();
     tuning.overrides.clone_from(&request.model.set);
     mcnoc_train::fine_tune(&request.model.source(), &options, &tuning, &request.output).map_err(unwrapped)?;

@@ -13,6 +13,7 @@
 pub mod bench;
 pub mod caption;
 pub mod clean;
+mod column_flags;
 pub mod compare;
 pub mod doctor;
 pub mod evaluate;

@@ -9,23 +9,30 @@ use mcnoc_metrics::{
 };
 use mcnoc_schemas::io::output::{self, Delimiter};
 use mcnoc_schemas::io::{Reads, input};
-use mcnoc_schemas::table::captions::{self, List, References};
+use mcnoc_schemas::table::captions::{self, ColumnChoice, List, References};
 use mcnoc_schemas::table::coco::Instances;
 use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Result};
 use serde::Serialize;
 use tracing::{info, warn};
+
+use crate::column_flags::ColumnFlags;
 
 const RESAMPLES: u32 = 1000;
 
 /// What to score, and how.
 #[derive(Debug, clap::Args)]
 pub struct Request {
-    /// Human captions: the JSON of COCO, nocaps, Karpathy, TextCaps, VizWiz or BLIP, JSON Lines, CSV, a Flickr token file, or shards
+    /// Human captions: the JSON of COCO, nocaps, Karpathy and others, JSON Lines, CSV, Parquet, a folder of lists or of .txt files, or shards
     #[arg(long, value_name = "FILE")]
     references: PathBuf,
     /// The captions to score, in COCO's results format, JSON Lines, a dict, CSV or Oscar's TSV. Only their images are scored
     #[arg(long, value_name = "FILE")]
     predictions: PathBuf,
+    #[command(flatten)]
+    columns: ColumnFlags,
+    /// The columns of the references' captions, where --caption-column names that of the predictions
+    #[arg(long, value_name = "NAME")]
+    reference_column: Option<String>,
     /// Fail if an image of the references has no prediction
     #[arg(long)]
     complete: bool,
@@ -103,13 +110,15 @@ pub fn run(request: &Request) -> Result<()> {
 
 fn report(request: &Request) -> Result<Report> {
     let reads = Reads::watch();
-    let predictions = captions::Predictions::read(&request.predictions)?;
-    let references = References::read(&request.references)?;
+    Config::require_within(&request.set, &["dataset.held_out", "dataset.forms", "captions"], "score")?;
+    let choice = request.columns.choice(&request.set)?;
+    let predictions = captions::Predictions::read(&request.predictions, &choice)?;
+    let references = request.references(&choice, &predictions)?;
     let scorer = request.scorer(&references.list)?;
     let predictions = predictions.joined(&references, &request.references)?;
     let referenced = references.list.values().filter(|image| !image.captions.is_empty()).count();
     let read_others = |path: &Path| {
-        let theirs = captions::Predictions::read(path)?.joined(&references, &request.references)?;
+        let theirs = captions::Predictions::read(path, &choice)?.joined(&references, &request.references)?;
         require_paired(path, theirs, &predictions, &references.list)
     };
     let others = request.against.as_deref().map(read_others).transpose()?;
@@ -142,8 +151,36 @@ fn report(request: &Request) -> Result<Report> {
 }
 
 impl Request {
+    /// A column of captions that the predictions have is theirs. The references take it only if they have no other,
+    /// and are another file.
+    fn references(&self, choice: &ColumnChoice, predictions: &captions::Predictions) -> Result<References> {
+        let named = ColumnChoice::new("", self.reference_column.as_deref().unwrap_or_default());
+        let read = |captions: &[String]| {
+            References::read(
+                &self.references,
+                &ColumnChoice { image: choice.image.clone(), captions: captions.to_vec() },
+            )
+        };
+        let is_another_file = self.references.canonicalize().ok() != self.predictions.canonicalize().ok();
+        let references = if !named.captions.is_empty() {
+            read(&named.captions)
+        } else if choice.captions_among(&predictions.columns).is_empty() {
+            read(&choice.captions)
+        } else {
+            read(&[]).or_else(|error| if is_another_file { read(&choice.captions) } else { Err(error) })
+        };
+        let references = references.map_err(|mut error| {
+            if let Error::Input { remedy, .. } = &mut error {
+                *remedy = remedy.replace("--caption-column", "--reference-column");
+            }
+            error
+        })?;
+        named.require_found(&self.references, &references.columns)?;
+        choice.require_found(&self.predictions, &(&predictions.columns | &references.columns))?;
+        Ok(references)
+    }
+
     fn scorer(&self, references: &List) -> Result<Scorer> {
-        Config::require_within(&self.set, &["dataset.held_out", "dataset.forms"], "score")?;
         // nocaps holds no objects out, and COCO's eight are ordinary ones there.
         let is_nocaps = references.values().any(has_a_domain);
         let holds_out = !is_nocaps || Config::keys_named(None, &self.set)?.contains("dataset.held_out");

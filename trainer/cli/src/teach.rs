@@ -70,6 +70,13 @@ fn by_folder(root: &Path) -> mcnoc_schemas::Result<Vec<(String, Vec<PathBuf>)>> 
             None => objects.push((name, vec![photo])),
         }
     }
+    // kohya's folders start with the number of times that their photos are repeated, as in `10_toy_ball`.
+    let without_count = |name: &str| {
+        name.split_once(' ').filter(|(count, _)| count.parse::<u32>().is_ok()).map(|(_, rest)| rest.to_owned())
+    };
+    if let Some(names) = objects.iter().map(|(name, _)| without_count(name)).collect::<Option<Vec<_>>>() {
+        objects.iter_mut().zip(names).for_each(|((name, _), bare)| *name = bare);
+    }
     Ok(objects)
 }
 

@@ -193,7 +193,13 @@ fn write<'a>(path: &Path, lessons: impl Iterator<Item = (&'a mut Taught, &'a [Pa
         }
         let object = file[&taught.name].as_table_like_mut();
         let object = object.ok_or_else(|| damaged(&format!("`{}` is no table", taught.name)))?;
-        let listed = object.entry("photos").or_insert(Item::Value(Array::new().into())).as_array_mut();
+        let listed = object.entry("photos").or_insert(Item::Value(Array::new().into()));
+        if let Some(only) = listed.as_value().filter(|value| value.is_str()).cloned() {
+            let mut list = Value::from(Array::from_iter([only.as_str().unwrap_or_default()]));
+            list.decor_mut().clone_from(only.decor());
+            *listed = Item::Value(list);
+        }
+        let listed = listed.as_array_mut();
         let listed = listed.ok_or_else(|| damaged(&format!("the photos of `{}` are no list", taught.name)))?;
         let known =
             HashSet::<PathBuf>::from_iter(listed.iter().filter_map(|photo| Some(real(folder.join(photo.as_str()?)))));

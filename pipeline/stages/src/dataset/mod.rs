@@ -59,7 +59,11 @@ impl Group {
     /// Its images that the run uses.
     pub(crate) fn images(self, run: &Run, sources: &Sources) -> Result<Images> {
         let path = sources.require(self.roles()[0])?;
-        let described = captions::read(path)?;
+        let described = if self == Self::Coco {
+            captions::read_columns(path, &run.caption_columns())
+        } else {
+            captions::read(path)
+        }?;
         if self != Self::NocapsTest && described.values().all(|image| image.captions.is_empty()) {
             return Err(Error::input(path, "there are no captions", "name a file that has some"));
         }

@@ -29,7 +29,15 @@ pub fn extract(run: &Run, inputs: &[PathBuf], output: &Path, share: Share, devic
         inputs.iter().cloned().partition(|path| path.is_file() && input::kind(path) == "json");
     let mut listed = BTreeMap::new();
     for list in &lists {
-        listed.extend(captions::read(list)?);
+        for (id, image) in captions::read(list)? {
+            let name = image.file_name.clone();
+            if listed.insert(id, image).is_some_and(|earlier: captions::Described| earlier.file_name != name) {
+                let problem = format!("the image {id} is another photo here than in a list before it");
+                return Err(
+                    mcnoc_schemas::Error::input(list, problem, "extract each list into a folder of its own").into()
+                );
+            }
+        }
     }
     if run.config.features.classes.is_empty() {
         fetch::run(run, Goal::Extract)?;
@@ -120,7 +128,9 @@ fn look(
             for (photo, problem) in batch.iter().zip(problems) {
                 let image = problem.map_or_else(|| Ok(found.next().unwrap_or_default()), Err);
                 match image.and_then(|image| image.check().map(|()| image)) {
-                    Ok(image) => writer.push(ImageFeatures { file_name: Some(photo.1.name()), ..image })?,
+                    Ok(image) => {
+                        writer.push(ImageFeatures { file_name: Some(photo.1.relative_name.clone()), ..image })?
+                    }
                     Err(problem) => broken.push(damage(photo, problem)),
                 }
             }

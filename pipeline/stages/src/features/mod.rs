@@ -36,9 +36,10 @@ pub fn run(run: &Run, share: Share, device: Device) -> anyhow::Result<()> {
                 sources.require(photos)?;
                 let list =
                     || Ok(Some(group.images(run, &sources)?.into_iter().map(|(id, (_, image))| (id, image)).collect()));
-                let listing = Stage::new(run.out.root(), "photos", 1)
+                let listing = Stage::new(run.out.root(), "photos", 2)
                     .input("list", sources.require(group.roles()[0])?)
                     .optional_input("split", sources.optional(Role::CocoSplit)?)
+                    .caption_columns(&run.config)
                     .setting("dataset", &run.config.dataset);
                 let photos = Photos::new(run, sources.all(photos)?, &list).remembered_by(listing)?;
                 extract::into_folder(run, &photos, (run.out.root(), group.folder()), share, device)?

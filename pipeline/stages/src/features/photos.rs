@@ -1,13 +1,14 @@
 //! The photos to extract, and which table each goes into.
 
 use std::cell::OnceCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::PathBuf;
 
-use mcnoc_schemas::io::input::{ALL_PHOTO_ENDINGS, Bundle, Member};
+use mcnoc_schemas::io::input::{Bundle, Member, PHOTO_ENDINGS};
 use mcnoc_schemas::io::{json, output, photo_files, sha256};
 use mcnoc_schemas::runner::remembered_hash_of_all;
-use mcnoc_schemas::table::captions::{Described, List};
+use mcnoc_schemas::table::captions::List;
+use mcnoc_schemas::table::photo_names::{Ambiguity, find_listed_photos};
 use mcnoc_schemas::{Error, ImageId, Result, Run, Stage, is_planning};
 use tracing::warn;
 
@@ -46,9 +47,16 @@ impl<'a> Photos<'a> {
         if let Some(stamps) = self.memory.as_ref().and_then(|path| json::read(path, "a list of hashes").ok()) {
             return Ok(stamps);
         }
+        // A photo's folder counts only where it tells namesakes apart, so that photos can be moved.
+        let mut names = HashSet::new();
+        let repeated = HashSet::<String>::from_iter(
+            self.open()?.1.iter().map(|(_, photo)| photo.name()).filter(|name| !names.insert(name.clone())),
+        );
+        let name =
+            |photo: &Member| if repeated.contains(&photo.name()) { photo.relative_name.clone() } else { photo.name() };
         let stamp = |photos: &[Numbered]| {
             let listing =
-                format!("{:?}", Vec::from_iter(photos.iter().map(|(id, photo)| (id, photo.name(), photo.stamp))));
+                format!("{:?}", Vec::from_iter(photos.iter().map(|(id, photo)| (id, name(photo), photo.stamp))));
             let loose =
                 Vec::from_iter(photos.iter().filter(|(_, photo)| photo.is_loose()).map(|(_, photo)| &*photo.path));
             sha256(if loose.is_empty() { listing } else { listing + &remembered_hash_of_all(&loose) })
@@ -71,8 +79,9 @@ impl<'a> Photos<'a> {
             return Ok(opened);
         }
         let listed = (self.list)()?;
-        let bundle = Bundle::open(self.roots, ALL_PHOTO_ENDINGS)?;
-        let photos = listed.as_ref().map_or_else(|| number(&bundle), |listed| find(&bundle, listed));
+        let bundle = Bundle::open(self.roots, PHOTO_ENDINGS)?;
+        let photos = listed.as_ref().map_or_else(|| Ok(number(&bundle)), |listed| find(&bundle, listed));
+        let photos = photos.map_err(|ambiguity| ambiguity.error(&self.roots[0]))?;
         if photos.is_empty() {
             let problem = if listed.is_some() { "it holds none of the listed photos" } else { "it holds no photo" };
             return Err(Error::input(&self.roots[0], problem, "name a folder or a zip of the photos"));
@@ -99,21 +108,19 @@ fn number(bundle: &Bundle) -> Vec<Numbered> {
     bundle.members.iter().filter_map(numbered).collect()
 }
 
-fn find(bundle: &Bundle, listed: &List) -> Vec<Numbered> {
-    let mut by_id = HashMap::<ImageId, Vec<&Member>>::new();
-    bundle.members.iter().for_each(|member| by_id.entry(ImageId::of_name(&member.name())).or_default().push(member));
+fn find(bundle: &Bundle, listed: &List) -> Result<Vec<Numbered>, Ambiguity> {
+    let offered =
+        Vec::from_iter(bundle.members.iter().map(|member| (member.path.as_path(), member.relative_name.as_str())));
+    let mut photos = Vec::new();
     let mut absent = Vec::new();
-    let found = |(&id, image): (&ImageId, &Described)| {
-        let name = image.file_name.as_deref();
-        let alike = by_id.get(&name.map_or(id, ImageId::of_name)).map_or(&[][..], Vec::as_slice);
-        // `train/1.jpg` and `val/1.jpg` are told apart where the list has their folders.
-        let member = alike.iter().find(|member| name.is_some_and(|name| member.path.ends_with(name))).or(alike.first());
-        absent.extend(member.is_none().then(|| image.label(id)));
-        Some((id, Member::clone(member?)))
-    };
-    let photos: Vec<Numbered> = listed.iter().filter_map(found).collect();
+    for ((&id, image), found) in listed.iter().zip(find_listed_photos(listed, &offered)?) {
+        match found {
+            Some(index) => photos.push((id, bundle.members[index].clone())),
+            None => absent.push(image.file_name.clone().unwrap_or_else(|| id.to_string())),
+        }
+    }
     if !absent.is_empty() {
         warn!("features: there is no photo of the images {}", ImageId::list(&absent));
     }
-    photos
+    Ok(photos)
 }

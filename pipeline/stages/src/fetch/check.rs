@@ -19,7 +19,7 @@ pub(super) fn run(run: &Run, goal: Goal) -> Result<()> {
         return Ok(());
     }
     let sources = run.sources()?;
-    let mut stage = Stage::new(run.out.root(), "fetch", 1);
+    let mut stage = Stage::new(run.out.root(), "fetch", 1).caption_columns(&run.config);
     let mut files = 0;
     // Photos are many, and each is checked as it is decoded.
     for role in goal.roles(run, &sources).into_iter().filter(|role| !role.name().ends_with("_photos")) {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
+use mcnoc_schemas::table::photo_names::PhotoName;
 use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
 use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Manifest, Result, Run, Split};
 use serde::Serialize;
 
 use super::labels;
-use super::names::ListedNames;
 use crate::classes;
 use crate::dataset::Group;
 
@@ -131,7 +131,6 @@ fn misjoins(run: &Run) -> Result<Vec<String>> {
     if boxes.as_ref().is_some_and(HashMap::is_empty) {
         return Ok(vec![labels::NO_MATCH.to_owned()]);
     }
-    let names = ListedNames::new(&images);
     let mut faults = BTreeMap::<&str, Vec<String>>::new();
     for split in super::splits(run) {
         for path in Layout::tables(&run.out.path(&Layout::shards(split)))? {
@@ -141,7 +140,9 @@ fn misjoins(run: &Run) -> Result<Vec<String>> {
                     continue;
                 };
                 let mut fault = |what| faults.entry(what).or_default().push(listed.label(image.image_id));
-                if names.id_of(&image) != Some(image.image_id) {
+                let [ours, theirs] = [&image.file_name, &listed.file_name]
+                    .map(|name| name.as_deref().map(PhotoName::parse).filter(PhotoName::is_a_path));
+                if ours.zip(theirs).is_some_and(|(ours, theirs)| !ours.agrees_with(&theirs)) {
                     fault("the features");
                 }
                 let own = boxes

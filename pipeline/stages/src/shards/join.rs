@@ -8,12 +8,13 @@ use mcnoc_schemas::config::MissingFeatures;
 use mcnoc_schemas::runner::note_progress;
 use mcnoc_schemas::table::captions::Described;
 use mcnoc_schemas::table::coco::Objects;
+use mcnoc_schemas::table::photo_names::{ImageLabel, join_images};
 use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
 use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Split};
 use rayon::prelude::*;
+use tracing::warn;
 
 use super::labels::{self, Label};
-use super::names::ListedNames;
 use super::{Job, WITHOUT_FEATURES, splits};
 use crate::dataset::feature_kind::FeatureKind;
 use crate::dataset::{Group, Images};
@@ -42,6 +43,46 @@ struct Placed {
     row: usize,
     part: Part,
     described: Described,
+}
+
+/// If the boxes of more than this share of the images contradict their photos, the others cannot be trusted either.
+const MOST_MISSHAPEN_SHARE: f64 = 0.05;
+
+/// For each row of `tables`, the id of its image among `listed`, if it is there. Features that the user has `brought`
+/// may have been numbered apart from the list, and so are joined by name too.
+fn listed_ids(
+    tables: &[Reader<ImageFeatures>],
+    listed: &Images,
+    brought: bool,
+    source: &Path,
+) -> Result<Vec<Option<ImageId>>> {
+    let mut rows = Vec::new();
+    for table in tables {
+        for row_group in 0..table.group_count() {
+            rows.extend(
+                table
+                    .outlines(row_group)?
+                    .into_iter()
+                    .map(|image| (image.image_id, image.file_name.filter(|_| brought))),
+            );
+        }
+    }
+    let offered = Vec::from_iter(rows.iter().map(|(id, name)| ImageLabel { id: *id, name: name.as_deref() }));
+    let wanted = Vec::from_iter(listed.iter().map(|(&id, (_, image))| image.image_label(id)));
+    let found = join_images(&wanted, &offered).map_err(|ambiguity| match ambiguity.repeated() {
+        Some(image) => {
+            let remedy = "keep one row an image. If these are photos from several folders, extract them again";
+            Error::input(source, "it has features twice", remedy).at(format!("image {image}"))
+        }
+        None => ambiguity.error(source),
+    })?;
+    let mut ids = vec![None; rows.len()];
+    wanted
+        .iter()
+        .zip(found)
+        .filter_map(|(label, row)| Some((label.id, row?)))
+        .for_each(|(id, row)| ids[row] = Some(id));
+    Ok(ids)
 }
 
 pub(super) struct Join<'a> {
@@ -86,19 +127,26 @@ impl<'a> Join<'a> {
         let Job { run, sources, tables, .. } = *self.job;
         let [_, features, photos] = group.roles();
         let source = sources.require(if sources.names(features) { features } else { photos })?;
-        let mut seen = HashSet::new();
-        let names = ListedNames::new(&chosen);
-        for path in &tables[index] {
-            let reader = Reader::<ImageFeatures>::open(path)?;
+        let readers =
+            tables[index].iter().map(|path| Reader::<ImageFeatures>::open(path)).collect::<Result<Vec<_>>>()?;
+        let mut ids = listed_ids(&readers, &chosen, sources.names(features), source)?.into_iter();
+        let mut misshapen = Vec::new();
+        for reader in readers {
             for row_group in 0..reader.group_count() {
-                for (row, mut image) in reader.outlines(row_group)?.into_iter().enumerate() {
-                    let Some(id) = names.id_of(&image) else { continue };
+                for ((row, mut image), id) in reader.outlines(row_group)?.into_iter().enumerate().zip(ids.by_ref()) {
+                    let Some((id, (split, described))) = id.and_then(|id| chosen.remove_entry(&id)) else { continue };
                     image.image_id = id;
-                    if !seen.insert(id) {
-                        let error = Error::input(source, "it has features twice", "keep one row an image");
-                        return Err(error.at(format!("image {id}")));
+                    if let Some(objects) = self.objects.get_mut(&id).filter(|_| group == Group::Coco)
+                        && !objects.fit_to_photo(image.width as f32, image.height as f32)
+                    {
+                        let (width, height) = std::mem::take(objects).size.unwrap_or_default();
+                        misshapen.push(format!(
+                            "{} ({width} × {height}, and {} × {})",
+                            described.label(id),
+                            image.width,
+                            image.height
+                        ));
                     }
-                    let Some((split, described)) = chosen.remove(&id) else { continue };
                     if split == Split::Train {
                         self.count_labels(group, &image, counts);
                     }
@@ -108,6 +156,15 @@ impl<'a> Join<'a> {
                 }
             }
             self.tables.push(reader);
+        }
+        if !misshapen.is_empty() {
+            let problem = format!("its sizes are not the shapes of the photos of {}", ImageId::list(&misshapen));
+            if misshapen.len() as f64 > MOST_MISSHAPEN_SHARE * self.objects.len() as f64 {
+                let remedy = "draw the boxes on the photos as they are shown, turned as their EXIF data says";
+                return Err(Error::input(sources.require(Role::CocoInstances)?, problem, remedy));
+            }
+            warn!("shards: some boxes of `coco_instances` are not used, since {problem}");
+            counts.discard("images' boxes that were drawn on a photo of another shape", misshapen.len());
         }
         if !chosen.is_empty() && run.config.dataset.missing_features == MissingFeatures::Fail {
             let missing = ImageId::list(&Vec::from_iter(chosen.iter().map(|(&id, (_, image))| image.label(id))));

@@ -3,7 +3,6 @@
 mod audit;
 mod join;
 mod labels;
-mod names;
 pub(crate) mod text;
 mod vocabulary;
 
@@ -74,6 +73,7 @@ fn declare(run: &Run, sources: &Sources, tables: &[Vec<PathBuf>]) -> Result<Stag
     let mut stage = Stage::new(run.out.root(), "shards", 6)
         .input("classes", &run.out.path(Layout::CLASSES))
         .setting("dataset", &config.dataset)
+        .caption_columns(config)
         .setting("shards", &config.shards)
         .setting("detector.noise", &config.detector.noise)
         .setting("text.sources", &config.text.sources)

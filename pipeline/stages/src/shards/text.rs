@@ -105,7 +105,8 @@ impl TextWriter<'_> {
         counts: &mut Counts,
         mut keep: impl FnMut(PhotolessText) -> Result<()>,
     ) -> Result<()> {
-        let listed = captions::read(self.sources.require(Role::TextCaptions)?)?;
+        let listed =
+            captions::References::read(self.sources.require(Role::TextCaptions)?, &self.run.caption_columns())?.list;
         let join =
             |path| Instances::read(path)?.joined(path, self.classes, listed.iter().map(|(&id, image)| (id, image)));
         let boxed = self.sources.optional(Role::TextInstances)?.map(join).transpose()?.unwrap_or_default();

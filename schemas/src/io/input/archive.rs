@@ -33,7 +33,7 @@ impl<'a> Archive<'a> {
         for index in 0..zip.len() {
             let member = zip.by_index_raw(index)?;
             let name = PathBuf::from(String::from_utf8_lossy(member.name_raw()).trim_start_matches('/'));
-            if !member.is_dir() && !name.starts_with("__MACOSX") {
+            if !member.is_dir() && !name.iter().filter(|&part| part != ".").any(super::walk::is_passed_over) {
                 files.push((index, name));
             }
         }

@@ -7,13 +7,11 @@ use std::sync::{Mutex, PoisonError};
 
 use zip::ZipArchive;
 
-use crate::io::{input, note_read};
+use crate::io::{note_read, photo_files};
 use crate::{Error, Result};
 
-/// Those of JPEG, PNG and WebP photos.
-pub const PHOTO_ENDINGS: [&str; 4] = ["jpg", "jpeg", "png", "webp"];
-/// Those of any photo. The last three cannot be decoded, and count so that each such photo is reported.
-pub const ALL_PHOTO_ENDINGS: &[&str] =
+/// The endings of photos. The last three cannot be decoded, and count so that each such photo is reported.
+pub const PHOTO_ENDINGS: &[&str] =
     &["jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "bmp", "tif", "tiff", "heic", "heif", "avif"];
 /// No photo or array of one image is larger, unpacked.
 const MOST_BYTES: u64 = 1 << 29;
@@ -23,6 +21,8 @@ const MOST_BYTES: u64 = 1 << 29;
 pub struct Member {
     /// For a file in an archive, as if that were a folder.
     pub path: PathBuf,
+    /// Its path from the folder or the archive that it was found in, with forward slashes.
+    pub relative_name: String,
     /// Its size, and its checksum if an archive states one.
     pub stamp: (u64, u32),
     /// The archive and the index in it.
@@ -53,12 +53,9 @@ impl Bundle {
     /// The files under `roots` that have one of `endings`. A root that is itself a file counts whatever its name.
     pub fn open(roots: &[PathBuf], endings: &[&str]) -> Result<Self> {
         let is_wanted = |path: &Path| {
-            let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            !is_hidden
-                && path
-                    .extension()
-                    .is_some_and(|ending| endings.iter().any(|wanted| ending.eq_ignore_ascii_case(wanted)))
+            path.extension().is_some_and(|ending| endings.iter().any(|wanted| ending.eq_ignore_ascii_case(wanted)))
         };
+        let base = photo_files::common_folder(roots);
         let mut bundle = Self::default();
         for root in roots {
             let failed = |cause: io::Error| Error::reading(root, &cause);
@@ -66,8 +63,11 @@ impl Bundle {
                 bundle.add_archive(root, is_wanted).map_err(failed)?;
                 continue;
             }
-            for path in input::files(root)?.into_iter().filter(|path| path == root || is_wanted(path)) {
-                bundle.members.push(Member { stamp: (path.metadata().map_err(failed)?.len(), 0), path, place: None });
+            let found = photo_files::usable_files(root)?;
+            for path in found.files.into_iter().filter(|path| path == root || is_wanted(path)) {
+                let stamp = (path.metadata().map_err(failed)?.len(), 0);
+                let relative_name = photo_files::name_within(&path, &base);
+                bundle.members.push(Member { path, relative_name, stamp, place: None });
             }
         }
         bundle.members.sort_by(|a, b| a.path.cmp(&b.path));
@@ -79,10 +79,15 @@ impl Bundle {
         for index in 0..archive.len() {
             // From the directory alone. Each file's own header would cost a seek.
             let file = archive.by_index_data(index)?;
-            let path = path.join(String::from_utf8_lossy(file.name_raw()).trim_start_matches('/'));
-            if !file.is_dir() && is_wanted(&path) {
+            let relative_name = String::from_utf8_lossy(file.name_raw()).trim_start_matches('/').to_owned();
+            let path = path.join(&relative_name);
+            let is_hidden =
+                Path::new(&relative_name).iter().filter(|&part| part != ".").any(super::walk::is_passed_over);
+            if !file.is_dir() && is_wanted(&path) && !is_hidden && !photo_files::is_a_thumbnail(relative_name.as_ref())
+            {
                 self.members.push(Member {
                     path,
+                    relative_name,
                     stamp: (file.size(), file.crc32()),
                     place: Some((self.archives.len(), index)),
                 });
@@ -90,6 +95,12 @@ impl Bundle {
         }
         self.archives.push(Mutex::new(archive));
         Ok(())
+    }
+
+    /// The text of a member, in whichever encoding it was saved.
+    pub fn read_text(&self, member: &Member) -> Result<String> {
+        let text = self.read(member).and_then(|bytes| io::read_to_string(super::as_text(io::Cursor::new(bytes))?));
+        text.map_err(|cause| Error::reading(&member.path, &cause))
     }
 
     /// The whole of a member.

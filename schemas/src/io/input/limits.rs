@@ -35,6 +35,26 @@ pub(super) fn next_line(stream: &mut impl BufRead) -> io::Result<Vec<u8>> {
     }
 }
 
+/// Fails in a line that does not end, for a reader that does not go by lines.
+pub(super) struct ShortLines<R> {
+    bytes: R,
+    in_line: u64,
+}
+
+impl<R> ShortLines<R> {
+    pub(super) fn new(bytes: R) -> Self {
+        Self { bytes, in_line: 0 }
+    }
+}
+
+impl<R: Read> Read for ShortLines<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(buffer)?;
+        self.in_line = if buffer[..count].contains(&b'\n') { 0 } else { self.in_line + count as u64 };
+        if self.in_line > LINE_BYTES { Err(too_large("a line has", LINE_BYTES)) } else { Ok(count) }
+    }
+}
+
 /// Fails once it has given more than its limit.
 pub(super) struct Limited<R> {
     bytes: R,

@@ -4,8 +4,9 @@ mod archive;
 mod bundle;
 mod limits;
 mod line_ends;
-mod quotes;
 mod sheet;
+mod walk;
+mod wrapping;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -14,8 +15,10 @@ use std::path::{Path, PathBuf};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use bundle::{ALL_PHOTO_ENDINGS, Bundle, Member, PHOTO_ENDINGS, read_bounded, read_photo_file};
+pub use bundle::{Bundle, Member, PHOTO_ENDINGS, read_bounded, read_photo_file};
 pub use sheet::{Row, Sheet};
+pub use walk::{Walked, files, walk};
+pub use wrapping::{Wrapping, unwrapped};
 
 use super::note_read;
 use crate::{Error, Result};
@@ -59,9 +62,12 @@ pub fn open_or_empty(path: &Path) -> Result<Stream> {
     if packed < limits::TRIED_BYTES {
         limits::try_unpacking(unpacked()?).map_err(failed)?;
     }
-    let mut bytes = unpacked()?;
+    as_text(unpacked()?).map_err(failed)
+}
+
+fn as_text(mut bytes: impl Read + Send + 'static) -> io::Result<Stream> {
     let mut start = Vec::new();
-    bytes.by_ref().take(SAMPLED_BYTES).read_to_end(&mut start).map_err(failed)?;
+    bytes.by_ref().take(SAMPLED_BYTES).read_to_end(&mut start)?;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&start, (start.len() as u64) < SAMPLED_BYTES);
     // UTF-8 passes through undecoded, so that a damaged line further on is reported and not patched.
@@ -102,7 +108,7 @@ pub fn lines(path: &Path, stream: impl BufRead) -> impl Iterator<Item = Result<(
     })
 }
 
-/// The same as bytes, for a reader that passes over damaged lines.
+/// The lines of `stream` as bytes, for a reader that passes over damaged lines.
 pub fn raw_lines(path: &Path, mut stream: impl BufRead) -> impl Iterator<Item = Result<(usize, Vec<u8>)>> {
     (1..).map_while(move |number| match limits::next_line(&mut stream) {
         Ok(line) if line.is_empty() => None,
@@ -114,40 +120,37 @@ pub fn raw_lines(path: &Path, mut stream: impl BufRead) -> impl Iterator<Item = 
     })
 }
 
-/// `path` itself if it is a file, or else every file below it, in order of name.
-/// Hidden files are passed over.
-pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
-    let failed = |cause: io::Error| Error::reading(path, &cause);
-    if !path.metadata().map_err(failed)?.is_dir() {
-        return Ok(vec![path.to_owned()]);
-    }
-    let mut found = Vec::new();
-    for entry in path.read_dir().map_err(failed)? {
-        let entry = entry.map_err(failed)?;
-        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
-            found.extend(files(&entry.path())?);
-        }
-    }
-    found.sort();
-    Ok(found)
-}
-
 /// The files that `path` stands for: itself, or those in a folder or a zip archive whose names
 /// start with `prefix`, in order of name. The name of an only file does not matter.
 pub fn members(path: &Path, prefix: &str) -> Result<Vec<PathBuf>> {
     let archive =
         path.is_file().then(|| Archive::open(path)).transpose().map_err(|cause| Error::reading(path, &cause))?;
-    let mut found = archive.flatten().map_or_else(|| files(path), |archive| Ok(archive.paths()))?;
+    let mut found = archive.flatten().map_or_else(|| files_among_photos(path), |archive| Ok(archive.paths()))?;
     if found.len() > 1 {
         found
             .retain(|file| file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())));
     }
     if found.is_empty() {
-        let problem = format!("it holds no file whose name starts with `{prefix}`");
+        let problem = format!(
+            "it holds no file{}",
+            if prefix.is_empty() { String::new() } else { format!(" whose name starts with `{prefix}`") }
+        );
         return Err(Error::input(path, problem, "name the file that you mean"));
     }
     found.sort();
     Ok(found)
+}
+
+/// The files below `path`. A bad entry is an error if it may have been text, and not if it is named as a photo or a folder is.
+fn files_among_photos(path: &Path) -> Result<Vec<PathBuf>> {
+    let Walked { files, bad_entries } = walk(path)?;
+    for (entry, problem) in bad_entries {
+        if entry.extension().is_some() && !PHOTO_ENDINGS.contains(&&*kind(&entry)) {
+            return Err(Error::input(&entry, format!("cannot read: {problem}"), "mend it, or remove it"));
+        }
+        tracing::warn!("passed over {}: {problem}", entry.display());
+    }
+    Ok(files)
 }
 
 fn unpack(bytes: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {

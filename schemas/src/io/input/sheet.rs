@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use super::quotes::{AmbiguousQuote, MendedLines};
+use super::limits::ShortLines;
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
@@ -15,7 +15,11 @@ const SEARCHED_ROWS: usize = 20;
 pub struct Sheet {
     path: PathBuf,
     header: Vec<String>,
-    records: csv::ByteRecordsIntoIter<MendedLines<Box<dyn BufRead>>>,
+    delimiter: u8,
+    records: Records<Box<dyn BufRead>>,
+    /// The header as a row, and whether it is still to be given as one.
+    first_row: Option<(u64, csv::ByteRecord)>,
+    keeps_first_row: bool,
 }
 
 /// One row of a [`Sheet`].
@@ -26,55 +30,64 @@ pub struct Row {
     pub cells: Result<Vec<String>, String>,
 }
 
-/// `columns` is the header's number of cells, or 0 while that is not known.
-fn records<R: BufRead>(bytes: R, delimiter: u8, columns: usize) -> csv::ByteRecordsIntoIter<MendedLines<R>> {
-    csv::ReaderBuilder::new()
+type Records<R> = csv::ByteRecordsIntoIter<ShortLines<R>>;
+
+fn records<R: Read>(bytes: R, delimiter: u8) -> Records<R> {
+    let mut builder = csv::ReaderBuilder::new();
+    builder
         .has_headers(false)
         .flexible(true)
         .delimiter(delimiter)
-        .from_reader(MendedLines::new(bytes, delimiter, columns))
+        .from_reader(ShortLines::new(bytes))
         .into_byte_records()
 }
 
 impl Sheet {
-    /// The names of its columns, in lower case.
+    /// The names of its columns, in lower case and with underscores.
     pub fn header(&self) -> &[String] {
         &self.header
     }
+
     /// Finds the header that has a column for each of `required`, under any of that entry's names.
     /// Names are given in lower case with underscores, and match any letter case and spaces.
     pub fn open(path: &Path, required: &[&[&str]]) -> Result<Self> {
         let has_all = |row: &[String]| required.iter().all(|names| row.iter().any(|cell| names.contains(&&**cell)));
-        Self::find(path, Box::new(super::open(path)?), has_all)?.ok_or_else(|| {
+        let found = Self::find(path, Box::new(super::open(path)?), |row| has_all(row).then_some(()))?;
+        found.map(|(sheet, ())| sheet).ok_or_else(|| {
             let names: Vec<&str> = required.iter().map(|names| names[0]).collect();
             let remedy = format!("save it as CSV or TSV, under a first line such as `{}`", names.join(","));
             Error::input(path, "no header names the columns that are needed", remedy).at("line 1")
         })
     }
 
-    /// The same of `stream`, the content of `path`, for the first row that `is_header`.
-    pub(crate) fn find(
+    /// Opens `stream`, the content of `path`, under the first of the rows that have the lowest `rank` as a header.
+    pub(crate) fn find<T: Copy + Ord>(
         path: &Path,
         mut stream: Box<dyn BufRead>,
-        is_header: impl Fn(&[String]) -> bool,
-    ) -> Result<Option<Self>> {
+        rank: impl Fn(&[String]) -> Option<T>,
+    ) -> Result<Option<(Self, T)>> {
         let mut start = Vec::new();
         stream.by_ref().take(SEARCHED_BYTES).read_to_end(&mut start).map_err(|cause| Error::reading(path, &cause))?;
-        let find = |delimiter: u8| {
-            let name = |cell: &[u8]| String::from_utf8_lossy(cell).trim().to_lowercase().replace(' ', "_");
-            let rows =
-                records(&start[..], delimiter, 0).map_while(Result::ok).map(|row| Vec::from_iter(row.iter().map(name)));
-            let (index, header) = rows.take(SEARCHED_ROWS).enumerate().find(|(_, row)| is_header(row))?;
-            Some((index, delimiter, header))
-        };
-        let Some((index, delimiter, header)) = DELIMITERS.into_iter().filter_map(find).min_by_key(|found| found.0)
-        else {
+        let name = |cell: &[u8]| String::from_utf8_lossy(cell).trim().to_lowercase().replace(' ', "_");
+        let ranked = DELIMITERS.into_iter().flat_map(|delimiter| {
+            let rows = records(&start[..], delimiter).map_while(Result::ok).take(SEARCHED_ROWS).enumerate();
+            let rows = rows.map(move |(index, row)| (index, delimiter, Vec::from_iter(row.iter().map(name))));
+            rows.filter_map(|(index, delimiter, header)| Some((rank(&header)?, index, delimiter, header)))
+        });
+        let Some((rank, index, delimiter, header)) = ranked.min_by_key(|&(rank, index, ..)| (rank, index)) else {
             return Ok(None);
         };
-        let mut records =
-            records(Box::new(Cursor::new(start).chain(stream)) as Box<dyn BufRead>, delimiter, header.len());
-        records.nth(index);
-        Ok(Some(Self { path: path.to_owned(), header, records }))
+        let records = records(Box::new(Cursor::new(start).chain(stream)) as Box<dyn BufRead>, delimiter);
+        let mut sheet =
+            Self { path: path.to_owned(), header, delimiter, records, first_row: None, keeps_first_row: false };
+        sheet.records.by_ref().take(index).for_each(drop);
+        sheet.first_row = sheet.next_record().transpose()?;
+        Ok(Some((sheet, rank)))
+    }
+
+    /// Makes the header the first of the rows, for a sheet that turns out to have none.
+    pub(crate) fn keep_header_as_a_row(&mut self) {
+        self.keeps_first_row = true;
     }
 
     /// The column that has the first of `names` to occur.
@@ -82,15 +95,35 @@ impl Sheet {
         names.iter().find_map(|name| self.header.iter().position(|cell| cell == name))
     }
 
-    fn unreadable(&self, cause: csv::Error) -> Error {
-        match cause.kind() {
-            csv::ErrorKind::Io(inner) if inner.get_ref().is_some_and(|inner| inner.is::<AmbiguousQuote>()) => {
-                let remedy = "delete the quote, or if those lines are one cell, put each cell of its row in quotes";
-                Error::input(&self.path, inner.to_string(), remedy)
-                    .at(format!("line {}", self.records.reader().position().line()))
+    /// The next record, and the line that it starts on.
+    fn next_record(&mut self) -> Option<Result<(u64, csv::ByteRecord)>> {
+        let record = match self.records.next()? {
+            Ok(record) => record,
+            Err(cause) => {
+                let kind =
+                    if let csv::ErrorKind::Io(inner) = cause.kind() { inner.kind() } else { io::ErrorKind::Other };
+                return Some(Err(Error::reading(&self.path, &io::Error::new(kind, cause))));
             }
-            _ => Error::reading(&self.path, &io::Error::other(cause)),
+        };
+        // The csv crate counts a record from the empty lines before it, so its start is found from its end.
+        let breaks = record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
+        let from_end = self.records.reader().position().line().saturating_sub(breaks + 1);
+        let line = from_end.max(record.position().map_or(0, csv::Position::line));
+        if record.iter().any(|cell| self.has_swallowed_rows(cell)) {
+            let remedy =
+                "close the quote or delete it. If those lines are one cell, put a space after each comma in it";
+            let error = Error::input(&self.path, "a quote opens here, and takes in rows below", remedy);
+            return Some(Err(error.at(format!("line {line}"))));
         }
+        Some(Ok((line, record)))
+    }
+
+    /// Whether a further line of `cell` has all the delimiters of a row. A comma with a space after it is a writer's own.
+    fn has_swallowed_rows(&self, cell: &[u8]) -> bool {
+        let is_delimiter = |pair: &&[u8]| pair[0] == self.delimiter && (pair[1] != b' ' || !b",;".contains(&pair[0]));
+        let needed = self.header.iter().rposition(|name| !name.is_empty()).unwrap_or(0);
+        let mut further_lines = cell.split_inclusive(|&byte| byte == b'\n').skip(1);
+        needed > 0 && further_lines.any(|line| line.windows(2).filter(is_delimiter).count() >= needed)
     }
 
     fn cells(&self, record: &csv::ByteRecord) -> Result<Vec<String>, String> {
@@ -112,13 +145,11 @@ impl Iterator for Sheet {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Result<Row>> {
-        let is_blank = |record: &csv::ByteRecord| record.as_slice().trim_ascii().is_empty();
-        Some(match self.records.find(|record| !record.as_ref().is_ok_and(is_blank))? {
-            Ok(record) => {
-                Ok(Row { line: record.position().map_or(0, csv::Position::line), cells: self.cells(&record) })
-            }
-            Err(cause) => Err(self.unreadable(cause)),
-        })
+        let first_row = self.first_row.take().filter(|_| self.keeps_first_row).map(Ok);
+        let is_blank = |(_, record): &(u64, csv::ByteRecord)| record.as_slice().trim_ascii().is_empty();
+        let mut rows = first_row.into_iter().chain(std::iter::from_fn(|| self.next_record()));
+        let row = rows.find(|row| !row.as_ref().is_ok_and(is_blank))?;
+        Some(row.map(|(line, record)| Row { line, cells: self.cells(&record) }))
     }
 }
 
@@ -146,23 +177,19 @@ mod tests {
     }
 
     #[test]
-    fn a_stray_quote_swallows_no_row_and_a_cell_may_still_have_several_lines() {
+    fn a_stray_quote_that_swallows_a_row_is_refused_and_a_cell_may_still_have_several_lines() {
         let names = |text: &str| {
             Vec::from_iter(read(text.as_bytes()).unwrap().into_iter().map(|(line, name)| (line, name.unwrap())))
         };
         for delimiter in ["\t", ",", ";"] {
             for last in ["a \"nail\"", "nail", "\"nail\""] {
                 let text = format!("class_id,name\n1,\"Keep out\n\n2,cat\n3,{last}\n").replace(',', delimiter);
-                let last = if last.starts_with('"') { "nail" } else { last };
-                assert_eq!(
-                    names(&text),
-                    [(2, "\"Keep out"), (4, "cat"), (5, last)].map(|(line, name)| (line, name.to_owned()))
-                );
+                let message = read(text.as_bytes()).unwrap_err().to_string();
+                assert!(message.contains("line 2: a quote opens here"), "{message}");
             }
         }
-        let message = read(b"class_id,name\n0,dog\n1,\"Keep out\n2,nail of 2\"\n").unwrap_err().to_string();
-        assert!(message.contains("line 3: a quote opens here"), "{message}");
-        assert_eq!(names("class_id,name\n\"1\",\"a\n2,b\"\n"), [(2, "a\n2,b".to_owned())]);
+        let message = read(b"class_id,name\n0,dog\n\n1,\"Keep out\n2,nail of 2\"\n").unwrap_err().to_string();
+        assert!(message.contains("line 4: a quote opens here"), "{message}");
         let cell = "A \"big\" cat,\n\nasleep, purring";
         assert_eq!(names(&format!("class_id,name\n1,\"{}\"\n", cell.replace('"', "\"\""))), [(2, cell.to_owned())]);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::PLACE;
 use crate::io::{input, parse_toml};
@@ -18,22 +18,58 @@ pub struct UserObject {
     #[serde(skip)]
     pub name: String,
     /// What a caption may call it, if not by that name. None for a class that is never to be named.
+    #[serde(deserialize_with = "some_of_one_or_many")]
     pub spoken: Option<Vec<String>>,
     /// Its other names.
-    #[serde(alias = "other_names")]
+    #[serde(alias = "other_names", deserialize_with = "one_or_many")]
     pub synonyms: Vec<String>,
     /// The class that it is a kind of, or `place`.
     pub parent: Option<String>,
     /// Words whose capitals a caption keeps, such as "Roomba".
+    #[serde(deserialize_with = "one_or_many")]
     pub spellings: Vec<String>,
     /// What it looks like, such as "a flat round cleaning robot".
     pub description: Option<String>,
     /// More for the manual, each a subject, a relation and an object.
+    #[serde(deserialize_with = "one_triplet_or_many")]
     pub triplets: Vec<[String; 3]>,
     /// The score that it needs to be named, in place of `decode.threshold`.
     pub threshold: Option<f64>,
     /// Photos of it, or folders of them.
+    #[serde(deserialize_with = "one_or_many")]
     pub photos: Vec<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum OneOrMany<T> {
+    Many(Vec<T>),
+    One(T),
+}
+
+impl<T> From<OneOrMany<T>> for Vec<T> {
+    fn from(values: OneOrMany<T>) -> Self {
+        match values {
+            OneOrMany::Many(values) => values,
+            OneOrMany::One(value) => vec![value],
+        }
+    }
+}
+
+const TEXTS: &str = "expected a text in quotes, or a list of them";
+
+fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(value: D) -> Result<Vec<T>, D::Error> {
+    OneOrMany::deserialize(value).map(Vec::from).map_err(|_| de::Error::custom(TEXTS))
+}
+
+fn some_of_one_or_many<'de, D: Deserializer<'de>>(value: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Option::<OneOrMany<String>>::deserialize(value).map_err(|_| de::Error::custom(TEXTS))?.map(Vec::from))
+}
+
+fn one_triplet_or_many<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<[String; 3]>, D::Error> {
+    let expected = || de::Error::custom(r#"expected ["subject", "relation", "object"], or a list of those"#);
+    let triplets = Vec::from(OneOrMany::<Vec<String>>::deserialize(value).map_err(|_| expected())?);
+    triplets.into_iter().map(|words| words.try_into().map_err(|_| expected())).collect()
 }
 
 impl UserObject {
@@ -52,14 +88,21 @@ impl UserObject {
         let text = input::read_text(path)?;
         let mut objects = Self::parse(path, &text)?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        objects.iter_mut().flat_map(|object| &mut object.photos).for_each(|photo| *photo = folder.join(&*photo));
+        for photo in objects.iter_mut().flat_map(|object| &mut object.photos) {
+            let as_written = folder.join(&*photo);
+            *photo =
+                if as_written.exists() { as_written } else { folder.join(photo.to_string_lossy().replace('\\', "/")) };
+        }
         Ok(objects)
     }
 
     /// Reads `text`, the content of `path`.
     pub(super) fn parse(path: &Path, text: &str) -> Result<Vec<Self>> {
         let by_name = parse_toml::<BTreeMap<String, Self>>(path, text).map_err(|mut error| {
-            if let Error::Input { remedy, .. } = &mut error {
+            if let Error::Input { problem, remedy, .. } = &mut error
+                && !problem.starts_with("expected")
+                && !remedy.contains("backslash")
+            {
                 *remedy += r#". An object starts with its name in quotes and brackets, as in ["robot vacuum"]"#;
             }
             error
@@ -81,6 +124,11 @@ impl UserObject {
             .any(|name| !ClassTable::normalise(name).contains(char::is_alphanumeric))
         {
             return Err(("a name is empty".to_owned(), "remove it"));
+        }
+        if let Some(photo) = self.photos.iter().find(|photo| photo.to_string_lossy().contains(char::is_control)) {
+            let problem =
+                format!("in the path {photo:?}, a backslash has made a control character of the letter after it");
+            return Err((problem, "write / between folders, or put the path in single quotes"));
         }
         match self.threshold.filter(|threshold| !(0.0..=1.0).contains(threshold)) {
             Some(threshold) => Err((format!("the threshold {threshold} is out of range"), "choose one from 0 to 1")),

@@ -3,13 +3,14 @@
 mod drawing;
 mod drawings;
 mod explanation;
+mod photo_ids;
 mod stream;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use mcnoc_schemas::io::{output, photo_files};
-use mcnoc_schemas::{Error, ImageId};
+use mcnoc_schemas::Error;
+use mcnoc_schemas::io::{FoundPhotos, output};
 use mcnoc_train::{CAPTION_SETTINGS, CaptionError, CaptionOptions, Captioner, Photo, UserObject};
 use tracing::error;
 
@@ -17,6 +18,7 @@ use crate::model_flags::{ModelFlags, unwrapped};
 use drawing::Drawing;
 use drawings::Drawings;
 use explanation::Explanation;
+use photo_ids::PhotoIds;
 
 /// They share each pass over the generator's weights, and are all in memory at their full size.
 const PHOTOS_AT_ONCE: usize = 4;
@@ -59,10 +61,11 @@ pub fn run(request: &Request) -> Result<()> {
         stream::check(request)?;
         return stream::serve(Session::load(request, drawings)?);
     }
-    let photos = photo_files(&request.photos)?;
+    let FoundPhotos { files: photos, unreadable } = FoundPhotos::new(&request.photos)?;
     let mut session = Session::load(request, drawings)?;
     session.drawings.iter().try_for_each(|drawings| drawings.refuse_to_replace_inputs(&photos))?;
-    let mut broken = 0;
+    session.ids.number_together(&photos);
+    let mut broken = unreadable;
     for batch in photos.chunks(PHOTOS_AT_ONCE) {
         let open = |path: &Path| Photo::open(path).inspect_err(|error| error!("{error}")).ok();
         let (paths, opened): (Vec<_>, Vec<_>) = batch.iter().filter_map(|path| Some((&**path, open(path)?))).unzip();
@@ -73,7 +76,7 @@ pub fn run(request: &Request) -> Result<()> {
         }
     }
     if broken > 0 {
-        bail!("{broken} of {} photos could not be read", photos.len());
+        bail!("{broken} of {} photos could not be read", photos.len() + unreadable);
     }
     Ok(())
 }
@@ -84,6 +87,7 @@ struct Session<'a> {
     captioner: Captioner,
     options: CaptionOptions,
     drawings: Option<Drawings<'a>>,
+    ids: PhotoIds,
 }
 
 impl<'a> Session<'a> {
@@ -94,7 +98,7 @@ impl<'a> Session<'a> {
         options.manual.clone_from(&request.manual);
         options.only_manual = request.only_manual;
         let captioner = Captioner::load(&request.model.source(), &options).map_err(unwrapped)?;
-        Ok(Self { request, options: captioner.options(), captioner, drawings })
+        Ok(Self { request, options: captioner.options(), captioner, drawings, ids: PhotoIds::default() })
     }
 
     /// It draws them too, if that was asked for.
@@ -108,9 +112,8 @@ impl<'a> Session<'a> {
         })?;
         let mut explanations = Vec::new();
         for ((path, photo), caption) in paths.iter().zip(photos).zip(captions) {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
             let mut explanation = Explanation::new(path, caption);
-            explanation.captioned.image_id = ImageId::of_name(&name);
+            explanation.captioned.image_id = self.ids.of(path);
             if let Some(drawings) = &mut self.drawings {
                 drawings.write(path, &Drawing::new(photo, &explanation))?;
             }

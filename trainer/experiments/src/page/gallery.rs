@@ -7,10 +7,11 @@ use base64::engine::general_purpose::STANDARD;
 use mcnoc_language::tokenise;
 use mcnoc_model::{Captioned, ModelSpec};
 use mcnoc_schemas::config::{DatasetKind, NovelObjects};
-use mcnoc_schemas::io::input::{ALL_PHOTO_ENDINGS, Bundle};
+use mcnoc_schemas::io::input::{Bundle, PHOTO_ENDINGS};
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Example;
-use mcnoc_schemas::{ClassId, Corners, ImageId, Layout, Result, Role, Run, Split};
+use mcnoc_schemas::table::photo_names::{NameIndex, PhotoName};
+use mcnoc_schemas::{ClassId, Corners, Layout, Result, Role, Run, Split};
 use mcnoc_train::Shards;
 use mcnoc_vision::Photo;
 use serde::Serialize;
@@ -58,9 +59,9 @@ pub(super) fn groups(run: &Run, split: Split, spec: &ModelSpec) -> Result<Vec<Gr
     let mut explained: HashMap<_, _> = explained.into_iter().map(|own| (own.image_id, own)).collect();
     let role = if run.config.dataset.kind == DatasetKind::Nocaps { Role::NocapsValPhotos } else { Role::CocoPhotos };
     // The page does without photos that have been moved since.
-    let bundle =
-        run.sources().and_then(|sources| Bundle::open(sources.all(role)?, ALL_PHOTO_ENDINGS)).unwrap_or_default();
-    let photos = bundle.by_id();
+    let bundle = run.sources().and_then(|sources| Bundle::open(sources.all(role)?, PHOTO_ENDINGS)).unwrap_or_default();
+    let names = Vec::from_iter(bundle.members.iter().map(|member| PhotoName::parse(&member.relative_name)));
+    let photos = NameIndex::new(&names);
 
     let is_novel = |class: &ClassId| match run.config.reason.objects {
         NovelObjects::HeldOut => spec.held_out().objects().contains(class),
@@ -83,8 +84,9 @@ pub(super) fn groups(run: &Run, split: Split, spec: &ModelSpec) -> Result<Vec<Gr
             (None, None, Some(&missed)) => (2, Some(missed)),
             (None, None, None) => (3, None),
         };
+        let name = example.image.file_name.clone().unwrap_or_else(|| captioned.image_id.to_string());
         let photo =
-            photos.get(&example.image.file_name.as_deref().map_or(captioned.image_id, ImageId::of_name)).copied();
+            if let [only] = photos.candidates(&PhotoName::parse(&name))[..] { bundle.members.get(only) } else { None };
         let turn = *turns.entry((group, object, photo.is_some())).and_modify(|turn| *turn += 1).or_insert(0);
         chosen[group].insert((photo.is_none(), turn, captioned.image_id), (picture(example, captioned), photo));
         if chosen[group].len() > GROUPS[group].1 {

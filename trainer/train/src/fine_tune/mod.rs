@@ -13,6 +13,7 @@ use mcnoc_model::{Model, Phase, PhaseTrainer, TrainingBatch, Weights};
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::io::{Reads, output};
 use mcnoc_schemas::runner::progress_bar;
+use mcnoc_schemas::table::captions::ColumnChoice;
 use mcnoc_schemas::table::{Annotations, Example, UserObject};
 use mcnoc_schemas::{Config, Error, ImageId};
 use mcnoc_vision::Photo;
@@ -50,6 +51,8 @@ const MOST_REHEARSED: usize = 2048;
 pub struct FineTuning {
     /// A list of photos and their captions, in any layout that the pipeline reads.
     pub captions: PathBuf,
+    /// The columns of that list, where their names do not tell.
+    pub columns: ColumnChoice,
     /// The folder of those photos.
     pub photos: PathBuf,
     /// Of `train.*`, such as `"train.epochs=10"`.
@@ -66,7 +69,7 @@ pub fn fine_tune(
 ) -> Result<(), CaptionError> {
     let settings = Config::overridden(&[&[SETTINGS.to_owned()], &tuning.overrides[..]].concat())?.train;
     let reads = Reads::watch();
-    let photos = photos::read(&tuning.captions, &tuning.photos)?;
+    let photos = photos::read(&tuning.captions, &tuning.columns, &tuning.photos)?;
     let device = options.device.open()?;
     let trained = Trained::open_with(source, options)?;
 

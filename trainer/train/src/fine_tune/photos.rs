@@ -1,11 +1,11 @@
 //! Joins a list of captions to the photos in a folder.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
-use mcnoc_schemas::io::photo_files;
-use mcnoc_schemas::table::captions;
+use mcnoc_schemas::io::{common_folder, name_within, photo_files};
+use mcnoc_schemas::table::captions::{self, ColumnChoice};
+use mcnoc_schemas::table::photo_names::find_listed_photos;
 use mcnoc_schemas::{Error, ImageId, Result, Split};
 use tracing::info;
 
@@ -16,13 +16,15 @@ pub(super) struct CaptionedPhoto {
     pub(super) captions: Vec<String>,
 }
 
-/// Those of the list's val and test splits are left out.
-pub(super) fn read(list: &Path, folder: &Path) -> Result<Vec<CaptionedPhoto>> {
-    let mut files = BTreeMap::<ImageId, Vec<PathBuf>>::new();
-    for file in photo_files(&[folder])? {
-        files.entry(ImageId::of_name(&file.file_name().unwrap_or_default().to_string_lossy())).or_default().push(file);
-    }
-    let mut images = captions::read(list)?;
+/// The photos of `list`, without those of its val and test splits.
+pub(super) fn read(list: &Path, columns: &ColumnChoice, folder: &Path) -> Result<Vec<CaptionedPhoto>> {
+    let mut images = captions::read_columns(list, columns)?;
+    let files = photo_files(&[folder])?;
+    let base = common_folder(&[folder]);
+    let names = Vec::from_iter(files.iter().map(|file| name_within(file, &base)));
+    let offered = Vec::from_iter(files.iter().zip(&names).map(|(file, name)| (file.as_path(), name.as_str())));
+    let found = find_listed_photos(&images, &offered).map_err(|ambiguity| ambiguity.error(list))?;
+    let found = std::collections::HashMap::<ImageId, Option<usize>>::from_iter(images.keys().copied().zip(found));
     let all = images.len();
     images.values_mut().for_each(|image| image.captions.retain(|caption| !tokenise(caption).is_empty()));
     images.retain(|_, image| image.split.is_none_or(|split| split == Split::Train) && !image.captions.is_empty());
@@ -39,18 +41,9 @@ pub(super) fn read(list: &Path, folder: &Path) -> Result<Vec<CaptionedPhoto>> {
     let mut photos = Vec::new();
     let mut missing = Vec::new();
     for (id, image) in images {
-        let name = image.file_name.as_deref();
-        let mut found = files.get(&name.map_or(id, ImageId::of_name)).cloned().unwrap_or_default();
-        if found.len() > 1 && name.is_some_and(|name| found.iter().any(|file| file.ends_with(name))) {
-            found.retain(|file| name.is_some_and(|name| file.ends_with(name)));
-        }
-        match &found[..] {
-            [] => missing.push(name.map_or_else(|| id.to_string(), str::to_owned)),
-            [path] => photos.push(CaptionedPhoto { id, path: path.clone(), captions: image.captions }),
-            [first, second, ..] => {
-                let problem = format!("`{}` may be {} or {}", image.label(id), first.display(), second.display());
-                return Err(Error::input(list, problem, "rename one of the two"));
-            }
+        match found[&id] {
+            Some(index) => photos.push(CaptionedPhoto { id, path: files[index].clone(), captions: image.captions }),
+            None => missing.push(image.file_name.unwrap_or_else(|| id.to_string())),
         }
     }
     if !missing.is_empty() {

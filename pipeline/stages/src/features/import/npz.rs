@@ -37,15 +37,22 @@ fn floats(bytes: &[u8]) -> io::Result<Vec<f32>> {
     }
 }
 
+fn without_ending(member: &Member) -> &str {
+    ImageId::stem(&member.relative_name)
+}
+
 pub(super) fn read(folder: &Path, accept: Accept) -> Result<()> {
     let features = Bundle::open(&[folder.to_owned()], &["npz"])?;
     let boxes = Bundle::open(&[box_folder(folder)?], &["npy"])?;
-    let boxes_of = boxes.by_id();
+    let boxes_of = std::collections::HashMap::<&str, &Member>::from_iter(
+        boxes.members.iter().map(|member| (without_ending(member), member)),
+    );
     let parse = |member: &Member| -> Parsed {
         let id = ImageId::of_name(&member.name());
         let arrays = || {
             let mut archive = zip::ZipArchive::new(Cursor::new(features.read(member)?))?;
-            let corners = boxes_of.get(&id).ok_or_else(|| io::Error::other("it has no file of boxes"))?;
+            let corners =
+                boxes_of.get(without_ending(member)).ok_or_else(|| io::Error::other("it has no file of boxes"))?;
             Ok((floats(&boxes.read(corners)?)?, floats(&read_bounded(archive.by_name("feat.npy")?)?)?))
         };
         let (corners, values) = arrays().map_err(|cause: io::Error| format!("image {id}: {cause}"))?;
