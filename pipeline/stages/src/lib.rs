@@ -6,7 +6,8 @@
 //! ```
 //!
 //! ```
-//! use mcnoc_schemas::{Layout, RunArgs};
+//! use mcnoc_runner::RunArgs;
+//! use mcnoc_schemas::Layout;
 //!
 //! let out = tempfile::tempdir()?;
 //! let set = vec!["demo.train_images=20".to_owned()];

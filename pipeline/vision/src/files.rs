@@ -92,6 +92,6 @@ impl ModelFiles {
 
     /// The SHA-256 of its weights.
     pub fn weights_hash(&self) -> Result<String> {
-        mcnoc_schemas::runner::remembered_hash(&self.weights)
+        mcnoc_runner::remembered_hash(&self.weights)
     }
 }

@@ -28,9 +28,9 @@ const PRESETS: &[(&str, &str)] = &[
     ("plain-manual", include_str!("../../../data/presets/plain-manual.toml")),
 ];
 /// That of a command which names none, on a folder without a record.
-pub(crate) const DEFAULT_PROFILE: &str = "demo";
+pub const DEFAULT_PROFILE: &str = "demo";
 /// Among the keys that overrides name, this starts the entry of a preset.
-pub(crate) const PRESET_MARK: &str = "preset=";
+pub const PRESET_MARK: &str = "preset=";
 /// The one table whose keys are the user's own.
 const OPEN_TABLE: &str = "dataset.forms";
 
@@ -42,7 +42,7 @@ impl Config {
     }
 
     /// These settings with `overrides`, validated for a run of the pipeline.
-    pub(crate) fn for_run_with(&self, overrides: &[String]) -> Result<Self> {
+    pub fn for_run_with(&self, overrides: &[String]) -> Result<Self> {
         let mut layers = Layers { values: self.to_table(), ..Layers::defaults()? };
         layers.apply_overrides(overrides)?;
         let config = layers.finish()?;
@@ -94,14 +94,14 @@ impl Config {
     }
 
     /// Those of `profile` alone, which overrides may yet have to bring into range.
-    pub(crate) fn of_profile(profile: &str) -> Result<Self> {
+    pub fn of_profile(profile: &str) -> Result<Self> {
         let mut layers = Layers::defaults()?;
         layers.apply_profile(profile)?;
         layers.typed()
     }
 
     /// These settings, with each of `values` under its dotted key.
-    pub(crate) fn changed(&self, values: Vec<(String, Value)>) -> Result<Self> {
+    pub fn changed(&self, values: Vec<(String, Value)>) -> Result<Self> {
         let mut layers = Layers { values: self.to_table(), ..Layers::defaults()? };
         values.into_iter().try_for_each(|(key, value)| layers.set(&key, value))?;
         layers.finish()
@@ -116,7 +116,7 @@ impl Config {
     }
 
     /// The settings that `profile` names, with their values. A new default in a later release does not change them.
-    pub(crate) fn named_by_profile(profile: &str) -> Result<BTreeMap<String, Value>> {
+    pub fn named_by_profile(profile: &str) -> Result<BTreeMap<String, Value>> {
         let mut layers = Layers::defaults()?;
         layers.apply_profile(profile)?;
         Ok(flatten("", layers.values).into_iter().filter(|(key, _)| layers.named.contains(key)).collect())
@@ -148,7 +148,7 @@ pub fn lies_in(key: &str, sections: &[&str]) -> bool {
 }
 
 /// The error for a setting that `command`, which reads only `sections`, would ignore.
-pub(crate) fn unread_setting(key: &str, sections: &[&str], command: &str) -> Error {
+pub fn unread_setting(key: &str, sections: &[&str], command: &str) -> Error {
     let read = if sections.is_empty() { "none".to_owned() } else { sections.join(", ") };
     let remedy = format!("leave it out. The settings that it reads are: {read}");
     Error::setting(key, format!("it has no effect on `{command}`"), remedy)

@@ -7,7 +7,7 @@ mod sources;
 mod validate;
 
 pub use held_out::HeldOut;
-pub(crate) use layers::{DEFAULT_PROFILE, PRESET_MARK, unread_setting};
+pub use layers::{DEFAULT_PROFILE, PRESET_MARK, unread_setting};
 pub use layers::{flatten, lies_in};
 pub use settings::*;
 pub use sources::{Role, Sources};

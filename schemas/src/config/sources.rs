@@ -112,7 +112,7 @@ impl Sources {
     }
 
     /// Adds the roles of `downloaded` that have no file yet.
-    pub(crate) fn or(mut self, mut downloaded: Self) -> Self {
+    pub fn or(mut self, mut downloaded: Self) -> Self {
         downloaded.paths.append(&mut self.paths);
         Self { paths: downloaded.paths, ..self }
     }

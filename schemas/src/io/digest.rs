@@ -2,7 +2,8 @@
 
 use sha2::{Digest, Sha256};
 
-pub(crate) fn hex(hasher: Sha256) -> String {
+/// The digest of `hasher`, in hexadecimal.
+pub fn hex(hasher: Sha256) -> String {
     hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

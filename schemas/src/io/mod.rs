@@ -1,7 +1,7 @@
 //! Input and output: the one reader of users' files, writes that are whole or absent, and where outputs lie.
 
 mod cache;
-pub(crate) mod digest;
+pub mod digest;
 mod disk;
 pub mod input;
 pub mod json;

@@ -19,7 +19,7 @@ use super::{CHECKED_KEY, EXTRACTOR_KEY, NAME_KEY, Table, VERSION_KEY};
 use crate::io::output;
 use crate::{Error, Layout, Result};
 
-/// A table being written. Use it inside [`Stage::run`](crate::Stage::run), which hides
+/// A table being written. Use it inside the runner's `Stage::run`, which hides
 /// unfinished files.
 pub struct Writer<T> {
     path: PathBuf,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcnoc_schemas::runner::{Program, StageSpec};
+use mcnoc_runner::{Program, StageSpec};
 use mcnoc_tests::{Ran, Scratch, TINY};
 
 #[test]

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use indicatif::DecimalBytes;
+use mcnoc_runner::{Removal, RunArgs, built_in};
+use mcnoc_schemas::Layout;
 use mcnoc_schemas::io::{input, output};
-use mcnoc_schemas::runner::{Removal, built_in};
-use mcnoc_schemas::{Layout, RunArgs};
 
 /// The files that are named among those that stay.
 const KEPT_SHOWN: usize = 10;

@@ -6,9 +6,9 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
 use mcnoc_compute::{Check, Description, Device};
+use mcnoc_runner::{RunArgs, Scale};
+use mcnoc_schemas::{Layout, Split, cache_folder};
 use mcnoc_schemas::io::{free_bytes, has_locks, output};
-use mcnoc_schemas::runner::Scale;
-use mcnoc_schemas::{Layout, RunArgs, Split, cache_folder};
 use tracing::{error, warn};
 
 /// Those that take seconds on a GPU that has never run them.

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::runner::Inputs;
-use mcnoc_schemas::{Run, RunArgs, Split};
-pub use mcnoc_train::default_splits;
+use mcnoc_runner::{Inputs, Run, RunArgs};
+use mcnoc_schemas::Split;
 use mcnoc_train::{CAPTION_SETTINGS, Evaluation};
+
+pub use mcnoc_train::default_splits;
 
 /// What to evaluate in place of the run's own model.
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -3,7 +3,8 @@
 //!
 //! ```no_run
 //! use mcnoc_compute::Device;
-//! use mcnoc_schemas::{RunArgs, Split};
+//! use mcnoc_runner::RunArgs;
+//! use mcnoc_schemas::Split;
 //!
 //! let run = RunArgs { profile: "demo".into(), ..RunArgs::default() }.resolve()?;
 //! mcnoc::evaluate::run(&run, Split::Test, &Default::default(), Device::Auto)?;

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use mcnoc::evaluate::default_splits;
 use mcnoc_compute::Device;
-use mcnoc_schemas::runner::{Inputs, command_line};
-use mcnoc_schemas::{RunArgs, Split, exit_code};
+use mcnoc_runner::{Inputs, RunArgs, command_line, exit_code};
+use mcnoc_schemas::Split;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,7 +1,7 @@
 //! `mcnoc plan`.
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::RunArgs;
+use mcnoc_runner::RunArgs;
 use mcnoc_schemas::io::output;
 
 use crate::bench::trial;

@@ -1,8 +1,9 @@
 //! `mcnoc report`.
 
 pub use mcnoc_experiments::summary;
+use mcnoc_runner::Run;
+use mcnoc_schemas::Split;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::{Run, Split};
 
 /// Brings `report.html` up to date, and prints the [`summary`].
 pub fn run(run: &Run, split: Split) -> anyhow::Result<()> {

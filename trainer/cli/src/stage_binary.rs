@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use mcnoc_experiments::stage_command;
-use mcnoc_schemas::runner::{Program, StageSpec, verbosity_flag};
+use mcnoc_runner::{Program, StageSpec, verbosity_flag};
 use tracing::error;
 
 /// Runs the stage that the first of `words` names.

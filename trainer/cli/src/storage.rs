@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::DecimalBytes;
 use mcnoc_metrics::Table;
+use mcnoc_runner::{Holding, Need, Storage};
 use mcnoc_schemas::Error;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::{Holding, Need, Storage};
 
 /// What `mcnoc storage` is given.
 #[derive(Debug, clap::Args)]

@@ -1,9 +1,10 @@
 //! `mcnoc train`.
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::{Config, RunArgs, is_planning};
-pub use mcnoc_train::train as run;
+use mcnoc_runner::{RunArgs, is_planning};
+use mcnoc_schemas::Config;
 use tracing::info;
+pub use mcnoc_train::train as run;
 
 /// Trains the run's model. With `preset=paper`, it first says how that departs from the paper.
 pub fn from_flags(arguments: &RunArgs, device: Device) -> anyhow::Result<()> {

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use mcnoc_metrics::{Format, Table};
+use mcnoc_runner::{Inputs, Manifest, Run, RunArgs, STAGES};
+use mcnoc_schemas::{Error, ImageId, Layout, Result, Split};
 use mcnoc_schemas::io::json;
-use mcnoc_schemas::runner::{Inputs, STAGES};
 use mcnoc_schemas::table::SweepResult;
 use mcnoc_schemas::table::coco::Caption;
-use mcnoc_schemas::{Error, ImageId, Layout, Manifest, Result, Run, RunArgs, Split};
 use mcnoc_train::{default_splits, require_current_scores};
 use serde_json::json;
 
-use crate::figures::{self, BARE_DETECTOR, DEFAULT_COLUMNS, Figures, Seeds, heading, summarise};
+use crate::figures::{BARE_DETECTOR, DEFAULT_COLUMNS, Figures, Seeds, heading, summarise, self};
 use crate::page::SYNTHETIC;
 
 const METHOD: &str = "Parentheses hold 95% intervals from 1,000 resamples of the images, and differences are paired by \

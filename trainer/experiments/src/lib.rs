@@ -4,7 +4,7 @@
 //!
 //! ```no_run
 //! use mcnoc_experiments::{SweepOptions, sweep};
-//! use mcnoc_schemas::RunArgs;
+//! use mcnoc_runner::RunArgs;
 //!
 //! let run = RunArgs { profile: "demo".into(), ..RunArgs::default() };
 //! let outcome = sweep(&SweepOptions::new("table6", run, "target/release/mcnoc".into()))?;

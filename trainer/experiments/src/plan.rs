@@ -4,8 +4,7 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use anyhow::{Context, Result, bail};
-use mcnoc_schemas::runner::{STAGES, Scale, StageSpec};
-use mcnoc_schemas::{PLAN_VARIABLE, RunArgs, WOULD_RUN};
+use mcnoc_runner::{PLAN_VARIABLE, RunArgs, STAGES, Scale, StageSpec, WOULD_RUN};
 
 use crate::programs::stage_command;
 

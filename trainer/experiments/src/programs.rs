@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 use std::process::Command;
 
-use mcnoc_schemas::runner::{Program, StageSpec};
+use mcnoc_runner::{Program, StageSpec};
 
 /// `mcnoc` is the path of that binary. A stage's own binary lies beside it, or else on `PATH`.
 pub fn stage_command(mcnoc: &Path, stage: &StageSpec) -> Command {

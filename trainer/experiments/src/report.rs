@@ -5,9 +5,9 @@ use std::path::Path;
 
 use mcnoc_metrics::{Format, Table};
 use mcnoc_model::Captioned;
+use mcnoc_runner::{Inputs, Run, Stage};
+use mcnoc_schemas::{Layout, Result, Split};
 use mcnoc_schemas::io::json;
-use mcnoc_schemas::runner::Inputs;
-use mcnoc_schemas::{Layout, Result, Run, Split, Stage};
 use mcnoc_train::{Metrics, require_current_scores};
 
 use crate::page::{Page, Provenance, SYNTHETIC, TEMPLATES, losses};

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use mcnoc_language::tokenise;
 use mcnoc_metrics::ObjectScore;
 use mcnoc_model::{Decoder, ImageError, ModelSpec, NovelObject};
+use mcnoc_runner::{Manifest, remembered_hash};
+use mcnoc_schemas::{ClassId, Error, ImageId, Layout, Result, seeded_rank};
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::io::json;
-use mcnoc_schemas::runner::remembered_hash;
 use mcnoc_schemas::table::Example;
-use mcnoc_schemas::{ClassId, Error, ImageId, Layout, Manifest, Result, seeded_rank};
 use serde::{Deserialize, Serialize};
 
 /// Thresholds are tried in steps of one over this.

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use indicatif::{HumanDuration, ProgressBar};
-use mcnoc_schemas::runner::progress_bar;
+use mcnoc_runner::progress_bar;
 use tracing::info;
 
 const LINES_IN_A_LOG: u64 = 10;

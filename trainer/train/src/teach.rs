@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::io::{input, output, photo_files};
-use mcnoc_schemas::runner::progress_bar;
-use mcnoc_schemas::table::UserObject;
+use mcnoc_runner::progress_bar;
 use mcnoc_schemas::{ClassId, ClassTable, Error, ImageId};
+use mcnoc_schemas::io::{input, output, photo_files};
+use mcnoc_schemas::table::UserObject;
 use mcnoc_vision::Photo;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Array, Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
+use mcnoc_runner::{RunArgs, require_no_fault};
+use mcnoc_schemas::{ClassTable, Config, Error, Layout, Result};
 use mcnoc_schemas::config::{Threshold, lies_in};
 use mcnoc_schemas::io::{Reads, sha256};
-use mcnoc_schemas::runner::require_no_fault;
 use mcnoc_schemas::table::{ManualEntry, UserObject, manual_sheet};
-use mcnoc_schemas::{ClassTable, Config, Error, Layout, Result, RunArgs};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tracing::{info, warn};
 
 use crate::calibration::{Calibration, StoredThreshold};
+use crate::captioner::{CAPTION_SETTINGS, LoadOptions};
 use crate::captioner::examples::PhotoVectors;
 use crate::captioner::matching::{ClassMatcher, NO_MATCHER, StoredVectors, prompt};
-use crate::captioner::{CAPTION_SETTINGS, LoadOptions};
 use crate::checkpoints::{open_language_model, read_bytes};
 
 /// The models inside this library, the default first. Their card lies beside them.

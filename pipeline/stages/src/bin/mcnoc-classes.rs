@@ -4,9 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mcnoc_runner::{Inputs, RunArgs, command_line, exit_code};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::{Inputs, command_line};
-use mcnoc_schemas::{RunArgs, exit_code};
 use mcnoc_stages::classes;
 
 /// Join the COCO and Open Images class lists into the class table

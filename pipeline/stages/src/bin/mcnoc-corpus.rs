@@ -1,11 +1,10 @@
 //! The `corpus` stage.
 
-use std::io::{self, BufWriter};
+use std::io::{BufWriter, self};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_schemas::runner::{Inputs, command_line};
-use mcnoc_schemas::{RunArgs, exit_code};
+use mcnoc_runner::{Inputs, RunArgs, command_line, exit_code};
 use mcnoc_stages::corpus;
 
 #[global_allocator]

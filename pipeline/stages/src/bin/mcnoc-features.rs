@@ -5,10 +5,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcnoc_compute::Device;
+use mcnoc_runner::{RunArgs, Share, command_line, exit_code};
 use mcnoc_schemas::io::{Reads, output};
-use mcnoc_schemas::runner::command_line;
-use mcnoc_schemas::{RunArgs, Share, exit_code};
-use mcnoc_stages::features::{self, Import};
+use mcnoc_stages::features::{Import, self};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

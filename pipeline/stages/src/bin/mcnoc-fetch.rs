@@ -3,10 +3,9 @@
 use std::process::ExitCode;
 
 use clap::Parser;
+use mcnoc_runner::{RunArgs, command_line, exit_code};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::command_line;
-use mcnoc_schemas::{RunArgs, exit_code};
-use mcnoc_stages::fetch::{self, Goal};
+use mcnoc_stages::fetch::{Goal, self};
 
 /// Download and check the sources that a run needs, or generate the demo's
 #[derive(Parser)]

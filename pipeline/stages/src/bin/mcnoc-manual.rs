@@ -4,11 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
-use mcnoc_schemas::io::output::Delimiter;
-use mcnoc_schemas::io::{Reads, output};
-use mcnoc_schemas::runner::{Inputs, command_line};
-use mcnoc_schemas::{Run, RunArgs, exit_code};
-use mcnoc_stages::manual::{self, Additions};
+use mcnoc_runner::{Inputs, Run, RunArgs, command_line, exit_code};
+use mcnoc_schemas::io::Reads;
+use mcnoc_schemas::io::output::{Delimiter, self};
+use mcnoc_stages::manual::{Additions, self};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

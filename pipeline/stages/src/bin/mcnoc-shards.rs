@@ -3,9 +3,8 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mcnoc_runner::{Inputs, RunArgs, Share, command_line, exit_code};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::{Inputs, command_line};
-use mcnoc_schemas::{RunArgs, Share, exit_code};
 use mcnoc_stages::shards;
 
 #[global_allocator]

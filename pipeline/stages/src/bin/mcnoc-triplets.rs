@@ -1,15 +1,14 @@
 //! The `triplets` stage.
 
-use std::io::{self, BufWriter};
+use std::io::{BufWriter, self};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mcnoc_runner::{RunArgs, Share, command_line, exit_code};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::command_line;
-use mcnoc_schemas::{RunArgs, Share, exit_code};
-use mcnoc_stages::parser::{self, ParserFile};
-use mcnoc_stages::triplets::{self, Format};
+use mcnoc_stages::parser::{ParserFile, self};
+use mcnoc_stages::triplets::{Format, self};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

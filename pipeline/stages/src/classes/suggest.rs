@@ -4,9 +4,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use mcnoc_language::Mention;
-use mcnoc_schemas::table::unknown::{UnknownObject, UnknownObjects};
+use mcnoc_runner::Run;
+use mcnoc_schemas::{ClassTable, Error, Result, Role, Sources};
 use mcnoc_schemas::table::{Class, Sentence, Triplet, UserObject, join};
-use mcnoc_schemas::{ClassTable, Error, Result, Role, Run, Sources};
+use mcnoc_schemas::table::unknown::{UnknownObject, UnknownObjects};
 use rayon::prelude::*;
 use toml::Value;
 use tracing::info;

@@ -12,13 +12,15 @@ mod wiktionary;
 use std::io::Write;
 use std::ops::ControlFlow::{Break, Continue};
 
+use mcnoc_runner::{Counts, Run, Stage};
+use mcnoc_schemas::{Error, Layout, Result, Role, Sources};
 use mcnoc_schemas::config::TextSource;
 use mcnoc_schemas::table::{PartWriter, Reader, Sentence, Writer};
-use mcnoc_schemas::{Counts, Error, Layout, Result, Role, Run, Sources, Stage};
 
 use crate::dataset::Evaluated;
 use crate::rejects::Rejects;
 use records::{Accept, Record};
+
 pub(crate) use wiktionary::DEFINITIONS;
 
 /// The files that `source` is read from, its text first.

@@ -4,8 +4,9 @@ mod files;
 mod images;
 mod world;
 
+use mcnoc_runner::{Run, Stage};
+use mcnoc_schemas::{Layout, Result, Split};
 use mcnoc_schemas::io::require_memory;
-use mcnoc_schemas::{Layout, Result, Run, Split, Stage};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 

@@ -8,19 +8,19 @@ use std::thread;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use mcnoc_compute::Device;
-use mcnoc_schemas::io::input::Bundle;
-use mcnoc_schemas::io::{input, output};
-use mcnoc_schemas::runner::progress_bar;
+use mcnoc_runner::{Run, Share, Stage, progress_bar};
+use mcnoc_schemas::Layout;
+use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::input::{Bundle, self};
 use mcnoc_schemas::table::{ImageFeatures, Writer, captions};
-use mcnoc_schemas::{Layout, Run, Share, Stage};
 use mcnoc_vision::{Identity, NameEncoder, Names, Photo, RegionExtractor};
 use rayon::prelude::*;
 use tracing::warn;
 
+use crate::fetch::{Goal, self};
+use crate::rejects::Damage;
 use super::names;
 use super::photos::{Numbered, Photos};
-use crate::fetch::{self, Goal};
-use crate::rejects::Damage;
 
 /// Extracts the photos of `inputs` into `output`. Each is a photo, a folder or a zip of them, or
 /// a COCO image list, which then says which photos are wanted and gives them their ids.

@@ -11,18 +11,19 @@ pub(crate) mod weaken;
 use std::path::{Path, PathBuf};
 
 use mcnoc_compute::Device;
+use mcnoc_runner::{Counts, Run, Share, Stage};
+use mcnoc_schemas::{Error, Layout, Result, Role};
 use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::table::{EXTRACTOR_KEY, ImageFeatures, Reader, Writer};
-use mcnoc_schemas::{Counts, Error, Layout, Result, Role, Run, Share, Stage};
+
+use crate::dataset::Group;
+use crate::dataset::feature_kind::FeatureKind;
+use photos::Photos;
 
 pub use compare::compare;
 pub use extract::extract;
 pub use import::{Import, import};
 pub use names::write_vectors;
-
-use crate::dataset::Group;
-use crate::dataset::feature_kind::FeatureKind;
-use photos::Photos;
 
 /// Writes `class-vectors.parquet`, and `share` of the feature tables of each group of images.
 pub fn run(run: &Run, share: Share, device: Device) -> anyhow::Result<()> {
@@ -93,7 +94,7 @@ fn count_file(folder: &str) -> String {
 fn finish(out: &Path, folder: &str, parts: usize) -> Result<()> {
     let path = out.join(count_file(folder));
     output::write_json(&path, &parts)?;
-    mcnoc_schemas::runner::note_written(out, [path])?;
+    mcnoc_runner::note_written(out, [path])?;
     Stage::retire_parts(out, folder, parts)
 }
 

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use mcnoc_compute::Device;
+use mcnoc_runner::Run;
+use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::{Reads, output};
-use mcnoc_schemas::table::{self, Word};
-use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role, Run};
+use mcnoc_schemas::table::{Word, self};
 use mcnoc_vision::{ModelFiles, NameEncoder};
 use tracing::info;
 
-use crate::classes::{self, open_images};
+use crate::classes::{open_images, self};
 use crate::corpus::records;
 
 /// `features.classes`, or else the names of COCO and Open Images, in order of name.
@@ -40,7 +41,7 @@ fn read_names(path: &Path) -> Result<Vec<String>> {
 pub(super) fn model(run: &Run) -> Result<ModelFiles> {
     let model = &run.config.features.model;
     let fetch = &run.config.fetch;
-    let settings = FetchSettings { offline: fetch.offline || mcnoc_schemas::is_planning(), ..fetch.clone() };
+    let settings = FetchSettings { offline: fetch.offline || mcnoc_runner::is_planning(), ..fetch.clone() };
     ModelFiles::in_folder(&mcnoc_download::model_folder(model, "features.model", &settings)?, model)
 }
 

@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use mcnoc_runner::{Run, Stage, is_planning, remembered_hash_of_all};
+use mcnoc_schemas::{Error, ImageId, Result};
 use mcnoc_schemas::io::input::{Bundle, Member, PHOTO_ENDINGS};
 use mcnoc_schemas::io::{json, output, photo_files, sha256};
-use mcnoc_schemas::runner::remembered_hash_of_all;
 use mcnoc_schemas::table::captions::List;
 use mcnoc_schemas::table::photo_names::{Ambiguity, find_listed_photos};
-use mcnoc_schemas::{Error, ImageId, Result, Run, Stage, is_planning};
 use tracing::warn;
 
 pub(super) type Numbered = (ImageId, Member);

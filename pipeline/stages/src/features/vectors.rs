@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::table::{self, Class, ClassVector};
-use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Run, Stage};
+use mcnoc_runner::{Run, Stage};
+use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role};
+use mcnoc_schemas::table::{Class, ClassVector, self};
 use mcnoc_vision::is_same_vector;
 
-use super::{names, weaken};
 use crate::classes;
 use crate::dataset::word_vectors;
+use super::{names, weaken};
 
 /// Writes `class-vectors.parquet`.
 pub(super) fn run(run: &Run, device: Device) -> anyhow::Result<()> {

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use mcnoc_runner::{Run, claim};
+use mcnoc_schemas::{Layout, Result, Sources, cache_folder};
 use mcnoc_schemas::io::input;
-use mcnoc_schemas::runner::claim;
-use mcnoc_schemas::{Layout, Result, Run, Sources, cache_folder};
 
 pub(super) struct Cache(PathBuf);
 

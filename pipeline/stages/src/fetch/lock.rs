@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mcnoc_download::{Checksum, Digests};
-use mcnoc_schemas::io::parse_toml;
-use mcnoc_schemas::io::{input, output};
-use mcnoc_schemas::{Error, Layout, Result, Run};
+use mcnoc_runner::Run;
+use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::io::{input, output, parse_toml};
 use serde::{Deserialize, Serialize};
 
 use super::plan::Download;

@@ -14,19 +14,20 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mcnoc_download::Downloader;
+use mcnoc_runner::{Run, is_planning};
+use mcnoc_schemas::{Error, Layout, Result, Sources};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::{Error, Layout, Result, Run, Sources, is_planning};
 use tracing::error;
+
+use cache::Cache;
+use crate::demo;
+use lock::Lock;
+use plan::{Download, Plan};
 
 pub(crate) use photos::listed_photos;
 pub use plan::Goal;
 pub use probe::probe;
 pub use scale::scale;
-
-use crate::demo;
-use cache::Cache;
-use lock::Lock;
-use plan::{Download, Plan};
 
 /// A download of this size starts only once every other source is known to be good.
 const LARGE_BYTES: u64 = 1_000_000_000;

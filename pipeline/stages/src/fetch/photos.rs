@@ -1,14 +1,15 @@
 //! Photos that are fetched one by one, from the addresses in an image list.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
 use mcnoc_download::{Downloader, Remote};
+use mcnoc_runner::{Run, note_progress, note_written, progress_bar};
+use mcnoc_schemas::{Error, Result};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::{note_progress, note_written, progress_bar};
 use mcnoc_schemas::table::captions::Described;
-use mcnoc_schemas::{Error, Result, Run};
 use tracing::{info, warn};
 
 use super::cache::Cache;

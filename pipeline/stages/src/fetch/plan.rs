@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use indicatif::DecimalBytes;
 use mcnoc_download::{Checksum, DownloadError, Remote};
-use mcnoc_schemas::{Error, Result, Role, Run, Sources};
+use mcnoc_runner::Run;
+use mcnoc_schemas::{Error, Result, Role, Sources};
 
+use crate::{corpus, shards};
+use crate::dataset::{Evaluated, Group};
 use super::cache::Cache;
 use super::catalogue::{Catalogue, Entry};
-use crate::dataset::{Evaluated, Group};
-use crate::{corpus, shards};
 
 /// Read where there is a file, and done without where there is none.
 const OPTIONAL: [Role; 7] = [

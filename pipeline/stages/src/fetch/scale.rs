@@ -1,14 +1,14 @@
 //! The size of a run, from the catalogue where its sources are still to come.
 
-use mcnoc_schemas::runner::Scale;
+use mcnoc_runner::{Run, Scale};
+use mcnoc_schemas::{Layout, Result, Role, Split};
 use mcnoc_schemas::table::{ImageFeatures, Reader};
-use mcnoc_schemas::{Layout, Result, Role, Run, Split};
 
+use crate::dataset::Group;
+use crate::demo;
 use super::Goal;
 use super::cache::Cache;
 use super::plan::Plan;
-use crate::dataset::Group;
-use crate::demo;
 
 /// That of OWL-ViT's base models.
 const EXTRACTED_WIDTH: usize = 512;

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use mcnoc_runner::{Counts, Run, Stage};
+use mcnoc_schemas::{ClassId, ClassTable, Layout};
 use mcnoc_schemas::config::TextSource;
-use mcnoc_schemas::table::{self, Reader, Triplet, TripletCount};
-use mcnoc_schemas::{ClassId, ClassTable, Counts, Layout, Run, Stage};
+use mcnoc_schemas::table::{Reader, Triplet, TripletCount, self};
 use polars::prelude::*;
 
 use crate::triplets;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use mcnoc_language::{Definition, Parser, inflect};
-use mcnoc_schemas::table::{self, Reader, Sentence, Triplet};
-use mcnoc_schemas::{ClassId, ClassTable, Layout, Result, Run, Stage};
+use mcnoc_runner::{Run, Stage};
+use mcnoc_schemas::{ClassId, ClassTable, Layout, Result};
+use mcnoc_schemas::table::{Reader, Sentence, Triplet, self};
 
 use crate::parser::ParserFile;
 

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
+use mcnoc_runner::{Counts, Manifest, Run, Stage, is_planning};
+use mcnoc_schemas::{ClassTable, Layout, Role};
 use mcnoc_schemas::config::TextSource;
-use mcnoc_schemas::io::output::{self, Delimiter};
-use mcnoc_schemas::table::{self, Reader, Sentence, Triplet};
-use mcnoc_schemas::{ClassTable, Counts, Layout, Manifest, Role, Run, Stage, is_planning};
+use mcnoc_schemas::io::output::{Delimiter, self};
+use mcnoc_schemas::table::{Reader, Sentence, Triplet, self};
 use tracing::warn;
 
+use crate::triplets;
+use super::{Key, count, key, with_inputs};
 use super::edits::Edits;
 use super::select::{Loss, Selection, written};
-use super::{Key, count, key, with_inputs};
-use crate::triplets;
 
 const NAME: &str = "domain-report";
 const HEADER: [&str; 8] = ["in_manual", "reason", "subject", "relation", "object", "count", "origin", "sentence"];

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use mcnoc_schemas::io::output::Delimiter;
-use mcnoc_schemas::io::{Reads, input, output};
+use mcnoc_runner::Run;
+use mcnoc_schemas::{Layout, Result};
+use mcnoc_schemas::io::{Reads, input};
+use mcnoc_schemas::io::output::{Delimiter, self};
+use mcnoc_schemas::table::{ManualEntry, self};
 use mcnoc_schemas::table::manual_sheet::{COLUMNS, cells};
-use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{Layout, Result, Run};
 
 use super::sheets;
 

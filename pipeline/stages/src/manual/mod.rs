@@ -26,10 +26,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use mcnoc_runner::{Counts, Outcome, Run, Stage};
+use mcnoc_schemas::{ClassTable, Layout};
 use mcnoc_schemas::io::{Reads, note_read, output};
-use mcnoc_schemas::table::{self, ManualEntry, relations};
-use mcnoc_schemas::{ClassTable, Counts, Layout, Outcome, Run, Stage};
+use mcnoc_schemas::table::{ManualEntry, relations, self};
 use tracing::info;
+
+use crate::classes;
+use edits::Edits;
 
 pub use diff::diff;
 pub use edit::{Additions, add, import};
@@ -37,9 +41,6 @@ pub use export::export;
 pub use show::show;
 pub use sources::sources;
 pub use stats::{Stats, stats};
-
-use crate::classes;
-use edits::Edits;
 
 /// Writes `triplet-counts.parquet` and `manual.parquet`, and for the user's own text `domain-report.csv`.
 pub fn run(run: &Run) -> Result<()> {

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
+use mcnoc_runner::{Counts, Run};
+use mcnoc_schemas::{ClassTable, Config, Error, Layout};
 use mcnoc_schemas::config::{Definitions, ManualSettings, TextSource};
+use mcnoc_schemas::table::{ManualEntry, TripletCount, relations, self};
 use mcnoc_schemas::table::manual_sheet::class_named;
-use mcnoc_schemas::table::{self, ManualEntry, TripletCount, relations};
-use mcnoc_schemas::{ClassTable, Config, Counts, Error, Layout, Run};
 use polars::prelude::*;
 
+use crate::corpus::{DEFINITIONS, records};
 use super::count::{Numbering, numbers};
 use super::junk::is_junk;
-use crate::corpus::{DEFINITIONS, records};
 
 /// Why a triplet between two classes is not in the manual.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use mcnoc_runner::{Manifest, Run};
+use mcnoc_schemas::ClassTable;
 use mcnoc_schemas::table::TripletCount;
-use mcnoc_schemas::{ClassTable, Manifest, Run};
 use serde::Serialize;
 
 use super::count::parsed_key;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::Result;
-use mcnoc_schemas::{Counts, Error, HeldOut, Run};
+use mcnoc_runner::{Counts, Run};
+use mcnoc_schemas::{Error, HeldOut};
 use serde::Serialize;
 
 use super::{objects, places, prepare, relations, sample, whole};

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
-use mcnoc_schemas::table::photo_names::PhotoName;
+use mcnoc_runner::{Manifest, Run};
+use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Result, Split};
 use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
-use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Manifest, Result, Run, Split};
+use mcnoc_schemas::table::photo_names::PhotoName;
 use serde::Serialize;
 
-use super::labels;
 use crate::classes;
 use crate::dataset::Group;
+use super::labels;
 
 /// The counts of each split, and what is wrong.
 #[derive(Debug, Default, Serialize)]

@@ -3,22 +3,21 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use mcnoc_schemas::Role;
+use mcnoc_runner::{Counts, note_progress};
+use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Split};
 use mcnoc_schemas::config::MissingFeatures;
-use mcnoc_schemas::runner::note_progress;
+use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
 use mcnoc_schemas::table::captions::Described;
 use mcnoc_schemas::table::coco::Objects;
 use mcnoc_schemas::table::photo_names::{ImageLabel, join_images};
-use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
-use mcnoc_schemas::{Counts, Error, ImageId, Layout, Result, Split};
 use rayon::prelude::*;
 use tracing::warn;
 
-use super::labels::{self, Label};
-use super::{Job, WITHOUT_FEATURES, splits};
-use crate::dataset::feature_kind::FeatureKind;
 use crate::dataset::{Group, Images};
+use crate::dataset::feature_kind::FeatureKind;
 use crate::features::weaken;
+use super::{Job, WITHOUT_FEATURES, splits};
+use super::labels::{Label, self};
 
 /// One table of the shards.
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]

@@ -9,22 +9,20 @@ mod vocabulary;
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
+use mcnoc_runner::{Counts, Run, Share, Stage, is_planning};
+use mcnoc_schemas::{ClassTable, Error, HeldOut, ImageId, Layout, Result, Role, Sources, Split, table};
 use mcnoc_schemas::config::DatasetKind;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::table;
 use mcnoc_schemas::table::captions::Described;
-use mcnoc_schemas::{
-    ClassTable, Counts, Error, HeldOut, ImageId, Layout, Result, Role, Run, Share, Sources, Split, Stage, is_planning,
-};
 use tracing::info;
 
-pub use audit::{Audit, stats, verify};
-
-use crate::dataset::{Group, Images};
 use crate::{classes, features};
+use crate::dataset::{Group, Images};
 use join::{Join, Part};
 use text::TextWriter;
 use vocabulary::WordCounts;
+
+pub use audit::{Audit, stats, verify};
 
 const WITHOUT_FEATURES: &str = "images without features";
 

@@ -6,14 +6,15 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::{Annotated, Parser};
+use mcnoc_runner::{Counts, Run, Share, Stage};
+use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::table::{Reader, Sentence, Triplet, Writer};
-use mcnoc_schemas::{Counts, Error, Layout, Result, Run, Share, Stage};
 use rayon::prelude::*;
+
+use crate::parser::ParserFile;
 
 pub use bench::bench;
 pub use text::{Format, parse};
-
-use crate::parser::ParserFile;
 
 /// Writes `share` of the tables of `triplets/`.
 pub fn run(run: &Run, share: Share) -> Result<()> {

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use mcnoc_compute::cpu::{PackedMatrix, View, add_matmul};
 use mcnoc_compute::{Device, OpenDevice};
+use mcnoc_compute::cpu::{PackedMatrix, View, add_matmul};
 use mcnoc_model::{Decoder, Phase, PhaseTrainer, TrainingBatch, Weights};
+use mcnoc_runner::{Run, RunArgs};
+use mcnoc_schemas::{Config, Error, ImageId, Layout, Split};
 use mcnoc_schemas::config::{FeatureSettings, FetchSettings};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{Example, Reader};
-use mcnoc_schemas::{Config, Error, ImageId, Layout, Run, RunArgs, Split};
 use mcnoc_train::Shards;
 use mcnoc_vision::{ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
 

@@ -6,14 +6,14 @@ use anyhow::{Result, bail};
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Decoder, Phase, PhaseTrainer, TrainingBatch, Weights};
+use mcnoc_runner::{Run, Scale};
+use mcnoc_schemas::{Config, ImageId, Split};
 use mcnoc_schemas::config::FetchSettings;
-use mcnoc_schemas::runner::Scale;
-use mcnoc_schemas::{Config, ImageId, Run, Split};
 use mcnoc_train::default_splits;
 use mcnoc_vision::Photo;
 
-use super::world::{Sizes, TRIPLETS, World};
 use super::{extractor, median};
+use super::world::{Sizes, TRIPLETS, World};
 
 /// The words that COCO's captions say five times, over the square root of the number of their images.
 const WORDS_A_ROOT_IMAGE: f64 = 30.0;

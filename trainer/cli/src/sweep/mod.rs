@@ -5,8 +5,9 @@ pub mod job;
 use anyhow::{Result, bail};
 use mcnoc_compute::Device;
 use mcnoc_experiments::{Scheduler, SweepOptions, SweepOutcome};
+use mcnoc_runner::RunArgs;
+use mcnoc_schemas::{Layout, Split};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::{Layout, RunArgs, Split};
 use tracing::info;
 
 /// What `mcnoc sweep` is given.

@@ -7,8 +7,9 @@ mod tables;
 use std::collections::BTreeMap;
 
 use mcnoc_metrics::Statistic;
-use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{ClassTable, HeldOut, ImageId, Layout, Manifest, Result, Run, Split};
+use mcnoc_runner::{Manifest, Run};
+use mcnoc_schemas::{ClassTable, HeldOut, ImageId, Layout, Result, Split};
+use mcnoc_schemas::table::{ManualEntry, self};
 use mcnoc_train::Scored;
 
 pub(crate) use names::{Column, DEFAULT_COLUMNS, check_figure, heading};

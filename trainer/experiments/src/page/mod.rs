@@ -8,15 +8,16 @@ use std::path::Path;
 
 use anyhow::Result;
 use mcnoc_model::Phase;
+use mcnoc_runner::Run;
+use mcnoc_schemas::{Layout, Split};
 use mcnoc_schemas::io::{json, output};
-use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{Layout, Run, Split};
-use mcnoc_train::LoggedStep;
-use mcnoc_train::read_checkpoint;
+use mcnoc_schemas::table::{ManualEntry, self};
+use mcnoc_train::{LoggedStep, read_checkpoint};
 use serde::Serialize;
 
-pub(crate) use chart::{Chart, Series};
 use gallery::Group;
+
+pub(crate) use chart::{Chart, Series};
 pub(crate) use provenance::Provenance;
 
 pub(crate) const SYNTHETIC: &str =

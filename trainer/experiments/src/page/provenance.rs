@@ -1,7 +1,8 @@
 //! Where a run's inputs came from, and how it was set.
 
+use mcnoc_runner::{Manifest, Run};
+use mcnoc_schemas::{Config, Layout, Result};
 use mcnoc_schemas::io::input;
-use mcnoc_schemas::{Config, Layout, Manifest, Result, Run};
 use serde::Serialize;
 
 /// Hashes are cut to this many digits.

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use mcnoc_compute::Device;
+use mcnoc_runner::{Program, STORE_VARIABLE, StageSpec, verbosity_flag};
+use mcnoc_schemas::Error;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::{Program, StageSpec, verbosity_flag};
-use mcnoc_schemas::{Error, STORE_VARIABLE};
 use mcnoc_train::Evaluation;
 
-use super::plan::SweepPlan;
 use crate::programs::stage_command;
+use super::plan::SweepPlan;
 
 /// Runs job `index` of the plan that [`sweep`](crate::sweep) saved at `path`. Its earlier stages are in the store that
 /// `MCNOC_STORE` names, and cost only their links. `mcnoc` is the path of that binary.

@@ -8,9 +8,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use indicatif::HumanDuration;
+use mcnoc_runner::{STORE_VARIABLE, verbosity_flag};
+use mcnoc_schemas::Error;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::verbosity_flag;
-use mcnoc_schemas::{Error, STORE_VARIABLE};
 use tracing::info;
 
 use super::options::SweepOptions;

@@ -15,15 +15,16 @@ mod slurm;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use mcnoc_runner::{Store, note_written};
+use mcnoc_schemas::{Error, Layout};
 use mcnoc_schemas::io::{input, output};
-use mcnoc_schemas::runner::note_written;
-use mcnoc_schemas::{Error, Layout, Store};
 use tracing::info;
+
+use plan::SweepPlan;
 
 pub use file::SHIPPED as SHIPPED_SWEEPS;
 pub use job::run_sweep_job;
 pub use options::{Scheduler, SweepOptions};
-use plan::SweepPlan;
 
 /// How a sweep ended.
 #[derive(Debug)]

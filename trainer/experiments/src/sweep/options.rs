@@ -4,7 +4,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::{RunArgs, Split};
+use mcnoc_runner::RunArgs;
+use mcnoc_schemas::Split;
 
 /// Start from [`new`](Self::new), and set what you need.
 #[derive(Clone, Debug)]

@@ -1,14 +1,14 @@
 //! The `report.html` of a sweep, and the charts of its curve.
 
 use anyhow::Result;
+use mcnoc_runner::note_written;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::note_written;
 use mcnoc_schemas::table::SweepResult;
 
-use super::plan::SweepPlan;
-use super::results::Results;
 use crate::figures::BARE_DETECTOR;
 use crate::page::{Chart, Page, Series, losses};
+use super::plan::SweepPlan;
+use super::results::Results;
 
 pub(super) fn write(plan: &SweepPlan, results: &Results) -> Result<()> {
     let mut runs = Vec::new();

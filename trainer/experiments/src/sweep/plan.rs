@@ -3,17 +3,17 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use mcnoc_runner::{Program, RunArgs, STAGES, StageSpec};
+use mcnoc_schemas::{Config, Error, Layout, Result, Split, seeded_rank};
 use mcnoc_schemas::config::Method;
 use mcnoc_schemas::io::{json, output};
-use mcnoc_schemas::runner::{Program, STAGES, StageSpec};
-use mcnoc_schemas::{Config, Error, Layout, Result, RunArgs, Split, seeded_rank};
 use mcnoc_train::default_splits;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::figures::{Column, check_figure};
 use super::file::{Row, SweepFile};
 use super::options::SweepOptions;
-use crate::figures::{Column, check_figure};
 
 /// Longer folder names are cut.
 const NAME_LENGTH: usize = 60;

@@ -14,19 +14,19 @@ use std::path::Path;
 
 use mcnoc_compute::{DeviceError, OpenDevice};
 use mcnoc_model::{Decoder, ImageError, Model, ModelSpec, PhotoMatch};
-use mcnoc_schemas::config::{FeatureSettings, Threshold};
-use mcnoc_schemas::runner::require_no_fault;
-use mcnoc_schemas::table::{ImageFeatures, UserObject};
+use mcnoc_runner::require_no_fault;
 use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
+use mcnoc_schemas::config::{FeatureSettings, Threshold};
+use mcnoc_schemas::table::{ImageFeatures, UserObject};
 use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Photo, RegionExtractor};
 
-pub use caption::{Belief, ModelIdentity, PhotoCaption, Region};
-pub use options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions};
+use crate::trained::{ModelSource, Trained, self};
 use spelling::Spellings;
 use teaching::Teacher;
 use viewer::Viewer;
 
-use crate::trained::{self, ModelSource, Trained};
+pub use caption::{Belief, ModelIdentity, PhotoCaption, Region};
+pub use options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions};
 
 /// For a checkpoint that has no calibration.
 const DEFAULT_THRESHOLD: f64 = 0.2;

@@ -5,18 +5,18 @@ use std::path::Path;
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
 use mcnoc_model::{ModelSpec, PhotoMatch};
-use mcnoc_schemas::io::{input, photo_files, sha256};
-use mcnoc_schemas::runner::progress_bar;
-use mcnoc_schemas::table::UserObject;
+use mcnoc_runner::progress_bar;
 use mcnoc_schemas::{ClassId, ClassTable, Error, Result};
+use mcnoc_schemas::io::{input, photo_files, sha256};
+use mcnoc_schemas::table::UserObject;
 use mcnoc_vision::{ExampleEncoder, Photo};
 
+use crate::trained::Extras;
 use super::examples::{ExamplePhoto, PhotoVectors, recognise};
 use super::matching::{ClassMatcher, NO_MATCHER, cache_of};
 use super::options::LoadOptions;
 use super::teaching::description;
 use super::vector_cache::VectorCache;
-use crate::trained::Extras;
 
 const EXAMPLE_ENCODER: &str = "facebook/dinov2-small";
 const ENCODER_FLAG: &str = "--example-encoder";

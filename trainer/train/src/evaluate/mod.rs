@@ -11,23 +11,24 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use mcnoc_compute::Device;
 use mcnoc_metrics::{MeteorData, Report};
+use mcnoc_runner::{Counts, Run, Stage};
+use mcnoc_schemas::{Error, Layout, Role, Split};
 use mcnoc_schemas::config::{DatasetKind, DecodeSettings, Method};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::coco::Caption;
-use mcnoc_schemas::{Counts, Error, Layout, Role, Run, Split, Stage};
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
-pub use regions::RegionAccuracy;
+use crate::progress::Progress;
+use crate::shards::Shards;
 use regions::RegionCounts;
-pub use scoring::{Scored, statistics};
-pub(crate) use scoring::{item, scorer};
 use scoring::{meteor_data, named_statistics};
 use subject::{Subject, require_current_model};
 use threshold::Thresholds;
 
-use crate::progress::Progress;
-use crate::shards::Shards;
+pub use regions::RegionAccuracy;
+pub use scoring::{Scored, statistics};
+pub(crate) use scoring::{item, scorer};
 
 /// The layout of `run/metrics-SPLIT.json`: the keys of `mcnoc score --json`, and some more.
 #[derive(Deserialize, Serialize)]

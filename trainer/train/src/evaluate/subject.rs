@@ -6,13 +6,14 @@ use std::sync::Arc;
 use anyhow::Result;
 use mcnoc_compute::Device;
 use mcnoc_model::{Decoder, ModelSpec, Protocol};
+use mcnoc_runner::{Run, Stage, is_planning};
+use mcnoc_schemas::Layout;
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::sha256;
-use mcnoc_schemas::{Layout, Run, Stage, is_planning};
 
-use super::Evaluation;
 use crate::checkpoints::read_checkpoint;
 use crate::trained::{misfit, with_manual};
+use super::Evaluation;
 
 pub(super) struct Subject {
     checkpoint: PathBuf,

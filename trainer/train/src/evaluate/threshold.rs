@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
+use mcnoc_runner::{Run, Stage};
+use mcnoc_schemas::{ImageId, Layout, Split};
 use mcnoc_schemas::config::Threshold;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::{ImageId, Layout, Run, Split, Stage};
 
-use super::subject::Subject;
 use crate::calibration::{Calibration, Trials, fold_of};
 use crate::shards::Shards;
+use super::subject::Subject;
 
 pub(super) struct Thresholds {
     /// The user's, or that of the whole of val.

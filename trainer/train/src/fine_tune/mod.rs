@@ -10,12 +10,12 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Model, Phase, PhaseTrainer, TrainingBatch, Weights};
+use mcnoc_runner::progress_bar;
+use mcnoc_schemas::{Config, Error, ImageId};
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::io::{Reads, output};
-use mcnoc_schemas::runner::progress_bar;
-use mcnoc_schemas::table::captions::ColumnChoice;
 use mcnoc_schemas::table::{Annotations, Example, UserObject};
-use mcnoc_schemas::{Config, Error, ImageId};
+use mcnoc_schemas::table::captions::ColumnChoice;
 use mcnoc_vision::Photo;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;

@@ -18,22 +18,22 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use mcnoc_compute::{Device, OpenDevice};
 use mcnoc_model::{Checkpoint, Phase, Storage};
+use mcnoc_runner::{Counts, Outcome, Run, Stage, StageSpec};
+use mcnoc_schemas::{Layout, Split};
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::io::{json, output};
-use mcnoc_schemas::runner::StageSpec;
-use mcnoc_schemas::{Counts, Layout, Outcome, Run, Split, Stage};
 use serde_json::json;
 use tracing::{info, warn};
 
+use crate::checkpoints::read_checkpoint;
+use crate::shards::Shards;
 use hooks::{EarlyStopping, FollowManual, LiveLog, Logging, Monitor, Saving, Signals};
 use initial_model::initial_model;
 use plan::TrainingPlan;
 use saver::Saver;
 use state::{History, TrainingState};
-pub use state::{LoggedStep, Validation};
 
-use crate::checkpoints::read_checkpoint;
-use crate::shards::Shards;
+pub use state::{LoggedStep, Validation};
 
 /// Writes `run/checkpoint.safetensors` and `run/losses.jsonl`, by way of `run/template.safetensors`.
 ///

@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use mcnoc_model::Phase;
+use mcnoc_runner::Run;
+use mcnoc_schemas::{Layout, Result};
 use mcnoc_schemas::config::TrainSettings;
-use mcnoc_schemas::table::{self, ManualEntry};
-use mcnoc_schemas::{Layout, Result, Run};
+use mcnoc_schemas::table::{ManualEntry, self};
 
 pub(super) struct TrainingPlan<'a> {
     pub(super) run: &'a Run,

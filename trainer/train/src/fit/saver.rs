@@ -1,12 +1,12 @@
 //! Keeps training's state on disk: written while training goes on, safe from a power cut, and with the one before it.
 
 use std::cell::Cell;
-use std::fs::{self, File};
+use std::fs::{File, self};
 use std::path::{Path, PathBuf};
-use std::thread::{self, JoinHandle};
+use std::thread::{JoinHandle, self};
 
 use mcnoc_model::{Checkpoint, Storage};
-use mcnoc_schemas::runner::note_progress;
+use mcnoc_runner::note_progress;
 use mcnoc_schemas::{Error, Result};
 
 pub(super) struct Saver {

@@ -10,16 +10,16 @@ use std::path::{Path, PathBuf};
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
+use mcnoc_runner::{Counts, Run, Stage};
+use mcnoc_schemas::{Corners, Error, ImageId, Layout, Result};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{FeatureMatrix, ImageFeatures, PartWriter};
-use mcnoc_schemas::{Corners, Counts, Error, ImageId, Layout, Result, Run, Stage};
+use mcnoc_schemas::table::captions::{Described, self};
+use tracing::warn;
 
 use crate::dataset::feature_kind::FeatureKind;
-use crate::rejects::Damage;
-use crate::rejects::Rejects;
+use crate::rejects::{Damage, Rejects};
 use detections::Detections;
-use mcnoc_schemas::table::captions::{self, Described};
-use tracing::warn;
 
 const REJECTS: &str = "import-rejects.jsonl";
 /// Rows reported on standard error. The rejects file has them all.

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::io::{output, sha256};
-use mcnoc_schemas::runner::{Program, STAGES};
+use mcnoc_runner::{Program, STAGES};
 use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::io::{output, sha256};
 
 use crate::programs::stage_command;
 

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use mcnoc_compute::Device;
-use mcnoc_schemas::runner::STAGES;
+use mcnoc_runner::STAGES;
 
 pub(super) struct JobClass {
     pub(super) device: Device,

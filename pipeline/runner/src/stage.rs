@@ -4,16 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::io::{digest, input, output};
 use serde::Serialize;
 use tracing::{debug, info};
 
-use super::hashes::Hashes;
-use crate::io::digest;
-use crate::io::{input, output};
-use crate::runner::manifest::FORMAT_VERSION;
-use crate::runner::publish::Staging;
-use crate::runner::store;
-use crate::{Counts, Error, Layout, Manifest, Result, Store};
+use crate::{Counts, Manifest, Store, store};
+use crate::manifest::FORMAT_VERSION;
+use crate::publish::Staging;
+use crate::hashes::Hashes;
 
 /// While this variable is set, a stage that has work to do fails with [`Error::WouldRun`] instead.
 pub const PLAN_VARIABLE: &str = "MCNOC_PLAN";
@@ -90,7 +89,7 @@ impl Stage {
     }
 
     /// Declares the columns that captions are read by, if the run has chosen any.
-    pub fn caption_columns(self, config: &crate::Config) -> Self {
+    pub fn caption_columns(self, config: &mcnoc_schemas::Config) -> Self {
         let settings = &config.captions;
         let is_chosen = !settings.image_column.is_empty() || !settings.caption_column.is_empty();
         if is_chosen { self.setting("captions", settings) } else { self }
@@ -209,7 +208,7 @@ impl Stage {
     ) -> Result<(), E> {
         let staging = self.staging(root)?;
         work(&staging.new_outputs(), &mut manifest.counts)?;
-        super::require_no_fault()?;
+        crate::require_no_fault()?;
         let replaceable = replaceable(last_manifest, root, hashes);
         for name in &self.outputs {
             staging.publish(name, root, &replaceable)?;

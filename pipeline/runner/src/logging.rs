@@ -12,7 +12,7 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 /// Shows mcnoc's events of `level` and above, unless the process has a subscriber already.
-pub(super) fn show(level: Level) {
+pub(crate) fn show(level: Level) {
     // An internal error would be reported with `eprintln!`, which panics on a closed pipe.
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false).event_format(Plain);
     _ = tracing_subscriber::registry().with(Targets::new().with_target("mcnoc", level)).with(lines).try_init();

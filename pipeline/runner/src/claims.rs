@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::io::{digest, input, output};
-use crate::{Error, Layout, Result};
+use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::io::{digest, input, output};
 
 /// An output folder or a lock file that has claimed something.
-pub(super) enum Claimant {
+pub(crate) enum Claimant {
     Present(PathBuf),
     /// It may have been deleted, but it may as well have been moved, or lie on a disk that is not mounted.
     Missing(PathBuf),
@@ -26,7 +26,7 @@ pub fn claim(shared: &Path, claimant: &Path) -> Result<()> {
 }
 
 /// All that have claimed `shared`.
-pub(super) fn claimants(shared: &Path) -> Vec<Claimant> {
+pub(crate) fn claimants(shared: &Path) -> Vec<Claimant> {
     let notes = input::files(&notes_folder(shared)).unwrap_or_default();
     let paths = notes.iter().filter_map(|note| fs::read_to_string(note).ok()).map(PathBuf::from);
     paths.map(|path| if path.exists() { Claimant::Present(path) } else { Claimant::Missing(path) }).collect()

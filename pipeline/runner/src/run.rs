@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::hashes::Hashes;
-use super::inputs::{Inputs, Stated};
-use crate::table::captions::ColumnChoice;
-use crate::{Config, Error, Layout, Manifest, Result, Sources, is_planning};
+use mcnoc_schemas::{Config, Error, Layout, Result, Sources};
+use mcnoc_schemas::table::captions::ColumnChoice;
+
+use crate::{Manifest, is_planning};
+use crate::hashes::Hashes;
+use crate::inputs::{Inputs, Stated};
 
 /// Validated settings, and where to read and write.
 #[derive(Clone, Debug)]

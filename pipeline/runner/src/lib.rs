@@ -1,4 +1,22 @@
 //! The stage runner: which stages there are, how each skips finished work, and what their binaries have in common.
+//!
+//! [`Stage::run`] publishes a stage's outputs whole or not at all. No other code replaces or deletes in an output folder.
+//!
+//! ```
+//! use mcnoc_runner::Stage;
+//! use mcnoc_schemas::table::{self, Word};
+//!
+//! let out = tempfile::tempdir()?;
+//! let stage = Stage::new(out.path(), "words", 1).output("words.parquet");
+//! stage.run(|staging, counts| {
+//!     counts.keep("words", 1);
+//!     table::write(&staging.join("words.parquet"), [Word { word: "zebra".into(), count: 3 }])
+//! })?;
+//!
+//! let words: Vec<Word> = table::read(&out.path().join("words.parquet"))?;
+//! assert_eq!(words[0].word, "zebra");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod args;
 mod claims;

@@ -1,14 +1,13 @@
 //! SHA-256 of files and folders, remembered between runs.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::{File, self};
+use std::io::{Read, self};
 use std::path::{Path, PathBuf};
 
+use mcnoc_schemas::{Error, Result};
+use mcnoc_schemas::io::digest::{hex, of_bytes};
+use mcnoc_schemas::io::{input, output};
 use sha2::{Digest, Sha256};
-
-use crate::io::digest::{hex, of_bytes};
-use crate::io::{input, output};
-use crate::{Error, Result};
 
 /// The SHA-256 of a large file that belongs to no run. The download cache remembers it.
 pub fn remembered_hash(path: &Path) -> Result<String> {
@@ -32,18 +31,18 @@ pub(crate) struct Hashes {
 
 impl Hashes {
     fn in_cache() -> Self {
-        let cache = crate::cache_folder().ok().filter(|_| !crate::is_planning());
+        let cache = mcnoc_schemas::cache_folder().ok().filter(|_| !crate::is_planning());
         cache.map_or(Self { cache: None }, |cache| Self::under(&cache))
     }
 
     /// Remembered in the state of the run or store at `root`.
     pub(crate) fn under(root: &Path) -> Self {
-        Self { cache: Some(root.join(crate::Layout::STATE).join("hashes")) }
+        Self { cache: Some(root.join(mcnoc_schemas::Layout::STATE).join("hashes")) }
     }
 
     /// Remembered in the state of the run or store at `root` if it has one, so that looking at a folder adds nothing to it.
     pub(crate) fn kept_under(root: &Path) -> Self {
-        if root.join(crate::Layout::STATE).exists() { Self::under(root) } else { Self { cache: None } }
+        if root.join(mcnoc_schemas::Layout::STATE).exists() { Self::under(root) } else { Self { cache: None } }
     }
 
     /// A file's SHA-256, or that of a folder's names and their hashes.
@@ -67,7 +66,7 @@ impl Hashes {
         let hash = || of_content(path).map_err(failed);
         // Each new hard link moves a file's change time, and every cell of a sweep makes one.
         #[cfg(unix)]
-        if super::store::is_linked(&metadata) {
+        if crate::store::is_linked(&metadata) {
             let inode = format!("inode-{}", std::os::unix::fs::MetadataExt::ino(&metadata));
             return self.remembered(&inode, format!("{} {:?}\n", metadata.len(), metadata.modified().ok()), hash);
         }

@@ -1,13 +1,13 @@
 //! Models of the Hugging Face hub, in the cache that its own clients use.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::{env, fs};
+use std::path::{Path, PathBuf};
 
+use mcnoc_runner::remembered_hash;
+use mcnoc_schemas::{Error, Result};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::{note_read, output, parse_toml};
-use mcnoc_schemas::runner::remembered_hash;
-use mcnoc_schemas::{Error, Result};
 use serde::Deserialize;
 use tracing::{debug, info};
 

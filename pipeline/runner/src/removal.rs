@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::hashes::Hashes;
-use crate::io::input;
-use crate::{Error, Layout, Manifest, Result};
+use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::io::input;
+
+use crate::Manifest;
+use crate::hashes::Hashes;
 
 /// Files that mcnoc wrote, and the hidden folders of its state.
 #[derive(Debug, Default)]
@@ -18,18 +20,18 @@ pub struct Removal {
 }
 
 impl Removal {
-    pub(super) fn add_files(&mut self, files: impl IntoIterator<Item = PathBuf>) {
+    pub(crate) fn add_files(&mut self, files: impl IntoIterator<Item = PathBuf>) {
         self.files.extend(files.into_iter().filter(|file| file.is_symlink() || file.is_file()));
     }
 
     /// Adds the manifest at `path`, and the files under `root` that it vouches for.
-    pub(super) fn add_outputs(&mut self, path: PathBuf, manifest: &Manifest, root: &Path, hashes: &Hashes) {
+    pub(crate) fn add_outputs(&mut self, path: PathBuf, manifest: &Manifest, root: &Path, hashes: &Hashes) {
         self.add_files(manifest.unaltered_files(root, hashes));
         self.manifests.push(path);
     }
 
     /// Adds the locks, the remembered hashes and the unfinished work of the folder `root`.
-    pub(super) fn add_state(&mut self, root: &Path) {
+    pub(crate) fn add_state(&mut self, root: &Path) {
         self.states.push(root.join(Layout::STATE));
     }
 
@@ -53,7 +55,7 @@ impl Removal {
 }
 
 /// Fails if a stage or a sweep is at work in `out` or its store.
-pub(super) fn require_idle(out: &Path) -> Result<()> {
+pub(crate) fn require_idle(out: &Path) -> Result<()> {
     let roots = runs_in(out).into_iter().chain([out.join(Layout::STORE)]);
     let of_stages = roots.flat_map(|root| input::files(&root.join(Layout::STATE).join("locks")).unwrap_or_default());
     let sweeps = folders_in(&out.join(Layout::SWEEPS));
@@ -68,17 +70,17 @@ pub(super) fn require_idle(out: &Path) -> Result<()> {
 }
 
 /// The cells of the sweeps in `out`.
-pub(super) fn cells_in(out: &Path) -> Vec<PathBuf> {
+pub(crate) fn cells_in(out: &Path) -> Vec<PathBuf> {
     folders_in(&out.join(Layout::SWEEPS)).into_iter().flat_map(|sweep| folders_in(&sweep.join("cells"))).collect()
 }
 
 /// The run in `out`, the cells of its sweeps, and its evaluations of other checkpoints and manuals.
-pub(super) fn runs_in(out: &Path) -> Vec<PathBuf> {
+pub(crate) fn runs_in(out: &Path) -> Vec<PathBuf> {
     [cells_in(out), folders_in(&out.join(Layout::SUBSTITUTES)), vec![out.to_owned()]].concat()
 }
 
 /// The folders in `folder`, in order of name, without hidden ones and links.
-pub(super) fn folders_in(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn folders_in(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     let folders = visible.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));

@@ -2,10 +2,9 @@
 
 use std::process::ExitCode;
 
+use mcnoc_schemas::Error;
+use mcnoc_schemas::io::output;
 use tracing::error;
-
-use crate::Error;
-use crate::io::output;
 
 /// As for a mistake on the command line.
 const BAD_SETTING: u8 = 2;
@@ -15,8 +14,8 @@ pub const WOULD_RUN: u8 = 3;
 /// Runs `main`, and prints its error with each cause. The code is 2 for a bad setting, 128 and the
 /// number after a signal, and else 1. A reader that closes the pipe early, as `head` does, is no failure.
 pub fn exit_code(main: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
-    super::logging::show(tracing::Level::INFO);
-    super::fault::allow_exit();
+    crate::logging::show(tracing::Level::INFO);
+    crate::fault::allow_exit();
     let Err(error) = main() else { return ExitCode::SUCCESS };
     let code = match error.downcast_ref() {
         Some(Error::PipeClosed) => return ExitCode::SUCCESS,

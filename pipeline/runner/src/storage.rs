@@ -3,16 +3,17 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use mcnoc_schemas::{Layout, Result, Sources, cache_folder};
+use mcnoc_schemas::io::input;
 use serde::Serialize;
 
-use super::claims::{Claimant, claimants};
-use super::clean::add_store_entry;
-use super::ledger;
-use super::record::{Origin, recorded_settings};
-use super::removal::{Removal, folders_in, require_idle, runs_in};
-use super::store::is_linked;
-use crate::io::input;
-use crate::{Layout, Manifest, Result, Sources, Store, cache_folder};
+use crate::{Manifest, Store};
+use crate::claims::{Claimant, claimants};
+use crate::clean::add_store_entry;
+use crate::ledger;
+use crate::record::{Origin, recorded_settings};
+use crate::removal::{Removal, folders_in, require_idle, runs_in};
+use crate::store::is_linked;
 
 /// The cache has a folder in here for each role whose photos are fetched singly.
 const PHOTOS: &str = "photos";

@@ -1,14 +1,15 @@
 //! A folder in which several runs share their stages' outputs. Each run holds hard links to its files, so a run
 //! takes no more room, and stays whole wherever it is moved or copied.
 
-use std::fs;
-use std::io;
+use std::{fs, io};
 use std::path::{Path, PathBuf};
 
-use super::claims::claim;
-use super::hashes::Hashes;
-use crate::io::{input, output};
-use crate::{Error, Layout, Manifest, Result};
+use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::io::{input, output};
+
+use crate::Manifest;
+use crate::claims::claim;
+use crate::hashes::Hashes;
 
 /// The variable that names the folder.
 pub const STORE_VARIABLE: &str = "MCNOC_STORE";
@@ -87,7 +88,7 @@ fn link_file(file: &Path, link: &Path) -> io::Result<()> {
 }
 
 /// Whether the file has another name, in a store or a run.
-pub(super) fn is_linked(_metadata: &fs::Metadata) -> bool {
+pub(crate) fn is_linked(_metadata: &fs::Metadata) -> bool {
     #[cfg(unix)]
     return std::os::unix::fs::MetadataExt::nlink(_metadata) > 1;
     #[cfg(not(unix))]

@@ -5,9 +5,10 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::manifest_files::stays_inside;
-use crate::io::output;
-use crate::{Error, Layout, Result};
+use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::io::output;
+
+use crate::manifest_files::stays_inside;
 
 fn ledger_file(folder: &Path) -> PathBuf {
     folder.join(Layout::STATE).join("written.txt")
@@ -26,7 +27,7 @@ pub fn note_written(folder: &Path, files: impl IntoIterator<Item = PathBuf>) -> 
 }
 
 /// The files that have been noted in `folder`, whether they are still there or not.
-pub(super) fn written(folder: &Path) -> BTreeSet<PathBuf> {
+pub(crate) fn written(folder: &Path) -> BTreeSet<PathBuf> {
     let text = fs::read_to_string(ledger_file(folder)).unwrap_or_default();
     text.lines().filter(|name| stays_inside(name)).map(|name| folder.join(name)).collect()
 }

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use mcnoc_schemas::{Error, Result};
+use mcnoc_schemas::io::output;
 use tracing::warn;
 
-use super::hashes::Hashes;
-use crate::io::output;
-use crate::{Error, Result};
+use crate::hashes::Hashes;
 
 /// Under `OUT`: the files that lay where a stage writes, and that its manifest did not vouch for.
 const SET_ASIDE: &str = "set-aside";

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_schemas::io::{input, json};
 use serde::{Deserialize, Serialize};
 
-use super::hashes::Hashes;
-use crate::io::{input, json};
-use crate::{Error, Layout, Result};
+use crate::hashes::Hashes;
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
 
@@ -63,7 +63,7 @@ impl Manifest {
     /// The same for any two runs of a stage that must give the same outputs.
     pub(crate) fn fingerprint(&self) -> String {
         let identity = serde_json::json!([self.revision, self.inputs, self.settings_hash]).to_string();
-        format!("{}-{}", self.stage.replace('/', "-"), &crate::io::digest::of_bytes(identity)[..20])
+        format!("{}-{}", self.stage.replace('/', "-"), &mcnoc_schemas::io::digest::of_bytes(identity)[..20])
     }
 
     /// Why the work that `done` records does not serve for this.

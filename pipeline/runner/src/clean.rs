@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
-use super::claims::{Claimant, claimants};
-use super::hashes::Hashes;
-use super::ledger;
-use super::removal::{Removal, cells_in, folders_in, require_idle, runs_in};
-use crate::{Layout, Manifest, Result};
+use mcnoc_schemas::{Layout, Result};
+
+use crate::Manifest;
+use crate::claims::{Claimant, claimants};
+use crate::hashes::Hashes;
+use crate::ledger;
+use crate::removal::{Removal, cells_in, folders_in, require_idle, runs_in};
 
 /// The tables and the page of a sweep.
 const SWEEP_RESULTS: [&str; 5] = ["results.md", "results.tex", "results.csv", "results.parquet", Layout::REPORT];
@@ -51,7 +53,7 @@ pub fn built_in(out: &Path) -> Result<Removal> {
 }
 
 /// Adds the piece of work that a store has in the folder `entry`.
-pub(super) fn add_store_entry(removal: &mut Removal, entry: &Path) {
+pub(crate) fn add_store_entry(removal: &mut Removal, entry: &Path) {
     let path = entry.join(Manifest::IN_STORE);
     if let Ok(manifest) = Manifest::read(&path) {
         removal.add_outputs(path, &manifest, entry, &Hashes::kept_under(entry.parent().unwrap_or(entry)));

@@ -1,17 +1,16 @@
 //! Gets each file from the cache or from one of its mirrors, with retries.
 
-use std::fs;
+use std::{env, fs, thread};
 use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
-use std::{env, thread};
 
 use indicatif::{DecimalBytes, MultiProgress, ProgressBar};
+use mcnoc_runner::progress_bar;
 use mcnoc_schemas::Error;
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::runner::progress_bar;
 use reqwest::blocking::{Client, ClientBuilder, Response};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::redirect::Policy;

@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use super::hashes::Hashes;
-use crate::io::input;
-use crate::{Manifest, Result};
+use mcnoc_schemas::Result;
+use mcnoc_schemas::io::input;
+
+use crate::Manifest;
+use crate::hashes::Hashes;
 
 impl Manifest {
     /// Adds the output `name` as it lies under `root`: its hash and, for a folder, that of each of its files.
-    pub(super) fn add_output(&mut self, root: &Path, name: &str, hashes: &Hashes) -> Result<()> {
+    pub(crate) fn add_output(&mut self, root: &Path, name: &str, hashes: &Hashes) -> Result<()> {
         let path = root.join(name);
         self.outputs.insert(name.to_owned(), hashes.of_path(&path)?);
         if path.is_dir() {
@@ -22,7 +24,7 @@ impl Manifest {
     }
 
     /// The files under `root` that are still as this manifest's stage wrote them, and its links into a store.
-    pub(super) fn unaltered_files(&self, root: &Path, hashes: &Hashes) -> Vec<PathBuf> {
+    pub(crate) fn unaltered_files(&self, root: &Path, hashes: &Hashes) -> Vec<PathBuf> {
         let is_unaltered = |path: &Path, hash: &str| hashes.of_path(path).is_ok_and(|now| now == hash);
         let mut found = Vec::new();
         for (name, hash) in self.outputs.iter().filter(|(name, _)| stays_inside(name)) {
@@ -48,7 +50,7 @@ impl Manifest {
 }
 
 /// Whether a path from a file that anyone may have edited leads to something inside the folder that it is joined to.
-pub(super) fn stays_inside(name: &str) -> bool {
+pub(crate) fn stays_inside(name: &str) -> bool {
     !name.is_empty() && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
 }
 

@@ -1,7 +1,7 @@
 //! The one table of stages. `mcnoc plan` and the sweeps follow it, and a test holds `pipeline.mk` to it.
 
-use crate::config::lies_in;
-use crate::{Config, Result};
+use mcnoc_schemas::{Config, Result};
+use mcnoc_schemas::config::lies_in;
 
 /// What runs a stage.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

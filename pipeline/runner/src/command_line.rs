@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, Parser};
 use clap_complete::Shell;
 use tracing::Level;
 
-use super::logging;
+use crate::logging;
 
 const COMPLETIONS: &str = "completions";
 const QUIET: &str = "quiet";
@@ -23,13 +23,10 @@ pub fn parse<T: Parser>() -> T {
     for (name, help) in
         [(QUIET, "Show only warnings and errors"), (VERBOSE, "Show details too, such as why a stage runs")]
     {
-        // A program that parses its own flags here may have one of that name.
-        if command.get_arguments().all(|own| own.get_long() != Some(name)) {
             command = command.arg(Arg::new(name).long(name).action(ArgAction::SetTrue).global(true).help(help));
-        }
     }
     let matches = command.get_matches_mut();
-    let is_set = |name: &str| matches!(matches.try_get_one(name), Ok(Some(true)));
+    let is_set = |name: &str| matches.get_flag(name);
     logging::show(match (is_set(VERBOSE), is_set(QUIET)) {
         (true, _) => Level::DEBUG,
         (false, true) => Level::WARN,

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::inputs::Inputs;
-use super::record::{Origin, holds_a_run, recorded_settings};
-use crate::{Config, Error, Layout, Manifest, Result, Role, Run, Sources};
+use mcnoc_schemas::{Config, Error, Layout, Result, Role, Sources};
+
+use crate::{Manifest, Run};
+use crate::inputs::Inputs;
+use crate::record::{Origin, holds_a_run, recorded_settings};
 
 /// The settings that say which images a run has.
 const IMAGES: [&str; 5] = [
@@ -20,7 +22,7 @@ const TRAINING_IMAGES: [&str; 2] = ["dataset.held_out", "dataset.train"];
 const IMAGE_LISTS: [Role; 3] = [Role::CocoCaptions, Role::CocoSplit, Role::NocapsValCaptions];
 
 /// How `wanted` has other images than `recorded`, if it has.
-pub(super) fn difference_in_images(recorded: &Config, wanted: &Config) -> Option<String> {
+pub(crate) fn difference_in_images(recorded: &Config, wanted: &Config) -> Option<String> {
     IMAGES.into_iter().find_map(|key| difference(key, recorded, wanted))
 }
 
@@ -31,7 +33,7 @@ fn difference(key: &str, recorded: &Config, wanted: &Config) -> Option<String> {
 }
 
 /// Fails if the folder of `run` holds a run on another data set. `stated` are the keys of the command's overrides.
-pub(super) fn require_same(run: &Run, stated: &BTreeSet<String>) -> Result<()> {
+pub(crate) fn require_same(run: &Run, stated: &BTreeSet<String>) -> Result<()> {
     if !holds_a_run(&run.out) {
         return Ok(());
     }

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::data_set;
-use super::inputs::{Inputs, Stated};
-use super::record::{ManualFlag, Origin, SourcesFile, holds_a_run, recorded_settings};
-use crate::config::{DEFAULT_PROFILE, PRESET_MARK, lies_in, unread_setting};
-use crate::io::digest;
-use crate::{Config, Error, Layout, Result, Run, is_planning};
+use mcnoc_schemas::{Config, Error, Layout, Result};
+use mcnoc_schemas::config::{DEFAULT_PROFILE, PRESET_MARK, lies_in, unread_setting};
+use mcnoc_schemas::io::digest;
+
+use crate::{Run, is_planning};
+use crate::data_set;
+use crate::inputs::{Inputs, Stated};
+use crate::record::{ManualFlag, Origin, SourcesFile, holds_a_run, recorded_settings};
 
 /// Raw flags that choose the settings, the sources and the output folder.
 #[derive(Clone, Debug, Default, clap::Args, serde::Deserialize, serde::Serialize)]

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use mcnoc_schemas::{Config, Error, Layout, Result, Split};
+use mcnoc_schemas::config::{flatten, lies_in};
 use toml::{Table, Value};
 
-use super::stages::{Program, StageSpec};
-use crate::config::{flatten, lies_in};
-use crate::{Config, Error, Layout, Manifest, Result, Run, Split};
+use crate::{Manifest, Run};
+use crate::stages::{Program, StageSpec};
 
 /// The stages whose outputs a command reads.
 #[derive(Clone, Debug)]
@@ -19,11 +20,11 @@ pub struct Inputs {
 
 /// The settings that a command asks for, and does not just leave to its profile.
 #[derive(Default)]
-pub(super) struct Stated {
+pub(crate) struct Stated {
     /// The keys of its overrides.
-    pub(super) overrides: BTreeSet<String>,
+    pub(crate) overrides: BTreeSet<String>,
     /// Whether it names another profile than the run's own.
-    pub(super) is_all: bool,
+    pub(crate) is_all: bool,
 }
 
 /// A setting whose value differs from that in a manifest.
@@ -67,7 +68,7 @@ impl Inputs {
 
     /// The settings of `run`, with the manifests' values for all that the user did not state. A stated one that
     /// contradicts a manifest is an error.
-    pub(super) fn reconcile(&self, run: &Run, stated: &Stated) -> Result<Config> {
+    pub(crate) fn reconcile(&self, run: &Run, stated: &Stated) -> Result<Config> {
         let is_stated = |key: &String| stated.is_all || stated.overrides.contains(key);
         let may_change = |key: &String| stated.overrides.contains(key) && lies_in(key, self.changeable);
         let (stated, unstated): (Vec<_>, Vec<_>) =
