@@ -50,7 +50,6 @@ impl Unusable {
 
 /// A GPU, for a person to read.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Description {
     /// As its driver names it.
     pub model: String,
@@ -62,7 +61,6 @@ pub struct Description {
 
 /// What has passed between the host and a GPU.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub struct Traffic {
     /// Of kernels.
     pub launches: u64,

@@ -26,7 +26,6 @@ const ENDINGS: &[&str] = &[
 
 /// A definition, as parsed.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Definition {
     /// What the headword is a kind of, with its modifiers: "large marine mammals".
     pub genus: Option<String>,
@@ -36,7 +35,6 @@ pub struct Definition {
 
 /// A relation of the headword to something else.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Fact {
     /// A verb's base form, a preposition, or both.
     pub relation: String,

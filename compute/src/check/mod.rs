@@ -13,7 +13,6 @@ const CPU_TOLERANCE: f32 = 2e-4;
 
 /// One kind of kernel, at the awkward shapes that mcnoc gives it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Check {
     /// Products of one row, of one column and of odd sizes, batched and with gradients too.
     Products,

@@ -24,7 +24,6 @@ pub struct Digests {
 
 /// A size or a checksum that a file must have.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Checksum {
     /// Its size.
     Bytes(u64),

@@ -30,7 +30,6 @@ const PROBE_ATTEMPTS: u32 = 3;
 
 /// A file to download.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Remote {
     /// Where it is kept.
     pub path: PathBuf,

@@ -7,7 +7,6 @@ const OTHER_BYTES: u64 = 1_500_000_000;
 
 /// The size of a run's data.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[non_exhaustive]
 pub struct Scale {
     /// The images of train, val and test.
     pub images: [usize; 3],

@@ -5,7 +5,6 @@ use mcnoc_schemas::config::lies_in;
 
 /// What runs a stage.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[non_exhaustive]
 pub enum Program {
     /// The binary `mcnoc-NAME`.
     StageBinary,
@@ -17,7 +16,6 @@ pub enum Program {
 
 /// What a stage asks of a machine.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Resources {
     /// Whether it takes `--device`, and so may use a GPU.
     pub device: bool,
@@ -31,7 +29,6 @@ pub struct Resources {
 
 /// A row of [`STAGES`].
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct StageSpec {
     /// Its make target, and its command.
     pub name: &'static str,

@@ -118,14 +118,12 @@ sections! {
     }
 
     /// Which classes come from the user's own text.
-    #[non_exhaustive]
     ClassSettings {
         accept_suggestions: bool,
         suggestions: usize,
     }
 
     /// What the manual has beyond the paper's recipe.
-    #[non_exhaustive]
     RecipeSettings {
         places: bool,
         definitions: Definitions,
@@ -135,7 +133,6 @@ sections! {
     }
 
     /// A manual's size, in objects and triplets.
-    #[non_exhaustive]
     SampleSettings {
         objects: usize,
         triplets: usize,
@@ -143,21 +140,18 @@ sections! {
     }
 
     /// How the detector is weakened in an experiment.
-    #[non_exhaustive]
     DetectorSettings {
         noise: f64,
         name_blur: f64,
     }
 
     /// When training is scored on val.
-    #[non_exhaustive]
     MonitorSettings {
         every: usize,
         images: usize,
     }
 
     /// Gradient accumulation.
-    #[non_exhaustive]
     AccumulationSettings {
         parts: usize,
     }
@@ -180,14 +174,12 @@ sections! {
     }
 
     /// Text without photos, which the template generator learns from too.
-    #[non_exhaustive]
     TextSettings {
         sources: Vec<PhotolessSource>,
         batch: usize,
     }
 
     /// Which template generator a model has.
-    #[non_exhaustive]
     GeneratorSettings {
         model: String,
         random_weights: bool,
@@ -198,7 +190,6 @@ sections! {
     }
 
     /// How a model chooses and names objects.
-    #[non_exhaustive]
     ObjectSettings {
         calibrate: bool,
         learn_mentions: bool,
@@ -296,7 +287,6 @@ choices! {
     /// A source of sentences.
     TextSource { Wiktionary, VisualGenome, VgRelationships, Domain }
     /// The part that Wiktionary's definitions have in the manual.
-    #[non_exhaustive]
     Definitions { None, Added, Alone }
     /// A source of text without photos.
     PhotolessSource { Captions, VisualGenome, Domain }

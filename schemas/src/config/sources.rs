@@ -49,8 +49,6 @@ roles! {
     VgRegions "vg_regions" "Visual Genome's region_descriptions.json",
     VgRelationships "vg_relationships" "Visual Genome's relationships.json",
     VgImages "vg_images" "Visual Genome's image_data.json",
-    VgObjectAliases "vg_object_aliases" "Visual Genome's object_alias.txt",
-    VgRelationAliases "vg_relation_aliases" "Visual Genome's relationship_alias.txt",
     Wiktionary "wiktionary" "Wiktionary as wiktextract's JSON Lines or an XML dump",
     DomainText "domain_text" "your own text: plain, JSON Lines, CSV or CoNLL-U",
     WordVectors "word_vectors" "word vectors in GloVe's text format",

@@ -16,7 +16,6 @@ const QUICK_CHECKS: [Check; 4] = [Check::Dropout, Check::Optimisers, Check::Toke
 
 /// What `mcnoc doctor` is given.
 #[derive(Debug, clap::Args)]
-#[non_exhaustive]
 pub struct Request {
     /// The run whose sources and size count
     #[command(flatten)]

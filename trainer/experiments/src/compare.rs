@@ -19,7 +19,6 @@ const METHOD: &str = "Parentheses hold 95% intervals from 1,000 resamples of the
     image. A run is one seed, so a claim about a method needs a sweep with several.";
 
 /// What [`compare`] found.
-#[non_exhaustive]
 pub struct RunComparison {
     /// The split that was scored.
     pub split: Split,
@@ -37,7 +36,6 @@ pub struct RunComparison {
 
 /// An image that the runs caption differently.
 #[derive(Clone, Debug, serde::Serialize)]
-#[non_exhaustive]
 pub struct ChangedCaption {
     /// Which one.
     pub image_id: ImageId,

@@ -24,7 +24,6 @@ pub const TEACHING_SETTINGS: &[&str] = &["reason", "decode.threshold"];
 
 /// What [`teach`] is given. Start from the default.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Lesson {
     /// Each object's name, with photos of it or folders of them.
     pub objects: Vec<(String, Vec<PathBuf>)>,
@@ -34,7 +33,6 @@ pub struct Lesson {
 
 /// How well one object is told apart.
 #[derive(Clone, Debug, serde::Serialize)]
-#[non_exhaustive]
 pub struct Taught {
     /// As the file has it.
     pub name: String,

@@ -34,7 +34,6 @@ const EXAMPLE_MATCHES: &str = "examples.matcher_vectors";
 
 /// Where a trained model is.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum ModelSource {
     /// The `general` model, inside this library.
     BuiltIn,
@@ -243,7 +242,6 @@ fn settings_of_its_run(checkpoint: &Path) -> Result<Vec<String>> {
 
 /// What an exported model carries for a captioner, beside what its source has. Start from the default.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ExportOptions {
     /// Of `decode.*` and `reason.*`, such as `"decode.samples=64"`.
     pub overrides: Vec<String>,

@@ -12,7 +12,6 @@ use crate::{ClassTable, Error, Result};
 /// What a user says of one object.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table with keys such as `synonyms`, `description` or `photos`")]
-#[non_exhaustive]
 pub struct UserObject {
     /// As written. In a file, it is the table's own name.
     #[serde(skip)]

@@ -14,7 +14,6 @@ const MOST_EXAMPLES: usize = 2;
 
 /// A name that is no class.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct UnknownObject {
     /// In the singular, and in lower case.
     pub name: String,

@@ -28,7 +28,6 @@ pub use options::{Scheduler, SweepOptions};
 
 /// How a sweep ended.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct SweepOutcome {
     /// `OUT/sweeps/NAME`, which has the results and the logs.
     pub folder: PathBuf,

@@ -9,7 +9,6 @@ use mcnoc_schemas::Split;
 
 /// Start from [`new`](Self::new), and set what you need.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SweepOptions {
     /// A .toml file, or the name of a shipped sweep.
     pub sweep: String,

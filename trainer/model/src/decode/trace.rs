@@ -11,7 +11,6 @@ use crate::spec::ModelSpec;
 
 /// The evidence, the cue and the choice behind one caption.
 #[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct Trace {
     /// For each novel object that was put forward, the best first.
     pub grounds: Vec<Grounds>,
@@ -27,7 +26,6 @@ pub struct Trace {
 
 /// Why a novel object has its score.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Grounds {
     /// The class's name.
     pub name: String,
@@ -47,7 +45,6 @@ pub struct Grounds {
 
 /// An object that the generator can name by itself.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct KnownObject {
     /// The class's name.
     pub name: String,
@@ -57,7 +54,6 @@ pub struct KnownObject {
 
 /// One of the best candidates.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Finalist {
     /// Before any trimming.
     pub caption: String,

@@ -37,7 +37,6 @@ pub struct DatasetStats {
 /// An image that a model cannot take.
 #[derive(Debug, thiserror::Error)]
 #[error("image {image_id}: {problem}")]
-#[non_exhaustive]
 pub struct ImageError {
     /// Which one.
     pub image_id: ImageId,

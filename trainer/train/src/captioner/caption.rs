@@ -7,7 +7,6 @@ use serde::Serialize;
 
 /// What [`Captioner::caption`](crate::Captioner::caption) returns for one photo.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct PhotoCaption {
     /// The caption, its template, and the novel objects with their triplets.
     #[serde(flatten)]
@@ -36,7 +35,6 @@ pub struct ModelIdentity {
 
 /// A part of a photo, and what it is taken for.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Region {
     /// In pixels.
     pub corners: Corners,
@@ -50,7 +48,6 @@ pub struct Region {
 
 /// A region's likeliest class.
 #[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
 pub struct Belief {
     /// The class's name.
     pub name: String,

@@ -33,7 +33,6 @@ const DEFAULT_THRESHOLD: f64 = 0.2;
 
 /// Why a [`Captioner`] could not be loaded, or could not caption.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum CaptionError {
     /// A file or a setting.
     #[error(transparent)]

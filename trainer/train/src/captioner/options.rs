@@ -18,7 +18,6 @@ fn defaults() -> Config {
 
 /// How to load a [`Captioner`](crate::Captioner). Start from the default, and set what you need.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct LoadOptions {
     /// Where to compute.
     pub device: Device,
@@ -90,7 +89,6 @@ impl LoadOptions {
 
 /// How to caption. Start from [`Captioner::options`](crate::Captioner::options), and set what you need.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct CaptionOptions {
     /// The settings `reason.*`.
     pub reason: ReasonSettings,

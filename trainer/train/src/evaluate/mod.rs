@@ -32,7 +32,6 @@ pub(crate) use scoring::{item, scorer};
 
 /// The layout of `run/metrics-SPLIT.json`: the keys of `mcnoc score --json`, and some more.
 #[derive(Deserialize, Serialize)]
-#[non_exhaustive]
 pub struct Metrics {
     /// Whether the data is the demo's, whose scores are not results.
     pub synthetic: bool,
@@ -70,7 +69,6 @@ fn is_submitted(run: &Run, split: Split) -> bool {
 
 /// What to evaluate, and where.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Evaluation {
     /// The images to caption.
     pub split: Split,

@@ -47,7 +47,6 @@ const MOST_REHEARSED: usize = 2048;
 
 /// What [`fine_tune`] is given. Start from the default.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct FineTuning {
     /// A list of photos and their captions, in any layout that the pipeline reads.
     pub captions: PathBuf,

@@ -14,7 +14,6 @@ const BEST: &str = "best.";
 
 /// A line of `losses.jsonl`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-#[non_exhaustive]
 pub struct LoggedStep {
     /// Counted from 0.
     pub step: usize,
@@ -35,7 +34,6 @@ pub struct LoggedStep {
 
 /// How the model does on the first `monitor.images` of val, by beam search.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-#[non_exhaustive]
 pub struct Validation {
     /// L_tg, a caption.
     pub loss: f32,
