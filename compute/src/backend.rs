@@ -266,3 +266,46 @@ impl<B: CpuBackend> Kernels for B {
         optimiser::tuned(weight, moments, update)
     }
 }
+
+/// Each method is that of [`Kernels`]. None of their tuned kernels has bfloat16, so with it every device runs the plain ones.
+impl MatmulPrecision {
+    /// See [`Kernels::affine`].
+    pub fn affine<B: Kernels>(
+        self,
+        input: Tensor<B, 2>,
+        weight: Tensor<B, 2>,
+        bias: Option<Tensor<B, 2>>,
+    ) -> Tensor<B, 2> {
+        match self {
+            Self::F32 => B::affine(input, weight, bias),
+            Self::Bf16 => linear::plain(input, weight, bias, FloatDType::BF16),
+        }
+    }
+
+    /// See [`Kernels::freeze`].
+    pub fn freeze<B: Kernels>(
+        self,
+        weight: Tensor<B, 2>,
+        layout: WeightLayout,
+        bias: Option<Tensor<B, 2>>,
+    ) -> Box<dyn FrozenLinear<B>> {
+        match self {
+            Self::F32 => B::freeze(weight, layout, bias),
+            Self::Bf16 => linear::plain_frozen(weight, layout, bias, FloatDType::BF16),
+        }
+    }
+
+    /// See [`Kernels::cross_entropy`].
+    pub fn cross_entropy<B: Kernels>(
+        self,
+        hidden: Tensor<B, 2>,
+        embedding: Tensor<B, 2>,
+        bias: Tensor<B, 2>,
+        targets: &Targets,
+    ) -> Tensor<B, 1> {
+        match self {
+            Self::F32 => B::cross_entropy(hidden, embedding, bias, targets),
+            Self::Bf16 => cross_entropy::plain(hidden, embedding, bias, targets, FloatDType::BF16),
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! The one place that chooses a backend.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::str::FromStr;
 use std::sync::Once;
 
@@ -10,6 +10,9 @@ use tracing::warn;
 
 use crate::backend::Trainable;
 use crate::cpu::Cpu;
+use crate::description::{Description, Traffic, Unusable};
+use crate::host::{floats, to_host};
+
 #[cfg(feature = "gpu")]
 use crate::gpu;
 
@@ -33,50 +36,6 @@ pub struct DeviceError {
     device: String,
     problem: String,
     remedy: String,
-}
-
-/// Why a GPU cannot be used, whoever asked for it.
-#[derive(Clone)]
-pub(crate) struct Unusable {
-    problem: String,
-    remedy: String,
-}
-
-impl Unusable {
-    pub(crate) fn new(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { problem: problem.into(), remedy: remedy.into() }
-    }
-}
-
-/// A GPU, for a person to read.
-#[derive(Clone, Debug)]
-pub struct Description {
-    /// As its driver names it.
-    pub model: String,
-    /// What compiles its kernels.
-    pub compiler: String,
-    /// The folder that keeps them, once they are tuned and compiled.
-    pub kernels: PathBuf,
-}
-
-/// What has passed between the host and a GPU.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Traffic {
-    /// Of kernels.
-    pub launches: u64,
-    /// The size of their arguments in all. No kernel can loop over more than it is given.
-    pub bytes_bound: u64,
-    /// From the host.
-    pub bytes_written: u64,
-    /// Each of them waits for the GPU.
-    pub reads: u64,
-    /// By the host.
-    pub bytes_read: u64,
-}
-
-#[cfg(feature = "wgpu")]
-impl Traffic {
-    pub(crate) const NONE: Self = Self { launches: 0, bytes_bound: 0, bytes_written: 0, reads: 0, bytes_read: 0 };
 }
 
 /// A device that is known to work.
@@ -166,7 +125,7 @@ impl OpenDevice {
 
     /// Itself, once a small kernel has given the right values on it.
     fn probed(self) -> Result<Self, Unusable> {
-        match crate::check::probe(&self) {
+        match probe(&self) {
             Ok(()) => {
                 crate::fault::watch_device_threads();
                 Ok(self)
@@ -247,4 +206,29 @@ fn open_wgpu() -> Result<OpenDevice, Unusable> {
 #[cfg(not(feature = "wgpu"))]
 fn open_wgpu() -> Result<OpenDevice, Unusable> {
     Err(Unusable::new("this build has no wgpu support", "build with `make WGPU=1`"))
+}
+
+/// burn's only way to say that a kernel did not compile or start is to panic.
+pub(crate) fn caught<T: Task>(device: &OpenDevice, task: T) -> Result<T::Output, String> {
+    catch_unwind(AssertUnwindSafe(|| device.dispatch(task))).map_err(|panic| {
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        format!("did not run ({})", message.and_then(|text| text.lines().next()).unwrap_or("no reason was given"))
+    })
+}
+
+/// One addition, which needs no tuning.
+fn probe(device: &OpenDevice) -> Result<(), String> {
+    struct Add;
+    impl Task for Add {
+        type Output = Vec<f32>;
+
+        fn run<B: Trainable>(self, device: &B::Device) -> Vec<f32> {
+            to_host(floats::<B::InnerBackend, 1>(vec![1.0, 2.0, 3.0], [3], device) + 1.0)
+        }
+    }
+    match caught(device, Add)? {
+        sums if sums == [2.0, 3.0, 4.0] => Ok(()),
+        sums => Err(format!("added 1 to [1, 2, 3] and gave {sums:?}")),
+    }
 }

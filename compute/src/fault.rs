@@ -4,7 +4,7 @@
 use std::panic;
 use std::sync::Once;
 
-use mcnoc_runner::report_fault;
+use mcnoc_schemas::fault::report_fault;
 
 /// cubecl names the threads that serve its devices so.
 const DEVICE_THREAD_PREFIX: &str = "DS";

@@ -27,6 +27,7 @@
 mod backend;
 mod check;
 pub mod cpu;
+mod description;
 mod device;
 mod fault;
 #[cfg(feature = "gpu")]
@@ -38,5 +39,6 @@ mod precision;
 pub use backend::{Kernels, Reference, Trainable};
 pub use check::Check;
 pub use cpu::Cpu;
-pub use device::{Description, Device, DeviceError, OpenDevice, Task, Traffic};
+pub use description::{Description, Traffic};
+pub use device::{Device, DeviceError, OpenDevice, Task};
 pub use precision::MatmulPrecision;

@@ -14,11 +14,12 @@
 
 pub mod config;
 mod error;
+pub mod fault;
 pub mod io;
 pub mod table;
 
 pub use config::{Config, HeldOut, Role, Sources};
-pub use error::{Error, Result, nearest};
+pub use error::{Error, Result, first_few, nearest};
 pub use io::{Layout, Split, cache_folder, seeded_rank};
 pub use table::{ClassId, ClassTable, CocoBox, Corners, ImageId, RelationId};
 

@@ -2,10 +2,8 @@
 
 mod cases;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use crate::host::{floats, to_host};
 use crate::{OpenDevice, Reference, Task, Trainable};
+use crate::device::caught;
 
 /// Tensor cores may round the operands of a product to 10 bits.
 const GPU_TOLERANCE: f32 = 5e-3;
@@ -70,31 +68,6 @@ impl Task for Check {
 
     fn run<B: Trainable>(self, device: &B::Device) -> Vec<Vec<f32>> {
         cases::run::<B, B::InnerBackend>(self, device)
-    }
-}
-
-/// burn's only way to say that a kernel did not compile or start is to panic.
-fn caught<T: Task>(device: &OpenDevice, task: T) -> Result<T::Output, String> {
-    catch_unwind(AssertUnwindSafe(|| device.dispatch(task))).map_err(|panic| {
-        let message =
-            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-        format!("did not run ({})", message.and_then(|text| text.lines().next()).unwrap_or("no reason was given"))
-    })
-}
-
-/// One addition, which needs no tuning.
-pub(crate) fn probe(device: &OpenDevice) -> Result<(), String> {
-    struct Add;
-    impl Task for Add {
-        type Output = Vec<f32>;
-
-        fn run<B: Trainable>(self, device: &B::Device) -> Vec<f32> {
-            to_host(floats::<B::InnerBackend, 1>(vec![1.0, 2.0, 3.0], [3], device) + 1.0)
-        }
-    }
-    match caught(device, Add)? {
-        sums if sums == [2.0, 3.0, 4.0] => Ok(()),
-        sums => Err(format!("added 1 to [1, 2, 3] and gave {sums:?}")),
     }
 }
 

@@ -17,9 +17,10 @@ use reqwest::redirect::Policy;
 use tracing::info;
 
 use crate::digests::{Checksum, Digests, beside};
+use crate::failure::Failure;
 use crate::hosts::Hosts;
 use crate::redirects::send_following;
-use crate::transfer::{End, Failure, Partial, refusal, stated_length};
+use crate::transfer::{End, Partial, refusal, stated_length};
 
 const BAR: &str = "fetch: {bar:20} {prefix} {decimal_bytes}/{decimal_total_bytes}, {decimal_bytes_per_sec}, {eta} left";
 /// A dry run waits no longer for a file's size.

@@ -10,6 +10,7 @@
 
 mod digests;
 mod downloader;
+mod failure;
 mod hosts;
 mod hub;
 mod redirects;

@@ -5,7 +5,7 @@ use reqwest::Url;
 use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::LOCATION;
 
-use crate::transfer::{Failure, broken};
+use crate::failure::{Failure, broken};
 
 /// A longer chain is taken for a circle.
 const MOST_HOPS: usize = 10;

@@ -15,6 +15,7 @@ use reqwest::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderN
 use serde::{Deserialize, Serialize};
 
 use crate::digests::beside;
+use crate::failure::{Failure, broken};
 use crate::redirects::send_following;
 
 /// How well the end of a transfer is known to be the end of the file.
@@ -26,21 +27,6 @@ pub(super) enum End {
     Framed,
     /// The connection closed, as it would if it were cut.
     Unframed,
-}
-
-pub(super) enum Failure {
-    /// Worth another try, after the server's own delay if it names one.
-    Passing(String, Option<Duration>),
-    /// This mirror will not serve the file.
-    Lasting(String),
-    /// The cache cannot be written, which no mirror can mend.
-    Local(Error),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Local(error)
-    }
 }
 
 /// Where the bytes so far came from.
@@ -84,12 +70,6 @@ fn retry_after(response: &Response) -> Option<Duration> {
     };
     let until = || Some(httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
     value.parse().ok().map(Duration::from_secs).or_else(until)
-}
-
-/// The innermost cause, since the outer ones only say that a request failed.
-pub(super) fn broken(cause: &(dyn std::error::Error + 'static)) -> Failure {
-    let innermost = std::iter::successors(Some(cause), |cause| cause.source()).last().unwrap_or(cause);
-    Failure::Passing(innermost.to_string(), None)
 }
 
 /// The length that a server states for `url` in its answer to HEAD.

@@ -15,7 +15,7 @@ pub const WOULD_RUN: u8 = 3;
 /// number after a signal, and else 1. A reader that closes the pipe early, as `head` does, is no failure.
 pub fn exit_code(main: impl FnOnce() -> anyhow::Result<()>) -> ExitCode {
     crate::logging::show(tracing::Level::INFO);
-    crate::fault::allow_exit();
+    mcnoc_schemas::fault::allow_exit();
     let Err(error) = main() else { return ExitCode::SUCCESS };
     let code = match error.downcast_ref() {
         Some(Error::PipeClosed) => return ExitCode::SUCCESS,

@@ -66,7 +66,7 @@ impl Hashes {
         let hash = || of_content(path).map_err(failed);
         // Each new hard link moves a file's change time, and every cell of a sweep makes one.
         #[cfg(unix)]
-        if crate::store::is_linked(&metadata) {
+        if is_linked(&metadata) {
             let inode = format!("inode-{}", std::os::unix::fs::MetadataExt::ino(&metadata));
             return self.remembered(&inode, format!("{} {:?}\n", metadata.len(), metadata.modified().ok()), hash);
         }
@@ -107,4 +107,12 @@ fn stamp(metadata: &fs::Metadata) -> String {
     #[cfg(not(unix))]
     let changed = ();
     format!("{} {:?} {changed:?}\n", metadata.len(), metadata.modified().ok())
+}
+
+/// Whether the file has another name, in a store or a run.
+pub(crate) fn is_linked(_metadata: &fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::nlink(_metadata) > 1;
+    #[cfg(not(unix))]
+    false
 }

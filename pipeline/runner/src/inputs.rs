@@ -123,3 +123,10 @@ fn is_same(ours: &Value, theirs: &Value) -> bool {
         _ => ours == theirs,
     }
 }
+
+impl Run {
+    /// This run with the settings that `inputs` were built with, where those differ.
+    pub fn as_built(&self, inputs: &Inputs) -> Result<Self> {
+        Ok(Self { config: inputs.reconcile(self, &Stated::default())?, ..self.clone() })
+    }
+}

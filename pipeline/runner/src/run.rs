@@ -7,7 +7,6 @@ use mcnoc_schemas::table::captions::ColumnChoice;
 
 use crate::{Manifest, is_planning};
 use crate::hashes::Hashes;
-use crate::inputs::{Inputs, Stated};
 
 /// Validated settings, and where to read and write.
 #[derive(Clone, Debug)]
@@ -21,10 +20,6 @@ pub struct Run {
 }
 
 impl Run {
-    /// This run with the settings that `inputs` were built with, where those differ.
-    pub fn as_built(&self, inputs: &Inputs) -> Result<Self> {
-        Ok(Self { config: inputs.reconcile(self, &Stated::default())?, ..self.clone() })
-    }
 
     /// The SHA-256 of a file or a folder, as a manifest has it.
     pub fn hash(&self, path: &Path) -> Result<String> {

@@ -9,18 +9,10 @@ use mcnoc_schemas::io::{digest, input, output};
 use serde::Serialize;
 use tracing::{debug, info};
 
-use crate::{Counts, Manifest, Store, store};
+use crate::{Counts, Manifest, Store, is_planning, store};
+use crate::hashes::Hashes;
 use crate::manifest::FORMAT_VERSION;
 use crate::publish::Staging;
-use crate::hashes::Hashes;
-
-/// While this variable is set, a stage that has work to do fails with [`Error::WouldRun`] instead.
-pub const PLAN_VARIABLE: &str = "MCNOC_PLAN";
-
-/// Whether [`PLAN_VARIABLE`] is set, so that nothing may be downloaded or built.
-pub fn is_planning() -> bool {
-    std::env::var_os(PLAN_VARIABLE).is_some()
-}
 
 /// Says that work has been saved which a second try would not repeat. It makes the file that `MCNOC_PROGRESS` names, if
 /// any, by which a Slurm job that ran out of time knows whether it is worth another.

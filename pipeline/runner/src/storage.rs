@@ -13,7 +13,7 @@ use crate::clean::add_store_entry;
 use crate::ledger;
 use crate::record::{Origin, recorded_settings};
 use crate::removal::{Removal, folders_in, require_idle, runs_in};
-use crate::store::is_linked;
+use crate::hashes::is_linked;
 
 /// The cache has a folder in here for each role whose photos are fetched singly.
 const PHOTOS: &str = "photos";

@@ -87,10 +87,3 @@ fn link_file(file: &Path, link: &Path) -> io::Result<()> {
     }
 }
 
-/// Whether the file has another name, in a store or a run.
-pub(crate) fn is_linked(_metadata: &fs::Metadata) -> bool {
-    #[cfg(unix)]
-    return std::os::unix::fs::MetadataExt::nlink(_metadata) > 1;
-    #[cfg(not(unix))]
-    false
-}

@@ -8,7 +8,6 @@ pub mod json;
 mod layout;
 mod memory;
 pub mod output;
-mod photo_files;
 mod reads;
 mod toml_text;
 
@@ -17,6 +16,6 @@ pub use digest::{of_bytes as sha256, seeded_rank};
 pub use disk::{free_bytes, has_locks};
 pub use layout::{Layout, Split};
 pub use memory::require_memory;
-pub use photo_files::{FoundPhotos, common_folder, name_within, photo_files};
+pub use input::photo_files::{FoundPhotos, common_folder, name_within, photo_files};
 pub use reads::{Reads, note_read};
 pub use toml_text::parse_toml;

@@ -84,13 +84,4 @@ impl ImageId {
         Self(i64::from_str_radix(&digest::of_bytes(text)[..13], 16).unwrap_or_default())
     }
 
-    /// The first few of `ids`, or of images' names, for a message.
-    pub fn list(ids: &[impl ToString]) -> String {
-        const SHOWN: usize = 5;
-        let shown: Vec<String> = ids.iter().take(SHOWN).map(ToString::to_string).collect();
-        match ids.len().saturating_sub(SHOWN) {
-            0 => shown.join(", "),
-            more => format!("{} and {more} more", shown.join(", ")),
-        }
-    }
 }

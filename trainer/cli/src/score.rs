@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use mcnoc_metrics::{
-    Format, Item, Measured, MeteorData, Objects, Report, Resampling, Row, Scorer, SpiceJar, mention_counts,
-};
-use mcnoc_schemas::io::output::{self, Delimiter};
+use mcnoc_metrics::{Format, Item, Measured, MeteorData, Objects, Report, Resampling, Row, Scorer, SpiceJar, mention_counts};
+use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Result, first_few};
 use mcnoc_schemas::io::{Reads, input};
-use mcnoc_schemas::table::captions::{self, ColumnChoice, List, References};
+use mcnoc_schemas::io::output::{Delimiter, self};
+use mcnoc_schemas::table::captions::{ColumnChoice, List, References, self};
 use mcnoc_schemas::table::coco::Instances;
-use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Result};
 use serde::Serialize;
 use tracing::{info, warn};
 
@@ -210,7 +208,7 @@ impl Request {
             images.extract_if(.., |id, _| !predictions.contains_key(id)).map(|(id, image)| image.label(id)),
         );
         let problem =
-            (!missing.is_empty()).then(|| format!("there is no prediction for the images {}", ImageId::list(&missing)));
+            (!missing.is_empty()).then(|| format!("there is no prediction for the images {}", first_few(&missing)));
         if let Some(problem) = problem.as_ref().filter(|_| self.complete) {
             return Err(Error::input(&self.predictions, problem, "add them, or leave out --complete"));
         }
@@ -259,14 +257,14 @@ fn blank_references(items: &[Item], labels: &[String]) -> Option<String> {
     let is_blank = |item: &Item| item.references.iter().all(|reference| reference.trim().is_empty());
     let blank = Vec::from_iter(items.iter().zip(labels).filter(|(item, _)| is_blank(item)).map(|(_, label)| label));
     (!blank.is_empty())
-        .then(|| format!("the references of the images {} are blank, so they score 0", ImageId::list(&blank)))
+        .then(|| format!("the references of the images {} are blank, so they score 0", first_few(&blank)))
 }
 
 fn require_paired(path: &Path, theirs: Predictions, ours: &Predictions, images: &List) -> Result<Predictions> {
     let unpaired = ours.keys().chain(theirs.keys()).filter(|id| ours.contains_key(id) != theirs.contains_key(id));
     let unpaired = Vec::from_iter(unpaired.map(|id| images[id].label(*id)));
     if !unpaired.is_empty() {
-        let problem = format!("only one of the two systems captions the images {}", ImageId::list(&unpaired));
+        let problem = format!("only one of the two systems captions the images {}", first_few(&unpaired));
         return Err(Error::input(path, problem, "a paired test needs the same images in both files"));
     }
     Ok(theirs)

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Array, Checkpoint, Model, ModelSpec, Pretrained, Storage, WeightsError};
-use mcnoc_runner::{RunArgs, require_no_fault};
+use mcnoc_runner::RunArgs;
 use mcnoc_schemas::{ClassTable, Config, Error, Layout, Result};
 use mcnoc_schemas::config::{Threshold, lies_in};
+use mcnoc_schemas::fault::require_no_fault;
 use mcnoc_schemas::io::{Reads, sha256};
 use mcnoc_schemas::table::{ManualEntry, UserObject, manual_sheet};
 use serde::{Deserialize, Serialize};

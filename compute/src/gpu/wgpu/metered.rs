@@ -3,26 +3,23 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use cubecl::{CubeCount, ExecutionMode, MemoryAllocationMode, MemoryUsage, Runtime};
 use cubecl::bytes::Bytes;
 use cubecl::client::ComputeClient;
 use cubecl::device::{DeviceId, DeviceService, ServerUtilitiesHandle};
 use cubecl::future::DynFut;
 use cubecl::ir::TargetProperties;
 use cubecl::profile::ProfileDuration;
-use cubecl::server::{
-    Binding, ComputeServer, CopyDescriptor, KernelArguments, ProfileError, ProfilingToken, ServerCommunication,
-    ServerError, ServerUtilities,
-};
+use cubecl::server::{Binding, ComputeServer, CopyDescriptor, KernelArguments, ProfileError, ProfilingToken, ServerCommunication, ServerError, ServerUtilities};
 use cubecl::stream_id::StreamId;
 use cubecl::wgpu::{WgpuDevice, WgpuResource, WgpuRuntime, WgpuServer};
 use cubecl::zspace::{Shape, Strides};
-use cubecl::{CubeCount, ExecutionMode, MemoryAllocationMode, MemoryUsage, Runtime};
 use cubecl_runtime::allocator::ContiguousMemoryLayoutPolicy;
 use cubecl_runtime::logging::ServerLogger;
 use cubecl_runtime::memory_management::ManagedMemoryHandle;
 use cubecl_runtime::storage::ManagedResource;
 
-use crate::device::Traffic;
+use crate::description::Traffic;
 
 static TRAFFIC: Mutex<Traffic> = Mutex::new(Traffic::NONE);
 

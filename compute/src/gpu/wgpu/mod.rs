@@ -4,10 +4,10 @@ mod metered;
 
 use burn::backend::wgpu::WgpuDevice;
 
-pub(crate) use metered::{Metered, traffic};
-
+use crate::description::{Description, Unusable};
 use super::cache;
-use crate::device::{Description, Unusable};
+
+pub(crate) use metered::{Metered, traffic};
 
 pub(crate) type Wgpu = super::Gpu<Metered, u32>;
 

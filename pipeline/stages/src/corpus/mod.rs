@@ -2,11 +2,8 @@
 
 pub(crate) mod conllu;
 pub(crate) mod domain;
-mod mediawiki;
 pub(crate) mod records;
 mod visual_genome;
-mod wikitext;
-mod wiktextract;
 mod wiktionary;
 
 use std::io::Write;
@@ -14,7 +11,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use mcnoc_runner::{Counts, Run, Stage};
 use mcnoc_schemas::{Error, Layout, Result, Role, Sources};
-use mcnoc_schemas::config::TextSource;
+use mcnoc_schemas::config::{PhotolessSource, TextSource};
 use mcnoc_schemas::table::{PartWriter, Reader, Sentence, Writer};
 
 use crate::dataset::Evaluated;
@@ -185,4 +182,22 @@ pub fn export(run: &Run, mut output: impl Write) -> Result<()> {
         }
     }
     output.flush().map_err(Error::printing)
+}
+
+/// The text source that a source of text without photos reads, unless it is a list of captions.
+pub(crate) fn sentence_source(source: PhotolessSource) -> Option<TextSource> {
+    match source {
+        PhotolessSource::Captions => None,
+        PhotolessSource::VisualGenome => Some(TextSource::VisualGenome),
+        PhotolessSource::Domain => Some(TextSource::Domain),
+    }
+}
+
+/// The files that `text.sources` are read from. Only `text_instances` may be missing.
+pub(crate) fn photoless_roles(run: &Run) -> impl Iterator<Item = Role> {
+    let of_source = |&source: &PhotolessSource| match sentence_source(source) {
+        Some(source) => roles(source),
+        None => &[Role::TextCaptions, Role::TextInstances],
+    };
+    run.config.text.sources.iter().flat_map(of_source).copied()
 }

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use mcnoc_runner::{Run, Stage, is_planning, remembered_hash_of_all};
-use mcnoc_schemas::{Error, ImageId, Result};
+use mcnoc_schemas::{Error, ImageId, Result, first_few};
 use mcnoc_schemas::io::input::{Bundle, Member, PHOTO_ENDINGS};
 use mcnoc_schemas::io::{json, output, photo_files, sha256};
-use mcnoc_schemas::table::captions::List;
-use mcnoc_schemas::table::photo_names::{Ambiguity, find_listed_photos};
+use mcnoc_schemas::table::captions::{List, find_listed_photos};
+use mcnoc_schemas::table::photo_names::Ambiguity;
 use tracing::warn;
 
 pub(super) type Numbered = (ImageId, Member);
@@ -120,7 +120,7 @@ fn find(bundle: &Bundle, listed: &List) -> Result<Vec<Numbered>, Ambiguity> {
         }
     }
     if !absent.is_empty() {
-        warn!("features: there is no photo of the images {}", ImageId::list(&absent));
+        warn!("features: there is no photo of the images {}", first_few(&absent));
     }
     Ok(photos)
 }

@@ -7,7 +7,7 @@ use mcnoc_download::{Checksum, DownloadError, Remote};
 use mcnoc_runner::Run;
 use mcnoc_schemas::{Error, Result, Role, Sources};
 
-use crate::{corpus, shards};
+use crate::corpus;
 use crate::dataset::{Evaluated, Group};
 use super::cache::Cache;
 use super::catalogue::{Catalogue, Entry};
@@ -57,7 +57,7 @@ impl Goal {
         }
         if self == Self::All {
             roles.insert(Role::WordVectors);
-            roles.extend(shards::text::roles(run));
+            roles.extend(corpus::photoless_roles(run));
             for [list, features, photos] in Group::of(run).iter().map(|group| group.roles()) {
                 roles.extend([list, if sources.names(features) { features } else { photos }]);
             }

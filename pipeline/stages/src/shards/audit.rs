@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use mcnoc_runner::{Manifest, Run};
-use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Result, Split};
+use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Result, Split, first_few};
 use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
 use mcnoc_schemas::table::photo_names::PhotoName;
 use serde::Serialize;
@@ -92,7 +92,7 @@ pub fn verify(run: &Run) -> Result<String> {
     match stats(run) {
         Ok(audit) => {
             problems
-                .extend(audit.faults.iter().map(|(what, ids)| format!("the images {} are {what}", ImageId::list(ids))));
+                .extend(audit.faults.iter().map(|(what, ids)| format!("the images {} are {what}", first_few(ids))));
             if audit.extractors.len() > 1 || audit.feature_widths.len() > 1 {
                 problems.push(format!(
                     "features are mixed: {:?}, with the widths {:?}",
@@ -158,7 +158,7 @@ fn misjoins(run: &Run) -> Result<Vec<String>> {
     }
     Ok(faults
         .iter()
-        .map(|(what, images)| format!("the images {} have {what} of other photos", ImageId::list(images)))
+        .map(|(what, images)| format!("the images {} have {what} of other photos", first_few(images)))
         .collect())
 }
 

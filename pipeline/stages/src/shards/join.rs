@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use mcnoc_runner::{Counts, note_progress};
-use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Split};
+use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Split, first_few};
 use mcnoc_schemas::config::MissingFeatures;
 use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
 use mcnoc_schemas::table::captions::Described;
@@ -157,7 +157,7 @@ impl<'a> Join<'a> {
             self.tables.push(reader);
         }
         if !misshapen.is_empty() {
-            let problem = format!("its sizes are not the shapes of the photos of {}", ImageId::list(&misshapen));
+            let problem = format!("its sizes are not the shapes of the photos of {}", first_few(&misshapen));
             if misshapen.len() as f64 > MOST_MISSHAPEN_SHARE * self.objects.len() as f64 {
                 let remedy = "draw the boxes on the photos as they are shown, turned as their EXIF data says";
                 return Err(Error::input(sources.require(Role::CocoInstances)?, problem, remedy));
@@ -166,7 +166,7 @@ impl<'a> Join<'a> {
             counts.discard("images' boxes that were drawn on a photo of another shape", misshapen.len());
         }
         if !chosen.is_empty() && run.config.dataset.missing_features == MissingFeatures::Fail {
-            let missing = ImageId::list(&Vec::from_iter(chosen.iter().map(|(&id, (_, image))| image.label(id))));
+            let missing = first_few(&Vec::from_iter(chosen.iter().map(|(&id, (_, image))| image.label(id))));
             let remedy = "bring them, or leave them out with dataset.missing_features=skip";
             return Err(Error::input(source, format!("there are no features for the images {missing}"), remedy));
         }

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
 use mcnoc_runner::{Counts, Run, Share, Stage, is_planning};
-use mcnoc_schemas::{ClassTable, Error, HeldOut, ImageId, Layout, Result, Role, Sources, Split, table};
+use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Sources, Split, first_few, table};
 use mcnoc_schemas::config::DatasetKind;
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::captions::Described;
 use tracing::info;
 
-use crate::{classes, features};
+use crate::{classes, corpus, features};
 use crate::dataset::{Group, Images};
 use join::{Join, Part};
 use text::TextWriter;
@@ -80,7 +80,7 @@ fn declare(run: &Run, sources: &Sources, tables: &[Vec<PathBuf>]) -> Result<Stag
     if !config.text.sources.is_empty() {
         stage = stage.setting("corpus", &config.corpus);
         stage = stage.output(Layout::TEXT).output(Layout::TEXT_REJECTS);
-        for role in text::roles(run).filter(|&role| role != Role::TextInstances || sources.names(role)) {
+        for role in corpus::photoless_roles(run).filter(|&role| role != Role::TextInstances || sources.names(role)) {
             stage = stage.input(role, sources.require(role)?);
         }
     }
@@ -172,7 +172,7 @@ fn choose_captions(
         chosen.insert(id, (split, Described { captions, ..image }));
     }
     if !missing.is_empty() {
-        let problem = format!("there is no caption for the images {}", ImageId::list(&missing));
+        let problem = format!("there is no caption for the images {}", first_few(&missing));
         let remedy = "add them, or take those images out of the split";
         return Err(Error::input(sources.require(group.roles()[0])?, problem, remedy));
     }

@@ -17,23 +17,6 @@ use super::vocabulary::WordCounts;
 
 const TEXTS_A_TABLE: usize = 100_000;
 
-fn sentence_source(source: PhotolessSource) -> Option<TextSource> {
-    match source {
-        PhotolessSource::Captions => None,
-        PhotolessSource::VisualGenome => Some(TextSource::VisualGenome),
-        PhotolessSource::Domain => Some(TextSource::Domain),
-    }
-}
-
-/// The files that `text.sources` are read from. Only `text_instances` may be missing.
-pub(crate) fn roles(run: &Run) -> impl Iterator<Item = Role> {
-    let of_source = |&source: &PhotolessSource| match sentence_source(source) {
-        Some(source) => corpus::roles(source),
-        None => &[Role::TextCaptions, Role::TextInstances],
-    };
-    run.config.text.sources.iter().flat_map(of_source).copied()
-}
-
 pub(super) struct TextWriter<'a> {
     pub(super) run: &'a Run,
     pub(super) sources: &'a Sources,
@@ -59,7 +42,7 @@ impl TextWriter<'_> {
         };
         let chosen = &run.config.text.sources;
         for (_, &source) in chosen.iter().enumerate().filter(|&(at, source)| !chosen[..at].contains(source)) {
-            match sentence_source(source) {
+            match corpus::sentence_source(source) {
                 Some(source) => corpus::gather(run, sources, source, &evaluated, &mut rejects, counts, |sentence| {
                     keep(PhotolessText {
                         captions: vec![sentence.text],

@@ -1,18 +1,16 @@
 //! Many small files, in folders and zip archives, to be read in any order and from any thread.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{BufReader, Read, self};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use zip::ZipArchive;
 
-use crate::io::{note_read, photo_files};
 use crate::{Error, Result};
+use crate::io::note_read;
+use super::photo_files;
 
-/// The endings of photos. The last three cannot be decoded, and count so that each such photo is reported.
-pub const PHOTO_ENDINGS: &[&str] =
-    &["jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "bmp", "tif", "tiff", "heic", "heif", "avif"];
 /// No photo or array of one image is larger, unpacked.
 const MOST_BYTES: u64 = 1 << 29;
 

@@ -4,6 +4,7 @@ mod archive;
 mod bundle;
 mod limits;
 mod line_ends;
+pub(super) mod photo_files;
 mod sheet;
 mod walk;
 mod wrapping;
@@ -15,7 +16,8 @@ use std::path::{Path, PathBuf};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-pub use bundle::{Bundle, Member, PHOTO_ENDINGS, read_bounded, read_photo_file};
+pub use bundle::{Bundle, Member, read_bounded, read_photo_file};
+pub use photo_files::PHOTO_ENDINGS;
 pub use sheet::{Row, Sheet};
 pub use walk::{Walked, files, walk};
 pub use wrapping::{Wrapping, unwrapped};

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use tracing::warn;
 
+use crate::{Error, Result, first_few};
+use crate::io::input::{Bundle, Member, PHOTO_ENDINGS, self};
 use super::columns::Purpose;
 use super::reading::Reading;
 use super::record::Record;
-use crate::io::input::{self, Bundle, Member, PHOTO_ENDINGS};
-use crate::{Error, ImageId, Result};
 
 /// The endings of the file that has one photo's captions.
 const SIDECAR_ENDINGS: [&str; 2] = ["txt", "caption"];
@@ -66,7 +66,7 @@ pub(super) fn contents(path: &Path) -> Result<Contents> {
     }
     let warn_of_other_lists = || {
         if !lists.is_empty() {
-            let names = ImageId::list(&Vec::from_iter(lists.iter().map(|file| file.display())));
+            let names = first_few(&Vec::from_iter(lists.iter().map(|file| file.display())));
             warn!("passed over {names}\n  remedy: to add a list to the others, start its name with `captions`");
         }
     };
@@ -140,7 +140,7 @@ pub(super) fn read_sidecars(bundle: &Bundle, reading: &mut Reading) -> Result<()
         }
     }
     if !uncaptioned.is_empty() {
-        warn!("{}: there is no text file beside the photos {}", reading.path.display(), ImageId::list(&uncaptioned));
+        warn!("{}: there is no text file beside the photos {}", reading.path.display(), first_few(&uncaptioned));
     }
     Ok(())
 }

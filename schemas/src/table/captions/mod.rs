@@ -4,6 +4,8 @@ mod cell;
 mod columns;
 mod folders;
 mod json_layouts;
+mod layouts;
+mod listed_photos;
 mod predictions;
 mod reading;
 mod record;
@@ -15,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use columns::ColumnChoice;
+pub use listed_photos::find_listed_photos;
 pub use predictions::Predictions;
 pub(crate) use record::{ImageKey, is_true};
 pub use references::References;

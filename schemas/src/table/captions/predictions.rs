@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use crate::{Error, ImageId, Result, first_few};
+use crate::table::photo_names::{PhotoName, join_names};
+use super::{Described, References};
 use super::columns::{ColumnChoice, Purpose};
+use super::listed_photos::are_other_files;
 use super::reading::Reading;
 use super::record::ImageKey;
-use super::{Described, References};
-use crate::table::photo_names::{PhotoName, are_other_files, join_names};
-use crate::{Error, ImageId, Result};
 
 /// One caption for each of some images, in any layout that references may have.
 #[derive(Debug)]
@@ -91,7 +92,7 @@ impl Predictions {
             repeated.extend(captions.insert(image, caption.clone()).map(|_| key));
         }
         if !repeated.is_empty() {
-            let problem = format!("more than one caption for the images {}", ImageId::list(&repeated));
+            let problem = format!("more than one caption for the images {}", first_few(&repeated));
             return Err(Error::input(&self.path, problem, "keep one caption an image"));
         }
         Ok(captions)
@@ -109,13 +110,13 @@ impl Predictions {
         let unknown = joined.iter().zip(&self.predicted).filter(|(id, _)| lacks_captions(id));
         let unknown = Vec::from_iter(unknown.map(|(_, predicted)| &predicted.key));
         if let Some(first) = unknown.first() {
-            let mut problem = format!("{} has no caption for the images {}", source.display(), ImageId::list(&unknown));
+            let mut problem = format!("{} has no caption for the images {}", source.display(), first_few(&unknown));
             let name = PhotoName::parse(&first.to_string());
             let is_a_namesake = |other: &&String| PhotoName::parse(other).loose_stem() == name.loose_stem();
             let namesakes = references.list.values().filter(|image| !image.captions.is_empty());
             let namesakes = Vec::from_iter(namesakes.flat_map(|image| &image.file_name).filter(is_a_namesake));
             if !namesakes.is_empty() {
-                problem += &format!(". It has {}, which `{first}` is not known to be", ImageId::list(&namesakes));
+                problem += &format!(". It has {}, which `{first}` is not known to be", first_few(&namesakes));
             }
             let remedy =
                 "score against the references of the same data set and split, and give a photo the same path in both";

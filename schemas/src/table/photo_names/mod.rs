@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
 pub use index::NameIndex;
-pub use joins::{Ambiguity, ImageLabel, find_listed_photos, ids_of_photos, join_images};
-pub(crate) use joins::{are_other_files, join_names};
+pub use joins::{Ambiguity, ImageLabel, ids_of_photos, join_images};
+pub(crate) use joins::{join_names};
 
 use crate::ImageId;
 
@@ -33,6 +33,11 @@ pub struct PhotoName {
 }
 
 impl PhotoName {
+    /// The number of folders in the name.
+    pub(crate) fn depth(&self) -> usize {
+        self.folders.len()
+    }
+
     /// Takes apart a path of any system, or an address.
     pub fn parse(text: &str) -> Self {
         let path: String = path_in(text.trim()).replace('\\', "/").nfc().collect();

@@ -14,9 +14,9 @@ use std::path::Path;
 
 use mcnoc_compute::{DeviceError, OpenDevice};
 use mcnoc_model::{Decoder, ImageError, Model, ModelSpec, PhotoMatch};
-use mcnoc_runner::require_no_fault;
 use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
 use mcnoc_schemas::config::{FeatureSettings, Threshold};
+use mcnoc_schemas::fault::require_no_fault;
 use mcnoc_schemas::table::{ImageFeatures, UserObject};
 use mcnoc_vision::{Identity, ModelFiles, NameEncoder, Photo, RegionExtractor};
 

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
+use mcnoc_schemas::{Error, ImageId, Result, Split, first_few};
 use mcnoc_schemas::io::{common_folder, name_within, photo_files};
-use mcnoc_schemas::table::captions::{self, ColumnChoice};
-use mcnoc_schemas::table::photo_names::find_listed_photos;
-use mcnoc_schemas::{Error, ImageId, Result, Split};
+use mcnoc_schemas::table::captions::{ColumnChoice, find_listed_photos, self};
 use tracing::info;
 
 pub(super) struct CaptionedPhoto {
@@ -47,7 +46,7 @@ pub(super) fn read(list: &Path, columns: &ColumnChoice, folder: &Path) -> Result
         }
     }
     if !missing.is_empty() {
-        let problem = format!("{} has no photo of the images {}", folder.display(), ImageId::list(&missing));
+        let problem = format!("{} has no photo of the images {}", folder.display(), first_few(&missing));
         return Err(Error::input(list, problem, "name their folder with --photos, or delete their captions"));
     }
     Ok(photos)

@@ -11,9 +11,9 @@ use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 
-use super::records::{Accept, Flow, Record};
-use super::{wikitext, wiktionary};
+use crate::corpus::records::{Accept, Flow, Record};
 use crate::rejects::Damage;
+use super::{definition, wikitext};
 
 /// A page's fields, still escaped. Of several revisions, the last stands.
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl Page {
         let text = unescape(&self.text).map_err(damage)?;
         let sentence = |text| Sentence { text, origin: title.to_string(), ..Sentence::default() };
         let senses = wikitext::noun_senses(&text).into_iter();
-        let definitions = senses.filter_map(|(labels, gloss)| wiktionary::definition(&title, &labels, &gloss));
+        let definitions = senses.filter_map(|(labels, gloss)| definition(&title, &labels, &gloss));
         Ok(wikitext::examples(&text).into_iter().map(sentence).chain(definitions).collect())
     }
 }

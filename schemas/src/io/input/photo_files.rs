@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 
 use tracing::{info, warn};
 
-use super::input::{self, Walked};
-use crate::{Error, ImageId, Result};
+use crate::{Error, Result, first_few};
+use super::{Walked, kind, walk};
 
+/// The endings of photos. The last three cannot be decoded, and count so that each such photo is reported.
+pub const PHOTO_ENDINGS: &[&str] =
+    &["jpg", "jpeg", "jpe", "jfif", "png", "webp", "gif", "bmp", "tif", "tiff", "heic", "heif", "avif"];
 /// Galleries keep small copies of their photos in folders of these names.
 const THUMBNAIL_FOLDERS: [&str; 4] = ["thumbnails", "thumbs", "_thumbnails", "_thumbs"];
 
@@ -23,7 +26,7 @@ impl FoundPhotos {
     /// Looks into each of `paths`. It says which entries of a folder it passes over, and none of those stops it.
     pub fn new(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut photos = Self::default();
-        let has_ending = |file: &Path| input::PHOTO_ENDINGS.contains(&&*input::kind(file));
+        let has_ending = |file: &Path| PHOTO_ENDINGS.contains(&&*kind(file));
         for path in paths.iter().map(AsRef::as_ref) {
             let Walked { files, bad_entries } = usable_files(path)?;
             photos.unreadable += bad_entries.iter().filter(|(entry, _)| has_ending(entry)).count();
@@ -34,9 +37,9 @@ impl FoundPhotos {
             }
             if !others.is_empty() {
                 let names = Vec::from_iter(others.iter().map(|file| file.strip_prefix(path).unwrap_or(file).display()));
-                info!("{}: passed over what has no photo's ending: {}", path.display(), ImageId::list(&names));
+                info!("{}: passed over what has no photo's ending: {}", path.display(), first_few(&names));
             }
-            found.iter().for_each(|photo| super::note_read(photo));
+            found.iter().for_each(|photo| crate::io::note_read(photo));
             photos.files.extend(found);
         }
         Ok(photos)
@@ -57,7 +60,7 @@ pub(super) fn is_a_thumbnail(inner: &Path) -> bool {
 /// The walk of a folder of photos, without its thumbnails. It reports each bad entry, among which it counts a file
 /// that cannot be opened, and one whose name no list could spell.
 pub(super) fn usable_files(root: &Path) -> Result<Walked> {
-    let Walked { files, mut bad_entries } = input::walk(root)?;
+    let Walked { files, mut bad_entries } = walk(root)?;
     let inner = |file: &Path| file.strip_prefix(root).unwrap_or(file).to_owned();
     let (thumbnails, mut files): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_a_thumbnail(&inner(file)));
     if let Some(first) = thumbnails.first() {

@@ -1,5 +1,9 @@
 //! Wiktionary's examples, quotations and definitions, from either of its formats.
 
+mod mediawiki;
+mod wikitext;
+mod wiktextract;
+
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
@@ -11,7 +15,6 @@ use quick_xml::escape::unescape;
 use regex::Regex;
 
 use super::records::{Accept, Flow, Record, each};
-use super::{mediawiki, wiktextract};
 
 /// The source of a definition, which is kept apart from the sentences.
 pub(crate) const DEFINITIONS: &str = "definitions";

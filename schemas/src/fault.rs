@@ -3,15 +3,16 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use mcnoc_schemas::{Error, Result};
 use tracing::error;
+
+use crate::{Error, Result};
 
 /// The flag or setting to blame, the problem and the remedy.
 static FAULT: OnceLock<[String; 3]> = OnceLock::new();
 static IS_A_COMMAND: AtomicBool = AtomicBool::new(false);
 
 /// Lets [`report_fault`] end the process, which a library may not do to its host.
-pub(crate) fn allow_exit() {
+pub fn allow_exit() {
     IS_A_COMMAND.store(true, Ordering::SeqCst);
 }
 

@@ -6,8 +6,8 @@ use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Sentence;
 use serde::Deserialize;
 
-use super::records::{Accept, Flow, read_lines};
-use super::wiktionary::{definition, without_citation};
+use crate::corpus::records::{Accept, Flow, read_lines};
+use super::{definition, without_citation};
 
 /// wiktextract may leave out any field.
 #[derive(Default, Deserialize)]

@@ -1,0 +1,49 @@
+//! Finds the photo of each image of a list.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::{Described, List};
+use crate::ImageId;
+use crate::table::photo_names::{Ambiguity, PhotoName, join_names};
+
+/// For each image of `list` in order, its place among `photos`, which are each a file and its name within its folder.
+/// A name that leads from the list's own folder to one of them means that one.
+pub fn find_listed_photos(list: &List, photos: &[(&Path, &str)]) -> Result<Vec<Option<usize>>, Ambiguity> {
+    let name_of = |(id, image): (&ImageId, &Described)| {
+        PhotoName::parse(&image.file_name.clone().unwrap_or_else(|| id.to_string()))
+    };
+    let mut names = Vec::from_iter(list.iter().map(name_of));
+    let offered = Vec::from_iter(photos.iter().map(|(_, name)| PhotoName::parse(name)));
+    let beside = Vec::from_iter(list.values().map(Described::photo_beside_list));
+    let mut by_file = HashMap::<PathBuf, usize>::new();
+    if beside.iter().any(Option::is_some) {
+        by_file.extend(photos.iter().enumerate().filter_map(|(index, (file, _))| Some((located(file)?, index))));
+    }
+    for (name, file) in names.iter_mut().zip(&beside) {
+        if let Some(&index) = file.as_deref().and_then(located).and_then(|file| by_file.get(&file)) {
+            name.clone_from(&offered[index]);
+        }
+    }
+    let mut found = join_names(&names, &offered, |_, _, _| None)?;
+    for ((found, name), file) in found.iter_mut().zip(&names).zip(&beside) {
+        // A longer name has led to a photo that is there, and is not this one.
+        found.take_if(|&mut index| {
+            name.depth() > offered[index].depth()
+                && file.as_deref().is_some_and(|file| are_other_files(file, photos[index].0))
+        });
+    }
+    Ok(found)
+}
+
+/// The place of a file, whichever way its folder was reached. A link to a photo is a photo of its own.
+fn located(file: &Path) -> Option<PathBuf> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    Some(folder.canonicalize().ok()?.join(file.file_name()?))
+}
+
+/// Whether both files are there, and neither is the other or a copy of it.
+pub(crate) fn are_other_files(a: &Path, b: &Path) -> bool {
+    let read = |file| crate::io::input::read_photo_file(file).ok();
+    located(a) != located(b) && read(a).zip(read(b)).is_some_and(|(a, b)| a != b)
+}
