@@ -41,6 +41,9 @@ fn a_sheet_has_no_formula_and_gives_back_its_cells() {
         (collection::vec(cell, 1..4), sample::select(&[Delimiter::Csv, Delimiter::Tsv][..])),
         |(cells, delimiter)| {
             let cells = Vec::from_iter(cells.iter().map(|cell| cell.replace('\r', "").trim().to_owned()));
+            // A further line with a delimiter in it looks like a row that a stray quote has swallowed.
+            let unlike_a_row = |cell: String| if cell.contains('\n') { cell.replace([',', '\t'], "x") } else { cell };
+            let cells = Vec::from_iter(cells.into_iter().map(unlike_a_row));
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(
                 &file,

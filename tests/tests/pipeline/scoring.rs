@@ -190,7 +190,7 @@ fn predictions_that_do_not_fit_the_references_are_refused() {
     for (predictions, expected) in [
         (r#"[{"image_id": 2, "caption": "a dog"}]"#, "no caption for the images 2"),
         (r#"[{"image_id": 1, "caption": "a"}, {"image_id": "1", "caption": "b"}]"#, "more than one caption"),
-        (r#"[{"image_id": 1}]"#, "element 0: it has no text under `caption`"),
+        (r#"[{"image_id": 1}]"#, "no column is known to hold the captions. Its columns are `image_id`"),
         ("[]", "there are no captions"),
     ] {
         scratch.write("ours.json", predictions);

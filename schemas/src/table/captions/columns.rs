@@ -288,7 +288,7 @@ impl Sample<'_> {
     fn kind(&self, family: &str) -> Option<Kind> {
         let is_unmistakable =
             ["caption", "prediction", "reference", "hypothesis"].iter().any(|word| family.contains(word))
-                || ["pred", "text", "comment", "sentences"].contains(&family);
+                || ["pred", "text", "comment", "sentences", "conversations", "messages"].contains(&family);
         let texts = self.texts(family).concat();
         let has_words = texts.is_empty() || texts.iter().any(|text| text.contains(char::is_alphabetic));
         match kind_by_name(family) {

@@ -193,8 +193,10 @@ fn is_json_lines(start: &str, reading: &Reading) -> bool {
     let first: Option<Map<String, Value>> = serde_json::from_reader(Lenient::new(first_line.as_bytes())).ok();
     let is_a_record = |object: Map<String, Value>| {
         let is_a_column = |name: String| names_an_image(&name) || names_captions(&name) || reading.choice.has(&name);
-        let has_image =
-            object.iter().any(|(key, value)| names_an_image(&column_name(key)) && cell::image_name(value).is_some());
+        let is_a_count = |key: &str, value: &Value| key == "images" && value.is_number();
+        let has_image = object.iter().any(|(key, value)| {
+            names_an_image(&column_name(key)) && cell::image_name(value).is_some() && !is_a_count(key, value)
+        });
         lines.next().is_some() || has_image || object.keys().all(|key| is_a_column(column_name(key)) && key != "images")
     };
     (is_named_so && first_line.starts_with('{') && first_line.trim() != "{") || first.is_some_and(is_a_record)
