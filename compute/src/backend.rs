@@ -1,5 +1,6 @@
 //! The backend extension trait: each default is plain burn. The CPU overrides them all, and a GPU some.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use burn::backend::Autodiff;
@@ -22,7 +23,7 @@ use crate::kernels::optimiser::{self, Moments, Update};
 use crate::kernels::self_attention::{self, SelfAttention};
 use crate::kernels::sparse_attention::{self, SparseAttention};
 use crate::kernels::tokens::{self, Drawing, Ranked, Ranking};
-use crate::kernels::{activation, dropout, gelu, layer_norm};
+use crate::kernels::{activation, columns, dropout, gelu, layer_norm};
 use crate::precision::MatmulPrecision;
 
 /// The operations that are worth a kernel of their own. They compute in f32: see
@@ -77,6 +78,11 @@ pub trait Kernels: Backend {
     /// GELU, in its tanh approximation.
     fn tanh_gelu(input: Tensor<Self, 2>) -> Tensor<Self, 2> {
         gelu::plain(input)
+    }
+
+    /// Some neighbouring columns of `input`.
+    fn columns(input: Tensor<Self, 2>, columns: Range<usize>) -> Tensor<Self, 2> {
+        input.narrow(1, columns.start, columns.len())
     }
 
     /// Multi-head attention over the tokens that each one lists: `[tokens, width]`.
@@ -205,6 +211,10 @@ impl<B: CpuBackend> Kernels for B {
 
     fn tanh_gelu(input: Tensor<B, 2>) -> Tensor<B, 2> {
         gelu::tuned(input)
+    }
+
+    fn columns(input: Tensor<B, 2>, columns: Range<usize>) -> Tensor<B, 2> {
+        columns::tuned(input, columns)
     }
 
     fn sparse_attention(attention: SparseAttention<B>) -> Tensor<B, 2> {

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use mcnoc_train::{LoadOptions, ModelSource, Photo, UserObject};
+use mcnoc_captioner::{LoadOptions, ModelSource, Photo};
+use mcnoc_schemas::table::UserObject;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::runtime::{Failure, detached};
 use crate::{ManualRow, manual_row};
+use crate::runtime::{Failure, detached};
 
 /// The keys of a dict.
 #[derive(FromPyObject)]
@@ -43,7 +44,7 @@ impl PhotoInput {
 }
 
 #[pyclass(frozen, module = "mcnoc._mcnoc")]
-pub(crate) struct Captioner(mcnoc_train::Captioner);
+pub(crate) struct Captioner(mcnoc_captioner::Captioner);
 
 #[pymethods]
 impl Captioner {
@@ -59,7 +60,7 @@ impl Captioner {
             options.only_manual = setup.only_manual;
             options.matcher = setup.matcher;
             options.example_encoder = setup.example_encoder;
-            Ok(Self(mcnoc_train::Captioner::load(
+            Ok(Self(mcnoc_captioner::Captioner::load(
                 &setup.model.map_or(ModelSource::BuiltIn, ModelSource::Path),
                 &options,
             )?))

@@ -18,7 +18,7 @@ pub mod fault;
 pub mod io;
 pub mod table;
 
-pub use config::{Config, HeldOut, Role, Sources};
+pub use config::{Config, HeldOut, Role, Share, Sources};
 pub use error::{Error, Result, first_few, nearest};
 pub use io::{Layout, Split, cache_folder, seeded_rank};
 pub use table::{ClassId, ClassTable, CocoBox, Corners, ImageId, RelationId};

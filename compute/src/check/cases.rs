@@ -13,7 +13,7 @@ use crate::kernels::attention_lstm::{AttentionLstm, PackedSequences};
 use crate::kernels::crf::{Links, MeanField, Observation, Potentials, Triplet};
 use crate::kernels::optimiser::{Moments, Update};
 use crate::kernels::self_attention::SelfAttention;
-use crate::kernels::sparse_attention::SparseAttention;
+use crate::kernels::sparse_attention::{KeysAndValues, SparseAttention};
 use crate::kernels::tokens::{BARRED, Drawing, DrawnRow, RankedRow, Ranking};
 use crate::{Kernels, MatmulPrecision};
 
@@ -189,18 +189,29 @@ fn cached_recurrence<B: Kernels>(device: &B::Device) -> Tensors {
 }
 
 fn attention<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
-    let projected = random::<B, 2>([5, 3 * 21], 0, device).require_grad();
     let visible = &[vec![0], vec![0, 1], vec![0, 2], vec![0, 1, 3], vec![0, 1, 3, 4]];
-    with_gradients(
-        B::sparse_attention(SparseAttention { projected: projected.clone(), cache: &[], visible, heads: 3 }),
-        &[projected],
-    )
+    // Six heads of 7 have keys of their own, and then share two.
+    let attend = |key_width: usize| {
+        let projected = random::<B, 2>([5, 42 + 2 * key_width], 0, device).require_grad();
+        let [queries, keys, values] = [0..42, 42..42 + key_width, 42 + key_width..42 + 2 * key_width]
+            .map(|columns| B::columns(projected.clone(), columns));
+        let new = KeysAndValues { keys, values };
+        with_gradients(B::sparse_attention(SparseAttention { queries, new, cache: &[], visible, heads: 6 }), &[projected])
+    };
+    [42, 14].map(attend).concat()
 }
 
 fn cached_attention<B: Kernels>(device: &B::Device) -> Tensors {
-    let [first, second, projected] = [4, 1, 2].map(|rows| random::<B, 2>([rows, 3 * 21], rows as u64, device));
-    let visible = &[vec![0, 2, 4, 5], vec![3, 6]];
-    vec![to_host(B::sparse_attention(SparseAttention { projected, cache: &[first, second], visible, heads: 3 }))]
+    let attend = |key_width: usize| {
+        let [first, second, new] = [4, 1, 2].map(|rows| KeysAndValues {
+            keys: random::<B, 2>([rows, key_width], rows as u64, device),
+            values: random([rows, key_width], 10 + rows as u64, device),
+        });
+        let queries = random([2, 42], 0, device);
+        let visible = &[vec![0, 2, 4, 5], vec![3, 6]];
+        to_host(B::sparse_attention(SparseAttention { queries, new, cache: &[first, second], visible, heads: 6 }))
+    };
+    [42, 14].map(attend).into()
 }
 
 fn self_attention<B: Kernels>(device: &B::Device) -> Tensors {

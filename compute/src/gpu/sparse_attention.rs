@@ -4,17 +4,17 @@ use burn::prelude::Tensor;
 use cubecl::prelude::*;
 
 use super::launch::{GpuBackend, Launcher, array, integers, softmax_terms};
-use crate::kernels::sparse_attention::SparseAttention;
+use crate::kernels::sparse_attention::{KeysAndValues, SparseAttention};
 
 pub(super) fn attend<B: GpuBackend>(attention: SparseAttention<B>) -> Tensor<B, 2> {
-    let SparseAttention { projected, cache, visible, heads } = attention;
-    let gpu = Launcher::<B>::new(&projected.device());
-    let tokens = visible.len();
-    let width = projected.dims()[1] / 3;
+    let KeysAndValues { keys, values } = attention.joined();
+    let SparseAttention { queries, visible, heads, .. } = attention;
+    let gpu = Launcher::<B>::new(&queries.device());
+    let [tokens, width] = queries.dims();
+    let group = width / keys.dims()[1];
     let most = visible.iter().map(Vec::len).max().unwrap_or(1);
     let seen = gpu.upload(visible.iter().flat_map(|seen| (0..most).map(|at| *seen.get(at).unwrap_or(&0))));
     let counts = gpu.list(visible.iter().map(Vec::len));
-    let all = Tensor::cat(cache.iter().cloned().chain([projected.clone()]).collect(), 0);
 
     let scores = gpu.output([tokens, heads, most]);
     let (cubes, size) = gpu.threads(tokens * heads * most);
@@ -22,15 +22,12 @@ pub(super) fn attend<B: GpuBackend>(attention: SparseAttention<B>) -> Tensor<B, 
         &gpu.client,
         cubes,
         size,
-        array(&projected),
-        array(&all),
+        array(&queries), array(&keys),
         integers(&seen),
         array(&scores),
         tokens,
         heads,
-        most,
-        width,
-    );
+        most, width, group);
     let output = gpu.output([tokens, width]);
     let (cubes, size) = gpu.threads(tokens * width);
     weighted_values::launch(
@@ -38,37 +35,34 @@ pub(super) fn attend<B: GpuBackend>(attention: SparseAttention<B>) -> Tensor<B, 
         cubes,
         size,
         array(&scores),
-        array(&all),
+        array(&values),
         integers(&seen),
         counts,
         array(&output),
         tokens,
         heads,
-        most,
-        width,
-    );
+        most, width, group);
     output
 }
 
 #[cube(launch)]
 fn head_scores(
-    projected: &Array<f32>,
-    all: &Array<f32>,
+    queries: &Array<f32>, keys: &Array<f32>,
     seen: &Array<u32>,
     scores: &mut Array<f32>,
     tokens: usize,
     heads: usize,
     most: usize,
-    width: usize,
-) {
+    width: usize, group: usize) {
     let token = ABSOLUTE_POS / (heads * most);
     if token < tokens {
         let head_width = width / heads;
-        let first = ABSOLUTE_POS / most % heads * head_width;
-        let key = (seen[token * most + ABSOLUTE_POS % most] as usize * 3 + 1) * width;
+        let head = ABSOLUTE_POS / most % heads;
+        let query = token * width + head * head_width;
+        let key = seen[token * most + ABSOLUTE_POS % most] as usize * (width / group) + head / group * head_width;
         let mut sum = 0.0f32;
-        for column in first..first + head_width {
-            sum += projected[token * 3 * width + column] * all[key + column];
+        for column in 0..head_width {
+            sum += queries[query + column] * keys[key + column];
         }
         scores[ABSOLUTE_POS] = sum / f32::sqrt(head_width as f32);
     }
@@ -77,24 +71,25 @@ fn head_scores(
 #[cube(launch)]
 fn weighted_values(
     scores: &Array<f32>,
-    all: &Array<f32>,
+    values: &Array<f32>,
     seen: &Array<u32>,
     counts: &Array<u32>,
     output: &mut Array<f32>,
     tokens: usize,
     heads: usize,
     most: usize,
-    width: usize,
-) {
+    width: usize, group: usize) {
     let token = ABSOLUTE_POS / width;
     if token < tokens {
-        let column = ABSOLUTE_POS % width;
-        let first = (token * heads + column / (width / heads)) * most;
+        let head_width = width / heads;
+        let head = ABSOLUTE_POS % width / head_width;
+        let column = head / group * head_width + ABSOLUTE_POS % head_width;
+        let first = (token * heads + head) * most;
         let count = counts[token] as usize;
         let (highest, total) = softmax_terms(scores, first, count);
         let mut sum = 0.0f32;
         for at in 0..count {
-            let value = all[(seen[token * most + at] as usize * 3 + 2) * width + column];
+            let value = values[seen[token * most + at] as usize * (width / group) + column];
             sum += f32::exp(scores[first + at] - highest) * value;
         }
         output[ABSOLUTE_POS] = sum / total;

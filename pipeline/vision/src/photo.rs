@@ -3,9 +3,10 @@
 use std::io::Cursor;
 use std::path::Path;
 
-use image::imageops::{self, FilterType};
-use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
+use image::imageops::{FilterType, self};
+use image::metadata::Orientation;
+use mcnoc_nets::{Normalisation, PatchLayout, Picture};
 use mcnoc_schemas::Error;
 
 /// Above the largest photos that cameras take.
@@ -14,20 +15,6 @@ const MOST_PIXELS: u64 = 250_000_000;
 const LONGEST_SIDE: u32 = 65_535;
 const FORMATS: [ImageFormat; 6] =
     [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::WebP, ImageFormat::Gif, ImageFormat::Bmp, ImageFormat::Tiff];
-
-/// What a model takes from each colour, and divides it by.
-#[derive(Clone, Copy)]
-pub(crate) struct Normalisation {
-    mean: [f32; 3],
-    spread: [f32; 3],
-}
-
-impl Normalisation {
-    pub(crate) const CLIP: Self =
-        Self { mean: [0.481_454_66, 0.457_827_5, 0.408_210_73], spread: [0.268_629_54, 0.261_302_6, 0.275_777_1] };
-    pub(crate) const IMAGENET: Self = Self { mean: [0.485, 0.456, 0.406], spread: [0.229, 0.224, 0.225] };
-    pub(crate) const SIGLIP: Self = Self { mean: [0.5; 3], spread: [0.5; 3] };
-}
 
 /// Why some bytes are no photo.
 #[derive(Debug, thiserror::Error)]
@@ -138,9 +125,11 @@ impl Photo {
         Ok(bytes.into_inner())
     }
 
-    /// Stretched to a square, normalised, and laid out as `[grid × grid, 3, patch, patch]`.
-    /// Catmull-Rom is the kernel of Pillow's bicubic filter.
-    pub(crate) fn patches(&self, grid: usize, patch: usize, Normalisation { mean, spread }: Normalisation) -> Vec<f32> {
+}
+
+impl Picture for Photo {
+    fn patches(&self, layout: PatchLayout) -> Vec<f32> {
+let PatchLayout { grid, patch_size: patch, normalisation: Normalisation { mean, std } } = layout;
         let side = grid * patch;
         let square = crate::resample::square(&self.0, side);
         let mut values = vec![0.0; 3 * side * side];
@@ -150,7 +139,7 @@ impl Photo {
             let colour = index % 3;
             for (y, row) in plane.chunks_mut(patch).enumerate() {
                 for (value, pixel) in row.iter_mut().zip(square[3 * ((top + y) * side + left)..].as_chunks::<3>().0) {
-                    *value = (f32::from(pixel[colour]) / 255.0 - mean[colour]) / spread[colour];
+                    *value = (f32::from(pixel[colour]) / 255.0 - mean[colour]) / std[colour];
                 }
             }
         }

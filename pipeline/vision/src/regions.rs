@@ -1,89 +1,26 @@
 //! From a photo's patches to its best few regions.
 
-use std::fmt;
-
 use burn::prelude::*;
 use half::f16;
+use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
 use mcnoc_compute::cpu::simd;
 use mcnoc_compute::host::{floats, to_host};
-use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_nets::Picture;
+use mcnoc_nets::owlvit::{OwlVitFiles, Patches, VisionModel};
+use mcnoc_schemas::{Corners, Error, ImageId, Result};
 use mcnoc_schemas::config::FeatureSettings;
 use mcnoc_schemas::table::{Embedding, FeatureMatrix, ImageFeatures};
-use mcnoc_schemas::{Corners, Error, ImageId, Result};
 use rayon::prelude::*;
-use serde::Deserialize;
 
-use crate::files::ModelFiles;
-use crate::image_tower::{ImageTower, Patches};
 use crate::photo::Photo;
 
 /// The names that regions are scored and labelled by.
 #[derive(Clone, Debug)]
-pub struct Names {
+pub struct Queries {
     /// As they stand in a table's `labels`.
     pub names: Vec<String>,
     /// The text tower's vector of each.
     pub vectors: Vec<Vec<f32>>,
-}
-
-/// What made a table's features. Its text is the table's metadata `extractor`.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-pub struct Identity {
-    model: String,
-    side: usize,
-    regions: usize,
-    nms_iou: f64,
-    /// The SHA-256 of the weights, which features from elsewhere or from an earlier release lack.
-    #[serde(default)]
-    weights: Option<String>,
-}
-
-impl Identity {
-    /// That of `files` under `settings`.
-    pub fn new(files: &ModelFiles, settings: &FeatureSettings) -> Self {
-        let FeatureSettings { side, regions, nms_iou, .. } = *settings;
-        Self { model: files.name.clone(), side, regions, nms_iou, weights: None }
-    }
-
-    /// The same, with the hash of their weights.
-    pub fn with_weights(files: &ModelFiles, settings: &FeatureSettings) -> Result<Self> {
-        Ok(Self { weights: Some(files.weights_hash()?), ..Self::new(files, settings) })
-    }
-
-    /// Whether `files` give such features. Their weights are read only if it has a hash to hold them to.
-    pub fn is_of(&self, files: &ModelFiles) -> Result<bool> {
-        let hash = self.weights.as_ref().map(|_| files.weights_hash()).transpose()?;
-        Ok(self.model == files.name && self.weights == hash)
-    }
-
-    /// Nothing if `extractor` names features from elsewhere.
-    pub fn parse(extractor: &str) -> Option<Self> {
-        serde_json::from_str(extractor).ok()
-    }
-
-    /// `others`, changed so that they give such features.
-    pub fn settings(&self, others: &FeatureSettings) -> FeatureSettings {
-        FeatureSettings {
-            model: self.model.clone(),
-            side: self.side,
-            regions: self.regions,
-            nms_iou: self.nms_iou,
-            ..others.clone()
-        }
-    }
-}
-
-/// Spaced as Python's `json.dumps` does, so that features made with transformers can carry the same text.
-impl fmt::Display for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { model, side, regions, nms_iou, weights } = self;
-        let weights = weights.as_ref().map(|hash| format!(r#", "weights": "{hash}""#)).unwrap_or_default();
-        write!(
-            f,
-            r#"{{"model": {}, "side": {side}, "regions": {regions}, "nms_iou": {nms_iou:?}{weights}}}"#,
-            serde_json::json!(model)
-        )
-    }
 }
 
 /// Finds the regions of photos. One extractor serves many threads.
@@ -107,21 +44,21 @@ pub struct PreparedPhoto {
 
 impl RegionExtractor {
     /// Reads the image tower's weights.
-    pub fn load(files: &ModelFiles, settings: &FeatureSettings, names: Names, device: &OpenDevice) -> Result<Self> {
+    pub fn load(files: &OwlVitFiles, settings: &FeatureSettings, queries: Queries, device: &OpenDevice) -> Result<Self> {
         struct Load<'a> {
-            files: &'a ModelFiles,
+            files: &'a OwlVitFiles,
             settings: &'a FeatureSettings,
-            names: Names,
+            queries: Queries,
         }
         impl Task for Load<'_> {
             type Output = Result<RegionExtractor>;
 
             fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
-                let detector = Detector::<B::InnerBackend>::load(self.files, self.settings, self.names, device)?;
+                let detector = Detector::<B::InnerBackend>::load(self.files, self.settings, self.queries, device)?;
                 Ok(RegionExtractor(Box::new(detector)))
             }
         }
-        device.dispatch(Load { files, settings, names })
+        device.dispatch(Load { files, settings, queries })
     }
 
     /// The best-scoring patches that overlap no better one by much, the best first. A patch's score
@@ -147,8 +84,8 @@ impl RegionExtractor {
 }
 
 struct Detector<B: Backend> {
-    tower: ImageTower<B>,
-    identity: Identity,
+    tower: VisionModel<B>,
+    settings: FeatureSettings,
     names: Vec<String>,
     /// `[feature, names]`.
     vectors: Tensor<B, 2>,
@@ -156,19 +93,19 @@ struct Detector<B: Backend> {
 
 impl<B: Kernels> Detector<B> {
     fn load(
-        files: &ModelFiles,
+        files: &OwlVitFiles,
         settings: &FeatureSettings,
-        Names { names, vectors }: Names,
+        Queries { names, vectors }: Queries,
         device: &B::Device,
     ) -> Result<Self> {
-        let tower = ImageTower::load(files, settings.side, device)?;
+        let tower = VisionModel::load(files, settings.side, device)?;
         let width = tower.feature_width();
         if names.is_empty() || names.len() != vectors.len() || vectors.iter().any(|vector| vector.len() != width) {
             let problem = format!("each name needs a vector as wide as the features, which is {width}");
             return Err(Error::setting("features.classes", problem, "make the vectors with this model's text tower"));
         }
         let vectors = floats(vectors.concat(), [names.len(), width], device).transpose();
-        Ok(Self { tower, identity: Identity::new(files, settings), names, vectors })
+        Ok(Self { tower, settings: settings.clone(), names, vectors })
     }
 }
 
@@ -177,7 +114,7 @@ const GPU_BATCH: usize = 16;
 
 impl<B: Kernels> FindRegions for Detector<B> {
     fn pixels(&self, photo: &Photo) -> Vec<f32> {
-        self.tower.pixels(photo)
+        photo.patches(self.tower.layout())
     }
 
     fn batch_size(&self) -> usize {
@@ -241,7 +178,7 @@ impl<B: Kernels> Detector<B> {
             rows.map(|(own, feature)| (Patch::new(own), feature)).unzip();
         // Boxes are compared whole, and cut to the photo afterwards.
         let (boxes, scores): (Vec<_>, Vec<_>) = patches.iter().map(|patch| (patch.corners, patch.score)).unzip();
-        let kept = suppress(&boxes, &scores, self.identity.nms_iou as f32, self.identity.regions);
+        let kept = suppress(&boxes, &scores, self.settings.nms_iou as f32, self.settings.regions);
 
         let sides = [photo.size.0 as f32, photo.size.1 as f32];
         let in_pixels =
@@ -293,10 +230,4 @@ mod tests {
         assert_eq!(suppress(&boxes, &[0.9, 0.8, 0.7, 0.95], 0.5, 2), [3, 0]);
     }
 
-    #[test]
-    fn an_identity_comes_back_from_its_text() {
-        let text = r#"{"model": "a/b", "side": 576, "regions": 20, "nms_iou": 0.5}"#;
-        assert_eq!(Identity::parse(text).unwrap().to_string(), text);
-        assert_eq!(Identity::parse(r#"{"imported": "vinvl"}"#), None);
-    }
 }

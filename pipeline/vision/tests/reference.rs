@@ -3,12 +3,15 @@
 use std::path::PathBuf;
 
 use mcnoc_compute::OpenDevice;
+use mcnoc_nets::dinov2::Dinov2;
+use mcnoc_nets::owlvit::{OwlVitFiles, NameEncoder};
+use mcnoc_nets::siglip::Siglip;
+use mcnoc_schemas::{Config, ImageId};
 use mcnoc_schemas::config::FeatureSettings;
 use mcnoc_schemas::io::json;
-use mcnoc_schemas::{Config, ImageId};
-use mcnoc_vision::{ExampleEncoder, Matcher, ModelFiles, NameEncoder, Names, Photo, PhotoError, RegionExtractor};
-use safetensors::tensor::TensorView;
+use mcnoc_vision::{Photo, PhotoError, Queries, RegionExtractor};
 use safetensors::{Dtype, SafeTensors};
+use safetensors::tensor::TensorView;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -35,9 +38,9 @@ fn photo(name: &str) -> Photo {
     Photo::decode(&std::fs::read(fixture(name)).unwrap()).unwrap()
 }
 
-fn model() -> (ModelFiles, Expected) {
+fn model() -> (OwlVitFiles, Expected) {
     (
-        ModelFiles::in_folder(&fixture("tiny-owlvit"), "tiny").unwrap(),
+        OwlVitFiles::in_folder(&fixture("tiny-owlvit"), "tiny").unwrap(),
         json::read(&fixture("expected.json"), "").unwrap(),
     )
 }
@@ -62,7 +65,7 @@ fn the_image_tower_and_its_heads_match_transformers_on_smaller_and_larger_grids(
     for case in cases {
         let settings =
             FeatureSettings { side: case.side, regions: 99, nms_iou: 1.0, ..Config::defaults().unwrap().features };
-        let names = Names { names: names.clone(), vectors: vectors.clone() };
+        let names = Queries { names: names.clone(), vectors: vectors.clone() };
         let extractor = RegionExtractor::load(&files, &settings, names, &OpenDevice::CPU).unwrap();
         let ours = extractor.regions(ImageId(0), &photo("noise.png"));
         // At the photo's own size nothing is resampled. Otherwise Pillow rounds between its two passes.
@@ -89,14 +92,14 @@ fn the_matcher_gives_the_logits_of_transformers_and_refuses_another_kind_of_mode
         logits: Vec<f32>,
     }
     let expected: Matched = json::read(&fixture("expected-siglip.json"), "").unwrap();
-    let matcher = Matcher::load(&fixture("tiny-siglip"), &OpenDevice::CPU).unwrap();
+    let matcher = Siglip::load(&fixture("tiny-siglip"), &OpenDevice::CPU).unwrap();
     let vectors = matcher.text_vectors(&expected.texts);
     assert_close(&vectors.concat(), &expected.vectors, 1e-4);
     let photo = matcher.photo_vector(&photo("noise.png"));
     let logits = Vec::from_iter(vectors.iter().map(|text| text.iter().zip(&photo).map(|(a, b)| a * b).sum::<f32>()));
     assert_close(&logits, &expected.logits, 2e-3);
 
-    let message = Matcher::load(&fixture("tiny-owlvit"), &OpenDevice::CPU).err().unwrap().to_string();
+    let message = Siglip::load(&fixture("tiny-owlvit"), &OpenDevice::CPU).err().unwrap().to_string();
     assert!(message.contains("config.json") && message.contains("`owlvit`"), "{message}");
 }
 
@@ -155,7 +158,7 @@ fn damaged_weights_are_refused() {
         std::fs::write(folder.path().join(name), &bytes[..bytes.len() - if name.ends_with("tensors") { 9 } else { 0 }])
             .unwrap();
     }
-    let files = ModelFiles::in_folder(folder.path(), "tiny").unwrap();
+    let files = OwlVitFiles::in_folder(folder.path(), "tiny").unwrap();
     let message = NameEncoder::load(&files, &OpenDevice::CPU).err().unwrap().to_string();
     assert!(message.contains("model.safetensors") && message.contains("cut short"), "{message}");
 }
@@ -177,7 +180,7 @@ fn weights_in_half_precision_give_nearly_the_same_vectors_and_other_types_are_re
         let views =
             converted.iter().map(|(name, shape, data)| (name, TensorView::new(dtype, shape.clone(), data).unwrap()));
         std::fs::write(folder.path().join("model.safetensors"), safetensors::serialize(views, None).unwrap()).unwrap();
-        let files = ModelFiles::in_folder(folder.path(), "tiny").unwrap();
+        let files = OwlVitFiles::in_folder(folder.path(), "tiny").unwrap();
         NameEncoder::load(&files, &OpenDevice::CPU).map(|encoder| encoder.vectors(&expected.names).concat())
     };
     let float16 = vectors(Dtype::F16, |value| half::f16::from_f32(value).to_le_bytes());
@@ -190,10 +193,10 @@ fn weights_in_half_precision_give_nearly_the_same_vectors_and_other_types_are_re
 #[test]
 fn the_example_encoder_gives_the_class_token_of_transformers_and_refuses_another_model() {
     let expected: Vec<f32> = json::read(&fixture("expected-dinov2.json"), "").unwrap();
-    let encoder = ExampleEncoder::load(&fixture("tiny-dinov2"), &OpenDevice::CPU).unwrap();
+    let encoder = Dinov2::load(&fixture("tiny-dinov2"), &OpenDevice::CPU).unwrap();
     // Pillow rounds some resampled pixels the other way.
     assert_close(&encoder.vector(&photo("noise.png")), &expected, 2e-3);
-    let refused = ExampleEncoder::load(&fixture("tiny-siglip"), &OpenDevice::CPU).err().unwrap();
+    let refused = Dinov2::load(&fixture("tiny-siglip"), &OpenDevice::CPU).err().unwrap();
     assert!(refused.to_string().contains("of the type `siglip`"), "{refused}");
 }
 
@@ -203,11 +206,11 @@ fn a_text_ends_and_is_padded_as_the_models_own_tokeniser_says() {
     let tokeniser = std::fs::read_to_string(fixture("tiny-siglip/tokenizer.json")).unwrap();
     let vector_with = |tokeniser: &str| {
         let folder = tempfile::tempdir().unwrap();
-        for file in Matcher::FILES {
+        for file in Siglip::FILES {
             std::fs::copy(fixture("tiny-siglip").join(file), folder.path().join(file)).unwrap();
         }
         std::fs::write(folder.path().join("tokenizer.json"), tokeniser).unwrap();
-        Matcher::load(folder.path(), &OpenDevice::CPU).unwrap().text_vectors(&texts)
+        Siglip::load(folder.path(), &OpenDevice::CPU).unwrap().text_vectors(&texts)
     };
     let usual = vector_with(&tokeniser);
     // As in SigLIP 2, the end has another name, and `</s>` is an ordinary piece.

@@ -1,5 +1,6 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -8,6 +9,8 @@ use mcnoc_tests::{Ran, Running, Scratch, TINY};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+/// The user and the group without any rights.
+const NOBODY: u32 = 65_534;
 /// Every phase, with its state saved often.
 const LONGER: &str = "train.steps=0 train.epochs=3 train.critic_epochs=1 train.checkpoint_steps=7";
 
@@ -106,10 +109,16 @@ fn a_folder_that_cannot_be_written_is_named() {
     scratch.run("mcnoc", &["fetch", "--out", "file/out"]).fails_with(&["file/out", "cannot write"]);
     fs::create_dir(scratch.out("")).unwrap();
     fs::set_permissions(scratch.out(""), PermissionsExt::from_mode(0o555)).unwrap();
+    let mut command = scratch.command("mcnoc-fetch");
+    // Root may write anywhere, so another user runs a copy of the binary, which need not lie where others can read.
     if fs::write(scratch.out("probe"), "").is_ok() {
-        return println!("the read-only folder is skipped: this user may write anywhere");
+        fs::set_permissions(scratch.path(""), PermissionsExt::from_mode(0o755)).unwrap();
+        let copied = Command::new("cp").arg(command.get_program()).arg(scratch.path("")).status().unwrap();
+        assert!(copied.success());
+        command = scratch.command(scratch.path("mcnoc-fetch").to_str().unwrap());
+        command.uid(NOBODY).gid(NOBODY);
     }
-    scratch.make("all", "").fails_with(&["my out", "writable"]);
+    Ran::of(command.args(["--profile", "demo", "--out", "my out"])).fails_with(&["my out", "writable"]);
 }
 
 #[test]

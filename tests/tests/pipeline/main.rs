@@ -5,6 +5,7 @@ mod bad_input;
 mod comparing;
 mod crashes;
 mod cuda_probe;
+mod default_model;
 mod demo;
 mod doctor;
 mod downloads;

@@ -1,10 +1,11 @@
 //! The user's own text, places and definitions, on their way into the manual and into a model.
 
+use mcnoc_compute::Device;
 use mcnoc_model::{Checkpoint, Decoder, Model, ModelSpec};
+use mcnoc_schemas::Config;
+use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{ClassVector, Example, ManualEntry, UserObject};
-use mcnoc_schemas::{Config, io::input};
 use mcnoc_tests::{Ran, Scratch};
-use mcnoc_train::Device;
 use serde_json::{Value, json};
 
 use crate::photos::FIXTURES;

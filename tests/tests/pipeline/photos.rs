@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::io::{Cursor, Write};
 
+use mcnoc_captioner::{CaptionError, Captioner, LoadOptions, ModelSource, Photo};
+use mcnoc_compute::Device;
 use mcnoc_schemas::ImageId;
 use mcnoc_schemas::config::Threshold;
 use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{Example, ImageFeatures};
-use mcnoc_tests::server::{Reply, Server};
 use mcnoc_tests::{Ran, Scratch};
-use mcnoc_train::{CaptionError, Captioner, Device, LoadOptions, ModelSource, Photo};
+use mcnoc_tests::server::{Reply, Server};
 use serde_json::{Value, json};
 
 pub(crate) const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../pipeline/vision/tests/fixtures");

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use mcnoc_captioner::CAPTION_SETTINGS;
 use mcnoc_compute::Device;
 use mcnoc_runner::{Inputs, Run, RunArgs};
 use mcnoc_schemas::Split;
-use mcnoc_train::{CAPTION_SETTINGS, Evaluation};
+use mcnoc_train::Evaluation;
 
 pub use mcnoc_train::default_splits;
 

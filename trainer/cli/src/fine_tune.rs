@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mcnoc_schemas::io::Reads;
-use mcnoc_train::{FINE_TUNING_SETTINGS, FineTuning, UserObject};
+use mcnoc_schemas::table::UserObject;
+use mcnoc_train::{FINE_TUNING_SETTINGS, FineTuning};
 use tracing::info;
 
 use crate::column_flags::ColumnFlags;

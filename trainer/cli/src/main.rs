@@ -159,10 +159,10 @@ fn main() -> ExitCode {
         Command::Plan { run, device, .. } => mcnoc::plan::run_with_trial(&run, device),
         Command::Doctor(request) => mcnoc::doctor::run(&request),
         Command::Export { run, file, set, matcher } => {
-            let mut options = mcnoc_train::ExportOptions::default();
+            let mut options = mcnoc_captioner::ExportOptions::default();
             options.overrides = set;
             options.matcher = matcher;
-            Ok(mcnoc_train::export(&mcnoc_train::ModelSource::Path(run), &file, &options)?)
+            Ok(mcnoc_captioner::export(&mcnoc_captioner::ModelSource::Path(run), &file, &options)?)
         }
         Command::Train { run, device } => mcnoc::train::from_flags(&run, device),
         Command::Evaluate { run, split, substitutes, device } => {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use mcnoc_captioner::{CaptionError, LoadOptions, ModelSource};
 use mcnoc_compute::Device;
-use mcnoc_train::{CaptionError, LoadOptions, ModelSource};
 
 /// The flags that choose a model.
 #[derive(Debug, clap::Args)]

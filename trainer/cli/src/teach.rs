@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use mcnoc_captioner::{Lesson, TEACHING_SETTINGS, Taught};
 use mcnoc_schemas::Error;
 use mcnoc_schemas::io::{output, photo_files};
-use mcnoc_train::{Lesson, TEACHING_SETTINGS, Taught};
 use tracing::{info, warn};
 
 use crate::model_flags::{ModelFlags, unwrapped};
@@ -44,7 +44,7 @@ pub fn run(request: &Request) -> Result<()> {
     lesson.objects.extend(request.folders.as_deref().map(by_folder).transpose()?.into_iter().flatten());
     lesson.without.clone_from(&request.without);
     let options = request.model.load_options("teach", TEACHING_SETTINGS)?;
-    let taught = mcnoc_train::teach(&request.model.source(), &options, &lesson, &request.objects).map_err(unwrapped)?;
+    let taught = mcnoc_captioner::teach(&request.model.source(), &options, &lesson, &request.objects).map_err(unwrapped)?;
     for object in &taught {
         output::print(summary(object))?;
         warn_of_weakness(object);

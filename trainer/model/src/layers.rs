@@ -5,6 +5,8 @@ use burn::prelude::*;
 use mcnoc_compute::host::floats;
 use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
 use mcnoc_compute::{Kernels, MatmulPrecision};
+use mcnoc_nets::decoder::DecoderShape;
+use mcnoc_nets::lora::Adapters;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -72,6 +74,11 @@ impl<B: Backend> Init<B> {
 
     pub(crate) fn linear(&mut self, inputs: usize, outputs: usize) -> Linear<B> {
         Linear { bias: Some(self.constant([outputs], 0.0)), ..self.without_bias(inputs, outputs) }
+    }
+
+    /// Adapters that leave a decoder of this `shape` as it is until they have learned something.
+    pub(crate) fn adapters(&mut self, shape: DecoderShape, rank: usize) -> Adapters<B> {
+        Adapters::new(shape.layers, shape.projections(), rank, |[inputs, rank]| self.without_bias(inputs, rank).weight)
     }
 
     /// A layer that adds nothing until it has learned something.

@@ -18,8 +18,8 @@
 //!
 //! let config = Config::defaults()?;
 //! let decoder = Decoder::new(&model, &Device::Auto.open()?);
-//! let (captioned, _) = decoder.caption(&[&examples[0].image], &config.reason, &config.decode, 0.2)?.remove(0);
-//! println!("{}", captioned.caption);
+//! let decoded = decoder.caption(&[&examples[0].image], &config.reason, &config.decode, 0.2)?;
+//! println!("{}", decoded[0].captioned.caption);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -28,27 +28,28 @@ mod cue;
 mod decode;
 mod dropout;
 mod generator;
+mod imagined;
 mod layers;
 mod mcnoc;
 mod mentions;
 mod model;
 mod nodes;
 mod position;
-mod pretrained;
 mod reasoner;
 mod spec;
 mod text;
 mod training;
+pub mod tuning;
 mod weights;
 
 pub use checkpoints::{Checkpoint, Storage};
 pub use decode::{
-    Captioned, Decoder, Finalist, Grounds, KnownObject, NovelObject, PhotoMatch, Reasoned, Support, Trace,
+    Captioned, Decoded, Decoder, Finalist, Grounds, KnownObject, NovelObject, Reasoned, Scene, SecondOpinion, sentence, Support, Trace,
 };
-pub use mentions::{MentionFit, MentionModel, NameBiases};
+pub use mentions::{MentionFit, NameBiases};
 pub use model::Model;
-pub use pretrained::Pretrained;
-pub use spec::{Architecture, DatasetStats, ImageError, ModelSpec, Protocol, StatsCollector, Tables};
+pub use spec::{Architecture, DatasetStats, ImageError, MentionModel, ModelSpec, Pretrained, Protocol, StatsCollector, Tables};
+pub use text::agreement::starts_adjunct;
 pub use training::{Losses, Phase, PhaseTrainer, TrainingBatch};
 pub use weights::{Array, Weights, WeightsError};
 

@@ -95,11 +95,13 @@ pub(crate) struct PositionTargets {
 }
 
 /// Makes an untrained template generator.
-pub(crate) type NewGenerator<B, G> = fn(&ModelSpec, &mut Init<B>) -> G;
+pub(crate) trait NewGenerator<B: Backend, G>: FnOnce(&ModelSpec, &mut Init<B>) -> G {}
+
+impl<B: Backend, G, F: FnOnce(&ModelSpec, &mut Init<B>) -> G> NewGenerator<B, G> for F {}
 
 impl<B: Backend, G> McNoc<B, G> {
     pub(crate) fn untrained(
-        generator: NewGenerator<B, G>,
+        generator: impl NewGenerator<B, G>,
         spec: &ModelSpec,
         seed: u64,
         precision: MatmulPrecision,
@@ -115,7 +117,7 @@ impl<B: Backend, G> McNoc<B, G> {
 
 impl<B: Kernels, G> McNoc<B, G> {
     /// The terms of Eq. 12, L = L_tg + L_nor + L_cr, before their weights.
-    pub(crate) fn losses(&self, batch: &Supervision<B>, labels: &Labels<B>, dropout: &mut Dropout) -> LossTerms<B>
+    pub(crate) fn losses(&self, frozen: &G::Frozen, batch: &Supervision<B>, labels: &Labels<B>, dropout: &mut Dropout) -> LossTerms<B>
     where
         G: TemplateGenerator<B>,
     {
@@ -131,14 +133,14 @@ impl<B: Kernels, G> McNoc<B, G> {
             return Terms { template: None, reasoning: l_nor, position: None };
         }
         let images = template.encode(nodes, dropout);
-        let hidden = template.teacher_force(&images, captions, dropout);
+        let hidden = template.teacher_force(frozen, &images, captions, dropout);
 
         // L_tg = −Σ log p(token | tokens before it, image), Eq. 11
-        let l_tg = fits_template.then(|| template.cross_entropy(hidden.clone(), captions, dropout));
+        let l_tg = fits_template.then(|| template.cross_entropy(frozen, hidden.clone(), captions, dropout));
 
         // L_cr = the binary cross-entropy of s_p against the masked name's position, Eq. 8 to 10
         let l_cr = positions.as_ref().map(|PositionTargets { captions, words }| {
-            let s_p = position.forward(hidden, captions, &images, labels.novelty(unary.clone()));
+            let s_p = position.forward(hidden, captions, &images.0, labels.novelty(unary.clone()));
             binary_cross_entropy(s_p, words)
         });
         Terms { template: l_tg, reasoning: l_nor, position: l_cr }

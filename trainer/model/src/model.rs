@@ -5,12 +5,11 @@ use std::sync::Arc;
 use burn::prelude::*;
 use mcnoc_compute::{Cpu, MatmulPrecision};
 
-use crate::generator::{Gpt2, UpDown};
+use crate::generator::with_generator;
 use crate::mcnoc::{McNoc, NewGenerator};
-use crate::mentions::MentionModel;
-use crate::spec::ModelSpec;
+use crate::spec::{MentionModel, ModelSpec};
 use crate::text::TokenId;
-use crate::weights::{self, Weights, WeightsError};
+use crate::weights::{Weights, WeightsError, self};
 
 /// The names of the tensors that have a slice for each relation start with this.
 const RELATION_WEIGHTS: &str = "reasoning.crf.geometry_output.";
@@ -83,7 +82,7 @@ impl Model {
     /// `generator` must be that of its spec.
     pub(crate) fn upload<B: Backend, G>(
         &self,
-        generator: NewGenerator<B, G>,
+        generator: impl NewGenerator<B, G>,
         precision: MatmulPrecision,
         device: &B::Device,
     ) -> McNoc<B, G>
@@ -97,10 +96,7 @@ impl Model {
 fn initial_weights(spec: &ModelSpec, seed: u64) -> Weights {
     let precision = MatmulPrecision::F32;
     let device = &Default::default();
-    match spec.subwords {
-        Some(_) => weights::read(&McNoc::<Cpu, _>::untrained(Gpt2::new, spec, seed, precision, device)),
-        None => weights::read(&McNoc::<Cpu, _>::untrained(UpDown::new, spec, seed, precision, device)),
-    }
+    with_generator!(spec, new => weights::read(&McNoc::<Cpu, _>::untrained(new, spec, seed, precision, device)))
 }
 
 /// Fills each of `new` from `old`. One that does not fit stays as it is, and is reported.

@@ -3,16 +3,15 @@
 use burn::prelude::*;
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_compute::host::floats;
-use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, Corners};
+use mcnoc_schemas::table::ImageFeatures;
 
 use crate::layers::IMPOSSIBLE;
 use crate::spec::ModelSpec;
+use crate::tuning::WHOLE_IMAGE_SCORE;
 
 /// The numbers appended to a standardised feature: the box, its area and the detector's score.
 pub(crate) const EXTRA_INPUTS: usize = 6;
-/// In a mean that is weighed by scores, the whole image counts as a fairly sure region.
-const WHOLE_IMAGE_SCORE: f32 = 0.3;
 
 /// The values of [`NodeTensors`], on the host.
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use burn::tensor::activation::softmax;
 use mcnoc_compute::Kernels;
 use mcnoc_compute::host::{floats, indices};
 
-use crate::generator::Encoded;
+use crate::generator::Regions;
 use crate::layers::{IMPOSSIBLE, Init, Linear};
 use crate::spec::ModelSpec;
 use crate::text::{PackedCaptions, Tokeniser};
@@ -54,7 +54,7 @@ impl<B: Backend> PositionAttention<B> {
     pub(crate) fn new(spec: &ModelSpec, init: &mut Init<B>) -> Self {
         let architecture = &spec.architecture;
         Self {
-            query: init.linear(spec.hidden_width(), architecture.attention_width),
+            query: init.linear(spec.generator.hidden_width(), architecture.attention_width),
             key: init.without_bias(architecture.region_width, architecture.attention_width),
             log_scale: init.constant([1], INITIAL_SCALE.ln()),
         }
@@ -63,11 +63,11 @@ impl<B: Backend> PositionAttention<B> {
 
 impl<B: Kernels> PositionAttention<B> {
     /// s_p of Eq. 9: `[captions, words]`. `hidden` is the generator's, packed, and `novelty` is 1 − s_c, `[images, nodes]`.
-    pub(crate) fn forward<C>(
+    pub(crate) fn forward(
         &self,
         hidden: Tensor<B, 2>,
         captions: &WordSteps,
-        images: &Encoded<B, C>,
+        regions: &Regions<B>,
         novelty: Tensor<B, 2>,
     ) -> Tensor<B, 2> {
         let device = hidden.device();
@@ -76,11 +76,11 @@ impl<B: Kernels> PositionAttention<B> {
         let steps = indices(captions.steps.iter().copied(), &device);
         let image = indices::<B>(captions.images.iter().copied(), &device);
 
-        let keys = self.key.forward(images.regions.clone()).select(0, image.clone()); // [rows, nodes, attention]
+        let keys = self.key.forward(regions.states.clone()).select(0, image.clone()); // [rows, nodes, attention]
         let width = keys.dims()[2];
         let queries = self.query.forward(hidden.select(0, steps)).reshape([rows, words, width]);
         let scores = B::product(queries, keys.swap_dims(1, 2)) / (width as f32).sqrt();
-        let padding = images.padding.clone().select(0, image.clone()).unsqueeze_dim(1);
+        let padding = regions.padding.clone().select(0, image.clone()).unsqueeze_dim(1);
         let attention = softmax(scores + padding, 2); // Eq. 8: [rows, words, nodes]
 
         let novel = B::product(attention, novelty.select(0, image).unsqueeze_dim(2)).squeeze_dim::<2>(2);

@@ -1,16 +1,12 @@
 //! Chooses, on val, the score below which a novel object goes unmentioned.
 
-use std::path::{Path, PathBuf};
-
+use mcnoc_captioner::Calibration;
 use mcnoc_language::tokenise;
 use mcnoc_metrics::ObjectScore;
 use mcnoc_model::{Decoder, ImageError, ModelSpec, NovelObject};
-use mcnoc_runner::{Manifest, remembered_hash};
-use mcnoc_schemas::{ClassId, Error, ImageId, Layout, Result, seeded_rank};
+use mcnoc_schemas::{ClassId, Error, ImageId, Result, seeded_rank};
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
-use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Example;
-use serde::{Deserialize, Serialize};
 
 /// Thresholds are tried in steps of one over this.
 const STEPS: usize = 100;
@@ -18,52 +14,6 @@ const STEPS: usize = 100;
 const NEIGHBOURS: usize = 3;
 /// Val is scored in this many parts, each at the threshold that the others choose.
 pub(crate) const FOLDS: usize = 5;
-
-/// The layout of `run/calibration.json`.
-#[derive(Deserialize, Serialize)]
-pub(crate) struct Calibration {
-    pub(crate) threshold: f64,
-    /// The SHA-256 of the checkpoint that it was chosen for.
-    #[serde(default)]
-    pub(crate) checkpoint: Option<String>,
-    /// For each fold of val, the threshold that the other folds give.
-    #[serde(default)]
-    pub(crate) fold_thresholds: Vec<f64>,
-    /// Each threshold tried, and the mean F1 of the objects on val if every object above it is named.
-    curve: Vec<(f64, f64)>,
-}
-
-/// The threshold that lies beside a run's checkpoint.
-pub(crate) enum StoredThreshold {
-    Absent,
-    Current(f64),
-    /// The calibration at this path was chosen for another model.
-    Stale(PathBuf),
-}
-
-impl Calibration {
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        json::read(path, "a calibration")
-    }
-
-    /// What the calibration beside `checkpoint` has for that model.
-    pub(crate) fn beside(checkpoint: &Path) -> Result<StoredThreshold> {
-        let path = checkpoint.with_file_name(Path::new(Layout::CALIBRATION).file_name().unwrap_or_default());
-        if !path.exists() {
-            return Ok(StoredThreshold::Absent);
-        }
-        let calibration = Self::read(&path)?;
-        // A calibration without the hash has it in its manifest.
-        let manifest = Layout::new(&path.with_file_name("..")).manifest("calibrate");
-        let chosen_for = calibration.checkpoint.or_else(|| Manifest::read(&manifest).ok()?.inputs.remove("checkpoint"));
-        if let Some(hash) = chosen_for
-            && hash != remembered_hash(checkpoint)?
-        {
-            return Ok(StoredThreshold::Stale(path));
-        }
-        Ok(StoredThreshold::Current(calibration.threshold))
-    }
-}
 
 /// It depends on nothing but the id.
 pub(crate) fn fold_of(image: ImageId) -> usize {

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcnoc_compute::Device;
-use mcnoc_runner::{RunArgs, Share, command_line, exit_code};
+use mcnoc_runner::{RunArgs, command_line, exit_code};
+use mcnoc_schemas::Share;
 use mcnoc_schemas::io::{Reads, output};
 use mcnoc_stages::features::{Import, self};
 

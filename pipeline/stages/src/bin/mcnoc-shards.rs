@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_runner::{Inputs, RunArgs, Share, command_line, exit_code};
+use mcnoc_runner::{Inputs, RunArgs, command_line, exit_code};
+use mcnoc_schemas::Share;
 use mcnoc_schemas::io::output;
 use mcnoc_stages::shards;
 

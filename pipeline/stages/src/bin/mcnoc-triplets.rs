@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use mcnoc_runner::{RunArgs, Share, command_line, exit_code};
+use mcnoc_runner::{RunArgs, command_line, exit_code};
+use mcnoc_schemas::Share;
 use mcnoc_schemas::io::output;
 use mcnoc_stages::parser::{ParserFile, self};
 use mcnoc_stages::triplets::{Format, self};

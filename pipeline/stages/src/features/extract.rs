@@ -8,12 +8,13 @@ use std::thread;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use mcnoc_compute::Device;
-use mcnoc_runner::{Run, Share, Stage, progress_bar};
-use mcnoc_schemas::Layout;
+use mcnoc_nets::owlvit::NameEncoder;
+use mcnoc_runner::{Run, Stage, progress_bar};
+use mcnoc_schemas::{Layout, Share};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::io::input::{Bundle, self};
 use mcnoc_schemas::table::{ImageFeatures, Writer, captions};
-use mcnoc_vision::{Identity, NameEncoder, Names, Photo, RegionExtractor};
+use mcnoc_vision::{Identity, Photo, Queries, RegionExtractor};
 use rayon::prelude::*;
 use tracing::warn;
 
@@ -63,12 +64,12 @@ pub(super) fn into_folder(
     let files = &names::model(run)?;
     let names = names::looked_for(run)?;
     let settings = &run.config.features;
-    let identity = Identity::with_weights(files, settings)?.to_string();
+    let identity = Identity::new(files, settings)?.to_string();
     let mut loaded = None;
     let load = || -> Result<RegionExtractor> {
         let device = &device.open()?;
         let vectors = NameEncoder::load(files, device)?.vectors(&names);
-        Ok(RegionExtractor::load(files, settings, Names { names: names.clone(), vectors }, device)?)
+        Ok(RegionExtractor::load(files, settings, Queries { names: names.clone(), vectors }, device)?)
     };
     for (index, stamp) in stamps.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
         let name = Layout::part(folder, index);

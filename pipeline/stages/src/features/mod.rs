@@ -11,8 +11,8 @@ pub(crate) mod weaken;
 use std::path::{Path, PathBuf};
 
 use mcnoc_compute::Device;
-use mcnoc_runner::{Counts, Run, Share, Stage};
-use mcnoc_schemas::{Error, Layout, Result, Role};
+use mcnoc_runner::{Counts, Run, Stage};
+use mcnoc_schemas::{Error, Layout, Result, Role, Share};
 use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::table::{EXTRACTOR_KEY, ImageFeatures, Reader, Writer};
 

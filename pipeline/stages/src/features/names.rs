@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use mcnoc_compute::Device;
+use mcnoc_nets::owlvit::{OwlVitFiles, NameEncoder};
 use mcnoc_runner::Run;
 use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::{Reads, output};
 use mcnoc_schemas::table::{Word, self};
-use mcnoc_vision::{ModelFiles, NameEncoder};
 use tracing::info;
 
 use crate::classes::{open_images, self};
@@ -38,15 +38,15 @@ fn read_names(path: &Path) -> Result<Vec<String>> {
     Ok(records::names(path)?.into_iter().map(|(_, name)| name).collect())
 }
 
-pub(super) fn model(run: &Run) -> Result<ModelFiles> {
+pub(super) fn model(run: &Run) -> Result<OwlVitFiles> {
     let model = &run.config.features.model;
     let fetch = &run.config.fetch;
     let settings = FetchSettings { offline: fetch.offline || mcnoc_runner::is_planning(), ..fetch.clone() };
-    ModelFiles::in_folder(&mcnoc_download::model_folder(model, "features.model", &settings)?, model)
+    OwlVitFiles::in_folder(&mcnoc_download::model_folder(model, "features.model", &settings)?, model)
 }
 
 /// The text tower's vector of each of `names`.
-pub(super) fn encode(files: &ModelFiles, names: &[String], device: Device) -> anyhow::Result<Vec<Vec<f32>>> {
+pub(super) fn encode(files: &OwlVitFiles, names: &[String], device: Device) -> anyhow::Result<Vec<Vec<f32>>> {
     Ok(NameEncoder::load(files, &device.open()?)?.vectors(names))
 }
 

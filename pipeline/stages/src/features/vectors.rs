@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use mcnoc_compute::Device;
+use mcnoc_nets::owlvit::is_same_vector;
 use mcnoc_runner::{Run, Stage};
 use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role};
 use mcnoc_schemas::table::{Class, ClassVector, self};
-use mcnoc_vision::is_same_vector;
 
 use crate::classes;
 use crate::dataset::word_vectors;
@@ -22,7 +22,7 @@ pub(super) fn run(run: &Run, device: Device) -> anyhow::Result<()> {
     let model = &run.config.features.model;
     let stage = match path {
         Some(path) => stage.input(Role::WordVectors, path),
-        None if Path::new(model).is_dir() => stage.setting("weights", &names::model(run)?.weights_hash()?),
+        None if Path::new(model).is_dir() => stage.setting("weights", &mcnoc_runner::remembered_hash(&names::model(run)?.weights)?),
         None => stage.setting("model", model),
     };
     let blur = run.config.detector.name_blur;

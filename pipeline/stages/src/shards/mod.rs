@@ -9,8 +9,8 @@ mod vocabulary;
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
-use mcnoc_runner::{Counts, Run, Share, Stage, is_planning};
-use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Sources, Split, first_few, table};
+use mcnoc_runner::{Counts, Run, Stage, is_planning};
+use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Share, Sources, Split, first_few, table};
 use mcnoc_schemas::config::DatasetKind;
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::captions::Described;

@@ -6,8 +6,8 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::{Annotated, Parser};
-use mcnoc_runner::{Counts, Run, Share, Stage};
-use mcnoc_schemas::{Error, Layout, Result};
+use mcnoc_runner::{Counts, Run, Stage};
+use mcnoc_schemas::{Error, Layout, Result, Share};
 use mcnoc_schemas::table::{Reader, Sentence, Triplet, Writer};
 use rayon::prelude::*;
 

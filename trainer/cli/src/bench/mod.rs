@@ -11,13 +11,14 @@ use anyhow::{Context, Result};
 use mcnoc_compute::{Device, OpenDevice};
 use mcnoc_compute::cpu::{PackedMatrix, View, add_matmul};
 use mcnoc_model::{Decoder, Phase, PhaseTrainer, TrainingBatch, Weights};
+use mcnoc_nets::owlvit::{OwlVitFiles, NameEncoder};
 use mcnoc_runner::{Run, RunArgs};
 use mcnoc_schemas::{Config, Error, ImageId, Layout, Split};
 use mcnoc_schemas::config::{FeatureSettings, FetchSettings};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{Example, Reader};
 use mcnoc_train::Shards;
-use mcnoc_vision::{ModelFiles, NameEncoder, Names, Photo, RegionExtractor};
+use mcnoc_vision::{Photo, Queries, RegionExtractor};
 
 use world::{Shape, World};
 
@@ -91,20 +92,42 @@ fn median(runs: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64>
 /// One that knows a single name.
 fn extractor(settings: &FeatureSettings, fetch: &FetchSettings, device: &OpenDevice) -> Result<RegionExtractor> {
     let folder = mcnoc_download::model_folder(&settings.model, "features.model", fetch)?;
-    let files = ModelFiles::in_folder(&folder, &settings.model)?;
+    let files = OwlVitFiles::in_folder(&folder, &settings.model)?;
     let names = vec!["thing".to_owned()];
-    let names = Names { vectors: NameEncoder::load(&files, device)?.vectors(&names), names };
+    let names = Queries { vectors: NameEncoder::load(&files, device)?.vectors(&names), names };
     Ok(RegionExtractor::load(&files, settings, names, device)?)
+}
+
+impl World {
+    /// The median seconds of a training step, over `runs` of them.
+    fn step_seconds(&self, phase: Phase, runs: usize, device: &OpenDevice) -> Result<f64> {
+        let Self { config, model, examples } = self;
+        let mut trainer = PhaseTrainer::new(model, &Weights::new(), &config.train, phase, 0..runs, device);
+        let parts = config.accumulation.parts;
+        median(runs, |step| {
+            trainer.step(step, TrainingBatch::in_parts(examples, &[], model.spec(), &config.train, phase, step, parts)?);
+            trainer.take_losses();
+            Ok(())
+        })
+    }
+
+    /// The median seconds of one image's caption, over `runs` batches of all its images.
+    fn caption_seconds(&self, runs: usize, device: &OpenDevice) -> Result<f64> {
+        let Config { reason, decode, .. } = &self.config;
+        let decoder = Decoder::new(&self.model, device);
+        let images = Vec::from_iter(self.examples.iter().map(|example| &example.image));
+        let seconds = median(runs, |_| Ok(decoder.caption(&images, reason, decode, f32::INFINITY).map(drop)?));
+        Ok(seconds? / images.len() as f64)
+    }
 }
 
 impl Request {
     /// Random weights would not do, since the cost of sampling depends on how alike the samples are.
     fn caption_seconds(&self, out: &Path, device: &OpenDevice) -> Result<f64> {
         const BATCHES: usize = 5;
-        const USUAL_THRESHOLD: f32 = 0.2;
         let run = RunArgs { set: self.set.clone(), out: Some(out.to_owned()), ..RunArgs::default() };
         let Run { config, out, .. } = run.resolve()?;
-        let model = mcnoc_train::read_checkpoint(&out.existing(Layout::CHECKPOINT, "train")?, &config.fetch)?.model;
+        let model = mcnoc_captioner::read_checkpoint(&out.existing(Layout::CHECKPOINT, "train")?, &config.fetch)?.model;
         let decoder = Decoder::new(&model, device);
         let mut images = Vec::new();
         Shards::open(&out, Split::Val)?.for_each(|example| {
@@ -114,7 +137,7 @@ impl Request {
         let size = config.decode.batch_images;
         let seconds = median(BATCHES, |batch| {
             let batch = Vec::from_iter(images.iter().cycle().skip(batch * size).take(size));
-            decoder.caption(&batch, &config.reason, &config.decode, USUAL_THRESHOLD)?;
+            decoder.caption(&batch, &config.reason, &config.decode, mcnoc_model::tuning::DEFAULT_THRESHOLD as f32)?;
             Ok(())
         });
         Ok(seconds? / size as f64)
@@ -125,28 +148,10 @@ impl Request {
             Work::Traffic => return traffic::table(&self.set, device),
             Work::Step { shape, reasoning, defaults, steps } => {
                 let phase = if *reasoning { Phase::Joint } else { Phase::Template };
-                let World { config, model, examples } = World::new(*shape, 10, *defaults, &self.set)?;
                 let steps = steps.unwrap_or(if matches!(shape, Shape::Small) { 30 } else { 6 }) as usize;
-                let mut trainer = PhaseTrainer::new(&model, &Weights::new(), &config.train, phase, 0..steps, device);
-                let spec = model.spec().clone();
-                drop(model);
-                median(steps, |step| {
-                    trainer.step(step, TrainingBatch::new(&examples, &[], &spec, &config.train, phase, step)?);
-                    trainer.take_losses();
-                    Ok(())
-                })
+                World::new(*shape, 10, *defaults, &self.set)?.step_seconds(phase, steps, device)
             }
-            Work::Decode { shape } => {
-                let World { config, model, examples } = World::new(*shape, 32, false, &self.set)?;
-                let decoder = Decoder::new(&model, device);
-                drop(model);
-                let images = Vec::from_iter(examples.iter().map(|example| &example.image));
-                let seconds = median(4, |_| {
-                    decoder.caption(&images, &config.reason, &config.decode, f32::INFINITY)?;
-                    Ok(())
-                });
-                Ok(seconds? / images.len() as f64)
-            }
+            Work::Decode { shape } => World::new(*shape, 32, false, &self.set)?.caption_seconds(4, device),
             Work::Caption { out } => self.caption_seconds(out, device),
             Work::Extract { photos } => {
                 let Config { features, fetch, .. } = Config::overridden(&self.set)?;

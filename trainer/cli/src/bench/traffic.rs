@@ -24,7 +24,7 @@ pub(super) fn table(overrides: &[String], device: &OpenDevice) -> Result<String>
         for (name, phase) in [("A template step", Phase::Template), ("A reasoning step", Phase::Reasoning)] {
             let mut trainer = PhaseTrainer::new(&model, &Weights::new(), &config.train, phase, 0..2, device);
             let traffic = count(device, |step| {
-                trainer.step(step, TrainingBatch::new(&examples, &[], model.spec(), &config.train, phase, step)?);
+                trainer.step(step, vec![TrainingBatch::new(&examples, &[], model.spec(), &config.train, phase, step)?]);
                 Ok(())
             })?;
             rows.push((name, triplets, traffic, 1));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 use mcnoc_compute::OpenDevice;
-use mcnoc_model::{Decoder, Phase, PhaseTrainer, TrainingBatch, Weights};
+use mcnoc_model::Phase;
 use mcnoc_runner::{Run, Scale};
 use mcnoc_schemas::{Config, ImageId, Split};
 use mcnoc_schemas::config::FetchSettings;
@@ -50,7 +50,7 @@ pub(crate) fn estimate(run: &Run, scale: &Scale, device: &OpenDevice) -> Result<
         &[("template", Phase::Template), ("train", Phase::Reasoning)]
     };
     for &(stage, phase) in phases {
-        rows.push((stage, phase.steps(train, steps_an_epoch), "steps", step_seconds(&world, phase, device)?));
+        rows.push((stage, phase.steps(train, steps_an_epoch), "steps", world.step_seconds(phase, RUNS, device)?));
     }
     uncounted.extend((train.critic_epochs > 0).then_some("self-critical training"));
     drop(world);
@@ -58,7 +58,9 @@ pub(crate) fn estimate(run: &Run, scale: &Scale, device: &OpenDevice) -> Result<
     config.model.max_words = config.model.max_words.min(CAPTION_WORDS);
     let images = if device.description().is_some() { config.decode.batch_images } else { CPU_IMAGES };
     let counts = Split::ALL.iter().zip(scale.images).filter(|(split, _)| default_splits(run).contains(split));
-    let seconds = caption_seconds(&World::of(config, Sizes { images, ..sizes })?, device)?;
+    let mut world = World::of(config, Sizes { images, ..sizes })?;
+    world.config.decode.method = world.model.spec().usual_method();
+    let seconds = world.caption_seconds(2, device)?;
     rows.push(("evaluate", counts.map(|(_, count)| count).sum(), "images", seconds));
 
     let time = |seconds: f64| HumanDuration(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
@@ -92,28 +94,6 @@ fn photo_seconds(config: &Config, device: &OpenDevice) -> Option<f64> {
         Ok(())
     });
     Some(seconds.ok()? / extractor.batch_size() as f64)
-}
-
-fn step_seconds(World { config, model, examples }: &World, phase: Phase, device: &OpenDevice) -> Result<f64> {
-    let mut trainer = PhaseTrainer::new(model, &Weights::new(), &config.train, phase, 0..RUNS, device);
-    let parts = config.accumulation.parts;
-    median(RUNS, |step| {
-        trainer.step_in_parts(
-            step,
-            TrainingBatch::in_parts(examples, &[], model.spec(), &config.train, phase, step, parts)?,
-        );
-        trainer.take_losses();
-        Ok(())
-    })
-}
-
-fn caption_seconds(World { config, model, examples }: &World, device: &OpenDevice) -> Result<f64> {
-    let decoder = Decoder::new(model, device);
-    let images = Vec::from_iter(examples.iter().map(|example| &example.image));
-    let mut settings = config.decode.clone();
-    settings.method = model.spec().usual_method();
-    let seconds = median(2, |_| Ok(decoder.caption(&images, &config.reason, &settings, f32::INFINITY).map(drop)?));
-    Ok(seconds? / images.len() as f64)
 }
 
 /// The most memory that this process has had, where the system says.

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::path::Path;
 
+use mcnoc_captioner::{Belief, ModelIdentity, PhotoCaption, Region};
 use mcnoc_model::{Captioned, Finalist, Grounds, Trace};
 use mcnoc_schemas::Corners;
-use mcnoc_train::{Belief, ModelIdentity, PhotoCaption, Region};
 use serde::Serialize;
 
 /// The regions shown: the surest few, and none that the detector doubts more than this.

@@ -9,9 +9,10 @@ mod stream;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use mcnoc_captioner::{CAPTION_SETTINGS, CaptionError, CaptionOptions, Captioner, Photo};
 use mcnoc_schemas::Error;
 use mcnoc_schemas::io::{FoundPhotos, output};
-use mcnoc_train::{CAPTION_SETTINGS, CaptionError, CaptionOptions, Captioner, Photo, UserObject};
+use mcnoc_schemas::table::UserObject;
 use tracing::error;
 
 use crate::model_flags::{ModelFlags, unwrapped};

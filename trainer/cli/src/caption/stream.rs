@@ -4,9 +4,9 @@ use std::io;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use mcnoc_captioner::Photo;
 use mcnoc_schemas::Error;
 use mcnoc_schemas::io::{input, output};
-use mcnoc_train::Photo;
 use tracing::info;
 
 use super::{Request, Session};

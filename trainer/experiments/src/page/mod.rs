@@ -7,12 +7,13 @@ mod provenance;
 use std::path::Path;
 
 use anyhow::Result;
+use mcnoc_captioner::read_checkpoint;
 use mcnoc_model::Phase;
 use mcnoc_runner::Run;
 use mcnoc_schemas::{Layout, Split};
 use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::table::{ManualEntry, self};
-use mcnoc_train::{LoggedStep, read_checkpoint};
+use mcnoc_train::LoggedStep;
 use serde::Serialize;
 
 use gallery::Group;

@@ -13,13 +13,12 @@ use mcnoc_schemas::{Config, Error, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use file::Storage;
+use crate::model::Model;
+use crate::spec::{ModelSpec, Pretrained};
+use crate::weights::Weights;
 use file::{Contents, TensorFile};
 
-use crate::model::Model;
-use crate::pretrained::Pretrained;
-use crate::spec::ModelSpec;
-use crate::weights::Weights;
+pub use file::Storage;
 
 /// A model, and whatever its trainer stored with it.
 pub struct Checkpoint {

@@ -2,29 +2,16 @@
 
 use std::sync::Arc;
 
+use mcnoc_compute::{Cpu, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_compute::host::to_host;
 use mcnoc_compute::kernels::crf::Potentials;
-use mcnoc_compute::{Cpu, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
-use mcnoc_schemas::table::ImageFeatures;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use super::beam::{Beam, Found, Search};
-use super::draft::{Captioned, Draft};
-use super::methods::{self, DecodingMethod, Plan, Template};
-use super::misnames::barred_tokens;
-use super::mixture::{self, Component};
-use super::names::Names;
-use super::network::{self, EncodedBatch, Network};
-use super::objects::{NovelObject, Reasoned, Selector};
-use super::photo_match::PhotoMatch;
-use super::sampling::Sampler;
-use super::scorer::TemplateScorer;
-use super::trace::{Trace, grounds};
-use crate::cue::Cue;
+use crate::generator::sampling::Sampler;
 use crate::model::Model;
 use crate::nodes::Nodes;
 use crate::position::WordSteps;
@@ -32,10 +19,28 @@ use crate::reasoner::geometry::Pairs;
 use crate::reasoner::labels::Labels;
 use crate::spec::{ImageError, ModelSpec};
 use crate::text::{Caption, PackedCaptions, Prompt, kind};
+use super::beam::{Beam, Found, Search};
+use super::draft::{Captioned, Draft};
+use super::methods::{DecodingMethod, Plan, Template, self};
+use super::misnames::barred_tokens;
+use super::mixture::{Component, self};
+use super::network::{EncodedBatch, Network, self};
+use super::novel_names::NovelNames;
+use super::objects::{NovelObject, Reasoned, Selector};
+use super::scorer::TemplateScorer;
+use super::second_opinion::Scene;
+use super::trace::{Trace, grounds};
 
-/// A language model names a second or a third object only at this multiple of the threshold. Such objects are mostly
-/// false, and each one that is forced into a sentence strains it.
-const FURTHER_OBJECT_FACTOR: f32 = 2.0;
+/// One image's caption, and what led to it.
+#[derive(Clone, Debug)]
+pub struct Decoded {
+    /// The caption, its template and its novel objects.
+    pub captioned: Captioned,
+    /// What the CRF made of the image.
+    pub reasoned: Reasoned,
+    /// The evidence, the cue and the choice among candidates.
+    pub trace: Trace,
+}
 
 /// A trained model on a device. Its settings may differ from call to call, and must pass `Config::validate`.
 pub struct Decoder {
@@ -63,38 +68,27 @@ impl Decoder {
         Self { spec: model.spec.clone(), network: network::upload::<B>(model, device), labels }
     }
 
-    /// That of its model.
+    /// The spec of its model.
     pub fn spec(&self) -> &ModelSpec {
         &self.spec
     }
 
     /// Runs the CRF alone.
-    pub fn reason(&self, images: &[&ImageFeatures], settings: &ReasonSettings) -> Result<Vec<Reasoned>, ImageError> {
-        self.reason_matched(images, &[], settings)
+    pub fn reason<'a>(&self, scenes: &[impl Into<Scene<'a>> + Copy], settings: &ReasonSettings) -> Result<Vec<Reasoned>, ImageError> {
+        let scenes = Vec::from_iter(scenes.iter().map(|&scene| scene.into()));
+        Ok(self.nodes(&scenes)?.map_or_else(Vec::new, |nodes| self.run_crf(&scenes, nodes, settings).0))
     }
 
-    /// The same, with a second opinion on each image that `matches` has one for, in their order.
-    pub fn reason_matched(
-        &self,
-        images: &[&ImageFeatures],
-        matches: &[&dyn PhotoMatch],
-        settings: &ReasonSettings,
-    ) -> Result<Vec<Reasoned>, ImageError> {
-        self.spec.stats.check_all(images)?;
-        if images.is_empty() {
-            return Ok(Vec::new());
-        }
-        Ok(self.run_crf(images, Nodes::new(images, &self.spec), matches, settings).0)
+    /// Checks the features of `scenes`, and gives their nodes if there are any.
+    fn nodes(&self, scenes: &[Scene]) -> Result<Option<Nodes>, ImageError> {
+        let images = Vec::from_iter(scenes.iter().map(|scene| scene.image));
+        self.spec.stats.check_all(&images)?;
+        Ok((!images.is_empty()).then(|| Nodes::new(&images, &self.spec)))
     }
 
-    /// It gives each node's novelty too.
-    fn run_crf(
-        &self,
-        images: &[&ImageFeatures],
-        nodes: Nodes,
-        matches: &[&dyn PhotoMatch],
-        settings: &ReasonSettings,
-    ) -> (Vec<Reasoned>, Vec<f32>) {
+    /// What the CRF makes of each scene, and the novelty of each node.
+    fn run_crf(&self, scenes: &[Scene], nodes: Nodes, settings: &ReasonSettings) -> (Vec<Reasoned>, Vec<f32>) {
+        let images = &Vec::from_iter(scenes.iter().map(|scene| scene.image));
         let host = &Default::default();
         let unary = self.network.reasoner().unary(&nodes.upload(host), &self.labels);
         let pairwise = to_host(self.network.reasoner().pairwise(&Pairs::new(images).upload(host)));
@@ -105,92 +99,52 @@ impl Decoder {
         let selector = Selector::new(&self.spec, settings);
         selector.calibrate(images, &mut potentials);
         let fields = self.network.mean_field(&potentials, settings);
-        (selector.reason(images, &potentials, &fields, matches), novelty)
+        (selector.reason(scenes, &potentials, &fields), novelty)
     }
 
-    /// Captions `images`, and names each one's novel objects that score `threshold` or more. The method must pass
+    /// Captions `scenes`, and names each one's novel objects that score `threshold` or more. The method must pass
     /// [`ModelSpec::check_method`].
-    pub fn caption(
+    pub fn caption<'a>(
         &self,
-        images: &[&ImageFeatures],
+        scenes: &[impl Into<Scene<'a>> + Copy],
         reason: &ReasonSettings,
         settings: &DecodeSettings,
         threshold: f32,
-    ) -> Result<Vec<(Captioned, Reasoned)>, ImageError> {
-        self.check_method(images, settings)?;
-        let decoded = self.caption_unchecked(images, &[], reason, settings, threshold)?;
-        Ok(decoded.into_iter().map(|(captioned, reasoned, _)| (captioned, reasoned)).collect())
-    }
-
-    /// The same, with a second opinion on each image that `matches` has one for, and with what led to each caption.
-    pub fn caption_matched(
-        &self,
-        images: &[&ImageFeatures],
-        matches: &[&dyn PhotoMatch],
-        reason: &ReasonSettings,
-        settings: &DecodeSettings,
-        threshold: f32,
-    ) -> Result<Vec<(Captioned, Reasoned, Trace)>, ImageError> {
-        self.check_method(images, settings)?;
-        let mut decoded = self.caption_unchecked(images, matches, reason, settings, threshold)?;
-        for (index, (_, reasoned, trace)) in decoded.iter_mut().enumerate() {
-            let objects = with_thresholds(&self.spec, reasoned, threshold);
-            trace.grounds = grounds(&self.spec, images[index], reasoned, objects, matches.get(index).copied());
-        }
-        Ok(decoded)
-    }
-
-    fn check_method(&self, images: &[&ImageFeatures], settings: &DecodeSettings) -> Result<(), ImageError> {
-        match (self.spec.check_method(settings.method), images.first()) {
-            (Err(error), Some(first)) => Err(ImageError { image_id: first.image_id, problem: error.to_string() }),
-            _ => Ok(()),
-        }
-    }
-
-    /// The same by any method, and without the objects' grounds.
-    pub(crate) fn caption_unchecked(
-        &self,
-        images: &[&ImageFeatures],
-        matches: &[&dyn PhotoMatch],
-        reason: &ReasonSettings,
-        settings: &DecodeSettings,
-        threshold: f32,
-    ) -> Result<Vec<(Captioned, Reasoned, Trace)>, ImageError> {
+    ) -> Result<Vec<Decoded>, ImageError> {
         let spec = &*self.spec;
-        spec.stats.check_all(images)?;
-        if images.is_empty() {
-            return Ok(Vec::new());
-        }
-        let nodes = Nodes::new(images, spec);
-        let (reasoned, novelty) = self.run_crf(images, nodes.clone(), matches, reason);
+        let scenes = &Vec::from_iter(scenes.iter().map(|&scene| scene.into()));
+        let Some(nodes) = self.nodes(scenes)? else { return Ok(Vec::new()) };
+        let refuse = |error: mcnoc_schemas::Error| ImageError { image_id: scenes[0].image.image_id, problem: error.to_string() };
+        spec.check_method(settings.method).map_err(refuse)?;
+        let (reasoned, novelty) = self.run_crf(scenes, nodes.clone(), reason);
         let encoded = self.network.encode(nodes, novelty);
         let method = methods::named(settings.method);
-        let names = Names::new(spec, settings.donors);
+        let names = NovelNames::new(spec, settings.donors);
         let kinds = kind::of_each(&*spec.tokeniser);
-        let mut batch = Decoding { spec, settings, method, encoded: &*encoded, matches, names, kinds };
+        let mut batch = Decoding { spec, settings, method, encoded: &*encoded, names, kinds };
 
         let templates =
-            batch.search((0..images.len()).map(|image| (Prompt::uncued(image), Search::default())).collect());
+            batch.search((0..scenes.len()).map(|image| (Prompt::uncued(image), Search::default())).collect());
         let positions = batch.positions(&templates);
         let mut drafts = Vec::new();
         for (index, (templates, positions)) in templates.into_iter().zip(positions).enumerate() {
-            drafts.push(batch.draft(index, images[index], &reasoned[index], threshold, templates, &positions));
+            drafts.push(batch.draft(index, scenes[index], &reasoned[index], threshold, templates, &positions));
         }
         batch.name_objects(&mut drafts);
         batch.sample(&mut drafts);
         let names = &batch.names;
-        let finish = |(index, draft): (usize, &Draft)| draft.finish(names, spec, method, matches.get(index).copied());
-        // A matcher reads captions on the device.
-        let captions: Vec<(Captioned, Trace)> = if matches.is_empty() || self.network.is_on_the_host() {
-            drafts.par_iter().enumerate().map(finish).collect()
-        } else {
-            drafts.iter().enumerate().map(finish).collect()
+        let finish = |(draft, scene): (&Draft, &Scene)| {
+            let (captioned, trace) = draft.finish(names, spec, method, scene.opinion);
+            let objects = with_thresholds(spec, draft.reasoned, threshold);
+            (captioned, Trace { grounds: grounds(spec, scene.image, draft.reasoned, objects, scene.opinion), ..trace })
         };
-        Ok(captions
-            .into_iter()
-            .zip(reasoned)
-            .map(|((captioned, trace), reasoned)| (captioned, reasoned, trace))
-            .collect())
+        // A second opinion reads captions on the device.
+        let captions: Vec<_> = if self.network.is_on_the_host() || scenes.iter().all(|scene| scene.opinion.is_none()) {
+            drafts.par_iter().zip(scenes).map(finish).collect()
+        } else {
+            drafts.iter().zip(scenes).map(finish).collect()
+        };
+        Ok(captions.into_iter().zip(reasoned).map(|((captioned, trace), reasoned)| Decoded { captioned, reasoned, trace }).collect())
     }
 }
 
@@ -200,9 +154,9 @@ fn with_thresholds<'a>(
     reasoned: &'a Reasoned,
     usual: f32,
 ) -> impl Iterator<Item = (&'a NovelObject, f32)> {
-    let is_wary = spec.subwords.is_some() && spec.roles.wanted.is_empty();
+    let factor = if spec.roles.wanted.is_empty() { spec.conventions().policy().further_object_factor } else { 1.0 };
     reasoned.objects.iter().enumerate().map(move |(rank, object)| {
-        let usual = if is_wary && rank > 0 { FURTHER_OBJECT_FACTOR * usual } else { usual };
+        let usual = if rank > 0 { factor * usual } else { usual };
         (object, spec.roles.added(object.class).and_then(|added| added.threshold).unwrap_or(usual))
     })
 }
@@ -213,8 +167,7 @@ struct Decoding<'a> {
     settings: &'a DecodeSettings,
     method: &'static dyn DecodingMethod,
     encoded: &'a dyn EncodedBatch,
-    matches: &'a [&'a dyn PhotoMatch],
-    names: Names<'a>,
+    names: NovelNames<'a>,
     /// Of each token.
     kinds: Vec<u32>,
 }
@@ -262,7 +215,7 @@ impl Decoding<'_> {
     fn draft<'b>(
         &mut self,
         index: usize,
-        image: &'b ImageFeatures,
+        Scene { image, opinion }: Scene<'b>,
         reasoned: &'b Reasoned,
         threshold: f32,
         templates: Vec<Found>,
@@ -270,8 +223,8 @@ impl Decoding<'_> {
     ) -> Draft<'b> {
         let tokens = templates.first().map_or(&[][..], |found| &found.tokens);
         let said = self.spec.classes().mentions(&self.names.spell(tokens).words);
-        // A language model may write any name, so only a constraint keeps one that its template has.
-        let is_written_anew = self.spec.subwords.is_some() && !self.method.needs_positions();
+        let policy = self.spec.conventions().policy();
+        let is_written_anew = policy.keeps_named_objects && !self.method.needs_positions();
         let is_missing =
             |object: &&NovelObject| is_written_anew || said.iter().all(|(class, _)| *class != object.class);
         let passing =
@@ -285,18 +238,17 @@ impl Decoding<'_> {
             self.method.plan(&objects, &template, &mut self.names, self.settings)
         };
         let spec = self.spec;
-        let barred = if spec.architecture.names_take_place {
+        let barred = if spec.architecture.names_take_place && policy.bars_misnames {
             barred_tokens(spec, image, reasoned, &objects)
         } else {
             Vec::new()
         };
-        let view = self.matches.get(index).copied();
         let known = if self.method.needs_cues() {
-            mixture::known_objects(spec, image, reasoned, &objects, view)
+            mixture::known_objects(spec, image, reasoned, &objects, opinion)
         } else {
             Vec::new()
         };
-        let cue = plan.forms.is_cued.then(|| Cue::of_classes(spec, image, &mixture::searched_with(&objects, &known)));
+        let cue = plan.forms.is_cued.then(|| spec.conventions().cue(spec, image, &mixture::searched_with(&objects, &known)));
         let prompt = Prompt { image: index, cue };
         Draft {
             image,
@@ -336,18 +288,17 @@ impl Decoding<'_> {
         let mut forms = Vec::new();
         let mut rngs = Vec::new();
         for (index, draft) in drafts.iter().enumerate() {
-            let components = match spec.subwords {
-                Some(_) if spec.takes_cues() && self.method.needs_cues() => {
-                    let cued = if draft.plan.forms.is_cued { &draft.objects[..] } else { &[] };
-                    mixture::draw_sets(&Vec::from_iter(cued.iter().map(|object| object.class)), &draft.known, settings)
-                }
-                _ => mixture::divide(!draft.objects.is_empty(), &draft.known, settings),
+            let components = if spec.conventions().policy().cues_sets && spec.takes_cues() && self.method.needs_cues() {
+                let cued = if draft.plan.forms.is_cued { &draft.objects[..] } else { &[] };
+                mixture::draw_sets(&Vec::from_iter(cued.iter().map(|object| object.class)), &draft.known, settings)
+            } else {
+                mixture::divide(!draft.objects.is_empty(), &draft.known, settings)
             };
             for (number, (component, count)) in (0..).zip(components) {
                 // An image's draws depend on no other image. Sets have few samples each, which must not be alike.
                 rngs.push(ChaCha8Rng::seed_from_u64(if matches!(component, Component::Set(_)) { number } else { 0 }));
                 let cue =
-                    |classes: &[ClassId]| (!classes.is_empty()).then(|| Cue::of_classes(spec, draft.image, classes));
+                    |classes: &[ClassId]| (!classes.is_empty()).then(|| spec.conventions().cue(spec, draft.image, classes));
                 let (cue, own_forms) = match component {
                     Component::Novel => (draft.prompt.cue.clone(), draft.plan.forms.by_object[0].clone()),
                     Component::Known(class) => (cue(&[class]), self.names.copied(class)),

@@ -1,22 +1,23 @@
 //! One image's candidate captions, and the choice among them.
 
-use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, ImageId};
+use mcnoc_schemas::table::ImageFeatures;
 use serde::{Deserialize, Serialize};
 
+use crate::cue::cued_triplet;
+use crate::generator::sampling::Sample;
+use crate::spec::ModelSpec;
+use crate::text::{Prompt, TokenId, agreement};
+use crate::tuning::SHORTLIST;
+use crate::text::colours::claims_colour;
 use super::beam::Found;
-use super::mbr::{self, Candidate};
+use super::mbr::{Candidate, self};
 use super::methods::{DecodingMethod, Plan};
 use super::mixture::searched_with;
-use super::names::{Names, Spelled, sentence};
+use super::novel_names::{NovelNames, Spelled, sentence};
 use super::objects::{NovelObject, Reasoned};
-use super::photo_match::{PhotoMatch, shortlist, trimmed};
-use super::sampling::Sample;
+use super::second_opinion::SecondOpinion;
 use super::trace::{Finalist, KnownObject, Trace};
-use crate::cue::cued_triplet;
-use crate::spec::ModelSpec;
-use crate::text::colours::claims_colour;
-use crate::text::{Prompt, TokenId, agreement};
 
 /// A caption, and how it came about.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -57,12 +58,13 @@ pub(super) struct Draft<'a> {
 impl Draft<'_> {
     pub(super) fn finish(
         &self,
-        names: &Names,
+        names: &NovelNames,
         spec: &ModelSpec,
         method: &dyn DecodingMethod,
-        view: Option<&dyn PhotoMatch>,
+        opinion: Option<&dyn SecondOpinion>,
     ) -> (Captioned, Trace) {
         let places = |rank: usize, tokens: &[TokenId]| self.plan.forms.places(rank, tokens, &*spec.tokeniser);
+        let policy = spec.conventions().policy();
         let ranks = 0..self.objects.len();
         // A sample may be the caption too, if the method could have written it and it was not cut short.
         let is_candidate = |tokens: &[TokenId]| {
@@ -79,7 +81,7 @@ impl Draft<'_> {
         });
         let mut candidates =
             Vec::from_iter(searched.chain(sampled).map(|(tokens, fluency)| (tokens, names.spell(tokens), fluency)));
-        if spec.architecture.names_take_place {
+        if spec.architecture.names_take_place && policy.mends_agreement {
             for name in self.objects.iter().flat_map(|object| &spec.classes()[object.class].spoken) {
                 for (_, spelled, _) in &mut candidates {
                     spelled.number_agrees &= agreement::mend(&mut spelled.words, name);
@@ -87,10 +89,10 @@ impl Draft<'_> {
             }
         }
         let is_sound = |(tokens, spelled, _): &(&[TokenId], Spelled, f32)| {
-            spelled.number_agrees && ranks.clone().all(|rank| places(rank, tokens).len() <= 1)
+            spelled.number_agrees && (!policy.names_objects_once || ranks.clone().all(|rank| places(rank, tokens).len() <= 1))
         };
         prefer(&mut candidates, is_sound);
-        if spec.subwords.is_some() && !self.objects.is_empty() {
+        if policy.avoids_colours && !self.objects.is_empty() {
             prefer(&mut candidates, |(_, spelled, _)| !claims_colour(&spelled.words, spec.classes()));
         }
 
@@ -99,12 +101,17 @@ impl Draft<'_> {
         let texts = Vec::from_iter(
             candidates.iter().map(|(_, spelled, fluency)| Candidate { words: &spelled.words, fluency: *fluency }),
         );
-        let fluency_weight = if spec.subwords.is_some() { mbr::FLUENCY_WEIGHT } else { 0.0 };
-        let utilities = mbr::utilities(&texts, fluency_weight, &samples, &spec.stats.ngrams);
+        let utilities = mbr::utilities(&texts, policy.fluency_weight, &samples, &spec.stats.ngrams);
         let novel = Vec::from_iter(self.objects.iter().map(|object| object.class));
-        let finalists = shortlist(&texts, &utilities, view);
-        let chosen = finalists.first().map(|&(index, logit)| match view.zip(logit) {
-            Some((view, logit)) => (index, trimmed(texts[index].words, logit, &novel, spec.classes(), view)),
+        let shortlist = mbr::shortlist(&texts, &utilities, SHORTLIST);
+        let judged = Vec::from_iter(shortlist.iter().map(|&index| (texts[index].words, utilities[index])));
+        let finalists: Vec<(usize, Option<f32>)> = match opinion.and_then(|opinion| opinion.rank(&judged)) {
+            Some(ranking) => ranking.into_iter().map(|(place, logit)| (shortlist[place], Some(logit))).collect(),
+            None => shortlist.iter().map(|&index| (index, None)).collect(),
+        };
+        let trimmer = opinion.filter(|_| policy.trims_after_object);
+        let chosen = finalists.first().map(|&(index, logit)| match trimmer.zip(logit) {
+            Some((opinion, logit)) => (index, opinion.trimmed(texts[index].words, logit, &novel, spec.classes())),
             None => (index, texts[index].words),
         });
         let finalist = |&(index, logit): &(usize, Option<f32>)| Finalist {

@@ -6,10 +6,6 @@ use std::collections::HashMap;
 
 use mcnoc_metrics::{CiderPool, CiderVector, DocumentFrequencies};
 
-/// A language model's fluency weight. CIDEr-D rewards likely phrases in any order, so alone it would choose
-/// "two men in a trombone" as readily as a sound sentence.
-pub(super) const FLUENCY_WEIGHT: f64 = 0.4;
-
 pub(super) struct Candidate<'a> {
     pub(super) words: &'a [String],
     /// Its log-probability over its length.
@@ -43,10 +39,21 @@ pub(super) fn utilities<'a>(
 }
 
 /// The candidates' indices, the best first. The earlier one wins a tie.
-pub(super) fn ranking(utilities: &[f64]) -> Vec<usize> {
+fn ranking(utilities: &[f64]) -> Vec<usize> {
     let mut indices = Vec::from_iter(0..utilities.len());
     indices.sort_by(|&a, &b| utilities[b].total_cmp(&utilities[a]));
     indices
+}
+
+/// The indices of the `count` best candidates that differ from each other, the best first.
+pub(super) fn shortlist(candidates: &[Candidate], utilities: &[f64], count: usize) -> Vec<usize> {
+    let mut shortlist = Vec::<usize>::new();
+    for index in ranking(utilities) {
+        if shortlist.len() < count && shortlist.iter().all(|&other| candidates[other].words != candidates[index].words) {
+            shortlist.push(index);
+        }
+    }
+    shortlist
 }
 
 #[cfg(test)]
@@ -69,11 +76,18 @@ mod tests {
     }
 
     #[test]
+    fn a_shortlist_has_no_caption_twice() {
+        let texts = ["a hen", "a hen", "a cow", "a fox"].map(tokenise);
+        let candidates = texts.each_ref().map(|words| Candidate { words, fluency: 0.0 });
+        assert_eq!(shortlist(&candidates, &[1.0, 1.0, 0.1, 0.9], 2), [0, 3]);
+    }
+
+    #[test]
     fn a_fluent_caption_beats_one_that_only_overlaps_more() {
         let samples = ["a hen in a barn", "a cow in a barn", "a hen on a wall"].map(|text| (tokenise(text), 1));
         let [jumbled, sound] = ["a hen in a barn a wall", "a hen in the barn"].map(tokenise);
         let candidates = [Candidate { words: &jumbled, fluency: -4.0 }, Candidate { words: &sound, fluency: -1.0 }];
         let chosen = |weight| choose(&candidates, weight, &samples);
-        assert_eq!([chosen(0.0), chosen(FLUENCY_WEIGHT)], [0, 1]);
+        assert_eq!([chosen(0.0), chosen(0.4)], [0, 1]);
     }
 }

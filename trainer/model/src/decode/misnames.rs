@@ -5,17 +5,11 @@ use mcnoc_language::tokenise;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 
-use super::objects::{NovelObject, Reasoned};
 use crate::nodes::confidence;
 use crate::spec::ModelSpec;
 use crate::text::TokenId;
-
-/// A region may be mistaken for this many of its likeliest known classes.
-const RIVALS: usize = 3;
-/// A class is there in its own right if it is the likeliest of another region, with this share of the object's score.
-const ELSEWHERE: f32 = 0.5;
-/// A class that more of the captions name is never barred: a region of a dress is mostly of a woman too.
-const MOST_BARRED_SHARE: f64 = 0.05;
+use crate::tuning::{ELSEWHERE_SCORE_SHARE, MOST_BARRED_SHARE, MOST_MISNAMES};
+use super::objects::{NovelObject, Reasoned};
 
 /// The words of one token that may not be said beside `objects`.
 pub(crate) fn barred_tokens(
@@ -46,10 +40,10 @@ fn misnames(spec: &ModelSpec, image: &ImageFeatures, reasoned: &Reasoned, object
     let mut rivals =
         Vec::from_iter(classes.ids().filter(|&class| spec.is_known(class) && !classes[class].spoken.is_empty()));
     rivals.sort_by(|a, b| beliefs[b.0].total_cmp(&beliefs[a.0]));
-    rivals.truncate(RIVALS);
+    rivals.truncate(MOST_MISNAMES);
     rivals.extend(classes.lineage(object.class).skip(1));
 
-    let least_score = ELSEWHERE * confidence(image, 1 + region);
+    let least_score = ELSEWHERE_SCORE_SHARE * confidence(image, 1 + region);
     let others = (0..image.boxes.len()).filter(|&other| other != region && confidence(image, 1 + other) >= least_score);
     let likeliest =
         |other: usize| classes.ids().max_by(|a, b| reasoned.after[other][a.0].total_cmp(&reasoned.after[other][b.0]));

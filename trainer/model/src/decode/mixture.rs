@@ -12,18 +12,11 @@ use mcnoc_schemas::table::ImageFeatures;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::objects::{NovelObject, Reasoned};
-use super::photo_match::{PhotoMatch, matched_chances};
-use crate::cue::MOST_CUED;
-use crate::mentions::Evidence;
 use crate::nodes::confidence;
 use crate::spec::ModelSpec;
-
-const MOST_KNOWN: usize = 3;
-/// Known classes that together score this little get half of their share.
-const DOUBTFUL: f32 = 0.03;
-/// A known class that scores this much is in the cue of the search.
-const SURE: f32 = 0.4;
+use crate::tuning::{MIN_CUE_SCORE, MOST_CUED, MOST_KNOWN, UNCUED_SCORE};
+use super::objects::{NovelObject, Reasoned};
+use super::second_opinion::{SecondOpinion, matched_chances};
 
 /// What a sample is conditioned on.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +36,7 @@ pub(super) fn known_objects(
     image: &ImageFeatures,
     reasoned: &Reasoned,
     novel: &[&NovelObject],
-    view: Option<&dyn PhotoMatch>,
+    opinion: Option<&dyn SecondOpinion>,
 ) -> Vec<(ClassId, f32)> {
     let can_be_cued =
         |&class: &ClassId| spec.takes_cues() && spec.is_known(class) && !spec.classes()[class].spoken.is_empty();
@@ -59,13 +52,12 @@ pub(super) fn known_objects(
         let best = reasoned.after.iter().enumerate().map(believed).fold(0.0, f32::max);
         (class, best * spec.stats.naming_rate(class))
     };
-    // A language model's cues are drawn by each object's own chance. UpDown's compete for their samples.
-    let learned = spec.mentions.as_ref().filter(|_| spec.subwords.is_some()).and_then(|mentions| {
-        Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &reasoned.before, &reasoned.after)?))
-    });
+    // The objects of a set are each drawn by their chance. Objects that are cued alone compete for their samples.
+    let policy = spec.conventions().policy();
+    let learned = policy.cues_sets.then(|| spec.mention_evidence(image, &reasoned.before, &reasoned.after)).flatten();
+    let opinion = opinion.filter(|_| policy.matcher_adds_known_objects);
     let matched =
-        learned.as_ref().and_then(|(mentions, evidence)| matched_chances(spec.classes(), mentions, evidence, view?));
-    // A matcher may add a known object but removes none, since it overlooks whatever is not the subject.
+        learned.as_ref().and_then(|(mentions, evidence)| matched_chances(spec.classes(), mentions, evidence, opinion?));
     let as_matched = |class: ClassId| matched.as_ref().map_or(0.0, |chances| chances[class.0]);
     let chance = |class: ClassId| match &learned {
         Some((mentions, evidence)) => (class, mentions.chance(evidence, class).max(as_matched(class))),
@@ -87,7 +79,7 @@ pub(super) fn known_objects(
 
 /// The cue of a search: the novel objects, and any known ones that most captions would name.
 pub(super) fn searched_with(novel: &[&NovelObject], known: &[(ClassId, f32)]) -> Vec<ClassId> {
-    let sure = known.iter().filter(|(_, score)| *score >= SURE).map(|&(class, _)| class);
+    let sure = known.iter().filter(|(_, score)| *score >= MIN_CUE_SCORE).map(|&(class, _)| class);
     novel.iter().map(|object| object.class).chain(sure.take(MOST_CUED.saturating_sub(novel.len()))).collect()
 }
 
@@ -117,7 +109,7 @@ pub(super) fn draw_sets(
 pub(super) fn divide(has_novel: bool, known: &[(ClassId, f32)], settings: &DecodeSettings) -> Vec<(Component, usize)> {
     let novel = if has_novel { (settings.samples as f64 * settings.novel_share) as usize } else { 0 };
     let for_known = (settings.samples - novel) as f32 * settings.known_share as f32;
-    let total = DOUBTFUL + known.iter().map(|(_, score)| score).sum::<f32>();
+    let total = UNCUED_SCORE + known.iter().map(|(_, score)| score).sum::<f32>();
     let mut components = vec![(Component::Novel, novel)];
     components
         .extend(known.iter().map(|&(class, score)| (Component::Known(class), (for_known * score / total) as usize)));

@@ -7,19 +7,19 @@ mod mbr;
 mod methods;
 mod misnames;
 mod mixture;
-mod names;
+mod novel_names;
 mod network;
 mod objects;
-mod photo_match;
+mod second_opinion;
 mod rehearsal;
-pub(crate) mod sampling;
 mod scorer;
 mod trace;
 
-pub use decoder::Decoder;
+pub use decoder::{Decoded, Decoder};
+pub use novel_names::sentence;
 pub use draft::Captioned;
 #[cfg(test)]
 pub(crate) use misnames::barred_tokens;
 pub use objects::{NovelObject, Reasoned, Support};
-pub use photo_match::PhotoMatch;
+pub use second_opinion::{Scene, SecondOpinion};
 pub use trace::{Finalist, Grounds, KnownObject, Trace};

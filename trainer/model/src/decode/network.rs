@@ -6,13 +6,12 @@ use mcnoc_compute::kernels::crf::{Crf, Potentials};
 use mcnoc_compute::{Cpu, Kernels, MatmulPrecision};
 use mcnoc_schemas::config::ReasonSettings;
 
-use crate::dropout::Dropout;
-use crate::generator::{Encoded, Gpt2, LanguageModel, NovelToken, TemplateGenerator, UpDown};
+use crate::generator::{LanguageModel, NovelToken, Prefix, SceneReader, TemplateGenerator, with_generator};
 use crate::layers::Init;
 use crate::mcnoc::{McNoc, NewGenerator};
 use crate::model::Model;
 use crate::nodes::Nodes;
-use crate::position::WordSteps;
+use crate::position::{PositionAttention, WordSteps};
 use crate::reasoner::Reasoner;
 use crate::reasoner::marginals::fields;
 use crate::text::{PackedCaptions, Prompt};
@@ -34,45 +33,43 @@ pub(super) trait Network: Send + Sync {
 
 /// The generator and the position attention, for one batch of images.
 pub(super) trait EncodedBatch {
-    fn language_model(&self, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel>;
+    fn language_model(&self, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel + '_>;
 
     /// s_p of Eq. 9, as `[captions, words]`.
     fn positions(&self, captions: &PackedCaptions, words: &WordSteps) -> Vec<f32>;
 }
 
 pub(super) fn upload<B: Kernels>(model: &Model, device: &B::Device) -> Box<dyn Network> {
-    match model.spec.subwords {
-        Some(_) => Box::new(OnDevice::<B, _>::new(Gpt2::new, model, device)),
-        None => Box::new(OnDevice::<B, _>::new(UpDown::new, model, device)),
-    }
+    with_generator!(model.spec, new => Box::new(OnDevice::<B>::new(new, model, device)))
 }
 
-struct OnDevice<B: Kernels, G: TemplateGenerator<B>> {
-    network: McNoc<B, G>,
-    frozen: G::Frozen,
+struct OnDevice<B: Kernels> {
+    generator: Box<dyn SceneReader<B>>,
+    position: PositionAttention<B>,
     reasoner: Reasoner<Cpu>,
     crf: Box<dyn Crf<B>>,
     device: B::Device,
 }
 
-impl<B: Kernels, G: TemplateGenerator<B>> OnDevice<B, G> {
-    fn new(generator: NewGenerator<B, G>, model: &Model, device: &B::Device) -> Self
+impl<B: Kernels> OnDevice<B> {
+    fn new<G: TemplateGenerator<B>>(generator: impl NewGenerator<B, G>, model: &Model, device: &B::Device) -> Self
     where
         McNoc<B, G>: Module<B>,
     {
-        let network = model.upload(generator, MatmulPrecision::F32, device);
+        let McNoc { template, reasoning } = model.upload(generator, MatmulPrecision::F32, device);
+let frozen = template.load_frozen(device);
         let untrained = Reasoner::new(&model.spec, &mut Init::new(0, MatmulPrecision::F32, &Default::default()));
         Self {
-            frozen: network.template.freeze(),
-            reasoner: weights::write(untrained, &weights::read(&network.reasoning.crf)),
+            generator: template.into_decoder(frozen),
+position: reasoning.position,
+            reasoner: weights::write(untrained, &weights::read(&reasoning.crf)),
             crf: B::crf(model.spec.manual.links.clone(), device),
-            network,
             device: device.clone(),
         }
     }
 }
 
-impl<B: Kernels, G: TemplateGenerator<B>> Network for OnDevice<B, G> {
+impl<B: Kernels> Network for OnDevice<B> {
     fn is_on_the_host(&self) -> bool {
         B::IS_ON_THE_HOST
     }
@@ -88,28 +85,26 @@ impl<B: Kernels, G: TemplateGenerator<B>> Network for OnDevice<B, G> {
     fn encode(&self, nodes: Nodes, novelty: Vec<f32>) -> Box<dyn EncodedBatch + '_> {
         let nodes = nodes.upload(&self.device);
         Box::new(BatchOnDevice {
-            network: &self.network,
-            frozen: &self.frozen,
-            images: self.network.template.encode(&nodes, &mut Dropout::off()),
+            position: &self.position,
+            prefix: self.generator.read(&nodes),
             novelty: floats(novelty, nodes.real.dims(), &self.device),
         })
     }
 }
 
-struct BatchOnDevice<'a, B: Kernels, G: TemplateGenerator<B>> {
-    network: &'a McNoc<B, G>,
-    frozen: &'a G::Frozen,
-    images: Encoded<B, G::Context>,
+struct BatchOnDevice<'a, B: Kernels> {
+    position: &'a PositionAttention<B>,
+    prefix: Box<dyn Prefix<B> + 'a>,
     novelty: Tensor<B, 2>,
 }
 
-impl<B: Kernels, G: TemplateGenerator<B>> EncodedBatch for BatchOnDevice<'_, B, G> {
-    fn language_model(&self, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel> {
-        self.network.template.cached(self.frozen, &self.images, prompts, novel)
+impl<B: Kernels> EncodedBatch for BatchOnDevice<'_, B> {
+    fn language_model(&self, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel + '_> {
+        self.prefix.language_model(prompts, novel)
     }
 
     fn positions(&self, captions: &PackedCaptions, words: &WordSteps) -> Vec<f32> {
-        let hidden = self.network.template.teacher_force(&self.images, captions, &mut Dropout::off());
-        to_host(self.network.reasoning.position.forward(hidden, words, &self.images, self.novelty.clone()))
+        let hidden = self.prefix.hidden_states(captions);
+        to_host(self.position.forward(hidden, words, self.prefix.regions(), self.novelty.clone()))
     }
 }

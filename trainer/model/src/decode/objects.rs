@@ -1,28 +1,21 @@
 //! Runs the CRF on each image, and puts forward the novel objects that it believes in most.
 
 use mcnoc_compute::kernels::crf::{Graph, Link, Potentials};
+use mcnoc_schemas::{ClassId, ClassTable, Corners, RelationId};
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
-use mcnoc_schemas::{ClassId, ClassTable, Corners, RelationId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::photo_match::{PhotoMatch, matched_chances};
-use crate::cue::INSTANCE_SHARE;
 use crate::layers::IMPOSSIBLE;
-use crate::mentions::{Evidence, MentionModel, sigmoid};
-use crate::nodes::{self, confidence};
+use crate::mentions::{Evidence, sigmoid};
+use crate::nodes::{confidence, self};
 use crate::reasoner::calibration::anchor;
 use crate::reasoner::marginals::marginals;
-use crate::spec::ModelSpec;
+use crate::spec::{MentionModel, ModelSpec};
+use crate::tuning::{INSTANCE_SHARE, LEAST_DETECTED, MODIFIER_SHARE, SAME_OBJECT_IOU};
+use super::second_opinion::{Scene, SecondOpinion, matched_chances};
 
-/// Two boxes that overlap by more than this hold one object, which gets one name.
-const SAME_OBJECT: f32 = 0.5;
-/// A compound is left out if the object that its first word names has this share of its chance. The generator would
-/// take the one for the other, and have a man ride a bicycle helmet.
-const MODIFIER_SHARE: f32 = 0.5;
-/// A name that the detector scores lower at every region says nothing of where its object is.
-const LEAST_DETECTED: f32 = 0.05;
 const MOST_TRIPLETS: usize = 3;
 /// A triplet that adds less to the object's logit explains nothing.
 const LEAST_SUPPORT: f32 = 0.01;
@@ -107,19 +100,16 @@ impl<'a> Selector<'a> {
     /// `fields` are what the manual adds to each image's unary.
     pub(super) fn reason(
         &self,
-        images: &[&ImageFeatures],
-        potentials: &Potentials,
-        fields: &[Vec<f32>],
-        matches: &[&dyn PhotoMatch],
+        scenes: &[Scene], potentials: &Potentials, fields: &[Vec<f32>]
     ) -> Vec<Reasoned> {
-        let reason = |(index, &image): (usize, &&ImageFeatures)| {
+        let reason = |(index, &Scene { image, opinion }): (usize, &Scene)| {
             let graph = potentials.graph(index);
             let mut before = marginals(graph.unary, &[], potentials.labels);
             let mut after = marginals(graph.unary, &fields[index], potentials.labels);
-            let objects = self.select(image, &nodes::boxes(image), graph, &before, &after, matches.get(index).copied());
+            let objects = self.select(image, &nodes::boxes(image), graph, &before, &after, opinion);
             Reasoned { before: before.split_off(1), after: after.split_off(1), objects }
         };
-        images.par_iter().enumerate().map(reason).collect()
+        scenes.par_iter().enumerate().map(reason).collect()
     }
 
     /// Anchors each region's unary to the detector's logits, if the model asks for that.
@@ -144,23 +134,21 @@ impl<'a> Selector<'a> {
         graph: Graph,
         before: &[Vec<f32>],
         beliefs: &[Vec<f32>],
-        view: Option<&dyn PhotoMatch>,
+        opinion: Option<&dyn SecondOpinion>,
     ) -> Vec<NovelObject> {
         let spec = self.spec;
-        let learned = spec.mentions.as_ref().filter(|_| spec.roles.wanted.is_empty()).and_then(|mentions| {
-            Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &before[1..], &beliefs[1..])?))
-        });
+        let learned = spec.roles.wanted.is_empty().then(|| spec.mention_evidence(image, &before[1..], &beliefs[1..])).flatten();
         let mut ranked = match &learned {
-            Some((mentions, evidence)) => self.rank_by_mentions(mentions, evidence, view),
+            Some((mentions, evidence)) => self.rank_by_mentions(mentions, evidence, opinion),
             None => self.rank_by_beliefs(image, boxes, before, beliefs),
         };
-        if let Some((class, score)) = view.and_then(PhotoMatch::recognised) {
+        if let Some((class, score)) = opinion.and_then(SecondOpinion::recognised) {
             self.put_forward(&mut ranked, image, boxes, class, score);
         }
         let mut objects = Vec::<NovelObject>::new();
         for Sighting { score, class, node, instances } in ranked {
             let is_the_same = |other: &NovelObject| {
-                other.corners.iou(boxes[node]) > SAME_OBJECT
+                other.corners.iou(boxes[node]) > SAME_OBJECT_IOU
                     || learned.as_ref().is_some_and(|(_, evidence)| evidence.is_rival(class, other.class))
             };
             if objects.len() < self.settings.most_objects && !objects.iter().any(is_the_same) {
@@ -207,9 +195,9 @@ impl<'a> Selector<'a> {
         &self,
         mentions: &MentionModel,
         evidence: &Evidence,
-        view: Option<&dyn PhotoMatch>,
+        opinion: Option<&dyn SecondOpinion>,
     ) -> Vec<Sighting> {
-        let matched = view.and_then(|view| matched_chances(self.spec.classes(), mentions, evidence, view));
+        let matched = opinion.and_then(|opinion| matched_chances(self.spec.classes(), mentions, evidence, opinion));
         let chance = |&class: &ClassId| match (&matched, self.settings.objects) {
             (Some(chances), _) => (chances[class.0], class),
             (None, NovelObjects::HeldOut) => (mentions.chance_without_prior(evidence, class), class),
@@ -225,7 +213,8 @@ impl<'a> Selector<'a> {
             })
         };
         let is_overshadowed = |&Sighting { score, class, .. }: &Sighting| {
-            self.settings.objects == NovelObjects::Unseen
+            self.spec.conventions().policy().drops_overshadowed_compounds
+                && self.settings.objects == NovelObjects::Unseen
                 && self.spec.roles.added(class).is_none()
                 && modifier(self.spec.classes(), class).is_some_and(|other| chance(&other).0 > MODIFIER_SHARE * score)
         };

@@ -5,17 +5,17 @@ use half::f16;
 use mcnoc_compute::cpu::simd;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::{Embedding, Example, ImageFeatures, PhotolessText};
-use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::decoder::Decoder;
-use super::names::{Names, sentence};
-use super::sampling::Sampler;
+use crate::generator::sampling::Sampler;
+use crate::imagined::{draw_box, imagine};
 use crate::nodes::Nodes;
 use crate::spec::ModelSpec;
 use crate::text::Prompt;
-use crate::training::imagined::{draw_box, imagine};
+use super::decoder::Decoder;
+use super::novel_names::{NovelNames, sentence};
 
 const CAPTIONS_A_SCENE: usize = 3;
 /// Scenes decoded at once.
@@ -33,7 +33,7 @@ impl Decoder {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let scenes = (0..count).filter(|_| spec.takes_text()).filter_map(|_| draw_scene(spec, photos, &mut rng));
         let mut scenes = Vec::from_iter(scenes);
-        let names = Names::new(spec, 1);
+        let names = NovelNames::new(spec, 1);
         for batch in scenes.chunks_mut(BATCH) {
             let images = Vec::from_iter(batch.iter().map(|scene| &scene.image));
             let novelty = vec![0.0; images.len() * crate::nodes::padded_count(&images)];

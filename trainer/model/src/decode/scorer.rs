@@ -8,7 +8,7 @@ use crate::text::{TokenId, Tokeniser};
 const FUNCTION_WORDS: [&str; 5] = ["a", "an", "the", "of", "and"];
 
 pub(super) struct TemplateScorer<'a> {
-    pub(super) model: Box<dyn LanguageModel>,
+    pub(super) model: Box<dyn LanguageModel + 'a>,
     pub(super) tokeniser: &'a dyn Tokeniser,
     pub(super) novel: &'a [NovelToken],
     pub(super) repeat_penalty: f32,

@@ -1,13 +1,12 @@
 //! What led to a caption, beyond its objects.
 
-use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 use serde::Serialize;
 
-use super::objects::{NovelObject, Reasoned};
-use super::photo_match::PhotoMatch;
-use crate::mentions::{Evidence, sigmoid};
+use crate::mentions::sigmoid;
 use crate::spec::ModelSpec;
+use super::objects::{NovelObject, Reasoned};
+use super::second_opinion::SecondOpinion;
 
 /// The evidence, the cue and the choice behind one caption.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -69,24 +68,19 @@ pub(super) fn grounds<'a>(
     image: &ImageFeatures,
     reasoned: &Reasoned,
     objects: impl Iterator<Item = (&'a NovelObject, f32)>,
-    view: Option<&dyn PhotoMatch>,
+    opinion: Option<&dyn SecondOpinion>,
 ) -> Vec<Grounds> {
     let is_open = spec.roles.wanted.is_empty();
-    let learned = spec.mentions.as_ref().filter(|_| is_open).and_then(|mentions| {
-        Some((mentions, Evidence::new(spec, &mentions.name_biases, image, &reasoned.before, &reasoned.after)?))
-    });
-    let name_logits = view.filter(|_| learned.is_some()).map_or(&[][..], PhotoMatch::name_logits);
-    let is_spoken = |&(class, _): &(usize, &f32)| !spec.classes()[ClassId(class)].spoken.is_empty();
-    let best_logit = name_logits.iter().enumerate().filter(is_spoken).map(|(_, &logit)| logit).fold(f32::MIN, f32::max);
+    let learned = is_open.then(|| spec.mention_evidence(image, &reasoned.before, &reasoned.after)).flatten();
     let explain = |(object, threshold): (&NovelObject, f32)| Grounds {
         name: object.name.clone(),
         score: object.score,
         threshold,
         detector: spec.classes.detector_logits(image, object.class).into_iter().flatten().reduce(f32::max).map(sigmoid),
         by_regions: learned.as_ref().map(|(mentions, evidence)| mentions.chance(evidence, object.class)),
-        matcher_shortfall: name_logits.get(object.class.0).map(|logit| best_logit - logit),
-        by_examples: view
-            .and_then(PhotoMatch::recognised)
+        matcher_shortfall: opinion.filter(|_| learned.is_some()).and_then(|opinion| opinion.shortfall(object.class)),
+        by_examples: opinion
+            .and_then(SecondOpinion::recognised)
             .filter(|(class, _)| *class == object.class)
             .map(|found| found.1),
     };

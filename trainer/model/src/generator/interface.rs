@@ -1,54 +1,109 @@
-//! What training, the position attention and decoding need of a template generator.
+//! The three things that a template generator does: it is trained, it decodes, and it gives region states.
 
 use burn::prelude::*;
+use burn::tensor::activation::relu;
 use mcnoc_compute::Kernels;
 use mcnoc_compute::host::{floats, indices};
 use mcnoc_compute::kernels::tokens::{Drawing, Ranked, Ranking};
+use mcnoc_schemas::ClassId;
+use mcnoc_schemas::table::ImageFeatures;
+use rand_chacha::ChaCha8Rng;
 
+use crate::cue::references::Reference;
 use crate::dropout::Dropout;
+use crate::layers::Linear;
 use crate::nodes::NodeTensors;
-use crate::text::{PackedCaptions, Prompt, TokenId};
+use crate::spec::ModelSpec;
+use crate::text::{Caption, Cue, PackedCaptions, Prompt, TokenId};
+use crate::tuning::DecodingPolicy;
 
-/// A language model that is conditioned on an image. Its tokens are those of the spec's `Tokeniser`.
+/// What differs between generators on the host: how each is cued, and the rules that it decodes under.
+pub(crate) trait Conventions {
+    fn policy(&self) -> DecodingPolicy;
+
+    /// The cue of `classes`, of which there is at least one, under their usual names.
+    fn cue(&self, spec: &ModelSpec, image: &ImageFeatures, classes: &[ClassId]) -> Cue;
+
+    /// `reference` as a training caption of the image at `index`, with a cue. Nothing, if it names no object.
+    fn cued_caption(&self, reference: &Reference, index: usize, image: &ImageFeatures, rng: &mut ChaCha8Rng) -> Option<Caption>;
+}
+
+/// A generator's trainable weights, which learn by teacher forcing. Its tokens are those of the spec's `Tokeniser`.
 pub(crate) trait TemplateGenerator<B: Kernels>: Module<B> + Sync {
-    /// Whatever else it computes once for all the captions of an image.
+    /// The pretrained weights that it runs over. They lie outside the module, so that they are loaded only to compute.
+    type Frozen: Module<B> + Sync;
+    /// What it computes once for all the captions of an image, besides the region states.
     type Context;
-    /// Whatever it prepares from its weights, once for any number of [`cached`](Self::cached) steps.
-    type Frozen: Send + Sync;
 
-    fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> Encoded<B, Self::Context>;
+    fn load_frozen(&self, device: &B::Device) -> Self::Frozen;
+
+    fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> (Regions<B>, Self::Context);
 
     /// The hidden state, the paper's h, before each token of `captions` and before each one's end:
     /// `[steps, hidden width]`, packed.
     fn teacher_force(
         &self,
-        images: &Encoded<B, Self::Context>,
+        frozen: &Self::Frozen,
+        images: &(Regions<B>, Self::Context),
         captions: &PackedCaptions,
         dropout: &mut Dropout,
     ) -> Tensor<B, 2>;
 
     /// L_tg of Eq. 11, as the mean over captions. `hidden` comes from [`teacher_force`](Self::teacher_force).
-    fn cross_entropy(&self, hidden: Tensor<B, 2>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 1>;
-
-    fn freeze(&self) -> Self::Frozen;
-
-    /// Its cached step, for captions of `prompts`. It can read the `novel` tokens too, whose ids follow its own.
-    fn cached(
+    fn cross_entropy(
         &self,
         frozen: &Self::Frozen,
-        images: &Encoded<B, Self::Context>,
-        prompts: &[Prompt],
-        novel: &[NovelToken],
-    ) -> Box<dyn LanguageModel>;
+        hidden: Tensor<B, 2>,
+        captions: &PackedCaptions,
+        dropout: &mut Dropout,
+    ) -> Tensor<B, 1>;
+
+    /// Prepares its weights for decoding.
+    fn into_decoder(self, frozen: Self::Frozen) -> Box<dyn SceneReader<B>>;
 }
 
-/// A batch of images, as a generator sees them.
-pub(crate) struct Encoded<B: Backend, C> {
-    /// `[images, nodes, region width]`: the paper's image patches.
-    pub(crate) regions: Tensor<B, 3>,
+/// A generator that is ready to decode.
+pub(crate) trait SceneReader<B: Backend>: Send + Sync {
+    /// Reads a batch of images once, for the template, the search with names and the samples.
+    fn read(&self, nodes: &NodeTensors<B>) -> Box<dyn Prefix<B> + '_>;
+}
+
+/// A batch of images that a generator has read. Any number of captions can follow each.
+pub(crate) trait Prefix<B: Backend>: RegionStates<B> {
+    /// Starts the captions of `prompts`. They can read the `novel` tokens too, whose ids follow the tokeniser's.
+    fn language_model(&self, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel + '_>;
+}
+
+/// What the paper's position attention needs of a generator that has read some images.
+pub(crate) trait RegionStates<B: Backend> {
+    fn regions(&self) -> &Regions<B>;
+
+    /// The hidden states that teacher forcing gives for `captions`.
+    fn hidden_states(&self, captions: &PackedCaptions) -> Tensor<B, 2>;
+}
+
+/// The paper's image patches, for a batch of images.
+pub(crate) struct Regions<B: Backend> {
+    /// `[images, nodes, region width]`.
+    pub(crate) states: Tensor<B, 3>,
     /// `[images, nodes]`, to add to attention scores.
     pub(crate) padding: Tensor<B, 2>,
-    pub(crate) context: C,
+}
+
+impl<B: Kernels> Regions<B> {
+    /// One layer over each node's feature and box, and over its tag if there are any.
+    pub(super) fn new(nodes: &NodeTensors<B>, project: &Linear<B>, from_tag: Option<&Linear<B>>, dropout: &mut Dropout) -> Self {
+        let mut projected = project.forward(dropout.of_features(nodes.inputs.clone()));
+        if let (Some(from_tag), Some(tags)) = (from_tag, &nodes.tags) {
+            projected = projected + from_tag.forward(tags.clone());
+        }
+        Self { states: dropout.apply(relu(projected)), padding: nodes.padding() }
+    }
+
+    /// Each image's weighted mean state: `[images, region width]`.
+    pub(super) fn mean(&self, nodes: &NodeTensors<B>) -> Tensor<B, 2> {
+        B::product(nodes.shares.clone().unsqueeze_dim(1), self.states.clone()).squeeze_dim(1)
+    }
 }
 
 /// A generator with a cache, which advances many captions a token at a time.

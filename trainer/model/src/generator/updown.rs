@@ -2,22 +2,57 @@
 //! Question Answering". Its recurrence is [`AttentionLstm`].
 
 use std::collections::BTreeSet;
+use std::marker::PhantomData;
 
 use burn::module::Param;
 use burn::prelude::*;
-use burn::tensor::activation::relu;
 use mcnoc_compute::host::{floats, indices};
 use mcnoc_compute::kernels::attention_lstm::{AttentionLstm, LstmCache, PackedSequences};
 use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
 use mcnoc_compute::{Kernels, MatmulPrecision};
+use mcnoc_schemas::ClassId;
+use mcnoc_schemas::table::ImageFeatures;
+use rand_chacha::ChaCha8Rng;
 
-use super::interface::{Encoded, LanguageModel, NextTokens, NovelToken, Row, TemplateGenerator, with_novel_tokens};
-use crate::cue::{Cue, slot_width};
+use super::interface::{
+    Conventions, LanguageModel, NextTokens, NovelToken, Prefix, RegionStates, Regions, Row, SceneReader,
+    TemplateGenerator, with_novel_tokens,
+};
+use crate::cue::references::Reference;
+use crate::cue::slot_width;
 use crate::dropout::Dropout;
 use crate::layers::{Init, Linear};
 use crate::nodes::{EXTRA_INPUTS, NodeTensors};
-use crate::spec::{Architecture, ModelSpec};
-use crate::text::{PackedCaptions, Prompt};
+use crate::spec::{Architecture, ModelSpec, UpDownSpec};
+use crate::text::{Caption, Cue, PackedCaptions, Prompt};
+use crate::tuning::DecodingPolicy;
+
+impl Conventions for UpDownSpec {
+    fn policy(&self) -> DecodingPolicy {
+        DecodingPolicy {
+            cues_sets: false,
+            further_object_factor: 1.0,
+            keeps_named_objects: false,
+            avoids_colours: false,
+            fluency_weight: 0.0,
+            bars_misnames: true,
+            mends_agreement: true,
+            names_objects_once: true,
+            drops_overshadowed_compounds: true,
+            trims_after_object: true,
+            matcher_adds_known_objects: false,
+        }
+    }
+
+    /// It is told only of the first.
+    fn cue(&self, spec: &ModelSpec, image: &ImageFeatures, classes: &[ClassId]) -> Cue {
+        Cue::slot(&spec.classes, image, classes[0])
+    }
+
+    fn cued_caption(&self, reference: &Reference, index: usize, image: &ImageFeatures, rng: &mut ChaCha8Rng) -> Option<Caption> {
+        reference.draw_mention(rng).map(|mention| reference.with_slot(index, image, mention))
+    }
+}
 
 /// The paper's template generator. Checkpoints know its fields by their names, and saved optimisers by their order.
 #[derive(Debug, Module)]
@@ -48,7 +83,7 @@ pub(crate) struct UpDownContext<B: Backend> {
     gates: Tensor<B, 2>,
 }
 
-type Images<B> = Encoded<B, UpDownContext<B>>;
+type Images<B> = (Regions<B>, UpDownContext<B>);
 
 impl<B: Backend> UpDown<B> {
     pub(crate) fn new(spec: &ModelSpec, init: &mut Init<B>) -> Self {
@@ -82,23 +117,23 @@ impl<B: Kernels> UpDown<B> {
         self.output.precision
     }
 
-    fn lstm(&self, images: &Images<B>) -> AttentionLstm<B> {
+    fn lstm(&self, (regions, context): &Images<B>) -> AttentionLstm<B> {
         AttentionLstm {
             from_state: self.from_state.weight.val(),
             query: self.query.weight.val(),
             score: self.score.weight.val(),
             language: self.language.weight.val(),
             language_bias: self.language.bias_row().expect("the layer is built with a bias"),
-            keys: images.context.keys.clone(),
-            values: images.regions.clone(),
-            padding: images.padding.clone(),
+            keys: context.keys.clone(),
+            values: regions.states.clone(),
+            padding: regions.padding.clone(),
         }
     }
 
     /// The terms of the attention LSTM's gates that stay the same through a caption: `[prompts, 4 × hidden]`.
-    fn prompt_gates(&self, images: &Images<B>, prompts: &[Prompt], dropout: &mut Dropout) -> Tensor<B, 2> {
+    fn prompt_gates(&self, (_, context): &Images<B>, prompts: &[Prompt], dropout: &mut Dropout) -> Tensor<B, 2> {
         let device = self.embedding.device();
-        let gates = images.context.gates.clone().select(0, indices(prompts.iter().map(|prompt| prompt.image), &device));
+        let gates = context.gates.clone().select(0, indices(prompts.iter().map(|prompt| prompt.image), &device));
         match &self.from_cue {
             Some(from_cue) if prompts.iter().any(|prompt| prompt.cue.is_some()) => {
                 let width = from_cue.weight.dims()[0];
@@ -114,22 +149,21 @@ impl<B: Kernels> UpDown<B> {
 }
 
 impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
+    type Frozen = PhantomData<B>;
     type Context = UpDownContext<B>;
-    /// Its weights are few enough to prepare for each batch.
-    type Frozen = ();
 
-    fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> Images<B> {
-        let mut projected = self.project.forward(dropout.of_features(nodes.inputs.clone()));
-        if let (Some(from_tag), Some(tags)) = (&self.from_tag, &nodes.tags) {
-            projected = projected + from_tag.forward(tags.clone());
-        }
-        let regions = dropout.apply(relu(projected));
-        let mean: Tensor<B, 2> = B::product(nodes.shares.clone().unsqueeze_dim(1), regions.clone()).squeeze_dim(1); // [images, region]
-        let context = UpDownContext { keys: self.key.forward(regions.clone()), gates: self.from_image.forward(mean) };
-        Encoded { regions, padding: nodes.padding(), context }
+    fn load_frozen(&self, _: &B::Device) -> Self::Frozen {
+        PhantomData
     }
 
-    fn teacher_force(&self, images: &Images<B>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 2> {
+    fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> Images<B> {
+        let regions = Regions::new(nodes, &self.project, self.from_tag.as_ref(), dropout);
+        let mean = regions.mean(nodes);
+        let context = UpDownContext { keys: self.key.forward(regions.states.clone()), gates: self.from_image.forward(mean) };
+        (regions, context)
+    }
+
+    fn teacher_force(&self, _: &Self::Frozen, images: &Images<B>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 2> {
         let prompts = captions.prompts();
         let embedded = self.embedding.val().select(0, indices(captions.inputs(), &self.embedding.device()));
         let sequences = PackedSequences {
@@ -141,31 +175,58 @@ impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
         B::attention_lstm(self.lstm(images), sequences, self.precision())
     }
 
-    fn cross_entropy(&self, hidden: Tensor<B, 2>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 1> {
+    fn cross_entropy(&self, _: &Self::Frozen, hidden: Tensor<B, 2>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 1> {
         let hidden = dropout.apply(hidden);
         let bias = self.word_bias.val().unsqueeze();
         self.precision().cross_entropy(self.output.forward(hidden), self.embedding.val(), bias, &captions.targets())
     }
 
-    fn freeze(&self) {}
+    fn into_decoder(self, _: Self::Frozen) -> Box<dyn SceneReader<B>> {
+        Box::new(self)
+    }
+}
 
-    fn cached(&self, (): &(), images: &Images<B>, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel> {
-        let known = self.embedding.val();
-        let bias = self.word_bias.val().unsqueeze();
+impl<B: Kernels> SceneReader<B> for UpDown<B> {
+    fn read(&self, nodes: &NodeTensors<B>) -> Box<dyn Prefix<B> + '_> {
+        Box::new(EncodedImages { model: self, images: self.encode(nodes, &mut Dropout::off()) })
+    }
+}
+
+struct EncodedImages<'a, B: Backend> {
+    model: &'a UpDown<B>,
+    images: Images<B>,
+}
+
+impl<B: Kernels> RegionStates<B> for EncodedImages<'_, B> {
+    fn regions(&self) -> &Regions<B> {
+        &self.images.0
+    }
+
+    fn hidden_states(&self, captions: &PackedCaptions) -> Tensor<B, 2> {
+        self.model.teacher_force(&PhantomData, &self.images, captions, &mut Dropout::off())
+    }
+}
+
+impl<B: Kernels> Prefix<B> for EncodedImages<'_, B> {
+    /// Its weights are few enough to prepare for each search.
+    fn language_model(&self, prompts: &[Prompt], novel: &[NovelToken]) -> Box<dyn LanguageModel + '_> {
+        let Self { model, images } = self;
+        let known = model.embedding.val();
+        let bias = model.word_bias.val().unsqueeze();
         Box::new(CachedUpDown {
             embedding: with_novel_tokens(known.clone(), novel),
             prompt_images: prompts.iter().map(|prompt| prompt.image).collect(),
-            prompt_gates: self.prompt_gates(images, prompts, &mut Dropout::off()),
-            from_word: self.from_word.frozen(),
-            lstm: B::attention_lstm_cache(self.lstm(images), self.precision()),
-            output: self.output.frozen(),
-            logits: self.precision().freeze(known, WeightLayout::OutputMajor, Some(bias)),
+            prompt_gates: model.prompt_gates(images, prompts, &mut Dropout::off()),
+            from_word: model.from_word.frozen(),
+            lstm: B::attention_lstm_cache(model.lstm(images), model.precision()),
+            output: model.output.frozen(),
+            logits: model.precision().freeze(known, WeightLayout::OutputMajor, Some(bias)),
         })
     }
 }
 
 struct CachedUpDown<B: Backend> {
-    /// The model's own, and then that of the novel tokens.
+    /// The embedding of the tokeniser's tokens, and then of the novel ones.
     embedding: Tensor<B, 2>,
     prompt_images: Vec<usize>,
     prompt_gates: Tensor<B, 2>,

@@ -4,15 +4,9 @@ use mcnoc_compute::cpu::simd;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 
+use crate::spec::{FEATURES, ModelSpec};
+use crate::tuning::{INSTANCE_SHARE, RIVAL_LOGIT_GAP, SIZE_WEIGHT};
 use super::sigmoid;
-use crate::cue::INSTANCE_SHARE;
-use crate::spec::ModelSpec;
-
-pub(crate) const FEATURES: usize = 9;
-/// Of two regions with one logit, the larger is the class's best. This is the weight of the log of their area.
-const SIZE_WEIGHT: f32 = 0.15;
-/// A name whose logit at a region is this near another's might as well be the name of that region.
-const ALIKE: f32 = 0.5;
 
 pub(crate) struct Evidence<'a> {
     image: &'a ImageFeatures,
@@ -99,7 +93,7 @@ impl<'a> Evidence<'a> {
     /// Whether `class` may be only another name for the object that is called `chosen`.
     pub(crate) fn is_rival(&self, class: ClassId, chosen: ClassId) -> bool {
         let region = self.best_region(class);
-        region == self.best_region(chosen) || self.logit(region, chosen) > self.logit(region, class) - ALIKE
+        region == self.best_region(chosen) || self.logit(region, chosen) > self.logit(region, class) - RIVAL_LOGIT_GAP
     }
 
     pub(super) fn features(&self, class: ClassId) -> [f32; FEATURES] {

@@ -7,18 +7,10 @@ use mcnoc_language::tokenise;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::{Example, ImageFeatures};
 
-use super::{Evidence, FEATURES, MentionModel, dot, sigmoid};
-use crate::decode::Reasoned;
-use crate::spec::ModelSpec;
+use crate::spec::{FEATURES, MentionModel, ModelSpec};
+use crate::tuning::{FULL_WEIGHT_MENTIONS, MOST_SHORTFALL, PRIOR_IMAGES, PRIOR_MENTIONS};
+use super::{Evidence, dot, sigmoid};
 
-/// A class that lies further below an image's best name is as good as never named.
-const MOST_SHORTFALL: f32 = 4.0;
-/// A class with more mentions counts less each time, by the square root, so that "man" does not decide the weights.
-const FULL_WEIGHT_MENTIONS: f32 = 50.0;
-/// A prior starts from this many mentions that went as the regression expected.
-const PRIOR_MENTIONS: f32 = 6.0;
-/// An added object's bias starts from this many images in which it had none.
-const PRIOR_IMAGES: f32 = 2.0;
 const NEWTON_STEPS: usize = 12;
 const RIDGE: f64 = 1.0;
 
@@ -109,10 +101,9 @@ struct Trial {
 }
 
 impl MentionFit {
-    /// `reasoned` is what the model makes of `example`.
-    pub fn add(&mut self, Example { image, annotations }: &Example, reasoned: &Reasoned) {
-        let Some(evidence) = Evidence::new(&self.spec, &self.name_biases, image, &reasoned.before, &reasoned.after)
-        else {
+    /// `before` and `after` are the model's beliefs about each region of `example`, without the manual and with it.
+    pub fn add(&mut self, Example { image, annotations }: &Example, before: &[Vec<f32>], after: &[Vec<f32>]) {
+        let Some(evidence) = Evidence::new(&self.spec, &self.name_biases, image, before, after) else {
             return;
         };
         let classes = self.spec.classes();

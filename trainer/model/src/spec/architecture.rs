@@ -3,7 +3,7 @@
 use mcnoc_schemas::config::{ClassWeights, GeneratorSettings, MaskedWords, ModelSettings, ObjectSettings};
 use serde::{Deserialize, Serialize};
 
-use crate::pretrained::Pretrained;
+use super::Pretrained;
 
 /// A model's sizes and switches. Checkpoints store these fields by name, so they stay when a setting is renamed.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]

@@ -2,7 +2,9 @@
 
 mod architecture;
 mod classes;
+mod generator;
 mod manual;
+mod mentions;
 mod model_spec;
 mod protocol;
 mod roles;
@@ -14,6 +16,12 @@ pub use architecture::Architecture;
 pub(crate) use classes::ClassSpace;
 #[cfg(test)]
 pub(crate) use manual::Manual;
+pub(crate) use generator::{GeneratorSpec, Gpt2Spec, UpDownSpec};
+pub(crate) use mentions::FEATURES;
+pub use mentions::MentionModel;
 pub use model_spec::{ModelSpec, Tables};
 pub use protocol::Protocol;
 pub use stats::{DatasetStats, ImageError, StatsCollector};
+
+/// The files of a pretrained language model.
+pub type Pretrained = mcnoc_nets::gpt2::Gpt2;

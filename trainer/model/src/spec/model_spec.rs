@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use mcnoc_language::inflect;
-use mcnoc_schemas::table::{Class, ImageFeatures, ManualEntry, Word};
 use mcnoc_schemas::{ClassId, ClassTable, Error, HeldOut, Result};
+use mcnoc_schemas::table::{Class, ImageFeatures, ManualEntry, Word};
 
+use crate::text::{TokenId, Tokeniser};
+use super::Pretrained;
 use super::architecture::Architecture;
 use super::classes::ClassSpace;
+use super::generator::GeneratorSpec;
 use super::manual::Manual;
+use super::mentions::MentionModel;
 use super::protocol::Protocol;
 use super::roles::ClassRoles;
 use super::stats::DatasetStats;
 use super::tags::Tagger;
-use crate::mentions::MentionModel;
-use crate::pretrained::Pretrained;
-use crate::text::{Subwords, TokenId, Tokeniser, Vocabulary};
 
 /// The data that a model is built from.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,8 +71,7 @@ pub struct ModelSpec {
     pub(crate) extractor: String,
     pub(crate) words: Vec<Word>,
     pub(crate) tokeniser: Arc<dyn Tokeniser>,
-    /// The same, if the generator is a language model.
-    pub(crate) subwords: Option<Arc<Subwords>>,
+    pub(crate) generator: GeneratorSpec,
     pub(crate) classes: ClassSpace,
     pub(crate) roles: ClassRoles,
     pub(crate) manual: Manual,
@@ -85,35 +85,17 @@ impl ModelSpec {
     pub fn new(architecture: Architecture, protocol: Protocol, tables: Tables) -> Result<Self> {
         tables.check()?;
         let Tables { extractor, words, classes, class_vectors, manual, stats, pretrained, mentions } = tables;
-        if architecture.language_model.as_ref().map(|model| &*model.fingerprint)
-            != pretrained.as_ref().map(Pretrained::fingerprint)
-        {
-            let problem = "the tables have another language model than the architecture";
-            return Err(Error::setting("generator.model", problem, "give both the same"));
-        }
         let classes = ClassSpace::new(ClassTable::new(classes), class_vectors, &stats);
         let manual = Manual::new(manual, &classes.table, architecture.weighs_by_count)?;
-        let vocabulary = Vocabulary::new(&words, architecture.least_count, architecture.copy_probability > 0.0);
-        if vocabulary.ordinary() <= TokenId::UNKNOWN.0 + 1 {
-            let problem = "no word of the training captions is this frequent";
-            return Err(Error::setting("model.min_word_count", problem, "lower it, or train on more images"));
-        }
+        let (generator, tokeniser) = GeneratorSpec::new(&architecture, pretrained, &words, &classes.table)?;
         let roles = ClassRoles::new(HeldOut::new(&protocol.settings(), &classes.table)?, &architecture, &stats);
         let tagger = (architecture.has_tags && classes.is_the_detectors).then(|| Tagger::new(&classes));
-        let subwords = pretrained
-            .map(|model| model.with_random_weights(architecture.has_random_weights()))
-            .map(|model| Arc::new(Subwords::new(model, &words, architecture.least_count, &classes.table)));
-        let tokeniser: Arc<dyn Tokeniser> = match &subwords {
-            Some(subwords) => subwords.clone(),
-            None => Arc::new(vocabulary),
-        };
         Ok(Self {
             architecture,
             protocol,
             extractor,
             words,
-            tokeniser,
-            subwords,
+            tokeniser, generator,
             classes,
             roles,
             manual,
@@ -152,7 +134,7 @@ impl ModelSpec {
             manual: self.manual.entries().to_vec(),
             stats: self.stats.clone(),
             mentions: self.mentions.clone(),
-            pretrained: self.subwords.as_ref().map(|subwords| subwords.pretrained.clone()),
+            pretrained: self.generator.pretrained().cloned(),
         }
     }
 
@@ -232,11 +214,6 @@ impl ModelSpec {
     /// Whether it can learn from text without photos, which needs features that share a space with the names.
     pub fn takes_text(&self) -> bool {
         self.classes.is_the_detectors
-    }
-
-    /// Of the generator's hidden states.
-    pub(crate) fn hidden_width(&self) -> usize {
-        self.subwords.as_ref().map_or(self.architecture.hidden_width, |subwords| subwords.pretrained.shape().width)
     }
 
     /// Whether the generator was trained with the copy mechanism.

@@ -115,8 +115,7 @@ impl ModelSpec {
     pub fn with_words_of(&self, captions: &[String]) -> Result<Self> {
         let mut tables = self.tables();
         let least_count = self.architecture.least_count;
-        // A language model has an embedding for every word already.
-        let first_count = if self.subwords.is_some() { least_count } else { 0 };
+        let first_count = if self.tokeniser.knows_unseen_words() { least_count } else { 0 };
         let mut protocol = self.protocol.clone();
         for words in captions.iter().map(|caption| tokenise(caption)) {
             for (class, _) in self.classes().mentions(&words) {

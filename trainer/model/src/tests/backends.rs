@@ -46,7 +46,7 @@ pub(super) fn gradients<B: Trainable>(
 /// The three losses, and then the gradient of each weight.
 pub(super) fn gradients_of<B: Trainable, G: TemplateGenerator<B>>(
     setup: &Setup,
-    generator: NewGenerator<B, G>,
+    generator: impl NewGenerator<B, G>,
     precision: MatmulPrecision,
     is_padded: bool,
     device: &B::Device,
@@ -130,7 +130,7 @@ fn accumulated_gradients_give_the_updates_of_the_whole_batch() {
             PhaseTrainer::new(&setup.untrained(), &Weights::new(), settings, Phase::Joint, 0..3, &OpenDevice::CPU);
         for step in 0..3 {
             let batch = TrainingBatch::in_parts(&training(), &[], &setup.spec, settings, Phase::Joint, step, parts);
-            trainer.step_in_parts(step, batch.unwrap());
+            trainer.step(step, batch.unwrap());
         }
         let of_step = |step: Losses| [step.template, step.reasoning, step.position].map(Option::unwrap).to_vec();
         Vec::from_iter(trainer.take_losses().into_iter().map(of_step))

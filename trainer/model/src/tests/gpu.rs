@@ -6,9 +6,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::backends::{gap, gradients, gradients_of};
-use super::language_model::with_gpt2;
+use super::language_model::{new_gpt2, with_gpt2};
 use super::*;
-use crate::generator::Gpt2;
 
 /// Tensor cores may round products to 10 bits.
 const TOLERANCE: f32 = 1e-2;
@@ -44,7 +43,7 @@ fn assert_captions_agree(setup: &Setup) {
         let settings = DecodeSettings { beam, samples, ..setup.config.decode.clone() };
         let [found, expected] = decoders.each_ref().map(|decoder| {
             let decoded = decoder.caption(images, &setup.config.reason, &settings, 0.01).unwrap();
-            Vec::from_iter(decoded.into_iter().map(|(captioned, _)| captioned.caption))
+            Vec::from_iter(decoded.into_iter().map(|decoded| decoded.captioned.caption))
         });
         assert_eq!(found, expected, "a beam of {beam}, and {samples} samples");
     }
@@ -73,7 +72,7 @@ fn a_gpu_gives_the_language_models_gradients() {
         type Output = Vec<Vec<f32>>;
 
         fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
-            gradients_of::<B, _>(&with_gpt2(""), Gpt2::new, MatmulPrecision::F32, false, device)
+            gradients_of::<B, _>(&with_gpt2(""), new_gpt2, MatmulPrecision::F32, false, device)
         }
     }
     assert_agree(|device| device.dispatch(Gradients));

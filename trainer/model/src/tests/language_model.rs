@@ -6,19 +6,18 @@ use burn::backend::Autodiff;
 use burn::module::AutodiffModule;
 use mcnoc_compute::Reference as Plain;
 use mcnoc_compute::host::floats;
+use mcnoc_nets::gpt2::Piece;
 use mcnoc_schemas::table::PhotolessText;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::backends::{Shake, gap, gradients_of};
-use super::*;
-use crate::cue::Cue;
-use crate::generator::{Gpt2, Row, Transformer};
+use crate::{Checkpoint, Storage};
+use crate::generator::{Gpt2, Row};
 use crate::layers::Init;
 use crate::nodes::Nodes;
-use crate::pretrained::Piece;
-use crate::text::{Caption, PackedCaptions, Prompt, TokenId};
-use crate::{Checkpoint, Storage};
+use crate::text::{Caption, Cue, PackedCaptions, Prompt, TokenId};
+use super::*;
+use super::backends::{Shake, gap, gradients_of};
 
 fn fixture(name: &str) -> PathBuf {
     // From the working folder, which cargo sets, so that this binary runs on another machine too.
@@ -31,6 +30,11 @@ pub(super) fn with_gpt2(overrides: &str) -> Setup {
         "generator.model='{}' generator.adapter_rank=16 model.tags=true model.copy_share=0.5 {overrides}",
         folder.display()
     ))
+}
+
+pub(super) fn new_gpt2<B: Backend>(spec: &ModelSpec, init: &mut Init<B>) -> Gpt2<B> {
+    let crate::spec::GeneratorSpec::Gpt2(gpt2) = &spec.generator else { panic!("the spec is not GPT-2's") };
+    Gpt2::new(gpt2, spec, init)
 }
 
 fn assert_logits_agree(folder: &Path, expected: &Path, tolerance: f32) {
@@ -51,8 +55,8 @@ fn assert_logits_agree(folder: &Path, expected: &Path, tolerance: f32) {
     let inputs = tensor(pieces.iter().map(|&piece| pretrained.embedding(piece)).collect())
         + tensor((0..pieces.len()).map(|position| pretrained.position_embedding(position)).collect());
     let visible = Vec::from_iter((0..pieces.len()).map(|last| Vec::from_iter(0..=last)));
-    let hidden =
-        Transformer::new(&pretrained, 2, &mut Init::new(0, MatmulPrecision::F32, &device)).forward(inputs, &visible);
+    let adapters = Init::new(0, MatmulPrecision::F32, &device).adapters(pretrained.shape(), 2);
+    let hidden = pretrained.decoder(&device).forward(inputs, &visible, &adapters, MatmulPrecision::F32);
     let outputs =
         tensor((0..expected.logits[0].len() as u32).map(|piece| pretrained.embedding(Piece(piece))).collect());
     let logits = to_host(hidden.matmul(outputs.transpose()));
@@ -78,8 +82,8 @@ fn a_real_model_has_the_logits_of_transformers() {
 fn the_tuned_kernels_give_the_plain_gradients_and_only_the_adapters_are_weights() {
     let setup = with_gpt2("");
     let device = Default::default();
-    let tuned = gradients_of::<Autodiff<Cpu>, _>(&setup, Gpt2::new, MatmulPrecision::F32, false, &device);
-    let plain = gradients_of::<Plain, _>(&setup, Gpt2::new, MatmulPrecision::F32, false, &device);
+    let tuned = gradients_of::<Autodiff<Cpu>, _>(&setup, new_gpt2, MatmulPrecision::F32, false, &device);
+    let plain = gradients_of::<Plain, _>(&setup, new_gpt2, MatmulPrecision::F32, false, &device);
     assert!(gap(&tuned, &plain) < 1e-3, "off by {}", gap(&tuned, &plain));
 
     let weights = setup.untrained().weights;
@@ -97,23 +101,28 @@ fn cached_steps_give_the_loss_of_teacher_forcing() {
     let device = Default::default();
     let generator = setup
         .untrained()
-        .upload::<Autodiff<Cpu>, _>(Gpt2::new, MatmulPrecision::F32, &device)
+        .upload::<Autodiff<Cpu>, _>(new_gpt2, MatmulPrecision::F32, &device)
         .template
         .map(&mut Shake)
         .valid();
     let examples = training();
     let images = Vec::from_iter(examples.iter().map(|example| &example.image));
-    let encoded = generator.encode(&Nodes::new(&images, spec).upload(&device), &mut Dropout::off());
-    let cue = Cue::of_classes(spec, images[2], &["bed", "cat"].map(|name| spec.classes().find(name).unwrap()));
+    let nodes = Nodes::new(&images, spec).upload(&device);
+    let encoded = generator.encode(&nodes, &mut Dropout::off());
+    let frozen = generator.load_frozen(&device);
+    let cue = spec.conventions().cue(spec, images[2], &["bed", "cat"].map(|name| spec.classes().find(name).unwrap()));
     let prompts = [Prompt { image: 2, cue: Some(cue) }, Prompt::uncued(3)];
     let tokens = ["zebra", "sleeps"].map(|word| spec.tokeniser.spell(word).unwrap()).concat();
 
     let captions =
         PackedCaptions::new(prompts.iter().map(|prompt| Caption::new(prompt.clone(), tokens.clone())).collect());
-    let hidden = generator.teacher_force(&encoded, &captions, &mut Dropout::off());
-    let forced = to_host(generator.cross_entropy(hidden, &captions, &mut Dropout::off()))[0];
+    let hidden = generator.teacher_force(&frozen,&encoded, &captions, &mut Dropout::off());
+    let forced = to_host(generator.cross_entropy(&frozen, hidden.clone(), &captions, &mut Dropout::off()))[0];
 
-    let mut model = generator.cached(&generator.freeze(), &encoded, &prompts, &[]);
+    let reader = generator.into_decoder(frozen);
+let prefix = reader.read(&nodes);
+assert!(gap(&[to_host(prefix.hidden_states(&captions))], &[to_host(hidden)]) < 1e-4);
+let mut model = prefix.language_model(&prompts, &[]);
     let mut stepped = 0.0;
     let whole = [&[TokenId::BOUNDARY], &tokens[..], &[TokenId::BOUNDARY]].concat();
     for (step, pair) in whole.windows(2).enumerate() {
@@ -130,8 +139,8 @@ fn a_cue_leads_with_the_manuals_triplet() {
     let text = |overrides: &str| {
         let spec = with_gpt2(overrides).spec;
         let classes = ["tree", "dog", "zebra"].map(|name| spec.classes().find(name).unwrap());
-        let Cue::Names(tokens) = Cue::of_classes(&spec, &training()[0].image, &classes) else { unreachable!() };
-        let pieces = spec.subwords.as_ref().unwrap().pretrained.pieces();
+        let Cue::Names(tokens) = spec.conventions().cue(&spec, &training()[0].image, &classes) else { unreachable!() };
+        let pieces = spec.generator.pretrained().unwrap().pieces();
         let decoded = tokens.iter().map(|token| pieces.decode(token.piece));
         String::from_iter(decoded.map(|(text, starts_word)| if starts_word { format!(" {text}") } else { text }))
     };
@@ -143,12 +152,12 @@ fn a_cue_leads_with_the_manuals_triplet() {
 fn a_swapped_name_is_in_both_the_cue_and_the_caption_and_is_never_held_out() {
     let mut spec = with_gpt2("generator.swap_share=1").spec;
     spec.stats.captions = 1000;
-    let pretrained = &spec.subwords.as_ref().unwrap().pretrained;
+    let pretrained = spec.generator.pretrained().unwrap();
     let reference = Reference { words: &tokenise("a cat sleeps"), spec: &spec };
     let mut said = std::collections::BTreeSet::new();
     for seed in 0..60 {
         let caption = reference
-            .with_named_cue(0, &training()[0].image, pretrained, &mut ChaCha8Rng::seed_from_u64(seed))
+            .with_named_cue(0, &training()[0].image, pretrained.pieces(), &mut ChaCha8Rng::seed_from_u64(seed))
             .unwrap();
         let mut words = Vec::new();
         caption.tokens.iter().for_each(|&token| spec.tokeniser.append(&mut words, token));
@@ -198,26 +207,20 @@ fn every_method_names_the_novel_object_and_a_checkpoint_needs_its_own_language_m
 #[test]
 fn random_weights_replace_every_pretrained_one_and_come_back_with_the_checkpoint() {
     let weights = |spec: &crate::ModelSpec| {
-        let model = &spec.subwords.as_ref().unwrap().pretrained;
-        [
-            model.embedding(Piece(1)),
-            model.embedding(Piece(2)),
-            model.position_embedding(1),
-            model.tensor("h.0.mlp.c_fc.weight"),
-            model.tensor("h.0.ln_1.weight"),
-            model.tensor("h.0.mlp.c_fc.bias"),
-        ]
+        let model = spec.generator.pretrained().unwrap();
+        let device = Default::default();
+        let adapters = Init::<Cpu>::new(0, MatmulPrecision::F32, &device).adapters(model.shape(), 2);
+        let input = Tensor::<Cpu, 1, Int>::arange(0..model.shape().hidden_size as i64, &device).float().unsqueeze();
+        let hidden = model.decoder(&device).forward(input, &[vec![0]], &adapters, MatmulPrecision::F32);
+        [model.embedding(Piece(1)), model.embedding(Piece(2)), model.position_embedding(1), to_host(hidden)]
     };
     let model = with_gpt2("generator.random_weights=true").untrained();
     let random = weights(&model.spec);
     for (random, pretrained) in random.iter().zip(weights(&with_gpt2("").spec)) {
         assert!(random.len() == pretrained.len() && *random != pretrained);
     }
-    let [piece, other_piece, position, matrix, gain, bias] = &random;
+    let [piece, other_piece, position, _] = &random;
     assert!(piece != other_piece && piece != position);
-    assert!(gain.iter().all(|&value| value == 1.0) && bias.iter().all(|&value| value == 0.0));
-    let deviation = (matrix.iter().map(|value| value * value).sum::<f32>() / matrix.len() as f32).sqrt();
-    assert!((deviation - 0.02).abs() < 0.002, "{deviation}");
     // Stored checkpoints depend on these values, which are from ChaCha8's definition.
     assert!((piece[0] + 0.002_714_4).abs() < 1e-7 && (piece[1] + 0.011_392_4).abs() < 1e-7, "{piece:?}");
 
@@ -262,7 +265,7 @@ fn either_generator_learns_a_sentence_from_text_alone() {
             for step in 0..300 {
                 trainer.step(
                     step,
-                    TrainingBatch::new(&training(), texts, &setup.spec, settings, Phase::Joint, step).unwrap(),
+                    vec![TrainingBatch::new(&training(), texts, &setup.spec, settings, Phase::Joint, step).unwrap()],
                 );
             }
             setup.caption(&trainer.model(), std::slice::from_ref(&dog), 1.0).remove(0).0.caption

@@ -14,21 +14,18 @@ use std::sync::Arc;
 
 use burn::prelude::*;
 use half::f16;
-use mcnoc_compute::host::to_host;
 use mcnoc_compute::{Cpu, Kernels, MatmulPrecision, OpenDevice};
+use mcnoc_compute::host::to_host;
 use mcnoc_language::tokenise;
-use mcnoc_schemas::table::{Annotations, Class, Embedding, Example, FeatureMatrix, ImageFeatures, ManualEntry, Word};
 use mcnoc_schemas::{ClassTable, Config, Corners, ImageId};
+use mcnoc_schemas::table::{Annotations, Class, Embedding, Example, FeatureMatrix, ImageFeatures, ManualEntry, Word};
 
+use crate::{Architecture, Captioned, Decoded, Decoder, Losses, Model, ModelSpec, Phase, PhaseTrainer, Pretrained, Reasoned, StatsCollector, Tables, TrainingBatch, Weights};
+use crate::cue::references::Reference;
 use crate::dropout::Dropout;
 use crate::generator::{TemplateGenerator, UpDown};
 use crate::mcnoc::{LossTerms, McNoc, RegionTargets, Supervision, Terms};
 use crate::reasoner::labels::Labels;
-use crate::training::references::Reference;
-use crate::{
-    Architecture, Captioned, Decoder, Losses, Model, ModelSpec, Phase, PhaseTrainer, Pretrained, Reasoned,
-    StatsCollector, Tables, TrainingBatch, Weights,
-};
 
 const NAMES: [&str; 6] = ["cat", "dog", "horse", "bed", "tree", "zebra"];
 const SETTINGS: &str = "dataset.held_out=[zebra] model.embedding=16 model.hidden=24 model.attention=8 model.projection=12 \
@@ -148,7 +145,7 @@ impl Setup {
 
     fn train(&self, start: &Model, phase: Phase, steps: usize, device: &OpenDevice) -> (Model, Vec<Losses>) {
         let mut trainer = PhaseTrainer::new(start, &Weights::new(), &self.config.train, phase, 0..steps, device);
-        (0..steps).for_each(|step| trainer.step(step, self.batch(&training(), phase, step)));
+        (0..steps).for_each(|step| trainer.step(step, vec![self.batch(&training(), phase, step)]));
         (trainer.model(), trainer.take_losses())
     }
 
@@ -166,7 +163,7 @@ impl Setup {
         let labels = Labels::for_training(&self.spec, device);
         let settings = &self.config.train;
         let mut dropout = Dropout::new(settings.dropout as f32, settings.feature_dropout as f32, rng);
-        network.losses(&supervision, &labels, &mut dropout)
+        network.losses(&network.template.load_frozen(device), &supervision, &labels, &mut dropout)
     }
 
     fn losses_on_the_cpu(&self, model: &Model, batch: TrainingBatch) -> [Option<f32>; 3] {
@@ -181,7 +178,8 @@ impl Setup {
 
     fn caption_with(&self, decoder: &Decoder, examples: &[Example], threshold: f32) -> Vec<(Captioned, Reasoned)> {
         let images = Vec::from_iter(examples.iter().map(|example| &example.image));
-        decoder.caption(&images, &self.config.reason, &self.config.decode, threshold).unwrap()
+        let decoded = decoder.caption(&images, &self.config.reason, &self.config.decode, threshold).unwrap();
+decoded.into_iter().map(|Decoded { captioned, reasoned, .. }| (captioned, reasoned)).collect()
     }
 }
 

@@ -3,15 +3,14 @@
 use burn::backend::Autodiff;
 use burn::module::{ModuleMapper, Param};
 use burn::tensor::backend::AutodiffBackend;
-use mcnoc_compute::host::floats;
 use mcnoc_compute::{Reference as Plain, Trainable};
+use mcnoc_compute::host::floats;
 use serde::Deserialize;
 
-use super::backends::gap;
-use super::*;
-use crate::cue::Cue;
 use crate::nodes::NodeTensors;
-use crate::text::{Caption, PackedCaptions, Prompt, TokenId};
+use crate::text::{Caption, Cue, PackedCaptions, Prompt, TokenId};
+use super::*;
+use super::backends::gap;
 
 const SIZES: &str =
     "model.projection=7 model.embedding=4 model.hidden=5 model.attention=3 model.copy_share=0.5 model.tags=true";
@@ -68,8 +67,8 @@ fn assert_agrees<B: Trainable>(fixture: &Fixture) {
     };
     let captions = PackedCaptions::new(fixture.captions.iter().map(caption).collect());
     let dropout = &mut Dropout::off();
-    let hidden = template.teacher_force(&template.encode(&nodes, dropout), &captions, dropout);
-    let loss = template.cross_entropy(hidden, &captions, dropout);
+    let hidden = template.teacher_force(&template.load_frozen(device),&template.encode(&nodes, dropout), &captions, dropout);
+    let loss = template.cross_entropy(&template.load_frozen(device),hidden, &captions, dropout);
     assert!((to_host(loss.clone())[0] / fixture.loss - 1.0).abs() < 1e-5, "{loss} against {}", fixture.loss);
 
     let gradients = crate::weights::read(&template.map(&mut ToGradients::<B>(loss.backward())));

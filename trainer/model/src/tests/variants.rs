@@ -136,7 +136,8 @@ fn learned_mentions_favour_what_captions_name_and_carry_over_to_an_unseen_class(
     let mut fit = biases.finish().unwrap();
     let decoder = Decoder::new(&model, &OpenDevice::CPU);
     for example in &examples {
-        fit.add(example, &decoder.reason(&[&example.image], &setup.config.reason).unwrap()[0]);
+        let reasoned = decoder.reason(&[&example.image], &setup.config.reason).unwrap().remove(0);
+        fit.add(example, &reasoned.before, &reasoned.after);
     }
     let model = model.with_mentions(fit.finish());
     let score = |objects| setup.caption(&model, &[scene(objects)], 1.0).remove(0).0.object.unwrap().score;

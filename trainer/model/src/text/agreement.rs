@@ -19,7 +19,7 @@ fn is_break(word: &str) -> bool {
 }
 
 /// Whether `word`, after a noun, starts a phrase that a caption can do without.
-pub(crate) fn starts_adjunct(word: &str) -> bool {
+pub fn starts_adjunct(word: &str) -> bool {
     is_break(word) && word != "of" && !word.starts_with('\'')
 }
 

@@ -2,8 +2,8 @@
 
 use mcnoc_compute::kernels::cross_entropy::Targets;
 
+use super::cue::{Cue, CueToken};
 use super::tokeniser::{TokenId, Tokeniser};
-use crate::cue::Cue;
 
 /// Padded captions lie in buckets of this many, by length, and each bucket runs to the end of its longest. A GPU tunes
 /// its matmuls apart for sizes that are not a multiple of 16.
@@ -21,6 +21,11 @@ pub(crate) struct Prompt {
 impl Prompt {
     pub(crate) fn uncued(image: usize) -> Self {
         Self { image, cue: None }
+    }
+
+    /// The tokens of its cue, if that spells out names.
+    pub(crate) fn cue_tokens(&self) -> &[CueToken] {
+        if let Some(Cue::Names(tokens)) = &self.cue { tokens } else { &[] }
     }
 }
 

@@ -1,5 +1,4 @@
-//! Finds the colours that a caption claims. Region features say little of colour, so a generator takes it from what
-//! is usual for the object, and of a novel one it knows nothing.
+//! Finds the colours that a caption claims.
 
 use mcnoc_schemas::ClassTable;
 

@@ -5,15 +5,15 @@
 use std::collections::{BTreeSet, HashMap};
 
 use mcnoc_language::{inflect, tokenise};
+use mcnoc_nets::gpt2::{Gpt2, Piece};
 use mcnoc_schemas::ClassTable;
 use mcnoc_schemas::table::Word;
 
 use super::tokeniser::{MOST_TOKENS_A_WORD, TokenId, Tokeniser};
-use crate::pretrained::{Piece, Pretrained};
 
 #[derive(Debug)]
 pub(crate) struct Subwords {
-    pub(crate) pretrained: Pretrained,
+    pub(crate) pretrained: Gpt2,
     entries: Vec<Entry>,
     ids: HashMap<Piece, TokenId>,
 }
@@ -26,7 +26,7 @@ struct Entry {
 }
 
 impl Subwords {
-    pub(crate) fn new(pretrained: Pretrained, words: &[Word], least_count: u64, classes: &ClassTable) -> Self {
+    pub(crate) fn new(pretrained: Gpt2, words: &[Word], least_count: u64, classes: &ClassTable) -> Self {
         let pieces = pretrained.pieces();
         let names = classes.rows().iter().flat_map(|class| &class.spoken);
         let names = names.flat_map(|name| [tokenise(name), tokenise(&inflect::plural(name))]).flatten();
@@ -71,6 +71,10 @@ impl Tokeniser for Subwords {
 
     fn text(&self, token: TokenId) -> &str {
         &self.entries[token.0].text
+    }
+
+    fn knows_unseen_words(&self) -> bool {
+        true
     }
 
     fn continues_word(&self, token: TokenId) -> bool {

@@ -32,6 +32,11 @@ pub(crate) trait Tokeniser: Send + Sync {
     /// Whether `token` joins the word before it. Slots and novel tokens never do.
     fn continues_word(&self, token: TokenId) -> bool;
 
+    /// Whether its tokens mean something in a word that training never had, as a pretrained model's do.
+    fn knows_unseen_words(&self) -> bool {
+        false
+    }
+
     fn encode(&self, word: &str) -> Vec<TokenId> {
         self.spell(word).unwrap_or_else(|| vec![TokenId::UNKNOWN])
     }

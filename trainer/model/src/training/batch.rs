@@ -5,22 +5,22 @@ use std::sync::Arc;
 use mcnoc_compute::Kernels;
 use mcnoc_compute::kernels::crf::Observation;
 use mcnoc_language::tokenise;
-use mcnoc_schemas::ClassId;
+use mcnoc_schemas::{ClassId, Share};
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::table::{Example, ImageFeatures, PhotolessText};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::imagined::imagine;
-use super::phase::Phase;
-use super::references::Reference;
-use super::self_critical::Reward;
+use crate::cue::references::Reference;
+use crate::imagined::imagine;
 use crate::mcnoc::{PositionTargets, RegionTargets, Supervision, Terms};
 use crate::nodes::{NodeTensors, Nodes};
 use crate::position::WordSteps;
 use crate::reasoner::geometry::Pairs;
 use crate::spec::{ImageError, ModelSpec};
 use crate::text::{Caption, PackedCaptions, Tokeniser};
+use super::phase::Phase;
+use super::self_critical::Reward;
 
 /// The images of one step. It holds no tensor, and so may cross threads.
 #[derive(Clone)]
@@ -51,7 +51,7 @@ impl TrainingBatch {
         Self::part(examples, texts, spec, settings, phase, step_rng(settings, step, 0))
     }
 
-    /// The same as at most `count` batches, for [`PhaseTrainer::step_in_parts`](crate::PhaseTrainer::step_in_parts).
+    /// The images of one step as at most `count` batches, whose gradients are accumulated.
     pub fn in_parts(
         examples: &[Example],
         texts: &[PhotolessText],
@@ -61,15 +61,11 @@ impl TrainingBatch {
         step: usize,
         count: usize,
     ) -> Result<Vec<Self>, ImageError> {
-        fn share<T>(all: &[T], part: usize, count: usize) -> &[T] {
-            &all[all.len() * part / count..all.len() * (part + 1) / count]
-        }
-        let count = count.min(examples.len()).max(1);
-        let part = |part: usize| {
-            let rng = step_rng(settings, step, part);
-            Self::part(share(examples, part, count), share(texts, part, count), spec, settings, phase, rng)
+        let part = |(part, share): (usize, Share)| {
+            let examples = &examples[share.stretch(examples.len())];
+            Self::part(examples, &texts[share.stretch(texts.len())], spec, settings, phase, step_rng(settings, step, part))
         };
-        (0..count).map(part).collect()
+        Share::each(count.min(examples.len()).max(1)).enumerate().map(part).collect()
     }
 
     /// What each of its losses is a mean over.
@@ -155,11 +151,7 @@ fn maybe_copied(reference: &Reference, index: usize, image: &ImageFeatures, rng:
         return reference.caption(index);
     }
     let is_copied = rng.random_bool(probability);
-    let cued = match &reference.spec.subwords {
-        Some(subwords) => reference.with_named_cue(index, image, &subwords.pretrained, rng),
-        None => reference.draw_mention(rng).map(|mention| reference.with_slot(index, image, mention)),
-    };
-    match cued {
+    match reference.spec.conventions().cued_caption(reference, index, image, rng) {
         Some(caption) if is_copied => caption,
         Some(_) => reference.caption(index),
         // Or else captions without an object would be too common among those without a cue.

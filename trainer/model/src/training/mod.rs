@@ -1,11 +1,8 @@
 //! Fits the modules, together (Eq. 12 and 13) or one after another, a batch at a time.
 
 pub(crate) mod batch;
-pub(crate) mod imagined;
-mod named_cues;
 mod optimiser;
 mod phase;
-pub(crate) mod references;
 mod self_critical;
 mod trainer;
 

@@ -9,13 +9,11 @@ use mcnoc_schemas::table::ImageFeatures;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::cue::Cue;
-use crate::decode::sampling::Sampler;
-use crate::dropout::Dropout;
-use crate::generator::TemplateGenerator;
+use crate::generator::SceneReader;
+use crate::generator::sampling::Sampler;
 use crate::nodes::NodeTensors;
 use crate::spec::ModelSpec;
-use crate::text::{Caption, PackedCaptions, Prompt, TokenId};
+use crate::text::{Caption, Cue, PackedCaptions, Prompt, TokenId};
 
 /// What a slot without a cue stands for. No reference has it.
 const NO_NAME: &str = "unnamed0";
@@ -38,7 +36,7 @@ impl Reward {
         let name = object.and_then(|class| spec.classes()[class].spoken.first()).map_or(NO_NAME, String::as_str);
         Self {
             references: references.iter().map(|words| spec.stats.ngrams.prepare(words)).collect(),
-            cue: object.map(|class| Cue::of_classes(spec, image, &[class])),
+            cue: object.map(|class| spec.conventions().cue(spec, image, &[class])),
             slot_names: vec![tokenise(name), tokenise(&inflect::plural(name))],
         }
     }
@@ -68,7 +66,7 @@ pub(crate) struct SelfCritical {
 impl SelfCritical {
     /// Draws `count` captions of each image.
     pub(crate) fn sample<B: Kernels>(
-        generator: &impl TemplateGenerator<B>,
+        generator: &dyn SceneReader<B>,
         nodes: &NodeTensors<B>,
         rewards: &[Reward],
         count: usize,
@@ -77,8 +75,8 @@ impl SelfCritical {
     ) -> Self {
         let prompts =
             Vec::from_iter(rewards.iter().enumerate().map(|(image, reward)| Prompt { image, cue: reward.cue.clone() }));
-        let mut model =
-            generator.cached(&generator.freeze(), &generator.encode(nodes, &mut Dropout::off()), &prompts, &[]);
+        let prefix = generator.read(nodes);
+        let mut model = prefix.language_model(&prompts, &[]);
         let max_words = spec.architecture.longest_caption;
         let sampler =
             Sampler { counts: vec![count; prompts.len()], floor: None, max_words, tokeniser: &*spec.tokeniser };

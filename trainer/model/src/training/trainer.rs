@@ -17,7 +17,7 @@ use super::optimiser::{Optimiser, accumulate, clip_factor};
 use super::phase::{Losses, Phase};
 use super::self_critical::SelfCritical;
 use crate::dropout::Dropout;
-use crate::generator::{Gpt2, TemplateGenerator, UpDown};
+use crate::generator::{TemplateGenerator, with_generator};
 use crate::mcnoc::{LossTerms, McNoc, NewGenerator, RegionTargets, Supervision, Terms};
 use crate::model::Model;
 use crate::reasoner::labels::Labels;
@@ -46,13 +46,9 @@ impl PhaseTrainer {
         device.dispatch(Start { model, optimiser_state, settings, phase, steps })
     }
 
-    /// The update of `step`. Unless it samples captions, it reads nothing back from the device.
-    pub fn step(&mut self, step: usize, batch: TrainingBatch) {
-        self.step_in_parts(step, vec![batch]);
-    }
-
-    /// The same by gradient accumulation: one update from all of `parts`, with the memory that one of them needs.
-    pub fn step_in_parts(&mut self, step: usize, parts: Vec<TrainingBatch>) {
+    /// The update of `step`, from the gradients of all its `parts`, with the memory that one of them needs. Unless it
+    /// samples captions, it reads nothing back from the device.
+    pub fn step(&mut self, step: usize, parts: Vec<TrainingBatch>) {
         let schedule = self.steps.end.saturating_sub(step) as f64 / self.steps.len().max(1) as f64;
         let update = || self.learner.update(parts, &self.spec, &self.settings, schedule);
         match &self.pool {
@@ -96,17 +92,14 @@ impl Task for Start<'_> {
     type Output = PhaseTrainer;
 
     fn run<B: Trainable>(self, device: &B::Device) -> PhaseTrainer {
-        let learner: Box<dyn Learn> = match self.model.spec.subwords {
-            Some(_) => Box::new(self.learner::<B, _>(Gpt2::new, device)),
-            None => Box::new(self.learner::<B, _>(UpDown::new, device)),
-        };
+        let learner: Box<dyn Learn> = with_generator!(self.model.spec, new => Box::new(self.learner::<B, _>(new, device)));
         let Self { model, settings, steps, .. } = self;
         PhaseTrainer { spec: model.spec.clone(), settings: settings.clone(), steps, pool: B::training_pool(), learner }
     }
 }
 
 impl Start<'_> {
-    fn learner<B: Trainable, G: Module<B>>(&self, generator: NewGenerator<B, G>, device: &B::Device) -> Learner<B, G>
+    fn learner<B: Trainable, G: TemplateGenerator<B>>(&self, generator: impl NewGenerator<B, G>, device: &B::Device) -> Learner<B, G>
     where
         McNoc<B, G>: Module<B>,
     {
@@ -126,6 +119,7 @@ impl Start<'_> {
         };
         let template_settings = if phase == Phase::Critic { &self_critical } else { &settings.template };
         Learner {
+            frozen: network.template.load_frozen(device),
             network: Some(network),
             labels: Labels::for_training(&model.spec, device),
             crf: B::crf(model.spec.manual.links.clone(), device),
@@ -146,7 +140,8 @@ trait Learn: Send + Sync {
     fn optimiser_state(&self) -> Weights;
 }
 
-struct Learner<B: Trainable, G> {
+struct Learner<B: Trainable, G: TemplateGenerator<B>> {
+    frozen: G::Frozen,
     /// Taken during an update, so that its tensors have one owner and can change in place.
     network: Option<McNoc<B, G>>,
     labels: Labels<B>,
@@ -168,6 +163,7 @@ const IS_WHOLE: &str = "every update puts the network back";
 impl<B: Trainable, G> Learner<B, G>
 where
     G: TemplateGenerator<B> + AutodiffModule<B, InnerModule: TemplateGenerator<B::InnerBackend>>,
+    G::Frozen: AutodiffModule<B, InnerModule = <G::InnerModule as TemplateGenerator<B::InnerBackend>>::Frozen>,
 {
     /// The losses of `batch`, and in self-critical training its mean reward.
     fn forward(&self, batch: TrainingBatch, spec: &ModelSpec, settings: &TrainSettings) -> (LossTerms<B>, Option<f32>) {
@@ -181,7 +177,7 @@ where
                 dropout = Dropout::new(settings.dropout as f32, settings.feature_dropout as f32, rng)
             }
             Phase::Critic => {
-                let generator = &network.template.valid();
+                let generator = &*network.template.valid().into_decoder(self.frozen.valid());
                 let samples =
                     SelfCritical::sample(generator, &nodes.inner(), &rewards, settings.critic_samples, spec, rng);
                 captions = samples.captions;
@@ -195,13 +191,14 @@ where
             observed: &observed,
         });
         let supervision = Supervision::new(nodes, captions, regions, phase.loss_weights(settings), &*spec.tokeniser);
-        (network.losses(&supervision, &self.labels, &mut dropout), reward)
+        (network.losses(&self.frozen, &supervision, &self.labels, &mut dropout), reward)
     }
 }
 
 impl<B: Trainable, G> Learn for Learner<B, G>
 where
     G: TemplateGenerator<B> + AutodiffModule<B, InnerModule: TemplateGenerator<B::InnerBackend>>,
+    G::Frozen: AutodiffModule<B, InnerModule = <G::InnerModule as TemplateGenerator<B::InnerBackend>>::Frozen>,
     McNoc<B, G>: Module<B>,
 {
     fn update(&mut self, parts: Vec<TrainingBatch>, spec: &ModelSpec, settings: &TrainSettings, schedule: f64) {
@@ -256,9 +253,10 @@ where
             weights,
             &*spec.tokeniser,
         );
-        let hidden =
-            template.teacher_force(&template.encode(&nodes, &mut Dropout::off()), &captions, &mut Dropout::off());
-        to_host(template.cross_entropy(hidden, &captions, &mut Dropout::off()))[0]
+        let frozen = &self.frozen.valid();
+        let dropout = &mut Dropout::off();
+        let hidden = template.teacher_force(frozen, &template.encode(&nodes, dropout), &captions, dropout);
+        to_host(template.cross_entropy(frozen, hidden, &captions, dropout))[0]
     }
 
     fn weights(&self) -> Weights {

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use mcnoc_compute::Device;
 use mcnoc_metrics::{MeteorData, Report};
+use mcnoc_model::Decoded;
 use mcnoc_runner::{Counts, Run, Stage};
 use mcnoc_schemas::{Error, Layout, Role, Split};
 use mcnoc_schemas::config::{DatasetKind, DecodeSettings, Method};
@@ -190,7 +191,7 @@ fn caption_split(
         for batch in examples.chunk_by(|a, b| a.0 == b.0).flat_map(|alike| alike.chunks(config.decode.batch_images)) {
             let images = Vec::from_iter(batch.iter().map(|(_, example)| &example.image));
             let decoded = decoder.caption(&images, &config.reason, &config.decode, batch[0].0)?;
-            for ((_, example), (captioned, reasoned)) in batch.iter().zip(decoded) {
+            for ((_, example), Decoded { captioned, reasoned, .. }) in batch.iter().zip(decoded) {
                 regions.push(RegionCounts::new(spec, example, &reasoned));
                 captions.push((captioned, example.annotations.clone()));
             }

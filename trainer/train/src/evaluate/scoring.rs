@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use mcnoc_captioner::read_checkpoint;
 use mcnoc_metrics::{Item, Measured, MeteorData, Objects, Scorer, Statistic};
 use mcnoc_model::ModelSpec;
 use mcnoc_runner::Run;
@@ -10,7 +11,6 @@ use mcnoc_schemas::io::{json, sha256};
 use mcnoc_schemas::table::Annotations;
 use mcnoc_schemas::table::coco::Caption;
 
-use crate::checkpoints::read_checkpoint;
 use crate::shards::Shards;
 use super::regions::{RegionCounts, self};
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use mcnoc_captioner::{misfit, read_checkpoint, with_manual};
 use mcnoc_compute::Device;
 use mcnoc_model::{Decoder, ModelSpec, Protocol};
 use mcnoc_runner::{Run, Stage, is_planning};
@@ -11,8 +12,6 @@ use mcnoc_schemas::Layout;
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::sha256;
 
-use crate::checkpoints::read_checkpoint;
-use crate::trained::{misfit, with_manual};
 use super::Evaluation;
 
 pub(super) struct Subject {

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
+use mcnoc_captioner::Calibration;
 use mcnoc_runner::{Run, Stage};
 use mcnoc_schemas::{ImageId, Layout, Split};
 use mcnoc_schemas::config::Threshold;
 use mcnoc_schemas::io::output;
 
-use crate::calibration::{Calibration, Trials, fold_of};
+use crate::calibration::{Trials, fold_of};
 use crate::shards::Shards;
 use super::subject::Subject;
 

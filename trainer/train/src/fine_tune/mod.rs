@@ -8,22 +8,20 @@ mod photos;
 
 use std::path::{Path, PathBuf};
 
+use mcnoc_captioner::{CaptionError, Captioner, LoadOptions, ModelSource, Trained, misfit};
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Model, Phase, PhaseTrainer, TrainingBatch, Weights};
 use mcnoc_runner::progress_bar;
 use mcnoc_schemas::{Config, Error, ImageId};
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::io::{Reads, output};
-use mcnoc_schemas::table::{Annotations, Example, UserObject};
+use mcnoc_schemas::table::{Annotations, Example};
 use mcnoc_schemas::table::captions::ColumnChoice;
 use mcnoc_vision::Photo;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use tracing::{info, warn};
-
-use crate::captioner::{CaptionError, Captioner, LoadOptions};
-use crate::trained::{Extras, ModelSource, Trained, misfit};
 
 const SETTINGS: &str = "train.epochs=6 train.batch_images=4 train.dropout=0.1 train.feature_dropout=0.3 \
     train.template.learning_rate=0.00003 train.template.weight_decay=0";
@@ -74,7 +72,7 @@ pub fn fine_tune(
 
     let mut options = options.clone();
     options.added_objects = objects::with_examples(trained.model.spec(), &photos, options.added_objects);
-    let (captioner, model) = Captioner::of(&trained, &options, &device)?;
+    let (captioner, model) = Captioner::load_with_model(&trained, &options, &device)?;
     reads.refuse_to_replace(path)?;
     output::create_parent(path)?;
     let mut examples = Vec::new();
@@ -91,11 +89,11 @@ pub fn fine_tune(
     let steps = Phase::Template.steps(&settings, examples.len().div_ceil(settings.batch_images));
     let images = Vec::from_iter(examples.iter().map(|example| &example.image));
     let rehearsal =
-        captioner.decoder.rehearsal(MOST_REHEARSED.min(steps * settings.batch_images), &images, settings.seed);
+        captioner.decoder().rehearsal(MOST_REHEARSED.min(steps * settings.batch_images), &images, settings.seed);
     if rehearsal.is_empty() {
         warn!("the model cannot imagine scenes to rehearse, so it may forget more");
     }
-    let extras = extras_of(&captioner, trained.extras, &model);
+    let extras = captioner.extras(trained.extras);
     drop(captioner);
 
     let captions = Vec::from_iter(photos.iter().flat_map(|photo| photo.captions.clone()));
@@ -104,25 +102,6 @@ pub fn fine_tune(
     let model = model.map_err(|problems| misfit(&trained.path, &problems))?;
     info!("fine-tuning on {} photos and {} captions, for {steps} steps on {device}", photos.len(), captions.len());
     Ok(extras.write(fit(&model, &examples, &rehearsal, &settings, steps, &device)?, path)?)
-}
-
-/// All that `captioner` knows beside its weights.
-fn extras_of(captioner: &Captioner, stored: Extras, model: &Model) -> Extras {
-    let viewer = &captioner.viewer;
-    let classes = model.spec().classes();
-    let bare = |object: &UserObject| {
-        let mut object = object.clone();
-        object.photos.clear();
-        object.triplets.clear();
-        object
-    };
-    let examples = viewer.examples.iter().map(|example| (classes[example.class].name.clone(), example.vectors.clone()));
-    Extras {
-        objects: captioner.added_objects.iter().map(bare).collect(),
-        example_encoder: viewer.encoder.as_ref().map(|(name, _)| name.clone()),
-        examples: examples.collect(),
-        ..stored.with_matcher(viewer.matcher.as_ref(), classes)
-    }
 }
 
 fn fit(
@@ -147,7 +126,7 @@ fn fit(
         let batch = examples.by_ref().take(settings.batch_images).chain(rehearsal.by_ref().take(settings.batch_images));
         let batch =
             TrainingBatch::new(&Vec::from_iter(batch.cloned()), &[], model.spec(), settings, Phase::Template, step);
-        trainer.step(step, batch.map_err(CaptionError::Image)?);
+        trainer.step(step, vec![batch.map_err(CaptionError::Image)?]);
     }
     progress.finish_and_clear();
     if !trainer.take_losses().iter().flat_map(|losses| losses.template).all(f32::is_finite) {

@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
+use mcnoc_captioner::{misfit, open_language_model, read_checkpoint};
 use mcnoc_model::{Architecture, Model, ModelSpec, Phase, StatsCollector, Tables};
 use mcnoc_runner::Run;
 use mcnoc_schemas::{ClassTable, Config, Error, HeldOut, Layout, Result};
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::{Class, ClassVector, PhotolessText, Reader, Word, is_same_extractor, self};
 
-use crate::checkpoints::{open_language_model, read_checkpoint};
 use crate::shards::Shards;
-use crate::trained::misfit;
 use super::plan::TrainingPlan;
 
 /// It reads every training image, so that a bad one stops the run now.

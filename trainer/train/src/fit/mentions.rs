@@ -26,7 +26,7 @@ pub(super) fn with_mentions(model: Model, shards: &Shards, device: &OpenDevice) 
     while let batch @ [_, ..] = &examples.by_ref().take(BATCH).collect::<Result<Vec<Example>>>()?[..] {
         let images = Vec::from_iter(batch.iter().map(|example| &example.image));
         let reasoned = decoder.reason(&images, &settings).map_err(|error| shards.refuse(&error))?;
-        batch.iter().zip(&reasoned).for_each(|(example, reasoned)| fit.add(example, reasoned));
+        batch.iter().zip(&reasoned).for_each(|(example, reasoned)| fit.add(example, &reasoned.before, &reasoned.after));
     }
     Ok(model.with_mentions(fit.finish()))
 }

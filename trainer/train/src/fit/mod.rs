@@ -16,6 +16,7 @@ mod training_loop;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use mcnoc_captioner::read_checkpoint;
 use mcnoc_compute::{Device, OpenDevice};
 use mcnoc_model::{Checkpoint, Phase, Storage};
 use mcnoc_runner::{Counts, Outcome, Run, Stage, StageSpec};
@@ -25,7 +26,6 @@ use mcnoc_schemas::io::{json, output};
 use serde_json::json;
 use tracing::{info, warn};
 
-use crate::checkpoints::read_checkpoint;
 use crate::shards::Shards;
 use hooks::{EarlyStopping, FollowManual, LiveLog, Logging, Monitor, Saving, Signals};
 use initial_model::initial_model;

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
+use mcnoc_captioner::read_checkpoint;
 use mcnoc_model::{Checkpoint, Losses, Model, Phase, Weights};
 use mcnoc_schemas::config::FetchSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-
-use crate::checkpoints::read_checkpoint;
 
 /// In a saved state, the weights of the best epoch have this before their names.
 const BEST: &str = "best.";

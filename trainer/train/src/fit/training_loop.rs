@@ -50,7 +50,7 @@ pub(super) fn fit(
                     Loader::spawn(scope, &shards.readers, texts, steps.clone(), usual_workers(), &make_batch);
                 let mut taken = 0;
                 for (step, batch) in steps.zip(&mut loader) {
-                    trainer.step_in_parts(step, batch?);
+                    trainer.step(step, batch?);
                     taken += 1;
 
                     let due = Vec::from_iter(hooks.iter().map(|hook| hook.is_due(StepEnd { scheduled, step })));

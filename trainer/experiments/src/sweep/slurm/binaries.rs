@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mcnoc_runner::{Program, STAGES};
+use mcnoc_runner::{Program, STAGES, remembered_hash};
 use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::{output, sha256};
 
@@ -14,8 +14,7 @@ pub(super) fn copy(mcnoc: &Path, store: &Path) -> Result<PathBuf> {
     let stages = STAGES.iter().filter(|stage| stage.program == Program::StageBinary);
     let stages = stages.map(|stage| PathBuf::from(stage_command(mcnoc, stage).get_program()));
     let binaries = Vec::from_iter([mcnoc.to_owned()].into_iter().chain(stages.filter(|path| path.is_file())));
-    let hash = |path: &PathBuf| fs::read(path).map(sha256).map_err(|cause| Error::reading(path, &cause));
-    let build = sha256(binaries.iter().map(hash).collect::<Result<String>>()?);
+    let build = sha256(binaries.iter().map(|path| remembered_hash(path)).collect::<Result<String>>()?);
     let folder = store.join(Layout::STATE).join("bin").join(&build[..12]);
     let copy_of = |binary: &Path| folder.join(binary.file_name().unwrap_or_default());
     for binary in binaries.iter().filter(|binary| !copy_of(binary).exists()) {

@@ -2,9 +2,9 @@
 
 use mcnoc_schemas::config::DecodeSettings;
 
-use super::interface::{DecodingMethod, Plan, Template};
-use crate::decode::names::Names;
+use crate::decode::novel_names::NovelNames;
 use crate::decode::objects::NovelObject;
+use super::interface::{DecodingMethod, Plan, Template};
 
 pub(super) struct Constrained;
 
@@ -13,7 +13,7 @@ impl DecodingMethod for Constrained {
         true
     }
 
-    fn plan(&self, objects: &[&NovelObject], _: &Template, names: &mut Names, _: &DecodeSettings) -> Plan {
+    fn plan(&self, objects: &[&NovelObject], _: &Template, names: &mut NovelNames, _: &DecodeSettings) -> Plan {
         Plan::constrained(names.borrow_all(objects))
     }
 }

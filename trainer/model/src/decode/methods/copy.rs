@@ -2,9 +2,9 @@
 
 use mcnoc_schemas::config::DecodeSettings;
 
-use super::interface::{DecodingMethod, Plan, Template};
-use crate::decode::names::Names;
+use crate::decode::novel_names::NovelNames;
 use crate::decode::objects::NovelObject;
+use super::interface::{DecodingMethod, Plan, Template};
 
 pub(super) struct CopyMechanism;
 
@@ -17,7 +17,7 @@ impl DecodingMethod for CopyMechanism {
         true
     }
 
-    fn plan(&self, objects: &[&NovelObject], _: &Template, names: &mut Names, _: &DecodeSettings) -> Plan {
+    fn plan(&self, objects: &[&NovelObject], _: &Template, names: &mut NovelNames, _: &DecodeSettings) -> Plan {
         Plan::constrained(names.cue(objects))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use mcnoc_schemas::config::DecodeSettings;
 
 use crate::decode::beam::Search;
-use crate::decode::names::{Forms, Names};
+use crate::decode::novel_names::{Forms, NovelNames};
 use crate::decode::objects::NovelObject;
 use crate::text::TokenId;
 
@@ -31,7 +31,7 @@ pub(in crate::decode) trait DecodingMethod: Sync {
     }
 
     /// How to name `objects`, of which there is at least one.
-    fn plan(&self, objects: &[&NovelObject], template: &Template, names: &mut Names, settings: &DecodeSettings)
+    fn plan(&self, objects: &[&NovelObject], template: &Template, names: &mut NovelNames, settings: &DecodeSettings)
     -> Plan;
 }
 

@@ -2,9 +2,9 @@
 
 use mcnoc_schemas::config::DecodeSettings;
 
-use super::interface::{DecodingMethod, Plan, Template};
-use crate::decode::names::Names;
+use crate::decode::novel_names::NovelNames;
 use crate::decode::objects::NovelObject;
+use super::interface::{DecodingMethod, Plan, Template};
 
 pub(super) struct Plain;
 
@@ -13,7 +13,7 @@ impl DecodingMethod for Plain {
         0
     }
 
-    fn plan(&self, _: &[&NovelObject], _: &Template, _: &mut Names, _: &DecodeSettings) -> Plan {
+    fn plan(&self, _: &[&NovelObject], _: &Template, _: &mut NovelNames, _: &DecodeSettings) -> Plan {
         Plan::default()
     }
 }

@@ -3,10 +3,10 @@
 
 use mcnoc_schemas::config::DecodeSettings;
 
-use super::interface::{DecodingMethod, Plan, Template};
 use crate::decode::beam::Search;
-use crate::decode::names::Names;
+use crate::decode::novel_names::NovelNames;
 use crate::decode::objects::NovelObject;
+use super::interface::{DecodingMethod, Plan, Template};
 
 pub(super) struct Reconstruct;
 
@@ -19,7 +19,7 @@ impl DecodingMethod for Reconstruct {
         &self,
         objects: &[&NovelObject],
         template: &Template,
-        names: &mut Names,
+        names: &mut NovelNames,
         settings: &DecodeSettings,
     ) -> Plan {
         Plan::at_positions(names.borrow_all(objects), template, settings, |forms, prefix, _| Search {

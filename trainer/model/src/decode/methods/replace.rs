@@ -3,10 +3,10 @@
 
 use mcnoc_schemas::config::DecodeSettings;
 
-use super::interface::{DecodingMethod, Plan, Template};
 use crate::decode::beam::Search;
-use crate::decode::names::Names;
+use crate::decode::novel_names::NovelNames;
 use crate::decode::objects::NovelObject;
+use super::interface::{DecodingMethod, Plan, Template};
 
 pub(super) struct Replace;
 
@@ -23,7 +23,7 @@ impl DecodingMethod for Replace {
         &self,
         objects: &[&NovelObject],
         template: &Template,
-        names: &mut Names,
+        names: &mut NovelNames,
         settings: &DecodeSettings,
     ) -> Plan {
         Plan::at_positions(names.borrow_all(objects), template, settings, |_, prefix, rest| Search {

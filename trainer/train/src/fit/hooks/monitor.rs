@@ -57,8 +57,8 @@ impl<'a> Monitor<'a> {
             loss += trainer.validation_loss(batch).map_err(refuse)?;
             let images = Vec::from_iter(batch.iter().map(|example| &example.image));
             let decoded = decoder.caption(&images, &reason, &decode, threshold.unwrap_or(f32::INFINITY));
-            for ((captioned, _), example) in decoded.map_err(refuse)?.iter().zip(batch) {
-                items.push(item(&captioned.caption, example.annotations.clone()));
+            for (decoded, example) in decoded.map_err(refuse)?.iter().zip(batch) {
+                items.push(item(&decoded.captioned.caption, example.annotations.clone()));
             }
         }
         let scores = scorer(spec, None).measure(&items)?.scores();

@@ -1,0 +1,179 @@
+//! The blocks of a pretrained transformer decoder. Each token lists those that it sees, so that many captions can
+//! share one prefix.
+//!
+//! A [`Decoder`] is frozen, and is trained through its [`Adapters`]. A [`MergedDecoder`] has those added in, and decodes.
+
+use burn::prelude::*;
+use mcnoc_compute::kernels::adapted_linear::AdaptedLinear;
+use mcnoc_compute::kernels::linear::WeightLayout;
+use mcnoc_compute::kernels::sparse_attention::{KeysAndValues, SparseAttention};
+use mcnoc_compute::{Kernels, MatmulPrecision};
+
+use crate::lora::{Adapters, Lora};
+use crate::weights::Linear;
+
+/// The sizes of a decoder.
+#[derive(Clone, Copy, Debug)]
+pub struct DecoderShape {
+    /// The width of its hidden states.
+    pub hidden_size: usize,
+    /// The number of its blocks.
+    pub layers: usize,
+    pub(crate) intermediate_size: usize,
+    pub(crate) heads: usize,
+    /// Several query heads may share each of these.
+    pub(crate) key_value_heads: usize,
+}
+
+impl DecoderShape {
+    fn key_width(self) -> usize {
+        self.hidden_size / self.heads * self.key_value_heads
+    }
+
+    /// The inputs and outputs of a block's projections: to queries, keys and values, from the attention, and into and
+    /// out of the feed-forward layer.
+    pub fn projections(self) -> [[usize; 2]; 4] {
+        let Self { hidden_size, intermediate_size, .. } = self;
+        [
+            [hidden_size, hidden_size + 2 * self.key_width()],
+            [hidden_size, hidden_size],
+            [hidden_size, intermediate_size],
+            [intermediate_size, hidden_size],
+        ]
+    }
+}
+
+// The places of a block's projections.
+const QKV_PROJ: usize = 0;
+const O_PROJ: usize = 1;
+const UP_PROJ: usize = 2;
+const DOWN_PROJ: usize = 3;
+
+/// The pretrained weights on a device. None of them is a parameter.
+#[derive(Debug, Module)]
+pub struct Decoder<B: Backend> {
+    pub(crate) layers: Vec<Block<B>>,
+    pub(crate) norm: Norm<B>,
+    #[module(skip)]
+    pub(crate) shape: DecoderShape,
+}
+
+#[derive(Debug, Module)]
+pub(crate) struct Block<B: Backend> {
+    pub(crate) norms: BlockNorms<B>,
+    pub(crate) projections: [Projection<B>; 4],
+}
+
+#[derive(Debug, Module)]
+pub(crate) struct BlockNorms<B: Backend> {
+    pub(crate) input_layernorm: Norm<B>,
+    pub(crate) post_attention_layernorm: Norm<B>,
+}
+
+/// Each tensor is one row.
+#[derive(Debug, Module)]
+pub(crate) struct Norm<B: Backend> {
+    pub(crate) weight: Tensor<B, 2>,
+    pub(crate) bias: Tensor<B, 2>,
+}
+
+#[derive(Debug, Module)]
+pub(crate) struct Projection<B: Backend> {
+    /// `[inputs, outputs]`.
+    pub(crate) weight: Tensor<B, 2>,
+    /// One row.
+    pub(crate) bias: Tensor<B, 2>,
+}
+
+/// A decoder with its adapters added in, and its weights prepared for inference.
+pub struct MergedDecoder<B: Backend> {
+    layers: Vec<(BlockNorms<B>, [Linear<B>; 4])>,
+    norm: Norm<B>,
+    shape: DecoderShape,
+}
+
+/// For each block, the keys and values of each earlier call. A clone shares them.
+#[derive(Clone)]
+pub struct KeyValueCache<B: Backend>(Vec<Vec<KeysAndValues<B>>>);
+
+impl<B: Kernels> Norm<B> {
+    fn forward(&self, input: Tensor<B, 2>) -> Tensor<B, 2> {
+        B::frozen_layer_norm(input, self.weight.clone(), self.bias.clone())
+    }
+}
+
+/// One block. `project` applies the projection at a place. It returns the new tokens' keys and values too.
+fn block<B: Kernels>(
+    hidden: Tensor<B, 2>,
+    shape: DecoderShape,
+    norms: &BlockNorms<B>,
+    project: impl Fn(usize, Tensor<B, 2>) -> Tensor<B, 2>,
+    cache: &[KeysAndValues<B>],
+    visible: &[Vec<usize>],
+) -> (Tensor<B, 2>, KeysAndValues<B>) {
+    let projected = project(QKV_PROJ, norms.input_layernorm.forward(hidden.clone()));
+    let first_key = shape.hidden_size;
+    let first_value = first_key + shape.key_width();
+    let [queries, keys, values] = [0..first_key, first_key..first_value, first_value..first_value + shape.key_width()]
+        .map(|columns| B::columns(projected.clone(), columns));
+    let new = KeysAndValues { keys, values };
+    let attended = B::sparse_attention(SparseAttention { queries, new: new.clone(), cache, visible, heads: shape.heads });
+    let hidden = project(O_PROJ, attended) + hidden;
+    let expanded = project(UP_PROJ, norms.post_attention_layernorm.forward(hidden.clone()));
+    (project(DOWN_PROJ, B::tanh_gelu(expanded)) + hidden, new)
+}
+
+impl<B: Kernels> Decoder<B> {
+    /// The last hidden state of each of `inputs`, which are embeddings. `visible` has the tokens that each sees.
+    pub fn forward(
+        &self,
+        inputs: Tensor<B, 2>,
+        visible: &[Vec<usize>],
+        adapters: &Adapters<B>,
+        precision: MatmulPrecision,
+    ) -> Tensor<B, 2> {
+        let mut hidden = inputs;
+        for (layer, adapters) in self.layers.iter().zip(&adapters.blocks) {
+            let project = |place: usize, input| {
+                let Projection { weight, bias } = layer.projections[place].clone();
+                let Lora { down, up } = adapters.each()[place];
+                B::adapted_linear(input, AdaptedLinear { weight, bias, down: down.val(), up: up.val(), precision })
+            };
+            hidden = block(hidden, self.shape, &layer.norms, project, &[], visible).0;
+        }
+        self.norm.forward(hidden)
+    }
+
+    /// Adds `adapters` in. It lets go of each block as it goes, so that the weights are never in memory twice.
+    pub fn merged(self, adapters: &Adapters<B>) -> MergedDecoder<B> {
+        let merge = |(Block { norms, projections }, adapters): (Block<B>, [&Lora<B>; 4])| {
+            let merge = |place: usize| {
+                let Projection { weight, bias } = projections[place].clone();
+                let change = B::affine(adapters[place].down.val(), adapters[place].up.val(), None);
+                B::freeze(change + weight, WeightLayout::InputMajor, Some(bias))
+            };
+            (norms, std::array::from_fn(merge))
+        };
+        let layers = self.layers.into_iter().zip(adapters.blocks.iter().map(|block| block.each())).map(merge);
+        MergedDecoder { layers: layers.collect(), norm: self.norm, shape: self.shape }
+    }
+}
+
+impl<B: Kernels> MergedDecoder<B> {
+    /// A cache of no tokens.
+    pub fn empty_cache(&self) -> KeyValueCache<B> {
+        KeyValueCache(vec![Vec::new(); self.layers.len()])
+    }
+
+    /// The last hidden state of each of `inputs`, which it adds to `cache`. They are numbered on from the cached tokens.
+    pub fn forward(&self, inputs: Tensor<B, 2>, visible: &[Vec<usize>], cache: &mut KeyValueCache<B>) -> Tensor<B, 2> {
+        let mut hidden = inputs;
+        for ((norms, projections), cache) in self.layers.iter().zip(&mut cache.0) {
+            let project = |place: usize, input| projections[place].forward(input);
+            let (output, new) = block(hidden, self.shape, norms, project, cache, visible);
+            cache.push(new);
+            hidden = output;
+        }
+        self.norm.forward(hidden)
+    }
+}

@@ -1,0 +1,21 @@
+//! The built-in default model with its real weights, which come from the user's Hugging Face cache or the hub.
+
+use std::path::Path;
+
+use mcnoc_train::{Captioner, LoadOptions, ModelSource, Photo};
+
+/// `tests/fixtures/draw.py` drew the pictures. No training caption has the snowman often enough to learn its name.
+#[test]
+fn the_default_model_names_what_is_drawn() {
+    let names = ["clock", "stop sign", "snowman"];
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/drawn");
+    let photos = names.map(|name| Photo::open(&folder.join(name.replace(' ', "-") + ".jpg")).unwrap());
+    let captioner = Captioner::load(&ModelSource::BuiltIn, &LoadOptions::default()).unwrap();
+    let results = captioner.caption(&photos, &captioner.options()).unwrap();
+    for (name, result) in names.iter().zip(&results) {
+        let caption = &result.captioned.caption;
+        assert_eq!(Vec::from_iter(names.iter().filter(|&name| caption.contains(name))), [name], "{caption}");
+        assert!(result.written_by.model == "general" && result.written_by.matcher.is_some());
+    }
+    assert_eq!(results[2].captioned.object.as_ref().unwrap().name, "snowman");
+}

@@ -1,0 +1,56 @@
+//! Reads checkpoints, along with the language models that they adapt.
+
+use std::path::Path;
+
+use mcnoc_model::{Checkpoint, ModelSpec, Pretrained, WeightsError};
+use mcnoc_schemas::{Error, Result};
+use mcnoc_schemas::config::FetchSettings;
+use mcnoc_schemas::table::{ManualEntry, manual_sheet};
+use tracing::{info, warn};
+
+/// Reads a checkpoint. If it adapts a language model that the hub's cache lacks, that is downloaded.
+pub fn read_checkpoint(path: &Path, fetch: &FetchSettings) -> Result<Checkpoint> {
+    Checkpoint::from_bytes(path, &read_bytes(path)?, |name| open_language_model(name, fetch))
+}
+
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    mcnoc_schemas::io::note_read(path);
+    std::fs::read(path).map_err(|cause| Error::reading(path, &cause))
+}
+
+/// Opens a language model by its folder or its name on the hub.
+pub fn open_language_model(name: &str, fetch: &FetchSettings) -> Result<Pretrained> {
+    Pretrained::open(&mcnoc_download::model_folder(name, "generator.model", fetch)?)
+}
+
+/// `spec` with the triplets of `path` in place of its manual.
+pub fn with_manual(spec: &ModelSpec, path: &Path) -> Result<ModelSpec> {
+    let entries = manual_sheet::read_any(path, Some(spec.classes()))?;
+    tell_of_stand_ins(spec, &entries);
+    spec.with_manual(entries)
+}
+
+/// Says what becomes of the relations among `entries` that `spec` was not trained on.
+pub(crate) fn tell_of_stand_ins(spec: &ModelSpec, entries: &[ManualEntry]) {
+    let mut acting = Vec::new();
+    for (relation, stand_in) in spec.stand_in_relations(entries) {
+        match stand_in {
+            Some(stand_in) => acting.push(format!("`{relation}` as `{stand_in}`")),
+            None => {
+                warn!("triplets with `{relation}` have no effect, since the model was trained on no relation like it")
+            }
+        }
+    }
+    if !acting.is_empty() {
+        info!("a relation that the model was not trained on acts as its nearest: {}", acting.join(", "));
+    }
+}
+
+/// The weights of the checkpoint at `path` cannot move into the model that is wanted.
+pub fn misfit(path: &Path, problems: &WeightsError) -> Error {
+    Error::input(
+        path,
+        format!("its weights do not fit this model: {problems}"),
+        "use a checkpoint that was trained on the same kind of features",
+    )
+}

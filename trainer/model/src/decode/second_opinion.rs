@@ -1,0 +1,51 @@
+//! What is known of a photo: its regions, and perhaps the opinion of a model that looks at all of it.
+
+use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassId, ClassTable};
+
+use crate::mentions::Evidence;
+use crate::spec::MentionModel;
+
+/// One image to reason about or to caption.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    /// Its region features.
+    pub image: &'a ImageFeatures,
+    /// A check on the detector's names and on the captions, if there is one.
+    pub opinion: Option<&'a dyn SecondOpinion>,
+}
+
+impl<'a> From<&'a ImageFeatures> for Scene<'a> {
+    fn from(image: &'a ImageFeatures) -> Self {
+        Self { image, opinion: None }
+    }
+}
+
+/// What a model other than the detector makes of one whole photo.
+pub trait SecondOpinion: Sync {
+    /// The chance that a caption names each class, given its `chances` by the regions. Nothing, if it knows no names.
+    fn revised_chances(&self, classes: &ClassTable, chances: &[f32]) -> Option<Vec<f32>>;
+
+    /// How far the logit of `class` lies below that of the best name. Nothing, if it knows no names.
+    fn shortfall(&self, class: ClassId) -> Option<f32>;
+
+    /// The added object that its example photos show the photo to be of, if any, and its score.
+    fn recognised(&self) -> Option<(ClassId, f32)>;
+
+    /// Ranks `finalists`, which are captions with their expected utilities, as each one's index and its logit of
+    /// fitting the photo. Nothing, if it cannot read captions.
+    fn rank(&self, finalists: &[(&[String], f64)]) -> Option<Vec<(usize, f32)>>;
+
+    /// `words`, whose logit is `logit`, without any phrases after their last `novel` object that the photo denies.
+    fn trimmed<'a>(&self, words: &'a [String], logit: f32, novel: &[ClassId], classes: &ClassTable) -> &'a [String];
+}
+
+/// The chance that a caption names each class, by the regions and `opinion` together.
+pub(super) fn matched_chances(
+    classes: &ClassTable,
+    mentions: &MentionModel,
+    evidence: &Evidence,
+    opinion: &dyn SecondOpinion,
+) -> Option<Vec<f32>> {
+    opinion.revised_chances(classes, &Vec::from_iter(classes.ids().map(|class| mentions.chance(evidence, class))))
+}
