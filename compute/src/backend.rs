@@ -129,7 +129,7 @@ pub trait Kernels: Backend {
         attention_lstm::plain::unroll(lstm, sequences, precision.dtype())
     }
 
-    /// The same recurrence a step at a time, for decoding.
+    /// The recurrence of [`attention_lstm`](Self::attention_lstm), a step at a time, for decoding.
     fn attention_lstm_cache(lstm: AttentionLstm<Self>, precision: MatmulPrecision) -> Box<dyn LstmCache<Self>> {
         attention_lstm::plain::cache(lstm, precision.dtype())
     }

@@ -29,7 +29,7 @@ pub struct Description {
 /// What has passed between the host and a GPU.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Traffic {
-    /// Of kernels.
+    /// The launches of kernels.
     pub launches: u64,
     /// The size of their arguments in all. No kernel can loop over more than it is given.
     pub bytes_bound: u64,

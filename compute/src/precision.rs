@@ -19,5 +19,4 @@ impl MatmulPrecision {
             Self::Bf16 => FloatDType::BF16,
         }
     }
-
 }

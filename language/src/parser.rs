@@ -12,7 +12,7 @@ use crate::syntax::word::Word;
 use crate::tokens::split;
 use crate::triplets::doubts::is_doubtful;
 use crate::triplets::links;
-use crate::triplets::names::Names;
+use crate::triplets::names::CompoundNames;
 use crate::triplets::pairs::{Description, is_description};
 use crate::triplets::scorer::Scorer;
 use crate::triplets::wearers::with_wearers;
@@ -23,7 +23,7 @@ pub struct Parser {
     pub(crate) tagger: Tagger,
     pub(crate) syntax: Syntax,
     pub(crate) scorer: Scorer,
-    pub(crate) names: Names,
+    pub(crate) names: CompoundNames,
     pub(crate) wording: Wording,
 }
 

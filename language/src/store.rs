@@ -14,7 +14,7 @@ use crate::syntax::labeller::Labeller;
 use crate::syntax::lemmatiser::Lemmatiser;
 use crate::syntax::tagger::{Lexicon, Tagger};
 use crate::syntax::transitions::Attacher;
-use crate::triplets::names::Names;
+use crate::triplets::names::CompoundNames;
 use crate::triplets::scorer::{Recipes, Scorer};
 use crate::triplets::wording::Wording;
 
@@ -37,11 +37,11 @@ pub enum LoadError {
 }
 
 #[derive(Deserialize, Serialize)]
-struct Header<Lexicon, Lemmatiser, Recipes, Names, Wording> {
+struct Header<Lexicon, Lemmatiser, Recipes, CompoundNames, Wording> {
     lexicon: Lexicon,
     lemmatiser: Lemmatiser,
     recipes: Recipes,
-    names: Names,
+    names: CompoundNames,
     wording: Wording,
     /// The length and unit of the tagger's, the attacher's, the labeller's and the scorer's weights.
     tables: [(usize, i16); 4],
@@ -68,7 +68,7 @@ impl Parser {
             newer if newer > VERSION => return Err(LoadError::Newer(newer)),
             _ => {}
         }
-        let Header::<Lexicon, Lemmatiser, Recipes, Names, Wording> {
+        let Header::<Lexicon, Lemmatiser, Recipes, CompoundNames, Wording> {
             lexicon,
             lemmatiser,
             recipes,

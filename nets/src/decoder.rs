@@ -117,7 +117,8 @@ fn block<B: Kernels>(
     let [queries, keys, values] = [0..first_key, first_key..first_value, first_value..first_value + shape.key_width()]
         .map(|columns| B::columns(projected.clone(), columns));
     let new = KeysAndValues { keys, values };
-    let attended = B::sparse_attention(SparseAttention { queries, new: new.clone(), cache, visible, heads: shape.heads });
+    let attended =
+        B::sparse_attention(SparseAttention { queries, new: new.clone(), cache, visible, heads: shape.heads });
     let hidden = project(O_PROJ, attended) + hidden;
     let expanded = project(UP_PROJ, norms.post_attention_layernorm.forward(hidden.clone()));
     (project(DOWN_PROJ, B::tanh_gelu(expanded)) + hidden, new)

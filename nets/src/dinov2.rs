@@ -24,8 +24,10 @@ const IMAGENET: Normalisation = Normalisation { mean: [0.485, 0.456, 0.406], std
 const GRID: usize = 16;
 const DEFAULT_HEADS: usize = 12;
 
+type EncodePicture = dyn Fn(&dyn Picture) -> Vec<f32> + Send + Sync;
+
 /// Makes vectors of photos. The dot product of two is their cosine.
-pub struct Dinov2(Box<dyn Fn(&dyn Picture) -> Vec<f32> + Send + Sync>);
+pub struct Dinov2(Box<EncodePicture>);
 
 impl Dinov2 {
     /// What its folder must hold.

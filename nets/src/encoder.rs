@@ -57,7 +57,13 @@ fn clip_layer<B: Kernels>(loader: &Loader<B>, name: &str, width: usize) -> Resul
 
 impl<B: Kernels> Encoder<B> {
     /// Reads as many layers as the file has.
-    pub(crate) fn load(loader: &Loader<B>, format: &LayerFormat<B>, width: usize, heads: usize, is_causal: bool) -> Result<Self> {
+    pub(crate) fn load(
+        loader: &Loader<B>,
+        format: &LayerFormat<B>,
+        width: usize,
+        heads: usize,
+        is_causal: bool,
+    ) -> Result<Self> {
         if heads == 0 || !width.is_multiple_of(heads) {
             return Err(loader.file.refuse(format!("config.json gives {heads} heads for a width of {width}")));
         }

@@ -20,7 +20,13 @@ pub(crate) struct TextTransformer<B: Backend> {
 
 impl<B: Kernels> TextTransformer<B> {
     /// `projection` names the linear layer that gives a text's vector.
-    pub(crate) fn load(loader: &Loader<B>, tower: &str, projection: &str, heads: usize, is_causal: bool) -> Result<Self> {
+    pub(crate) fn load(
+        loader: &Loader<B>,
+        tower: &str,
+        projection: &str,
+        heads: usize,
+        is_causal: bool,
+    ) -> Result<Self> {
         let token_embedding = loader.file.find(&format!("{tower}.embeddings.token_embedding.weight"), [0, 0])?;
         let width = token_embedding.shape[1];
         let position_embedding = loader.tensor(&format!("{tower}.embeddings.position_embedding.weight"), [0, width])?;

@@ -7,8 +7,8 @@ use mcnoc_schemas::table::UserObject;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::{ManualRow, manual_row};
 use crate::runtime::{Failure, detached};
+use crate::{ManualRow, manual_row};
 
 /// The keys of a dict.
 #[derive(FromPyObject)]

@@ -117,12 +117,12 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     known.into_iter().min_by_key(|candidate| distance(candidate))
 }
 
-    /// The first few of `items`, for a message.
-    pub fn first_few(items: &[impl ToString]) -> String {
-        const SHOWN: usize = 5;
-        let shown: Vec<String> = items.iter().take(SHOWN).map(ToString::to_string).collect();
-        match items.len().saturating_sub(SHOWN) {
-            0 => shown.join(", "),
-            more => format!("{} and {more} more", shown.join(", ")),
-        }
+/// The first few of `items`, for a message.
+pub fn first_few(items: &[impl ToString]) -> String {
+    const SHOWN: usize = 5;
+    let shown: Vec<String> = items.iter().take(SHOWN).map(ToString::to_string).collect();
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
+}

@@ -199,12 +199,15 @@ impl Scratch {
             (path.strip_prefix(self.out("")).expect("a path under OUT").to_owned(), bytes)
         };
         let files = input::files(&self.out("")).unwrap_or_default().into_iter();
-        files.filter(|path| ["logs", "record"].iter().all(|own| !path.starts_with(self.out(own)))).map(entry).collect()
+        files
+            .filter(|path| ["logs", "record"].iter().all(|folder| !path.starts_with(self.out(folder))))
+            .map(entry)
+            .collect()
     }
 }
 
 /// The folder above that of the test's own executable.
 fn binaries() -> PathBuf {
-    let own = std::env::current_exe().expect("the test's own path");
-    own.ancestors().nth(2).expect("a target folder").to_owned()
+    let executable = std::env::current_exe().expect("the test's own path");
+    executable.ancestors().nth(2).expect("a target folder").to_owned()
 }

@@ -63,7 +63,7 @@ fn products<B: Kernels>(device: &B::Device) -> Tensors {
     [[1, 518, 256], [21, 128, 1], [21, 66, 599], [70, 1001, 17]].map(product).into()
 }
 
-/// Of views whose axes are swapped.
+/// Products of views whose axes are swapped.
 fn batched_products<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
     let with_rows = |rows: usize| {
         let operands = [rows, 19].map(|lines| random::<B, 2>([6 * 23, lines], lines as u64, device).require_grad());
@@ -100,7 +100,7 @@ fn optimisers<B: Kernels>(device: &B::Device) -> Tensors {
 
 const TOKENS: usize = 1003;
 
-/// Of four rows. Many tie, as they are in whole steps.
+/// The scores of four rows. Many tie, as they are in whole steps.
 fn scores() -> Vec<f32> {
     values(4 * TOKENS, 0).into_iter().map(|value| (100.0 * value).round() / 32.0 - 7.5).collect()
 }
@@ -196,7 +196,10 @@ fn attention<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
         let [queries, keys, values] = [0..42, 42..42 + key_width, 42 + key_width..42 + 2 * key_width]
             .map(|columns| B::columns(projected.clone(), columns));
         let new = KeysAndValues { keys, values };
-        with_gradients(B::sparse_attention(SparseAttention { queries, new, cache: &[], visible, heads: 6 }), &[projected])
+        with_gradients(
+            B::sparse_attention(SparseAttention { queries, new, cache: &[], visible, heads: 6 }),
+            &[projected],
+        )
     };
     [42, 14].map(attend).concat()
 }
@@ -226,7 +229,7 @@ const NODES: usize = 5;
 const LABELS: usize = 23;
 const RELATIONS: usize = 7;
 
-/// Of two graphs, with a fifth of all the triplets that there could be.
+/// The links and potentials of two graphs, with a fifth of all the triplets that there could be.
 fn crf_inputs() -> (Arc<Links>, Potentials) {
     let strengths = values(LABELS * LABELS * RELATIONS, 0).into_iter().enumerate().filter(|&(_, value)| value > 0.6);
     let triplets = strengths.map(|(index, strength)| Triplet {

@@ -2,8 +2,8 @@
 
 mod cases;
 
-use crate::{OpenDevice, Reference, Task, Trainable};
 use crate::device::caught;
+use crate::{OpenDevice, Reference, Task, Trainable};
 
 /// Tensor cores may round the operands of a product to 10 bits.
 const GPU_TOLERANCE: f32 = 5e-3;

@@ -67,7 +67,7 @@ pub fn in_place<B: Backend, const D: usize>(tensor: Tensor<B, D>, change: impl F
 
 /// The CPU backend, with gradients or without.
 pub trait CpuBackend: Backend {
-    /// The same values, outside any graph.
+    /// The values of `tensor`, outside any graph.
     fn without_gradient(tensor: Tensor<Self, 2>) -> Tensor<Cpu, 2>;
 
     /// One operation. `forward` returns its output, and its backward pass: from the output's gradient, and

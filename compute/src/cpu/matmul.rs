@@ -211,8 +211,8 @@ impl WithSimd for Part<'_> {
                     } else {
                         let mut left = [block; ROWS];
                         let View { values, strides, .. } = self.left;
-                        for (row, own) in left.iter_mut().enumerate() {
-                            *own = &values[(index * ROWS + row.min(sums.len() - 1)) * strides[0] + top..]
+                        for (row, left_row) in left.iter_mut().enumerate() {
+                            *left_row = &values[(index * ROWS + row.min(sums.len() - 1)) * strides[0] + top..]
                                 [..tile.right.len()];
                         }
                         tile.add_to(

@@ -13,7 +13,7 @@ const LANES: usize = 32;
 pub(super) struct Attention<'a, B: GpuBackend> {
     pub(super) gpu: &'a Launcher<B>,
     pub(super) lstm: &'a AttentionLstm<B>,
-    /// Of each row, and maybe of more.
+    /// The image of each row, and maybe of more.
     pub(super) images: &'a Tensor<B, 1, Int>,
 }
 
@@ -178,15 +178,15 @@ fn sum_over_columns(
     let pair = usize::min(CUBE_POS, rows * nodes - 1);
     let row = pair / nodes;
     let node = images[row] as usize * nodes + pair % nodes;
-    let mut own = 0.0f32;
+    let mut lane_sum = 0.0f32;
     for column in range_stepped(UNIT_POS as usize, width, LANES) {
         if is_score {
-            own += f32::tanh(by_node[node * width + column] + by_row[row * width + column]) * score[column];
+            lane_sum += f32::tanh(by_node[node * width + column] + by_row[row * width + column]) * score[column];
         } else {
-            own += by_node[node * width + column] * by_row[row * width + column];
+            lane_sum += by_node[node * width + column] * by_row[row * width + column];
         }
     }
-    let mut sum = reduce(own, LANES, false);
+    let mut sum = reduce(lane_sum, LANES, false);
     if is_score {
         sum += padding[node];
     }

@@ -25,8 +25,9 @@ static FOLDER: OnceLock<PathBuf> = OnceLock::new();
 pub(super) fn folder(name: &str) -> PathBuf {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let name = Vec::from_iter(words).join("-").to_lowercase();
-    let own = cache_folder().ok().map(|cache| cache.join("kernels").join(&name));
-    own.filter(|own| std::fs::create_dir_all(own).is_ok() && tempfile::tempfile_in(own).is_ok())
+    let cached = cache_folder().ok().map(|cache| cache.join("kernels").join(&name));
+    cached
+        .filter(|cached| std::fs::create_dir_all(cached).is_ok() && tempfile::tempfile_in(cached).is_ok())
         .unwrap_or_else(|| std::env::temp_dir().join(format!("mcnoc-kernels-{name}")))
 }
 

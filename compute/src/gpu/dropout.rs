@@ -9,7 +9,7 @@ use crate::kernels::dropout::limit_and_scale;
 
 /// "expand 32-byte k".
 const CONSTANTS: [u32; 4] = [0x6170_7865, 0x3320_646e, 0x7962_2d32, 0x6b20_6574];
-/// Of a block. Each gives two draws.
+/// The words of a block. Each gives two draws.
 const WORDS: usize = 16;
 
 pub(super) fn mask<B: GpuBackend>(count: usize, rate: f32, rng: &mut ChaCha8Rng, device: &B::Device) -> Tensor<B, 1> {

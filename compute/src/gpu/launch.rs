@@ -58,7 +58,7 @@ impl<B: GpuBackend> Launcher<B> {
         Tensor::from_primitive(TensorPrimitive::Float(self.allocate(shape.into(), DType::F32)))
     }
 
-    /// The same, by way of [`integers`].
+    /// An integer tensor for a kernel to fill, which it is given by way of [`integers`].
     pub(super) fn integer_output(&self, count: usize) -> Tensor<B, 1, Int> {
         Tensor::from_primitive(self.allocate([count].into(), DType::I32))
     }
@@ -70,12 +70,12 @@ impl<B: GpuBackend> Launcher<B> {
         Tensor::from_data(TensorData::new(values, shape), &self.device)
     }
 
-    /// The same, as an argument.
+    /// Uploads integers as a kernel's argument.
     pub(super) fn list(&self, values: impl IntoIterator<Item = usize>) -> ArrayArg<B::Runtime> {
         integers(&self.upload(values))
     }
 
-    /// The same of floats.
+    /// Uploads floats as a kernel's argument.
     pub(super) fn float_list(&self, values: impl IntoIterator<Item = f32>) -> ArrayArg<B::Runtime> {
         let values = Vec::from_iter(values.into_iter().chain([0.0]));
         array(&Tensor::<B, 1>::from_floats(&values[..], &self.device))

@@ -109,16 +109,16 @@ fn lstm(
 ) {
     let row = ABSOLUTE_POS / width;
     if row < rows {
-        let own = row * 4 * width + ABSOLUTE_POS % width;
+        let gate = row * 4 * width + ABSOLUTE_POS % width;
         let added = usize::min(first_addend_row + row, last_addend_row) * 4 * width + ABSOLUTE_POS % width;
-        let input_gate = sigmoid(sums[own] + addend[added]);
-        let forget_gate = sigmoid(sums[own + width] + addend[added + width]);
-        let cell_gate = f32::tanh(sums[own + 2 * width] + addend[added + 2 * width]);
-        let output_gate = sigmoid(sums[own + 3 * width] + addend[added + 3 * width]);
-        gates[own] = input_gate;
-        gates[own + width] = forget_gate;
-        gates[own + 2 * width] = cell_gate;
-        gates[own + 3 * width] = output_gate;
+        let input_gate = sigmoid(sums[gate] + addend[added]);
+        let forget_gate = sigmoid(sums[gate + width] + addend[added + width]);
+        let cell_gate = f32::tanh(sums[gate + 2 * width] + addend[added + 2 * width]);
+        let output_gate = sigmoid(sums[gate + 3 * width] + addend[added + 3 * width]);
+        gates[gate] = input_gate;
+        gates[gate + width] = forget_gate;
+        gates[gate + 2 * width] = cell_gate;
+        gates[gate + 3 * width] = output_gate;
         let new_cell = forget_gate * old_cell[ABSOLUTE_POS] + input_gate * cell_gate;
         cell[ABSOLUTE_POS] = new_cell;
         hidden[ABSOLUTE_POS] = output_gate * f32::tanh(new_cell);
@@ -141,11 +141,11 @@ fn lstm_backward(
 ) {
     let row = ABSOLUTE_POS / width;
     if row < rows {
-        let own = row * 4 * width + ABSOLUTE_POS % width;
-        let input_gate = gates[own];
-        let forget_gate = gates[own + width];
-        let cell_gate = gates[own + 2 * width];
-        let output_gate = gates[own + 3 * width];
+        let gate = row * 4 * width + ABSOLUTE_POS % width;
+        let input_gate = gates[gate];
+        let forget_gate = gates[gate + width];
+        let cell_gate = gates[gate + 2 * width];
+        let output_gate = gates[gate + 3 * width];
         let mut of_hidden = grad_hidden[ABSOLUTE_POS];
         let mut of_cell = 0.0f32;
         if row < carried_rows {
@@ -154,10 +154,10 @@ fn lstm_backward(
         }
         let activated = f32::tanh(cell[ABSOLUTE_POS]);
         of_cell += of_hidden * output_gate * (1.0 - activated * activated);
-        grad_gates[own] = of_cell * cell_gate * input_gate * (1.0 - input_gate);
-        grad_gates[own + width] = of_cell * old_cell[ABSOLUTE_POS] * forget_gate * (1.0 - forget_gate);
-        grad_gates[own + 2 * width] = of_cell * input_gate * (1.0 - cell_gate * cell_gate);
-        grad_gates[own + 3 * width] = of_hidden * activated * output_gate * (1.0 - output_gate);
+        grad_gates[gate] = of_cell * cell_gate * input_gate * (1.0 - input_gate);
+        grad_gates[gate + width] = of_cell * old_cell[ABSOLUTE_POS] * forget_gate * (1.0 - forget_gate);
+        grad_gates[gate + 2 * width] = of_cell * input_gate * (1.0 - cell_gate * cell_gate);
+        grad_gates[gate + 3 * width] = of_hidden * activated * output_gate * (1.0 - output_gate);
         grad_old_cell[ABSOLUTE_POS] = of_cell * forget_gate;
     }
 }

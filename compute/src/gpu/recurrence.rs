@@ -116,7 +116,7 @@ pub(super) struct Unrolled<B: GpuBackend> {
     steps: Vec<Step<B>>,
     /// The sequence of each packed row.
     sequences: Vec<usize>,
-    /// Of each sequence.
+    /// The image of each sequence.
     images: Vec<usize>,
 }
 
@@ -129,7 +129,7 @@ struct StepGradients<B: GpuBackend> {
     language_gates: Tensor<B, 2>,
 }
 
-/// The same tensor of each step, as one.
+/// Joins one `part` of every step into one tensor.
 fn packed<B: Backend, T>(steps: &[T], part: impl Fn(&T) -> &Tensor<B, 2>) -> Tensor<B, 2> {
     Tensor::cat(steps.iter().map(part).cloned().collect(), 0)
 }

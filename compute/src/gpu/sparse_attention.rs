@@ -22,12 +22,16 @@ pub(super) fn attend<B: GpuBackend>(attention: SparseAttention<B>) -> Tensor<B, 
         &gpu.client,
         cubes,
         size,
-        array(&queries), array(&keys),
+        array(&queries),
+        array(&keys),
         integers(&seen),
         array(&scores),
         tokens,
         heads,
-        most, width, group);
+        most,
+        width,
+        group,
+    );
     let output = gpu.output([tokens, width]);
     let (cubes, size) = gpu.threads(tokens * width);
     weighted_values::launch(
@@ -41,19 +45,25 @@ pub(super) fn attend<B: GpuBackend>(attention: SparseAttention<B>) -> Tensor<B, 
         array(&output),
         tokens,
         heads,
-        most, width, group);
+        most,
+        width,
+        group,
+    );
     output
 }
 
 #[cube(launch)]
 fn head_scores(
-    queries: &Array<f32>, keys: &Array<f32>,
+    queries: &Array<f32>,
+    keys: &Array<f32>,
     seen: &Array<u32>,
     scores: &mut Array<f32>,
     tokens: usize,
     heads: usize,
     most: usize,
-    width: usize, group: usize) {
+    width: usize,
+    group: usize,
+) {
     let token = ABSOLUTE_POS / (heads * most);
     if token < tokens {
         let head_width = width / heads;
@@ -78,7 +88,9 @@ fn weighted_values(
     tokens: usize,
     heads: usize,
     most: usize,
-    width: usize, group: usize) {
+    width: usize,
+    group: usize,
+) {
     let token = ABSOLUTE_POS / width;
     if token < tokens {
         let head_width = width / heads;

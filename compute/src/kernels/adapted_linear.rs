@@ -17,7 +17,7 @@ pub struct AdaptedLinear<B: Backend> {
     pub down: Tensor<B, 2>,
     /// `[rank, outputs]`.
     pub up: Tensor<B, 2>,
-    /// Of the matmuls with `weight`.
+    /// The precision of the matmuls with `weight`.
     pub precision: MatmulPrecision,
 }
 

@@ -28,7 +28,7 @@ pub enum Moments<B: Backend> {
     Adamw {
         /// The moving average of the gradient.
         exp_avg: Tensor<B, 1>,
-        /// That of its square.
+        /// The moving average of the gradient's square.
         exp_avg_sq: Tensor<B, 1>,
     },
 }
@@ -75,7 +75,7 @@ pub(crate) fn plain<B: Backend>(
     }
 }
 
-/// The same in one pass, with every tensor changed where it lies.
+/// One optimiser step in one pass, with every tensor changed where it lies.
 pub(crate) fn tuned<B: CpuBackend>(
     weight: Tensor<B, 1>,
     moments: Moments<B>,

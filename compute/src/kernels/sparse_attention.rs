@@ -58,7 +58,8 @@ pub(crate) fn plain<B: Kernels>(attention: SparseAttention<B>) -> Tensor<B, 2> {
     let mask = floats(mask.repeat(group), [1, group * tokens, known], &queries.device());
 
     // The heads that share keys lie one below another: [key heads, group × tokens, head width].
-    let by_head = |rows: Tensor<B, 2>, heads: usize| rows.reshape([-1, heads as i32, head_width as i32]).swap_dims(0, 1);
+    let by_head =
+        |rows: Tensor<B, 2>, heads: usize| rows.reshape([-1, heads as i32, head_width as i32]).swap_dims(0, 1);
     let queries = by_head(queries, heads).reshape([key_heads, group * tokens, head_width]) / (head_width as f32).sqrt();
     let weights = softmax(B::product(queries, by_head(keys, key_heads).swap_dims(1, 2)) + mask, 2);
     let attended = B::product(weights, by_head(values, key_heads));
@@ -112,7 +113,8 @@ impl<'a> Heads<'a> {
     /// The gradients of the queries, the keys and the values that belong to one head of keys, each with a row a token.
     fn gradients(&self, key_head: usize, queries: &Matrix, visible: &[Vec<usize>], gradient: &Matrix) -> [Vec<f32>; 3] {
         let width = self.head_width;
-        let [mut grad_queries, mut grad_keys, mut grad_values] = [self.group, 1, 1].map(|heads| vec![0.0; visible.len() * heads * width]);
+        let [mut grad_queries, mut grad_keys, mut grad_values] =
+            [self.group, 1, 1].map(|heads| vec![0.0; visible.len() * heads * width]);
         let mut weights = Vec::new();
         let mut grad_weights = Vec::new();
         vectorised! {
@@ -167,7 +169,8 @@ pub(crate) fn tuned<B: CpuBackend>(attention: SparseAttention<B>) -> Tensor<B, 2
             let by_head: Vec<_> = (0..head_count / heads.group).into_par_iter().map(of_head).collect();
             std::array::from_fn(|input| {
                 let part = by_head[0][input].len() / visible.len();
-                let parts = (0..visible.len()).flat_map(|row| by_head.iter().map(move |head| &head[input][row * part..][..part]));
+                let parts = (0..visible.len())
+                    .flat_map(|row| by_head.iter().map(move |head| &head[input][row * part..][..part]));
                 Some(Matrix::new(Vec::from_iter(parts).concat(), part * by_head.len()))
             })
         };

@@ -29,7 +29,7 @@ pub struct RankedRow {
 
 /// One step of many beams, whose rows follow one another.
 pub struct Ranking<'a> {
-    /// Of each token.
+    /// The kind of each token.
     pub kinds: &'a [u32],
     /// The rows of each beam.
     pub beams: Vec<Vec<RankedRow>>,
@@ -66,9 +66,9 @@ pub struct DrawnRow {
 
 /// One step of sampling.
 pub struct Drawing<'a> {
-    /// Of each token.
+    /// The kind of each token.
     pub kinds: &'a [u32],
-    /// Those of the log-probabilities.
+    /// One for each row of the log-probabilities.
     pub rows: Vec<DrawnRow>,
     /// A token with less probability is not drawn, unless it is the likeliest that is allowed.
     pub floor: f32,
@@ -95,17 +95,17 @@ pub(crate) fn rank_on_the_host(log_probabilities: &Matrix, ranking: &Ranking) ->
         let mut best = Vec::<Continuation>::new();
         let mut looked_up = Vec::new();
         let bar = |best: &[Continuation]| best.get(ranking.width - 1).map_or(RULED_OUT, |last| last.total);
-        for (row, own) in rows.iter().enumerate() {
+        for (row, request) in rows.iter().enumerate() {
             let scores = log_probabilities.row(first + row);
-            looked_up.push(own.lookups.iter().map(|&token| scores[token]).collect());
-            vectorised!(scan(scores, bar(&best) - own.total, |token, score| {
-                let penalties = own.penalties.iter().filter(|(penalised, _)| *penalised == token);
-                let total = own.total + penalties.fold(score, |score, (_, cost)| score - cost);
-                if ranking.kinds[token] & own.allowed != 0 && total > bar(&best) {
+            looked_up.push(request.lookups.iter().map(|&token| scores[token]).collect());
+            vectorised!(scan(scores, bar(&best) - request.total, |token, score| {
+                let penalties = request.penalties.iter().filter(|(penalised, _)| *penalised == token);
+                let total = request.total + penalties.fold(score, |score, (_, cost)| score - cost);
+                if ranking.kinds[token] & request.allowed != 0 && total > bar(&best) {
                     best.insert(best.partition_point(|other| other.total >= total), Continuation { row, token, total });
                     best.truncate(ranking.width);
                 }
-                bar(&best) - own.total
+                bar(&best) - request.total
             }));
         }
         Ranked { best, looked_up }

@@ -34,7 +34,7 @@ pub struct TripletScores {
     pub recall: f64,
     /// The harmonic mean of those two.
     pub f1: f64,
-    /// The same for pairs of nouns, whatever their relation and its direction.
+    /// The F1 of pairs of nouns, whatever their relation and its direction.
     pub pair_f1: f64,
 }
 

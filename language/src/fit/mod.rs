@@ -22,7 +22,7 @@ use crate::syntax::transitions::Attacher;
 use crate::syntax::tree::Tree;
 use crate::syntax::word::Word;
 use crate::triplets::links;
-use crate::triplets::names::Names;
+use crate::triplets::names::CompoundNames;
 use crate::triplets::pairs::{Description, is_description};
 use crate::triplets::scorer::Scorer;
 use crate::triplets::wording::Wording;
@@ -107,7 +107,7 @@ fn fit_lemmatiser<'a>(
     Lemmatiser::fit(tokens.map(|token| (token.form.as_str(), token.tag, token.lemma.as_str())).chain(from_graphs))
 }
 
-fn fit_scorer(graphs: &[SceneGraph], trees: &[Tree], names: &Names, runs: usize) -> (Scorer, Wording) {
+fn fit_scorer(graphs: &[SceneGraph], trees: &[Tree], names: &CompoundNames, runs: usize) -> (Scorer, Wording) {
     let links: Vec<_> = trees.iter().map(links::read).collect();
     let usable = graphs.iter().zip(trees).zip(&links).filter(|((_, tree), _)| is_description(tree));
     let lessons: Vec<_> =

@@ -10,7 +10,7 @@ use crate::syntax::tags::Tag;
 use crate::syntax::tree::Tree;
 use crate::syntax::word::Word;
 use crate::triplets::links;
-use crate::triplets::names::Names;
+use crate::triplets::names::CompoundNames;
 use crate::triplets::pairs::{Description, Pair};
 use crate::triplets::relation::split_relation;
 use crate::triplets::scorer::{Lesson, Recipe};
@@ -126,7 +126,7 @@ impl SceneGraph {
     }
 
     /// The recipe that makes a fact of each pair. Of several pairs with the same words, the first has it.
-    pub(super) fn lesson<'a>(&self, tree: &Tree, description: Description<'a>, names: &Names) -> Lesson<'a> {
+    pub(super) fn lesson<'a>(&self, tree: &Tree, description: Description<'a>, names: &CompoundNames) -> Lesson<'a> {
         let renamed = self.renamed(tree);
         let mut facts: Vec<&[String; 3]> = self.relations().collect();
         let is = |index: usize, name: &str| {

@@ -22,8 +22,8 @@ pub struct Mention {
 
 /// What scene graphs have taught about names.
 #[derive(Default, Deserialize, Serialize)]
-pub(crate) struct Names {
-    /// Those that start with an adjective and are more than its sum with the noun, such as "hot dog".
+pub(crate) struct CompoundNames {
+    /// The names that start with an adjective and are more than its sum with the noun, such as "hot dog".
     pub(crate) whole: BTreeSet<String>,
     /// The usual word for one or two others, such as "sidewalk" for "side walk".
     pub(crate) usual: BTreeMap<String, String>,
@@ -34,7 +34,7 @@ pub(crate) fn with_word_before(tree: &Tree, noun: usize) -> Option<String> {
     Some(format!("{} {}", tree[noun.checked_sub(1)?].form.to_lowercase(), tree[noun].lemma))
 }
 
-impl Names {
+impl CompoundNames {
     /// The usual word for `noun`, if that is another, and the index of the first word that it replaces.
     pub(crate) fn respelled(&self, tree: &Tree, noun: usize) -> Option<(usize, &str)> {
         let both = with_word_before(tree, noun).and_then(|words| Some((noun - 1, self.usual.get(&words)?)));

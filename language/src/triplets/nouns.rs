@@ -97,11 +97,11 @@ pub(crate) fn things(tree: &Tree, index: usize) -> Vec<usize> {
     }
     match of_phrase(tree, index).filter(|&inner| replaces_its_head(tree, inner) && inner > index) {
         Some(inner) => {
-            let own = |noun: usize| Vec::from_iter(tree[noun].tag.is_noun().then_some(noun));
+            let if_noun = |noun: usize| Vec::from_iter(tree[noun].tag.is_noun().then_some(noun));
             let innermost = std::iter::successors(Some(inner), |&noun| {
                 of_phrase(tree, noun).filter(|&n| replaces_its_head(tree, n))
             });
-            innermost.last().into_iter().flat_map(|noun| conjuncts(tree, noun)).flat_map(own).collect()
+            innermost.last().into_iter().flat_map(|noun| conjuncts(tree, noun)).flat_map(if_noun).collect()
         }
         None => Vec::from_iter(tree[index].tag.is_noun().then_some(index)),
     }

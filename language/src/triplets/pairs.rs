@@ -141,8 +141,9 @@ impl<'a> Description<'a> {
     /// The labels on the way up from `first` and down to `second`.
     fn path(&self, first: usize, second: usize) -> Feature {
         let climb = |from: usize, other: usize, start: Feature| {
-            let own = self.tree.ancestry(from).take_while(|&word| self.tree.ancestry(other).all(|above| above != word));
-            own.fold(start, |path, word| mix(path, self.cues[word].label.into()))
+            let climb =
+                self.tree.ancestry(from).take_while(|&word| self.tree.ancestry(other).all(|above| above != word));
+            climb.fold(start, |path, word| mix(path, self.cues[word].label.into()))
         };
         climb(second, first, mix(climb(first, second, 1), u64::MAX))
     }

@@ -142,7 +142,11 @@ impl Gpt2 {
     pub fn decoder<B: Backend>(&self, device: &B::Device) -> Decoder<B> {
         let tensor = |NamedTensor { name, stored }: &NamedTensor| {
             let count = stored.shape.iter().product();
-            floats(if self.is_random { random::initial_values(name, 0, count) } else { stored.values() }, stored.shape, device)
+            floats(
+                if self.is_random { random::initial_values(name, 0, count) } else { stored.values() },
+                stored.shape,
+                device,
+            )
         };
         let norm = |layer: &StoredLayer| Norm { weight: tensor(&layer.weight), bias: tensor(&layer.bias) };
         let projection = |layer: &StoredLayer| Projection { weight: tensor(&layer.weight), bias: tensor(&layer.bias) };
@@ -150,7 +154,11 @@ impl Gpt2 {
             norms: BlockNorms { input_layernorm: norm(ln_1), post_attention_layernorm: norm(ln_2) },
             projections: projections.each_ref().map(projection),
         };
-        Decoder { layers: self.files.h.iter().map(block).collect(), norm: norm(&self.files.ln_f), shape: self.files.shape }
+        Decoder {
+            layers: self.files.h.iter().map(block).collect(),
+            norm: norm(&self.files.ln_f),
+            shape: self.files.shape,
+        }
     }
 
     /// The embedding of `piece`, which is its row of the output layer too.

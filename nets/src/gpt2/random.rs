@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-/// Of GPT-2's initial matrices.
+/// The deviation of GPT-2's initial matrices.
 const STANDARD_DEVIATION: f32 = 0.02;
 
 /// `length` values for the tensor `name`. Each `stream` gives others, and always the same ones: checkpoints do not

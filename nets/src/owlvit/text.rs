@@ -52,7 +52,8 @@ impl Task for Load<'_> {
 }
 
 fn name_vectors<B: Kernels>(tower: &TextTransformer<B>, tokeniser: &ClipTokeniser, names: &[String]) -> Vec<Vec<f32>> {
-    let prompt = |name: &String| tokeniser.encode(&format!("a photo of a {}", name.replace('_', " ")), tower.max_length());
+    let prompt =
+        |name: &String| tokeniser.encode(&format!("a photo of a {}", name.replace('_', " ")), tower.max_length());
     let prompts = Vec::from_iter(names.iter().map(prompt));
     // Texts of one length go together, so that none needs padding.
     let mut by_length = BTreeMap::<usize, Vec<usize>>::new();

@@ -92,7 +92,8 @@ impl<B: Kernels> VisionModel<B> {
         let tokens = self.vit.forward(pixels);
         let photos = tokens.dims()[0];
         let count = self.box_bias.dims()[0];
-        let merged = self.layer_norm.forward((tokens.clone().narrow(1, 1, count) * tokens.narrow(1, 0, 1)).flatten(0, 1));
+        let merged =
+            self.layer_norm.forward((tokens.clone().narrow(1, 1, count) * tokens.narrow(1, 0, 1)).flatten(0, 1));
 
         let [dense0, dense1, dense2] = &self.box_head;
         let boxes = dense2.forward(gelu(dense1.forward(gelu(dense0.forward(merged.clone())))));

@@ -15,7 +15,7 @@ use crate::weights::{Linear, Loader};
 /// What a model subtracts from each colour, and then divides it by.
 #[derive(Clone, Copy)]
 pub struct Normalisation {
-    /// Of red, green and blue, each from 0 to 1.
+    /// The means of red, green and blue, each from 0 to 1.
     pub mean: [f32; 3],
     /// Their standard deviations.
     pub std: [f32; 3],
@@ -95,7 +95,8 @@ impl<B: Kernels> Vit<B> {
         }
         let grid = choose_grid(patch_size, trained_grid)?;
         let positions = positions::interpolate(of_patches, trained_grid, grid, width);
-        let class_embedding = format.class_embedding.as_ref().map(|name| loader.tensor(name, [1, width])).transpose()?;
+        let class_embedding =
+            format.class_embedding.as_ref().map(|name| loader.tensor(name, [1, width])).transpose()?;
         let bias = loader.bias(&format.patch_embedding, width)?;
         Ok(Self {
             layout: PatchLayout { grid, patch_size, normalisation: format.normalisation },

@@ -74,7 +74,7 @@ impl Digests {
         attempt().map_err(|cause: io::Error| Error::reading(path, &cause))
     }
 
-    /// Those remembered beside `path` if it has not changed, fresh ones if it has, and none without a file.
+    /// The digests remembered beside `path` if it has not changed, fresh ones if it has, and none without a file.
     pub(super) fn of_cached(path: &Path) -> Result<Option<Self>> {
         let Ok(metadata) = fs::metadata(path) else { return Ok(None) };
         match json::read::<Self>(&beside(path, "hashes"), "hashes") {

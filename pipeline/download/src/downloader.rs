@@ -1,10 +1,10 @@
 //! Gets each file from the cache or from one of its mirrors, with retries.
 
-use std::{env, fs, thread};
 use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
+use std::{env, fs, thread};
 
 use indicatif::{DecimalBytes, MultiProgress, ProgressBar};
 use mcnoc_runner::progress_bar;

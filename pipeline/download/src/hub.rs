@@ -1,13 +1,13 @@
 //! Models of the Hugging Face hub, in the cache that its own clients use.
 
 use std::collections::BTreeMap;
-use std::{env, fs};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use mcnoc_runner::remembered_hash;
-use mcnoc_schemas::{Error, Result};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::{note_read, output, parse_toml};
+use mcnoc_schemas::{Error, Result};
 use serde::Deserialize;
 use tracing::{debug, info};
 
@@ -213,7 +213,8 @@ impl<'a> Repository<'a> {
 
     fn probe(&self, downloader: &Downloader) -> Result<PathBuf, (&'a str, DownloadError)> {
         let revisions = self.pin.iter().map(|pin| &*pin.revision).chain(["main"]);
-        let mut remote = Remote::new(self.folder.join(CONFIG), revisions.map(|own| self.url(own, CONFIG)).collect());
+        let mut remote =
+            Remote::new(self.folder.join(CONFIG), revisions.map(|revision| self.url(revision, CONFIG)).collect());
         remote.bearer_token.clone_from(&self.token);
         downloader.probe(&remote).map(|()| self.folder.clone()).map_err(|error| (CONFIG, error))
     }

@@ -1,7 +1,7 @@
 //! One HTTP request for the rest of a partly downloaded file.
 
-use std::fs::{File, self};
-use std::io::{Read, Seek, SeekFrom, Write, self};
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -11,7 +11,10 @@ use mcnoc_schemas::Error;
 use mcnoc_schemas::io::{json, output};
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::{CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderName, IF_RANGE, LAST_MODIFIED, RANGE, RETRY_AFTER, TRANSFER_ENCODING};
+use reqwest::header::{
+    CONTENT_LENGTH, CONTENT_RANGE, CONTENT_TYPE, ETAG, HeaderName, IF_RANGE, LAST_MODIFIED, RANGE, RETRY_AFTER,
+    TRANSFER_ENCODING,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::digests::beside;

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Config, Error, Layout, Result};
 use mcnoc_schemas::config::{DEFAULT_PROFILE, PRESET_MARK, lies_in, unread_setting};
 use mcnoc_schemas::io::digest;
+use mcnoc_schemas::{Config, Error, Layout, Result};
 
-use crate::{Run, is_planning};
 use crate::data_set;
 use crate::inputs::{Inputs, Stated};
 use crate::record::{ManualFlag, Origin, SourcesFile, holds_a_run, recorded_settings};
+use crate::{Run, is_planning};
 
 /// Raw flags that choose the settings, the sources and the output folder.
 #[derive(Clone, Debug, Default, clap::Args, serde::Deserialize, serde::Serialize)]

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::{digest, input, output};
+use mcnoc_schemas::{Error, Layout, Result};
 
 /// An output folder or a lock file that has claimed something.
 pub(crate) enum Claimant {

@@ -23,7 +23,7 @@ pub fn parse<T: Parser>() -> T {
     for (name, help) in
         [(QUIET, "Show only warnings and errors"), (VERBOSE, "Show details too, such as why a stage runs")]
     {
-            command = command.arg(Arg::new(name).long(name).action(ArgAction::SetTrue).global(true).help(help));
+        command = command.arg(Arg::new(name).long(name).action(ArgAction::SetTrue).global(true).help(help));
     }
     let matches = command.get_matches_mut();
     let is_set = |name: &str| matches.get_flag(name);

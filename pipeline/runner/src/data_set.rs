@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use mcnoc_schemas::{Config, Error, Layout, Result, Role, Sources};
 
-use crate::{Manifest, Run};
 use crate::inputs::Inputs;
 use crate::record::{Origin, holds_a_run, recorded_settings};
+use crate::{Manifest, Run};
 
 /// The settings that say which images a run has.
 const IMAGES: [&str; 5] = [

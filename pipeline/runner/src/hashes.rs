@@ -1,12 +1,12 @@
 //! SHA-256 of files and folders, remembered between runs.
 
-use std::fs::{File, self};
-use std::io::{Read, self};
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Error, Result};
 use mcnoc_schemas::io::digest::{hex, of_bytes};
 use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::{Error, Result};
 use sha2::{Digest, Sha256};
 
 /// The SHA-256 of a large file that belongs to no run. The download cache remembers it.

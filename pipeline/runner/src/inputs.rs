@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use mcnoc_schemas::{Config, Error, Layout, Result, Split};
 use mcnoc_schemas::config::{flatten, lies_in};
+use mcnoc_schemas::{Config, Error, Layout, Result, Split};
 use toml::{Table, Value};
 
-use crate::{Manifest, Run};
 use crate::stages::{Program, StageSpec};
+use crate::{Manifest, Run};
 
 /// The stages whose outputs a command reads.
 #[derive(Clone, Debug)]
@@ -36,14 +36,14 @@ struct Difference {
 }
 
 impl Inputs {
-    /// Those of the stage of that name.
+    /// The inputs of the stage of that name.
     pub fn of(stage: &str) -> Self {
         let mut inputs = Self::through(stage);
         inputs.stages.retain(|earlier| earlier.name != stage);
         inputs
     }
 
-    /// That stage, and all before it.
+    /// The stage of that name, and all before it.
     pub fn through(stage: &str) -> Self {
         let mut stages = StageSpec::named(stage).map(StageSpec::with_earlier).unwrap_or_default();
         stages.retain(|stage| stage.program != Program::NextStage);
@@ -104,7 +104,7 @@ impl Inputs {
         differences
     }
 
-    /// Those that hold a stage's settings. One part speaks for all.
+    /// The manifests that hold a stage's settings. One part speaks for all.
     fn manifests(&self, stage: &str, run: &Run) -> Vec<String> {
         match stage {
             "fetch" => Vec::from_iter(run.generates_sources().then(|| "demo".to_owned())),

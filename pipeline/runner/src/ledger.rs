@@ -5,8 +5,8 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Error, Layout, Result};
 
 use crate::manifest_files::stays_inside;
 

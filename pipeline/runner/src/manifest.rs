@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::{input, json};
+use mcnoc_schemas::{Error, Layout, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::hashes::Hashes;
@@ -60,7 +60,7 @@ impl Manifest {
         paths.into_iter().filter_map(|path| Self::read(&path).ok().map(|manifest| (path, manifest))).collect()
     }
 
-    /// The same for any two runs of a stage that must give the same outputs.
+    /// A hash that is equal for any two runs of a stage that must give the same outputs.
     pub(crate) fn fingerprint(&self) -> String {
         let identity = serde_json::json!([self.revision, self.inputs, self.settings_hash]).to_string();
         format!("{}-{}", self.stage.replace('/', "-"), &mcnoc_schemas::io::digest::of_bytes(identity)[..20])

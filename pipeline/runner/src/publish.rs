@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Error, Result};
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Error, Result};
 use tracing::warn;
 
 use crate::hashes::Hashes;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Config, Error, Layout, Result, Split};
 use mcnoc_schemas::config::DEFAULT_PROFILE;
 use mcnoc_schemas::io::{input, json, output};
+use mcnoc_schemas::{Config, Error, Layout, Result, Split};
 use serde::{Deserialize, Serialize};
 
 use crate::Run;

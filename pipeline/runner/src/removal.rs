@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::input;
+use mcnoc_schemas::{Error, Layout, Result};
 
 use crate::Manifest;
 use crate::hashes::Hashes;

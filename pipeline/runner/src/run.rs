@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Config, Error, Layout, Result, Sources};
 use mcnoc_schemas::table::captions::ColumnChoice;
+use mcnoc_schemas::{Config, Error, Layout, Result, Sources};
 
-use crate::{Manifest, is_planning};
 use crate::hashes::Hashes;
+use crate::{Manifest, is_planning};
 
 /// Validated settings, and where to read and write.
 #[derive(Clone, Debug)]
@@ -20,7 +20,6 @@ pub struct Run {
 }
 
 impl Run {
-
     /// The SHA-256 of a file or a folder, as a manifest has it.
     pub fn hash(&self, path: &Path) -> Result<String> {
         Hashes::under(self.out.root()).of_path(path)

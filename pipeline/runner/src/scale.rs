@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Of a checkpoint, a manual, the corpus and its triplets together, at most.
+/// The bytes of a checkpoint, a manual, the corpus and its triplets together, at most.
 const OTHER_BYTES: u64 = 1_500_000_000;
 
 /// The size of a run's data.
@@ -10,28 +10,28 @@ const OTHER_BYTES: u64 = 1_500_000_000;
 pub struct Scale {
     /// The images of train, val and test.
     pub images: [usize; 3],
-    /// Those whose features are to be extracted from photos.
+    /// The images whose features are to be extracted from photos.
     pub photos: usize,
-    /// Of an image.
+    /// The regions of an image.
     pub regions: usize,
-    /// Of a feature.
+    /// The width of a feature.
     pub width: usize,
     /// Still to come into the cache.
     pub download_bytes: u64,
 }
 
 impl Scale {
-    /// Of one image's features, uncompressed.
+    /// The bytes of one image's features, uncompressed.
     pub fn image_bytes(&self) -> u64 {
         (2 * (self.regions + 1) * self.width) as u64
     }
 
-    /// Of the feature tables and the shards, which each hold every image, at most.
+    /// The bytes of the feature tables and the shards, which each hold every image, at most.
     pub fn table_bytes(&self) -> u64 {
         2 * self.images.iter().sum::<usize>() as u64 * self.image_bytes()
     }
 
-    /// Of the output folder, at most, with a manual from the whole of its sources.
+    /// The bytes of the output folder, at most, with a manual from the whole of its sources.
     pub fn output_bytes(&self) -> u64 {
         self.table_bytes() + OTHER_BYTES
     }

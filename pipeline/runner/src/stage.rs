@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::{digest, input, output};
+use mcnoc_schemas::{Error, Layout, Result};
 use serde::Serialize;
 use tracing::{debug, info};
 
-use crate::{Counts, Manifest, Store, is_planning, store};
 use crate::hashes::Hashes;
 use crate::manifest::FORMAT_VERSION;
 use crate::publish::Staging;
+use crate::{Counts, Manifest, Store, is_planning, store};
 
 /// Says that work has been saved which a second try would not repeat. It makes the file that `MCNOC_PROGRESS` names, if
 /// any, by which a Slurm job that ran out of time knows whether it is worth another.
@@ -200,7 +200,7 @@ impl Stage {
     ) -> Result<(), E> {
         let staging = self.staging(root)?;
         work(&staging.new_outputs(), &mut manifest.counts)?;
-        crate::require_no_fault()?;
+        mcnoc_schemas::fault::require_no_fault()?;
         let replaceable = replaceable(last_manifest, root, hashes);
         for name in &self.outputs {
             staging.publish(name, root, &replaceable)?;

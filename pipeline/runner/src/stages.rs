@@ -1,7 +1,7 @@
 //! The one table of stages. `mcnoc plan` and the sweeps follow it, and a test holds `pipeline.mk` to it.
 
-use mcnoc_schemas::{Config, Result};
 use mcnoc_schemas::config::lies_in;
+use mcnoc_schemas::{Config, Result};
 
 /// What runs a stage.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -21,9 +21,9 @@ pub struct Resources {
     pub device: bool,
     /// Whether a sweep may divide it among jobs, with `--shard`.
     pub divides: bool,
-    /// Those that its job asks a scheduler for.
+    /// The cores that its job asks a scheduler for.
     pub cores: usize,
-    /// The same, with room for features of 36 × 2,048 and a model of the paper's size.
+    /// The memory that its job asks for, with room for features of 36 × 2,048 and a model of the paper's size.
     pub megabytes: usize,
 }
 

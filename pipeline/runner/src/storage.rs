@@ -3,17 +3,17 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::{Layout, Result, Sources, cache_folder};
 use mcnoc_schemas::io::input;
+use mcnoc_schemas::{Layout, Result, Sources, cache_folder};
 use serde::Serialize;
 
-use crate::{Manifest, Store};
 use crate::claims::{Claimant, claimants};
 use crate::clean::add_store_entry;
+use crate::hashes::is_linked;
 use crate::ledger;
 use crate::record::{Origin, recorded_settings};
 use crate::removal::{Removal, folders_in, require_idle, runs_in};
-use crate::hashes::is_linked;
+use crate::{Manifest, Store};
 
 /// The cache has a folder in here for each role whose photos are fetched singly.
 const PHOTOS: &str = "photos";
@@ -116,7 +116,8 @@ impl Claims {
             (false, true) => Need::Unneeded,
             (false, false) => Need::Unknown,
         };
-        let bytes = if need == Need::Unneeded { removal.files().map(|(_, bytes)| bytes).sum() } else { size(&path) };
+        let bytes =
+            if need == Need::Unneeded { removal.files().map(|(_, bytes)| bytes).sum() } else { folder_size(&path) };
         Holding { place: place.to_owned(), kind, path, bytes, need, missing_claimants, removal }
     }
 }
@@ -125,7 +126,8 @@ fn metadata_of_files(folder: &Path) -> impl Iterator<Item = std::fs::Metadata> {
     input::files(folder).unwrap_or_default().into_iter().filter_map(|file| file.metadata().ok())
 }
 
-fn size(folder: &Path) -> u64 {
+/// The bytes of all the files in `folder`.
+pub fn folder_size(folder: &Path) -> u64 {
     metadata_of_files(folder).map(|metadata| metadata.len()).sum()
 }
 

@@ -1,11 +1,11 @@
 //! A folder in which several runs share their stages' outputs. Each run holds hard links to its files, so a run
 //! takes no more room, and stays whole wherever it is moved or copied.
 
-use std::{fs, io};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::{Error, Layout, Result};
 
 use crate::Manifest;
 use crate::claims::claim;
@@ -86,4 +86,3 @@ fn link_file(file: &Path, link: &Path) -> io::Result<()> {
         linked => linked,
     }
 }
-

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_language::{Annotated, Parser, SceneGraph};
 use mcnoc_runner::{Run, Stage};
-use mcnoc_schemas::{Error, Layout, Result, Role, Sources};
 use mcnoc_schemas::config::ParserSettings;
+use mcnoc_schemas::io::input::{self, Row, Sheet};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::io::input::{Row, Sheet, self};
+use mcnoc_schemas::{Error, Layout, Result, Role, Sources};
 use tracing::info;
 
 use crate::corpus::conllu;

@@ -54,7 +54,7 @@ pub(crate) struct Rejects {
     /// The setting that `limit` comes from.
     key: &'static str,
     limit: f64,
-    /// Of the current source.
+    /// The records of the current source.
     records: usize,
     damaged: usize,
     first: Option<Damage>,

@@ -3,9 +3,9 @@
 use std::io::Cursor;
 use std::path::Path;
 
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
-use image::imageops::{FilterType, self};
+use image::imageops::{self, FilterType};
 use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
 use mcnoc_nets::{Normalisation, PatchLayout, Picture};
 use mcnoc_schemas::Error;
 
@@ -124,12 +124,11 @@ impl Photo {
         self.resized(shrunk(width), shrunk(height)).write_to(&mut bytes, ImageFormat::Jpeg)?;
         Ok(bytes.into_inner())
     }
-
 }
 
 impl Picture for Photo {
     fn patches(&self, layout: PatchLayout) -> Vec<f32> {
-let PatchLayout { grid, patch_size: patch, normalisation: Normalisation { mean, std } } = layout;
+        let PatchLayout { grid, patch_size: patch, normalisation: Normalisation { mean, std } } = layout;
         let side = grid * patch;
         let square = crate::resample::square(&self.0, side);
         let mut values = vec![0.0; 3 * side * side];

@@ -2,14 +2,14 @@
 
 use burn::prelude::*;
 use half::f16;
-use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
 use mcnoc_compute::cpu::simd;
 use mcnoc_compute::host::{floats, to_host};
+use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
 use mcnoc_nets::Picture;
 use mcnoc_nets::owlvit::{OwlVitFiles, Patches, VisionModel};
-use mcnoc_schemas::{Corners, Error, ImageId, Result};
 use mcnoc_schemas::config::FeatureSettings;
 use mcnoc_schemas::table::{Embedding, FeatureMatrix, ImageFeatures};
+use mcnoc_schemas::{Corners, Error, ImageId, Result};
 use rayon::prelude::*;
 
 use crate::photo::Photo;
@@ -44,7 +44,12 @@ pub struct PreparedPhoto {
 
 impl RegionExtractor {
     /// Reads the image tower's weights.
-    pub fn load(files: &OwlVitFiles, settings: &FeatureSettings, queries: Queries, device: &OpenDevice) -> Result<Self> {
+    pub fn load(
+        files: &OwlVitFiles,
+        settings: &FeatureSettings,
+        queries: Queries,
+        device: &OpenDevice,
+    ) -> Result<Self> {
         struct Load<'a> {
             files: &'a OwlVitFiles,
             settings: &'a FeatureSettings,
@@ -175,7 +180,7 @@ impl<B: Kernels> Detector<B> {
         let feature_width = self.tower.feature_width();
         let rows = rows.chunks(Patch::VALUES + feature_width).filter_map(<[f32]>::split_first_chunk);
         let (patches, features): (Vec<Patch>, Vec<&[f32]>) =
-            rows.map(|(own, feature)| (Patch::new(own), feature)).unzip();
+            rows.map(|(values, feature)| (Patch::new(values), feature)).unzip();
         // Boxes are compared whole, and cut to the photo afterwards.
         let (boxes, scores): (Vec<_>, Vec<_>) = patches.iter().map(|patch| (patch.corners, patch.score)).unzip();
         let kept = suppress(&boxes, &scores, self.settings.nms_iou as f32, self.settings.regions);
@@ -229,5 +234,4 @@ mod tests {
         assert_eq!(suppress(&boxes, &[0.9, 0.8, 0.7, 0.95], 0.5, 20), [3, 0, 2]);
         assert_eq!(suppress(&boxes, &[0.9, 0.8, 0.7, 0.95], 0.5, 2), [3, 0]);
     }
-
 }

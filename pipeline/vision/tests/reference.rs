@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_nets::dinov2::Dinov2;
-use mcnoc_nets::owlvit::{OwlVitFiles, NameEncoder};
+use mcnoc_nets::owlvit::{NameEncoder, OwlVitFiles};
 use mcnoc_nets::siglip::Siglip;
-use mcnoc_schemas::{Config, ImageId};
 use mcnoc_schemas::config::FeatureSettings;
 use mcnoc_schemas::io::json;
+use mcnoc_schemas::{Config, ImageId};
 use mcnoc_vision::{Photo, PhotoError, Queries, RegionExtractor};
-use safetensors::{Dtype, SafeTensors};
 use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 use serde::Deserialize;
 
 #[derive(Deserialize)]

@@ -27,7 +27,7 @@ const PRESETS: &[(&str, &str)] = &[
     ("language-model", include_str!("../../../data/presets/language-model.toml")),
     ("plain-manual", include_str!("../../../data/presets/plain-manual.toml")),
 ];
-/// That of a command which names none, on a folder without a record.
+/// The profile of a command which names none, on a folder without a record.
 pub const DEFAULT_PROFILE: &str = "demo";
 /// Among the keys that overrides name, this starts the entry of a preset.
 pub const PRESET_MARK: &str = "preset=";
@@ -93,7 +93,7 @@ impl Config {
         layers.finish()
     }
 
-    /// Those of `profile` alone, which overrides may yet have to bring into range.
+    /// The settings of `profile` alone, which overrides may yet have to bring into range.
     pub fn of_profile(profile: &str) -> Result<Self> {
         let mut layers = Layers::defaults()?;
         layers.apply_profile(profile)?;

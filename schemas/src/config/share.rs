@@ -10,7 +10,7 @@ pub struct Share {
 }
 
 impl Share {
-    /// That of a worker who is alone.
+    /// The share of a worker who is alone.
     pub const WHOLE: Self = Self { rank: 0, workers: 1 };
 
     /// The share of each of `workers`.

@@ -7,11 +7,11 @@ const WEIGHTS: &str = "weights";
 /// Whether two values of [`EXTRACTOR_KEY`](super::EXTRACTOR_KEY) agree. The hash of the weights counts only where
 /// both have one.
 pub fn is_same_extractor(ours: &str, theirs: &str) -> bool {
-    let [Ok(mut own), Ok(mut other)] = [ours, theirs].map(serde_json::from_str::<Map<String, Value>>) else {
+    let [Ok(mut our_keys), Ok(mut other)] = [ours, theirs].map(serde_json::from_str::<Map<String, Value>>) else {
         return ours == theirs;
     };
-    let weights = own.remove(WEIGHTS).zip(other.remove(WEIGHTS));
-    own == other && weights.is_none_or(|(own, other)| own == other)
+    let weights = our_keys.remove(WEIGHTS).zip(other.remove(WEIGHTS));
+    our_keys == other && weights.is_none_or(|(our_keys, other)| our_keys == other)
 }
 
 #[cfg(test)]

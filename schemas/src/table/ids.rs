@@ -83,5 +83,4 @@ impl ImageId {
     pub fn hashed(text: &str) -> Self {
         Self(i64::from_str_radix(&digest::of_bytes(text)[..13], 16).unwrap_or_default())
     }
-
 }

@@ -73,7 +73,7 @@ impl<T: Table> Reader<T> {
         self.decode_group(index, T::GROUP_ROWS, &[], T::decode)
     }
 
-    /// The same in batches of `size`, without the columns that are `skipped`.
+    /// Decodes a row group in batches of `size`, without the columns that are `skipped`.
     fn decode_group<'a, U: 'a>(
         &'a self,
         index: usize,
@@ -142,8 +142,8 @@ impl Reader<ImageFeatures> {
         let decode: Decode<ImageFeatures> = |batch| {
             let none = Vec::<Vec<half::f16>>::new();
             let schema = batch.schema();
-            let own = schema.fields().iter().map(|field| field.name().as_str()).zip(batch.columns().to_vec());
-            let columns = own.chain([("features", Column::encode(&vec![&none; batch.num_rows()]))]);
+            let stored = schema.fields().iter().map(|field| field.name().as_str()).zip(batch.columns().to_vec());
+            let columns = stored.chain([("features", Column::encode(&vec![&none; batch.num_rows()]))]);
             ImageFeatures::decode(&RecordBatch::try_from_iter(columns).map_err(|cause| cause.to_string())?)
         };
         let batches = self.decode_group(group, ImageFeatures::GROUP_ROWS, VECTOR_COLUMNS, decode);

@@ -62,6 +62,6 @@ mod tests {
 
     #[test]
     fn no_relation_is_in_two_groups() {
-        assert!(PARSED.iter().all(|own| own.iter().all(|member| group(member) == own)));
+        assert!(PARSED.iter().all(|family| family.iter().all(|member| group(member) == family)));
     }
 }

@@ -70,7 +70,7 @@ columns! {
         object: String,
         /// The subject as written, with its modifiers. This is what folds to a class.
         subject_phrase: String,
-        /// The same of the object.
+        /// The object as the sentence words it.
         object_phrase: String,
         /// The sentence parsed.
         sentence: String,
@@ -222,7 +222,7 @@ columns! {
         row: String,
         /// The table, the group and the metric, joined by dots.
         figure: String,
-        /// Those that finished.
+        /// The seeds that finished.
         seeds: Vec<u64>,
         /// One for each seed.
         values: Vec<f64>,

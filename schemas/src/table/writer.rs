@@ -27,7 +27,7 @@ pub struct Writer<T> {
     pending: Vec<T>,
     /// Opened with the first rows, which settle the width of the features.
     file: Option<(SerializedFileWriter<File>, ArrowRowGroupWriterFactory)>,
-    /// Of those rows' columns.
+    /// The types of those rows' columns.
     types: Vec<DataType>,
 }
 

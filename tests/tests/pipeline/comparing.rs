@@ -19,10 +19,10 @@ fn it_gives_the_settings_the_differences_and_the_captions() {
         found["settings"],
         json!({ "decode.method": ["\"copy\"", "\"plain\""], "manual.fraction": ["1.0", "0.5"] })
     );
-    let is_wanted = |own: &&Value| own["run"] == "my out" && own["figure"] == "captions.overall.CIDEr";
+    let is_wanted = |row: &&Value| row["run"] == "my out" && row["figure"] == "captions.overall.CIDEr";
     let cider = found["figures"].as_array().unwrap().iter().find(is_wanted).unwrap();
     let [before, after] =
-        [&first[0], &scratch.json("run/metrics-test.json")].map(|own| own["overall"]["CIDEr"].as_f64().unwrap());
+        [&first[0], &scratch.json("run/metrics-test.json")].map(|scores| scores["overall"]["CIDEr"].as_f64().unwrap());
     let [low, difference, high] =
         ["difference_low", "difference", "difference_high"].map(|key| cider[key].as_f64().unwrap());
     assert!((difference - (after - before)).abs() < 1e-3 && low < difference && difference < high, "{cider}");

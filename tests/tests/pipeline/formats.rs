@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_model::Checkpoint;
 use mcnoc_runner::Manifest;
-use mcnoc_schemas::table::{*, self};
+use mcnoc_schemas::table::{self, *};
 use mcnoc_tests::{Ran, Scratch};
 
 /// The settings that each version's captions were written with.

@@ -14,7 +14,10 @@ fn needs(scratch: &Scratch, kind: &str, more: &[&str]) -> Vec<String> {
     let ran = scratch.run("mcnoc", &[&["storage", "--json"], more].concat()).ok();
     let holdings: Vec<Value> = serde_json::from_str(&ran.stdout).unwrap();
     let mut needs = Vec::from_iter(
-        holdings.iter().filter(|own| own["kind"] == kind).map(|own| own["need"].as_str().unwrap().to_owned()),
+        holdings
+            .iter()
+            .filter(|holding| holding["kind"] == kind)
+            .map(|holding| holding["need"].as_str().unwrap().to_owned()),
     );
     needs.sort();
     needs
@@ -28,8 +31,8 @@ fn clean_removes_what_was_built_and_nothing_of_the_users() {
     scratch.make("all", "").ok();
     scratch.write("one.toml", "");
     Ran::of(&mut scratch.mcnoc(&["sweep", "one.toml"], "")).ok();
-    let own = ["logs/mine.txt", "notes.txt", "run/best.safetensors", "shards/train/notes.txt", "sweeps/one/plot.py"];
-    own.iter().for_each(|name| scratch.write(&format!("my out/{name}"), "mine"));
+    let users = ["logs/mine.txt", "notes.txt", "run/best.safetensors", "shards/train/notes.txt", "sweeps/one/plot.py"];
+    users.iter().for_each(|name| scratch.write(&format!("my out/{name}"), "mine"));
 
     std::fs::create_dir(scratch.out("empty")).unwrap();
 
@@ -41,7 +44,7 @@ fn clean_removes_what_was_built_and_nothing_of_the_users() {
 
     assert!(scratch.make("clean", "").ok().stdout.contains("manual-edits.csv"));
     let record = ["record/origin.json", "record/settings.toml"];
-    assert_eq!(files(&scratch), [&own[..1], &["manual-edits.csv"], &own[1..2], &record, &own[2..]].concat());
+    assert_eq!(files(&scratch), [&users[..1], &["manual-edits.csv"], &users[1..2], &record, &users[2..]].concat());
     assert!(!scratch.out(".mcnoc").exists() && !scratch.out("store").exists() && scratch.out("empty").exists());
     scratch.make("clean", "").ok();
 }

@@ -106,7 +106,7 @@ fn freeing_a_store_spares_a_run_that_was_moved() {
 fn another_manual_or_checkpoint_has_results_of_its_own() {
     let scratch = Scratch::default();
     scratch.make("all", "").ok();
-    let own = scratch.outputs();
+    let before = scratch.outputs();
     scratch.write("tiny.csv", "subject,relation,object\nzebra,near,horse\n");
     std::fs::copy(scratch.out("run/template.safetensors"), scratch.path("early.safetensors")).unwrap();
     for substitute in [["--manual", "tiny.csv"], ["--checkpoint", "early.safetensors"]] {
@@ -114,7 +114,7 @@ fn another_manual_or_checkpoint_has_results_of_its_own() {
     }
     let (added, kept): (Vec<_>, Vec<_>) =
         scratch.outputs().into_iter().partition(|(path, _)| path.starts_with("substitutes"));
-    assert!(kept == Vec::from_iter(own));
+    assert!(kept == Vec::from_iter(before));
     assert_eq!(added.iter().filter(|(path, _)| path.ends_with("metrics-test.json")).count(), 2);
     Ran::of(&mut scratch.mcnoc(&["evaluate", "--manual", "tiny.csv", "--output", "my out"], ""))
         .fails_with(&["would be lost"]);

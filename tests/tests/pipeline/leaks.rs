@@ -23,8 +23,8 @@ fn with_test_captions_as_own_text() -> Scratch {
 fn own_text_that_repeats_a_test_caption_stays_out_of_the_manual() {
     let scratch = with_test_captions_as_own_text();
     assert!(scratch.make("manual", "").ok().stderr.contains("repeat a val or test caption"));
-    let own = scratch.rows::<Sentence>("corpus").into_iter().filter(|sentence| sentence.source == "domain");
-    assert_eq!(Vec::from_iter(own.map(|sentence| sentence.text)), [OWN]);
+    let kept = scratch.rows::<Sentence>("corpus").into_iter().filter(|sentence| sentence.source == "domain");
+    assert_eq!(Vec::from_iter(kept.map(|sentence| sentence.text)), [OWN]);
 
     let caption = scratch.rows::<Example>("shards/val").remove(0).annotations.captions.remove(0);
     Ran::of(&mut scratch.mcnoc(&["manual", "add", &caption], "")).fails_with(&["about a val or test image"]);

@@ -85,7 +85,9 @@ fn an_exports_own_numbers_do_not_move_its_boxes_and_verify_finds_a_misjoin() {
     verify().fails_with(&["have the boxes of other photos"]);
     edit(&instances, &|file| {
         let boxes = file["annotations"].as_array_mut().unwrap();
-        boxes.iter_mut().for_each(|own| own["image_id"] = json!(211 - own["image_id"].as_i64().unwrap()));
+        boxes
+            .iter_mut()
+            .for_each(|annotation| annotation["image_id"] = json!(211 - annotation["image_id"].as_i64().unwrap()));
     });
     scratch.make("shards", "").ok();
     assert!(shards() == expected && verify().success);

@@ -22,8 +22,8 @@ fn with_notes() -> Scratch {
 
 fn said_by(scratch: &Scratch, source: &str) -> Vec<String> {
     let rows = scratch.rows::<ManualEntry>("manual.parquet").into_iter();
-    let own = rows.filter(|row| row.sources.iter().any(|own| own == source));
-    own.map(|row| [row.subject, row.relation, row.object].join("/")).collect()
+    let users_rows = rows.filter(|row| row.sources.iter().any(|name| name == source));
+    users_rows.map(|row| [row.subject, row.relation, row.object].join("/")).collect()
 }
 
 #[test]
@@ -43,9 +43,9 @@ fn each_of_the_users_triplets_is_in_the_manual_or_listed_with_its_reason() {
     }
     let sources: Value =
         serde_json::from_str(&Ran::of(&mut scratch.mcnoc(&["manual", "sources", "--json"], "")).ok().stdout).unwrap();
-    let own = &sources["domain"];
+    let domain = &sources["domain"];
     assert_eq!(
-        [&own["parsed"], &own["kept"], &own["lost"]["with a name outside the class table"]["mentions"]],
+        [&domain["parsed"], &domain["kept"], &domain["lost"]["with a name outside the class table"]["mentions"]],
         [4, 1, 3]
     );
 

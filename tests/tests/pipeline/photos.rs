@@ -9,8 +9,8 @@ use mcnoc_schemas::ImageId;
 use mcnoc_schemas::config::Threshold;
 use mcnoc_schemas::io::input;
 use mcnoc_schemas::table::{Example, ImageFeatures};
-use mcnoc_tests::{Ran, Scratch};
 use mcnoc_tests::server::{Reply, Server};
+use mcnoc_tests::{Ran, Scratch};
 use serde_json::{Value, json};
 
 pub(crate) const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../pipeline/vision/tests/fixtures");
@@ -275,9 +275,11 @@ fn own_captions_train_a_model_that_captions_photos_and_takes_new_objects() {
 
     a_matcher_is_stored_by_export_and_done_without_if_it_is_gone(&scratch, &model);
 
-    let mut setup = LoadOptions::default();
-    setup.device = Device::Cpu;
-    setup.extractor = Some(format!("{FIXTURES}/tiny-owlvit"));
+    let mut setup = LoadOptions {
+        device: Device::Cpu,
+        extractor: Some(format!("{FIXTURES}/tiny-owlvit")),
+        ..LoadOptions::default()
+    };
     setup.objects.push("Robot vacuum".into());
     setup.manual = Some(scratch.path("more.csv"));
     let captioner = Captioner::load(&ModelSource::Path(scratch.out("")), &setup).unwrap();

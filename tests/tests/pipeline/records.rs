@@ -19,8 +19,8 @@ fn exported_threshold(scratch: &Scratch) -> Value {
     let length = u64::from_le_bytes(bytes[..8].try_into().unwrap()) as usize;
     let header: Value = serde_json::from_slice(&bytes[8..][..length]).unwrap();
     let texts = header["__metadata__"].as_object().unwrap().values();
-    let mut own = texts.filter_map(|text| serde_json::from_str::<Value>(text.as_str()?).ok());
-    own.find(|own| own.is_object()).unwrap()["training"]["threshold"].clone()
+    let mut headers = texts.filter_map(|text| serde_json::from_str::<Value>(text.as_str()?).ok());
+    headers.find(|header| header.is_object()).unwrap()["training"]["threshold"].clone()
 }
 
 #[test]
@@ -135,13 +135,13 @@ fn another_checkpoint_leaves_the_calibration_alone_and_is_scored_on_what_is_held
     let checkpoint = other.out("run/checkpoint.safetensors").display().to_string();
     let scratch = Scratch::default();
     scratch.make("all", "").ok();
-    let own = scratch.text("run/calibration.json");
+    let original = scratch.text("run/calibration.json");
     let evaluate = |overrides| {
         Ran::of(&mut scratch.mcnoc(&["evaluate", "--checkpoint", &checkpoint, "--output", "my out/other"], overrides))
     };
 
     evaluate("").ok();
-    assert_eq!(scratch.text("run/calibration.json"), own);
+    assert_eq!(scratch.text("run/calibration.json"), original);
     evaluate("dataset.held_out=[zebra] decode.threshold=0.5").ok();
     let metrics = scratch.json("other/run/metrics-test.json");
     assert_eq!(Vec::from_iter(metrics["held_out_f1"]["objects"].as_object().unwrap().keys()), ["zebra"]);

@@ -44,7 +44,7 @@ fn cpu_and_gpu_jobs_get_their_own_options_cores_memory_and_device() {
     }
     let submitted = submit(&Scratch::default(), &["SLURM_GPU=-p gpu --gpus=a100:1 --mem-per-cpu=2G -c 3"]);
     let line = job(&submitted, "train");
-    assert!(["--gres", "--mem=", "--cpus-per-task"].iter().all(|own| !line.contains(own)), "{line}");
+    assert!(["--gres", "--mem=", "--cpus-per-task"].iter().all(|option| !line.contains(option)), "{line}");
 }
 
 #[test]

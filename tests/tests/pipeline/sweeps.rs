@@ -55,7 +55,8 @@ fn cells_share_their_work_outlive_a_failure_and_resume() {
     // A cell is what an ordinary run with its settings gives.
     scratch.make("all", "decode.beam=1").ok();
     let results: Vec<SweepResult> = scratch.rows(RESULTS[2]);
-    let narrow = results.iter().find(|own| own.row == "narrow" && own.figure == "captions.overall.CIDEr").unwrap();
+    let narrow =
+        results.iter().find(|result| result.row == "narrow" && result.figure == "captions.overall.CIDEr").unwrap();
     assert_eq!(narrow.mean, scratch.json("run/metrics-test.json")["overall"]["CIDEr"]);
     assert!(results[0].spread.is_some() && narrow.difference.is_some());
 

@@ -11,7 +11,10 @@ fn sweep(scratch: &Scratch, file: &str, overrides: &str) -> Ran {
 
 fn result(scratch: &Scratch, row: &str, figure: &str) -> SweepResult {
     let results: Vec<SweepResult> = scratch.rows("sweeps/mine/results.parquet");
-    results.into_iter().find(|own| own.row == row && own.figure == figure).unwrap_or_else(|| panic!("{row} {figure}"))
+    results
+        .into_iter()
+        .find(|result| result.row == row && result.figure == figure)
+        .unwrap_or_else(|| panic!("{row} {figure}"))
 }
 
 #[test]
@@ -61,7 +64,10 @@ fn held_out_classes_are_sighted_like_any_other() {
         let objects = lines.flat_map(|line| {
             [vec![line["object"].clone()], line["others"].as_array().cloned().unwrap_or_default()].concat()
         });
-        objects.filter(|object| object["name"] == "zebra").map(|own| own["score"].as_f64().unwrap()).fold(0.0, f64::max)
+        objects
+            .filter(|object| object["name"] == "zebra")
+            .map(|zebra| zebra["score"].as_f64().unwrap())
+            .fold(0.0, f64::max)
     };
     let [lenient, strict] = ["1", "0.01"].map(best_zebra);
     assert!(lenient > 0.0 && strict < lenient / 2.0, "{lenient} and {strict}");
@@ -153,8 +159,9 @@ fn val_is_scored_at_thresholds_that_its_other_images_chose() {
     scratch.make("train", settings).ok();
     Ran::of(&mut scratch.mcnoc(&["evaluate", "--split", "val"], settings)).ok();
     let metrics = scratch.json("run/metrics-val.json");
-    let folds = Vec::from_iter(metrics["fold_thresholds"].as_array().unwrap().iter().map(|own| own.as_f64().unwrap()));
-    assert!(folds.len() == 5 && folds.iter().any(|&own| own != folds[0]), "{folds:?}");
+    let folds =
+        Vec::from_iter(metrics["fold_thresholds"].as_array().unwrap().iter().map(|fold| fold.as_f64().unwrap()));
+    assert!(folds.len() == 5 && folds.iter().any(|&fold| fold != folds[0]), "{folds:?}");
     for line in scratch.text("run/explanations-val.jsonl").lines() {
         let line: Value = serde_json::from_str(line).unwrap();
         let rank = mcnoc_schemas::seeded_rank(0, &line["image_id"].to_string());

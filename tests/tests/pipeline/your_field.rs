@@ -190,8 +190,8 @@ fn fine_tuning_moves_only_the_generator_and_stores_the_new_objects_with_their_ex
     let [before, after] = ["out/mini/run/checkpoint.safetensors", "mine"]
         .map(|file| Checkpoint::read(&scratch.path(file)).unwrap().model);
     let moved = |prefix: &str| {
-        let own = before.weights().iter().filter(|(name, _)| name.starts_with(prefix));
-        let pairs = own.flat_map(|(name, old)| old.rows().flatten().zip(after.weights()[name].rows().flatten()));
+        let generator = before.weights().iter().filter(|(name, _)| name.starts_with(prefix));
+        let pairs = generator.flat_map(|(name, old)| old.rows().flatten().zip(after.weights()[name].rows().flatten()));
         // It is stored in half precision.
         pairs.into_iter().any(|(old, new)| (old - new).abs() > 1e-3 * old.abs() + 1e-6)
     };

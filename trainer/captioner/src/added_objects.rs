@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use mcnoc_compute::cpu::simd;
 use mcnoc_model::ModelSpec;
 use mcnoc_nets::owlvit::{NameEncoder, OwlVitFiles, is_same_vector};
-use mcnoc_schemas::{ClassTable, Error, Result};
 use mcnoc_schemas::table::{ManualEntry, UserObject, join, manual_sheet};
+use mcnoc_schemas::{ClassTable, Error, Result};
 use mcnoc_vision::Queries;
 use tracing::warn;
 
@@ -64,8 +64,8 @@ impl Teacher {
             classes.ids().filter(|&class| !classes.is_place(class) || class.0 >= original.classes().rows().len()),
         );
         let names = Vec::from_iter(ids.iter().map(|&class| classes[class].name.clone()));
-        let own = || ids.iter().map(|class| spec.class_vectors()[class.0].clone()).collect();
-        Queries { vectors: if self.has_own_vectors { own() } else { self.encoder.vectors(&names) }, names }
+        let stored = || ids.iter().map(|class| spec.class_vectors()[class.0].clone()).collect();
+        Queries { vectors: if self.has_own_vectors { stored() } else { self.encoder.vectors(&names) }, names }
     }
 
     fn with_added(&self, spec: &ModelSpec, objects: &[UserObject]) -> Result<ModelSpec> {
@@ -133,7 +133,7 @@ fn new_places(classes: &ClassTable, entries: &[ManualEntry]) -> Result<Vec<UserO
     Ok(BTreeSet::from_iter(named).into_iter().map(place).collect())
 }
 
-/// Those of `entries` whose names are both classes, under the classes' own names. It warns of the others.
+/// The `entries` whose names are both classes, under the classes' own names. It warns of the others.
 fn among_classes(classes: &ClassTable, entries: Vec<ManualEntry>) -> Vec<ManualEntry> {
     let mut unknown = BTreeMap::<String, usize>::new();
     let all = entries.len();

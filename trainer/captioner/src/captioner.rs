@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use mcnoc_compute::{DeviceError, OpenDevice};
-use mcnoc_model::{Decoder, ImageError, Model, ModelSpec, Scene};
 use mcnoc_model::tuning::DEFAULT_THRESHOLD;
+use mcnoc_model::{Decoder, ImageError, Model, ModelSpec, Scene};
 use mcnoc_nets::owlvit::{NameEncoder, OwlVitFiles};
-use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
 use mcnoc_schemas::config::{FeatureSettings, Threshold};
 use mcnoc_schemas::fault::require_no_fault;
 use mcnoc_schemas::table::{ImageFeatures, UserObject};
+use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
 use mcnoc_vision::{Identity, Photo, RegionExtractor};
 
 use crate::added_objects::Teacher;
@@ -41,7 +41,7 @@ pub struct Captioner {
     extractor: RegionExtractor,
     pub(crate) decoder: Decoder,
     pub(crate) scorer: PhotoScorer,
-    /// Those of the model and of the options.
+    /// The objects of the model and of the options.
     pub(crate) added_objects: Vec<UserObject>,
     spellings: Spellings,
     identity: ModelIdentity,
@@ -61,7 +61,11 @@ impl Captioner {
     }
 
     /// A captioner of `trained`, and its model with the user's objects and triplets.
-    pub fn load_with_model(trained: &Trained, options: &LoadOptions, device: &OpenDevice) -> Result<(Self, Model), Error> {
+    pub fn load_with_model(
+        trained: &Trained,
+        options: &LoadOptions,
+        device: &OpenDevice,
+    ) -> Result<(Self, Model), Error> {
         let Trained { path, model, extras, .. } = trained;
         let suited = if model.spec().architecture().language_model().is_some() { "preset=language-model" } else { "" };
         let method = serde_json::json!(model.spec().usual_method());
@@ -141,7 +145,10 @@ impl Captioner {
         options.validate()?;
         let images = Vec::from_iter((0..).zip(photos).map(|(index, photo)| self.regions(ImageId(index), photo)));
         let scores = Vec::from_iter(photos.iter().map(|photo| self.scorer.scores(photo)));
-        let scenes = images.iter().zip(&scores).map(|(image, scores)| Scene { image, opinion: scores.as_ref().map(|scores| scores as _) });
+        let scenes = images
+            .iter()
+            .zip(&scores)
+            .map(|(image, scores)| Scene { image, opinion: scores.as_ref().map(|scores| scores as _) });
         self.decode(&Vec::from_iter(scenes), options)
     }
 

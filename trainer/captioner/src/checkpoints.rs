@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use mcnoc_model::{Checkpoint, ModelSpec, Pretrained, WeightsError};
-use mcnoc_schemas::{Error, Result};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::table::{ManualEntry, manual_sheet};
+use mcnoc_schemas::{Error, Result};
 use tracing::{info, warn};
 
 /// Reads a checkpoint. If it adapts a language model that the hub's cache lacks, that is downloaded.

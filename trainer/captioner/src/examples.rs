@@ -54,15 +54,16 @@ pub(crate) fn recognise(
     leaves_itself_out: bool,
 ) -> Option<(ClassId, f32)> {
     let mut weights = Vec::new();
-    for own in examples.chunk_by(|a, b| a.class == b.class) {
-        let others =
-            Vec::from_iter(own.iter().filter(|example| !(leaves_itself_out && example.vectors.is_same_photo(photo))));
+    for of_class in examples.chunk_by(|a, b| a.class == b.class) {
+        let others = Vec::from_iter(
+            of_class.iter().filter(|example| !(leaves_itself_out && example.vectors.is_same_photo(photo))),
+        );
         let weight = others.iter().map(|example| example.vectors.weight(photo)).fold(0.0, f32::max);
         let shortfall = others.iter().map(|example| example.shortfall).sum::<f32>() / others.len().max(1) as f32;
-        if let Some(logit) = name_logits.get_mut(own[0].class.0) {
+        if let Some(logit) = name_logits.get_mut(of_class[0].class.0) {
             *logit += (shortfall + EXAMPLE_MARGIN) * weight.min(MOST_EXAMPLE_WEIGHT);
         }
-        weights.extend((weight > 0.0).then_some((own[0].class, weight)));
+        weights.extend((weight > 0.0).then_some((of_class[0].class, weight)));
     }
     let mut probabilities = name_logits.to_vec();
     if !probabilities.is_empty() {

@@ -14,7 +14,7 @@ use crate::trained::{ModelSource, Trained};
 /// What an exported model carries for a captioner, beside what its source has. Start from the default.
 #[derive(Clone, Debug, Default)]
 pub struct ExportOptions {
-    /// Of `decode.*` and `reason.*`, such as `"decode.samples=64"`.
+    /// Overrides of `decode.*` and `reason.*`, such as `"decode.samples=64"`.
     pub overrides: Vec<String>,
     /// A SigLIP model, as a folder or a name on the hub, or `"none"`.
     pub matcher: Option<String>,

@@ -15,7 +15,7 @@ use crate::matcher::{ClassMatcher, StoredVectors, prompt};
 
 /// The tensor of an exported checkpoint that has its matcher's vector of each class.
 const NAME_VECTORS: &str = "matcher.name_vectors";
-/// Those that have a row for each example photo, from DINOv2 and from the matcher.
+/// The tensors that have a row for each example photo, from DINOv2 and from the matcher.
 const EXAMPLE_APPEARANCES: &str = "examples.appearances";
 const EXAMPLE_MATCHES: &str = "examples.matcher_vectors";
 
@@ -29,14 +29,14 @@ pub struct Extras {
     /// The matcher that it was exported with, and what that made of its classes.
     pub(crate) matcher: Option<String>,
     pub(crate) name_vectors: StoredVectors,
-    /// Those that it was fine-tuned for, without their photos and triplets.
+    /// The objects that it was fine-tuned for, without their photos and triplets.
     pub(crate) objects: Vec<UserObject>,
     pub(crate) example_encoder: Option<String>,
     /// Each with its object's name.
     pub(crate) examples: Vec<(String, PhotoVectors)>,
 }
 
-/// Those of [`Extras`] that are no tensors.
+/// The parts of [`Extras`] that are no tensors.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 struct ExportNotes {
@@ -93,8 +93,8 @@ impl Extras {
         let (examples, vectors): (Vec<String>, Vec<PhotoVectors>) = examples.into_iter().unzip();
         for (name, rows) in [
             (NAME_VECTORS, Vec::from_iter(names.map(|prompt| name_vectors.get(&prompt).cloned().unwrap_or_default()))),
-            (EXAMPLE_APPEARANCES, vectors.iter().map(|own| own.appearance.clone()).collect()),
-            (EXAMPLE_MATCHES, vectors.iter().map(|own| own.matched.clone()).collect()),
+            (EXAMPLE_APPEARANCES, vectors.iter().map(|photo| photo.appearance.clone()).collect()),
+            (EXAMPLE_MATCHES, vectors.iter().map(|photo| photo.matched.clone()).collect()),
         ] {
             if !rows.is_empty() && rows.iter().all(|row| !row.is_empty()) {
                 checkpoint.training_tensors.insert(name.to_owned(), Array::from_rows(&rows));

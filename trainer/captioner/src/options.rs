@@ -31,7 +31,7 @@ pub struct LoadOptions {
     pub only_manual: bool,
     /// A copy of the extractor that the model was trained with, as a folder or a name on the hub.
     pub extractor: Option<String>,
-    /// The same of its language model, if it has one.
+    /// A copy of the model's language model, if it has one, as a folder or a name on the hub.
     pub language_model: Option<String>,
     /// A SigLIP model that checks names and captions against each photo, or `"none"`. Without one, that which the model
     /// was exported with is used.

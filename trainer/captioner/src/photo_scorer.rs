@@ -7,9 +7,9 @@ use mcnoc_compute::cpu::simd;
 use mcnoc_model::{ModelSpec, SecondOpinion, sentence};
 use mcnoc_nets::dinov2::Dinov2;
 use mcnoc_runner::progress_bar;
-use mcnoc_schemas::{ClassId, ClassTable, Error, Result};
 use mcnoc_schemas::io::{input, photo_files, sha256};
 use mcnoc_schemas::table::UserObject;
+use mcnoc_schemas::{ClassId, ClassTable, Error, Result};
 use mcnoc_vision::Photo;
 
 use crate::added_objects::description;
@@ -26,7 +26,7 @@ pub(crate) struct PhotoScorer {
     pub(crate) matcher: Option<ClassMatcher>,
     /// With its name. It is loaded only if there are examples.
     pub(crate) encoder: Option<(String, Dinov2)>,
-    /// Those of DINOv2 and of the matcher.
+    /// The caches of DINOv2 and of the matcher.
     caches: [VectorCache; 2],
     /// In order of class.
     pub(crate) examples: Vec<ExamplePhoto>,
@@ -69,10 +69,8 @@ impl PhotoScorer {
         scorer.encoder = Some((name.to_owned(), Dinov2::load(&folder, device)?));
         if !files.is_empty() {
             let of_matcher = scorer.matcher.as_ref().map(|matcher| cache_of(&matcher.folder)).transpose()?;
-            scorer.caches = [
-                VectorCache::of_model(Dinov2::FILES.map(|file| folder.join(file)))?,
-                of_matcher.unwrap_or_default(),
-            ];
+            scorer.caches =
+                [VectorCache::of_model(Dinov2::FILES.map(|file| folder.join(file)))?, of_matcher.unwrap_or_default()];
         }
         scorer.add_stored(extras, class_of)?;
         let progress = progress_bar(files.len() as u64, "example photos {wide_bar} {pos}/{len}");
@@ -198,7 +196,9 @@ impl SecondOpinion for PhotoScores<'_> {
     }
 
     fn trimmed<'a>(&self, words: &'a [String], logit: f32, novel: &[ClassId], classes: &ClassTable) -> &'a [String] {
-        opinion::trimmed(words, novel, classes, |head| self.caption_logits(&[head]).is_some_and(|logits| logits[0] > logit))
+        opinion::trimmed(words, novel, classes, |head| {
+            self.caption_logits(&[head]).is_some_and(|logits| logits[0] > logit)
+        })
     }
 }
 

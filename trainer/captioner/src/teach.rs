@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use mcnoc_model::Scene;
 use mcnoc_model::tuning::{HEADROOM, HIGHEST_THRESHOLD, MOST_LOOKALIKES};
 use mcnoc_runner::progress_bar;
-use mcnoc_schemas::{ClassId, ClassTable, Error, ImageId};
 use mcnoc_schemas::io::{input, output, photo_files};
 use mcnoc_schemas::table::UserObject;
-use mcnoc_model::Scene;
+use mcnoc_schemas::{ClassId, ClassTable, Error, ImageId};
 use mcnoc_vision::Photo;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
@@ -71,15 +71,20 @@ pub fn teach(
     let mut taught = Vec::new();
     let progress = progress_bar(new_photos.len() as u64, "calibrating {wide_bar} {pos}/{len}");
     for (index, _) in progress.wrap_iter(new_photos.iter()) {
-        let (own, others): (Vec<_>, Vec<_>) = examples.iter().partition(|(owner, ..)| owner == index);
-        let likeness =
-            |(_, vectors, _): &&_| own.iter().map(|example| example.1.weight(vectors)).fold(f32::MIN, f32::max);
+        let (its_examples, others): (Vec<_>, Vec<_>) = examples.iter().partition(|(owner, ..)| owner == index);
+        let likeness = |(_, vectors, _): &&_| {
+            its_examples.iter().map(|example| example.1.weight(vectors)).fold(f32::MIN, f32::max)
+        };
         // A photo that is an example of both has both.
         let mut others =
-            Vec::from_iter(others.into_iter().filter(|other| own.iter().all(|example| example.2 != other.2)));
+            Vec::from_iter(others.into_iter().filter(|other| its_examples.iter().all(|example| example.2 != other.2)));
         others.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
         let lacking = without.iter().chain(others.iter().take(MOST_LOOKALIKES).map(|other| &other.2));
-        taught.push(judge.calibrate(&options.added_objects[*index], own.iter().map(|example| &example.2), lacking)?);
+        taught.push(judge.calibrate(
+            &options.added_objects[*index],
+            its_examples.iter().map(|example| &example.2),
+            lacking,
+        )?);
     }
     progress.finish_and_clear();
     write(path, taught.iter_mut().zip(new_photos.iter().map(|(_, photos)| &photos[..])))?;
@@ -133,12 +138,13 @@ impl Judge<'_> {
             let Captioner { scorer, decoder, .. } = self.captioner;
             let image = self.captioner.regions(ImageId(0), &Photo::open(path)?);
             let scores = scorer.scores_of(scorer.vectors_of_file(path)?, true);
-            let reasoned = decoder.reason(&[Scene { image: &image, opinion: Some(&scores) }], &self.captioner.options().reason);
+            let reasoned =
+                decoder.reason(&[Scene { image: &image, opinion: Some(&scores) }], &self.captioner.options().reason);
             let objects = reasoned.map_err(CaptionError::Image)?.into_iter().flat_map(|reasoned| reasoned.objects);
             self.scores.insert(path.to_owned(), objects.map(|object| (object.class, object.score)).collect());
         }
-        let own = self.scores[path].iter().find(|(other, _)| Some(*other) == class);
-        Ok((path.to_owned(), own.map_or(0.0, |&(_, score)| score)))
+        let found = self.scores[path].iter().find(|(other, _)| Some(*other) == class);
+        Ok((path.to_owned(), found.map_or(0.0, |&(_, score)| score)))
     }
 
     fn calibrate<'a>(

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_model::{Checkpoint, Model, Pretrained};
 use mcnoc_runner::RunArgs;
-use mcnoc_schemas::{Config, Error, Layout, Result};
 use mcnoc_schemas::config::{Threshold, lies_in};
 use mcnoc_schemas::io::sha256;
+use mcnoc_schemas::{Config, Error, Layout, Result};
 
 use crate::calibration::{Calibration, StoredThreshold};
 use crate::checkpoints::{open_language_model, read_bytes};

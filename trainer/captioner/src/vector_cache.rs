@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use mcnoc_runner::remembered_hash;
-use mcnoc_schemas::{Result, cache_folder};
 use mcnoc_schemas::fault::require_no_fault;
 use mcnoc_schemas::io::{output, sha256};
+use mcnoc_schemas::{Result, cache_folder};
 
 /// Texts are encoded and saved this many at a time, so that a start that is stopped loses little.
 const TEXTS_AT_ONCE: usize = 256;

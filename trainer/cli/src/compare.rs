@@ -21,7 +21,7 @@ pub struct Request {
     /// How to print it
     #[arg(long, default_value = "table")]
     format: Format,
-    /// The same as --format json
+    /// Short for --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
 }

@@ -7,11 +7,11 @@ use anyhow::{Result, bail};
 use indicatif::DecimalBytes;
 use mcnoc_compute::{Check, Description, Device};
 use mcnoc_runner::{RunArgs, Scale};
-use mcnoc_schemas::{Layout, Split, cache_folder};
 use mcnoc_schemas::io::{free_bytes, has_locks, output};
+use mcnoc_schemas::{Layout, Split, cache_folder};
 use tracing::{error, warn};
 
-/// Those that take seconds on a GPU that has never run them.
+/// The checks that take seconds on a GPU that has never run them.
 const QUICK_CHECKS: [Check; 4] = [Check::Dropout, Check::Optimisers, Check::Tokens, Check::Products];
 
 /// What `mcnoc doctor` is given.

@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use mcnoc_captioner::CAPTION_SETTINGS;
 use mcnoc_compute::Device;
-use mcnoc_runner::{Inputs, Run, RunArgs};
+use mcnoc_runner::{Inputs, RunArgs};
 use mcnoc_schemas::Split;
-use mcnoc_train::Evaluation;
-
-pub use mcnoc_train::default_splits;
+use mcnoc_train::{Evaluation, default_splits};
 
 /// What to evaluate in place of the run's own model.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -25,29 +23,9 @@ pub struct Substitutes {
     pub output: Option<PathBuf>,
 }
 
-impl Substitutes {
-    fn evaluation(&self, split: Split, device: Device) -> Evaluation {
-        let mut evaluation = Evaluation::new(split, device);
-        evaluation.checkpoint.clone_from(&self.checkpoint);
-        evaluation.manual.clone_from(&self.manual);
-        evaluation.output.clone_from(&self.output);
-        evaluation
-    }
-}
-
-/// Writes the predictions, metrics and explanations of `split` into `run/`.
-pub fn run(run: &Run, split: Split, substitutes: &Substitutes, device: Device) -> anyhow::Result<()> {
-    mcnoc_train::evaluate(run, substitutes.evaluation(split, device))
-}
-
-/// Evaluates from flags, which are held to what the run's outputs were built with. Without a `split`, it takes each of
-/// the [`default_splits`].
-pub fn from_flags(
-    arguments: &RunArgs,
-    split: Option<Split>,
-    substitutes: &Substitutes,
-    device: Device,
-) -> anyhow::Result<()> {
+/// Evaluates a split, with flags that are held to what the run's outputs were built with. Without a `split`, it takes each of
+/// the run's default splits.
+pub fn run(arguments: &RunArgs, split: Option<Split>, substitutes: &Substitutes, device: Device) -> anyhow::Result<()> {
     let run = match substitutes {
         // The shards of val and test are the same whatever is held out.
         Substitutes { checkpoint: Some(_), .. } => {
@@ -59,8 +37,9 @@ pub fn from_flags(
         _ => arguments.resolve_stage("evaluate")?,
     };
     for &split in split.as_ref().map_or(default_splits(&run), std::slice::from_ref) {
-        let mut evaluation = substitutes.evaluation(split, device);
-        evaluation.names_method = arguments.names("decode.method")?;
+        let Substitutes { checkpoint, manual, output } = substitutes.clone();
+        let evaluation =
+            Evaluation { split, device, checkpoint, manual, output, names_method: arguments.names("decode.method")? };
         mcnoc_train::evaluate(&run, evaluation)?;
     }
     Ok(())

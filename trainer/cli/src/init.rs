@@ -12,7 +12,7 @@ const MAKEFILE: &str = include_str!("../../../pipeline.mk");
 
 /// Writes the Makefile, the profiles and the sweeps into `folder`. A file that is there already stays as it is.
 pub fn run(folder: &Path) -> Result<()> {
-    let binaries = std::env::current_exe()?.parent().map(|own| own.display().to_string()).unwrap_or_default();
+    let binaries = std::env::current_exe()?.parent().map(|folder| folder.display().to_string()).unwrap_or_default();
     let binaries = binaries.replace('$', "$$").replace('#', "\\#").replace(char::is_control, " ");
     let makefile = format!("# Where the binaries are looked for before PATH.\nBIN ?= {binaries}\n\n{MAKEFILE}");
     let profiles = Config::PROFILES.iter().map(|(name, text)| (format!("profiles/{name}.toml"), *text));
@@ -21,7 +21,7 @@ pub fn run(folder: &Path) -> Result<()> {
         let path = folder.join(name);
         if !path.exists() {
             output::write(&path, text)?;
-        } else if std::fs::read(&path).is_ok_and(|own| own != text.as_bytes()) {
+        } else if std::fs::read(&path).is_ok_and(|stored| stored != text.as_bytes()) {
             warn!("init: kept your own {}", path.display());
         }
     }

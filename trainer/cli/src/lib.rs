@@ -1,13 +1,12 @@
-//! The commands of `mcnoc`. Each turns its flags into a call to `mcnoc_train` or `mcnoc_experiments`, and prints
-//! the result. A program is better served by those two libraries.
+//! The commands of `mcnoc`. Each turns its flags into a call to `mcnoc_captioner`, `mcnoc_train` or
+//! `mcnoc_experiments`, and prints the result. A program is better served by those libraries.
 //!
 //! ```no_run
 //! use mcnoc_compute::Device;
 //! use mcnoc_runner::RunArgs;
-//! use mcnoc_schemas::Split;
 //!
-//! let run = RunArgs { profile: "demo".into(), ..RunArgs::default() }.resolve()?;
-//! mcnoc::evaluate::run(&run, Split::Test, &Default::default(), Device::Auto)?;
+//! let arguments = RunArgs { profile: "demo".into(), ..RunArgs::default() };
+//! mcnoc::evaluate::run(&arguments, None, &Default::default(), Device::Auto)?;
 //! # Ok::<(), anyhow::Error>(())
 //! ```
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use mcnoc::evaluate::default_splits;
+
 use mcnoc_compute::Device;
-use mcnoc_runner::{Inputs, RunArgs, command_line, exit_code};
+use mcnoc_runner::{RunArgs, command_line, exit_code};
 use mcnoc_schemas::Split;
 
 #[global_allocator]
@@ -155,23 +155,17 @@ fn main() -> ExitCode {
     }
     exit_code(|| match command {
         Command::Init { folder } => mcnoc::init::run(&folder),
-        Command::Plan { run, trial: false, .. } => mcnoc::plan::run(&run),
-        Command::Plan { run, device, .. } => mcnoc::plan::run_with_trial(&run, device),
+        Command::Plan { run, trial, device } => mcnoc::plan::run(&run, trial.then_some(device)),
         Command::Doctor(request) => mcnoc::doctor::run(&request),
         Command::Export { run, file, set, matcher } => {
-            let mut options = mcnoc_captioner::ExportOptions::default();
-            options.overrides = set;
-            options.matcher = matcher;
+            let options = mcnoc_captioner::ExportOptions { overrides: set, matcher };
             Ok(mcnoc_captioner::export(&mcnoc_captioner::ModelSource::Path(run), &file, &options)?)
         }
-        Command::Train { run, device } => mcnoc::train::from_flags(&run, device),
+        Command::Train { run, device } => mcnoc::train::run(&run, device),
         Command::Evaluate { run, split, substitutes, device } => {
-            mcnoc::evaluate::from_flags(&run, split, &substitutes, device)
+            mcnoc::evaluate::run(&run, split, &substitutes, device)
         }
-        Command::Report { run, split } => {
-            let split = split.unwrap_or(default_splits(&run.resolve_reading(&Inputs::through("shards"))?)[0]);
-            mcnoc::report::run(&run.resolve_reading(&Inputs::of("report").on(split))?, split)
-        }
+        Command::Report { run, split } => mcnoc::report::run(&run, split),
         Command::Compare(request) => mcnoc::compare::run(&request),
         Command::Clean { run, dry_run } => mcnoc::clean::run(&run, dry_run),
         Command::Storage(request) => mcnoc::storage::run(&request),

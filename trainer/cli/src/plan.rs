@@ -6,14 +6,11 @@ use mcnoc_schemas::io::output;
 
 use crate::bench::trial;
 
-/// Prints the downloads, and then a line for each stage.
-pub fn run(arguments: &RunArgs) -> anyhow::Result<()> {
-    Ok(output::print(mcnoc_experiments::plan(&std::env::current_exe()?, arguments)?)?)
-}
-
-/// The same, and then the time, disk and memory of the whole run, as estimated from a short trial on `device`.
-pub fn run_with_trial(arguments: &RunArgs, device: Device) -> anyhow::Result<()> {
-    run(arguments)?;
+/// Prints the downloads and a line for each stage. With a `trial_device`, it adds the time, disk and memory of the
+/// whole run, as estimated from a short trial there.
+pub fn run(arguments: &RunArgs, trial_device: Option<Device>) -> anyhow::Result<()> {
+    output::print(mcnoc_experiments::plan(&std::env::current_exe()?, arguments)?)?;
+    let Some(device) = trial_device else { return Ok(()) };
     let estimate = || {
         let scale = mcnoc_experiments::scale(&std::env::current_exe()?, arguments)?;
         trial::estimate(&arguments.resolve()?, &scale, &device.open()?)

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use mcnoc_metrics::{Format, Item, Measured, MeteorData, Objects, Report, Resampling, Row, Scorer, SpiceJar, mention_counts};
-use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Result, first_few};
+use mcnoc_metrics::{
+    Format, Item, Measured, MeteorData, Objects, Report, Resampling, Row, Scorer, SpiceJar, mention_counts,
+};
+use mcnoc_schemas::io::output::{self, Delimiter};
 use mcnoc_schemas::io::{Reads, input};
-use mcnoc_schemas::io::output::{Delimiter, self};
-use mcnoc_schemas::table::captions::{ColumnChoice, List, References, self};
+use mcnoc_schemas::table::captions::{self, ColumnChoice, List, References};
 use mcnoc_schemas::table::coco::Instances;
+use mcnoc_schemas::{ClassTable, Config, Error, ImageId, Result, first_few};
 use serde::Serialize;
 use tracing::{info, warn};
 
@@ -84,7 +86,7 @@ pub struct Request {
     /// How to print the scores
     #[arg(long, default_value = "table", help_heading = "Output")]
     format: Format,
-    /// The same as --format json
+    /// Short for --format json
     #[arg(long, conflicts_with = "format", help_heading = "Output")]
     json: bool,
     /// Write each image's scores to this file: CSV or TSV by its ending, or else JSON Lines

@@ -60,17 +60,17 @@ pub fn run(request: &Request) -> Result<()> {
 
 /// Nothing, if none of `holdings` has that need.
 fn size<'a>(holdings: impl Iterator<Item = &'a Holding>, need: Need) -> Option<DecimalBytes> {
-    holdings.filter(|own| own.need == need).map(|own| own.bytes).reduce(|a, b| a + b).map(DecimalBytes)
+    holdings.filter(|holding| holding.need == need).map(|holding| holding.bytes).reduce(|a, b| a + b).map(DecimalBytes)
 }
 
-/// Of one store, or of the cache.
+/// The table of one store, or of the cache.
 fn table(holdings: &[Holding]) -> Table {
     let mut by_kind = BTreeMap::<&str, Vec<&Holding>>::new();
     holdings.iter().for_each(|holding| by_kind.entry(&holding.kind).or_default().push(holding));
-    let line = |(kind, own): (&str, Vec<&Holding>)| {
-        let sizes = [Need::Needed, Need::Unneeded, Need::Unknown].map(|need| size(own.iter().copied(), need));
+    let line = |(kind, of_kind): (&str, Vec<&Holding>)| {
+        let sizes = [Need::Needed, Need::Unneeded, Need::Unknown].map(|need| size(of_kind.iter().copied(), need));
         let sizes = sizes.map(|size| size.map(|size| size.to_string()).unwrap_or_default());
-        [format!("  {kind}"), own.len().to_string()].into_iter().chain(sizes).collect()
+        [format!("  {kind}"), of_kind.len().to_string()].into_iter().chain(sizes).collect()
     };
     let header =
         [&*holdings[0].place.to_string_lossy(), "pieces", "needed", "not needed", "unknown"].map(str::to_owned);

@@ -44,7 +44,8 @@ pub fn run(request: &Request) -> Result<()> {
     lesson.objects.extend(request.folders.as_deref().map(by_folder).transpose()?.into_iter().flatten());
     lesson.without.clone_from(&request.without);
     let options = request.model.load_options("teach", TEACHING_SETTINGS)?;
-    let taught = mcnoc_captioner::teach(&request.model.source(), &options, &lesson, &request.objects).map_err(unwrapped)?;
+    let taught =
+        mcnoc_captioner::teach(&request.model.source(), &options, &lesson, &request.objects).map_err(unwrapped)?;
     for object in &taught {
         output::print(summary(object))?;
         warn_of_weakness(object);

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_metrics::{Format, Table};
 use mcnoc_runner::{Inputs, Manifest, Run, RunArgs, STAGES};
-use mcnoc_schemas::{Error, ImageId, Layout, Result, Split};
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::SweepResult;
 use mcnoc_schemas::table::coco::Caption;
+use mcnoc_schemas::{Error, ImageId, Layout, Result, Split};
 use mcnoc_train::{default_splits, require_current_scores};
 use serde_json::json;
 
-use crate::figures::{BARE_DETECTOR, DEFAULT_COLUMNS, Figures, Seeds, heading, summarise, self};
+use crate::figures::{self, BARE_DETECTOR, DEFAULT_COLUMNS, Figures, Seeds, heading, summarise};
 use crate::page::SYNTHETIC;
 
 const METHOD: &str = "Parentheses hold 95% intervals from 1,000 resamples of the images, and differences are paired by \
@@ -39,7 +39,7 @@ pub struct RunComparison {
 pub struct ChangedCaption {
     /// Which one.
     pub image_id: ImageId,
-    /// Of each run.
+    /// The caption of each run.
     pub captions: Vec<String>,
 }
 
@@ -53,8 +53,8 @@ pub fn compare(outs: &[PathBuf], split: Option<Split>) -> Result<RunComparison> 
     let mut captions = Vec::<HashMap<ImageId, String>>::new();
     for (out, run) in outs.iter().zip(&runs) {
         require_current_scores(run, split)?;
-        let own = Figures::read(run, Some(split))?;
-        if figures.first().is_some_and(|first| !first[&0].has_same_images(&own)) {
+        let scored = Figures::read(run, Some(split))?;
+        if figures.first().is_some_and(|first| !first[&0].has_same_images(&scored)) {
             let problem = format!("its {split} images are not those of {}, or have other references", first.display());
             return Err(Error::input(out, problem, "compare runs of one data set"));
         }
@@ -62,15 +62,15 @@ pub fn compare(outs: &[PathBuf], split: Option<Split>) -> Result<RunComparison> 
             return Err(Error::input(out, "it is named twice", "name each run once"));
         }
         names.push(out.display().to_string());
-        figures.push(Seeds::from([(0, own)]));
+        figures.push(Seeds::from([(0, scored)]));
         let predictions: Vec<Caption> = json::read(&run.out.path(&Layout::predictions(split)), "a predictions file")?;
-        captions.push(predictions.into_iter().map(|own| (own.image_id, own.caption)).collect());
+        captions.push(predictions.into_iter().map(|prediction| (prediction.image_id, prediction.caption)).collect());
     }
     let baseline = &figures[0];
     let mut results = Vec::new();
-    for (index, (name, own)) in names.iter().zip(&figures).enumerate() {
+    for (index, (name, run_figures)) in names.iter().zip(&figures).enumerate() {
         let seeds = vec![runs[index].config.train.seed];
-        let summary = summarise(name, own, (index > 0).then_some(baseline));
+        let summary = summarise(name, run_figures, (index > 0).then_some(baseline));
         results.extend(summary.into_iter().map(|result| SweepResult { seeds: seeds.clone(), ..result }));
     }
     if let Some(detector) = baseline[&0].of_bare_detector() {
@@ -79,7 +79,7 @@ pub fn compare(outs: &[PathBuf], split: Option<Split>) -> Result<RunComparison> 
     let images = &baseline[&0].images;
     let of_image = |&image_id: &ImageId| ChangedCaption {
         image_id,
-        captions: captions.iter().map(|own| own[&image_id].clone()).collect(),
+        captions: captions.iter().map(|by_image| by_image[&image_id].clone()).collect(),
     };
     Ok(RunComparison {
         split,
@@ -125,7 +125,10 @@ fn differing_settings(runs: &[Run], split: Split) -> BTreeMap<String, Vec<String
     }
     let keys = BTreeSet::from_iter(by_run.iter().flat_map(BTreeMap::keys));
     let of_key = |key: &String| {
-        (key.clone(), Vec::from_iter(by_run.iter().map(|own| own.get(key).cloned().unwrap_or_default())))
+        (
+            key.clone(),
+            Vec::from_iter(by_run.iter().map(|run_settings| run_settings.get(key).cloned().unwrap_or_default())),
+        )
     };
     keys.into_iter().map(of_key).filter(|(_, values)| differ(values)).collect()
 }
@@ -170,7 +173,7 @@ impl RunComparison {
         let settings = by_run("setting", self.settings.iter().map(|(key, values)| (key.clone(), values)).collect());
         let shown = captions.min(self.changed.len());
         let shown = (0..shown).map(|index| &self.changed[index * self.changed.len() / shown]);
-        let changed = by_run("image", shown.map(|own| (own.image_id.to_string(), &own.captions)).collect());
+        let changed = by_run("image", shown.map(|change| (change.image_id.to_string(), &change.captions)).collect());
 
         let title = if self.settings.is_empty() { "No setting differs" } else { "Settings that differ" };
         let mut tables = vec![(title.to_owned(), settings)];
@@ -185,11 +188,11 @@ impl RunComparison {
     }
 
     fn json(&self) -> serde_json::Value {
-        let figure = |own: &SweepResult| {
+        let figure = |result: &SweepResult| {
             json!({
-                "run": own.row, "figure": own.figure, "score": own.mean, "low": own.low, "high": own.high,
-                "difference": own.difference, "difference_low": own.difference_low,
-                "difference_high": own.difference_high, "p": own.p,
+                "run": result.row, "figure": result.figure, "score": result.mean, "low": result.low, "high": result.high,
+                "difference": result.difference, "difference_low": result.difference_low,
+                "difference_high": result.difference_high, "p": result.p,
             })
         };
         json!({

@@ -6,8 +6,8 @@ use std::path::Path;
 use mcnoc_metrics::{Format, Table};
 use mcnoc_model::Captioned;
 use mcnoc_runner::{Inputs, Run, Stage};
-use mcnoc_schemas::{Layout, Result, Split};
 use mcnoc_schemas::io::json;
+use mcnoc_schemas::{Layout, Result, Split};
 use mcnoc_train::{Metrics, require_current_scores};
 
 use crate::page::{Page, Provenance, SYNTHETIC, TEMPLATES, losses};

@@ -28,7 +28,7 @@ pub struct Comparison {
     pub other: f64,
     /// Ours less theirs.
     pub difference: f64,
-    /// Of the difference.
+    /// The interval of the difference.
     pub interval: Interval,
     /// Twice the share of resamples whose difference is 0 or lies on the rarer side of it.
     pub p: f64,
@@ -154,7 +154,10 @@ mod tests {
             [(&[49.0, 50.0, 51.0][..], 4.303 * 0.577), (&[48., 49., 50., 51., 52.], 2.776 * 0.707)]
         {
             let [low, high] = resampling.interval_over_seeds(&Vec::from_iter(seeds.iter().copied().map(constant)));
-            assert!([50.0 - low, high - 50.0].iter().all(|own| (own / half_width - 1.0).abs() < 0.05), "{low} {high}");
+            assert!(
+                [50.0 - low, high - 50.0].iter().all(|reach| (reach / half_width - 1.0).abs() < 0.05),
+                "{low} {high}"
+            );
         }
         // A gain of t = 2 over three seeds is no finding, unless each seed has it against its own baseline.
         let ours = [50.15, 51.15, 52.15].map(constant);

@@ -42,7 +42,7 @@ pub struct Measured(pub(crate) Scores<Statistic>);
 struct Counted {
     bags: Vec<Captions<Bag>>,
     ngrams: usize,
-    /// Of `Scorer::cider_corpus`.
+    /// The weights of `Scorer::cider_corpus`.
     outside: Option<CorpusIdf>,
     bleu: Vec<bleu::Counts>,
     meteor: Option<Vec<meteor::Counts>>,
@@ -56,7 +56,7 @@ impl Scorer {
         self.measure_tokens(items, tokenise_all(items, tokenise))
     }
 
-    /// The same for captions that are tokenised already, and so are only split at white space.
+    /// Measures captions that are tokenised already, and so are only split at white space.
     pub fn measure_as_split(&self, items: &[Item]) -> Result<Measured> {
         self.measure_tokens(
             items,
@@ -91,14 +91,14 @@ impl Scorer {
 
         let domains = DOMAINS.map(|name| group(&|i| self.by_domain && items[i].domain.as_deref() == Some(name)));
         let [in_domain, near_domain, out_domain] = domains.each_ref().map(row);
-        let sizes = DOMAINS.iter().zip(&domains).filter(|(_, own)| !own.is_empty());
+        let sizes = DOMAINS.iter().zip(&domains).filter(|(_, members)| !members.is_empty());
         let dangling = Statistic::ratio(&all, |image| [faults::dangles(&images[image].prediction).into(), 1.0]);
         Ok(Measured(Scores {
             images: items.len(),
             referenced_images: None,
             boxed_images: self.objects.as_ref().map(|_| items.iter().filter(|item| !item.objects.is_empty()).count()),
             novel_images: novel.len(),
-            domain_images: sizes.map(|(&name, own)| (name.to_owned(), own.len())).collect(),
+            domain_images: sizes.map(|(&name, members)| (name.to_owned(), members.len())).collect(),
             overall: counted.row(&all),
             novel: row(&novel),
             novel_by_object: apart.first().map(|row| row.keys().map(mean).collect()),

@@ -29,21 +29,21 @@ pub struct Scores<T = f64> {
     pub domain_images: BTreeMap<String, usize>,
     /// The caption metrics of all the images.
     pub overall: Row<T>,
-    /// Those of the novel images, pooled and scored by themselves, if there are any.
+    /// The scores of the novel images, pooled and scored by themselves, if there are any.
     pub novel: Option<Row<T>>,
-    /// Those of each held-out object's images by themselves, averaged over the objects that have any.
+    /// The scores of each held-out object's images by themselves, averaged over the objects that have any.
     #[serde(default)]
     pub novel_by_object: Option<Row<T>>,
-    /// Those of the other images, if some are novel.
+    /// The scores of the other images, if some are novel.
     #[serde(default)]
     pub familiar: Option<Row<T>>,
     /// For nocaps: those of the images with none but COCO's objects, scored by themselves.
     #[serde(rename = "in-domain", default, skip_serializing_if = "Option::is_none")]
     pub in_domain: Option<Row<T>>,
-    /// Those with COCO's objects and others.
+    /// The scores of images with COCO's objects and others.
     #[serde(rename = "near-domain", default, skip_serializing_if = "Option::is_none")]
     pub near_domain: Option<Row<T>>,
-    /// Those with none of COCO's objects.
+    /// The scores of images with none of COCO's objects.
     #[serde(rename = "out-domain", default, skip_serializing_if = "Option::is_none")]
     pub out_domain: Option<Row<T>>,
     /// How well the held-out objects are named, if any are held out.

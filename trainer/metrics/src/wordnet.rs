@@ -32,7 +32,7 @@ impl<'a> WordNet<'a> {
         Self { synsets: pairs(synsets).collect(), bases }
     }
 
-    /// Those of `word` and of its base form.
+    /// The senses of `word` and of its base form.
     pub(crate) fn senses(&self, word: &str) -> Senses {
         let detach = |(ending, other): &(&str, &str)| {
             self.synsets.get_key_value(&*format!("{}{other}", word.strip_suffix(ending)?)).map(|(&base, _)| base)

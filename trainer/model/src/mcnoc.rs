@@ -88,7 +88,7 @@ pub(crate) struct RegionTargets<'a, B: Backend> {
 }
 
 pub(crate) struct PositionTargets {
-    /// Those that name a masked class.
+    /// The captions that name a masked class.
     pub(crate) captions: WordSteps,
     /// The word of each at which that name starts.
     pub(crate) words: Vec<usize>,
@@ -117,7 +117,13 @@ impl<B: Backend, G> McNoc<B, G> {
 
 impl<B: Kernels, G> McNoc<B, G> {
     /// The terms of Eq. 12, L = L_tg + L_nor + L_cr, before their weights.
-    pub(crate) fn losses(&self, frozen: &G::Frozen, batch: &Supervision<B>, labels: &Labels<B>, dropout: &mut Dropout) -> LossTerms<B>
+    pub(crate) fn losses(
+        &self,
+        frozen: &G::Frozen,
+        batch: &Supervision<B>,
+        labels: &Labels<B>,
+        dropout: &mut Dropout,
+    ) -> LossTerms<B>
     where
         G: TemplateGenerator<B>,
     {

@@ -9,7 +9,7 @@ use crate::generator::with_generator;
 use crate::mcnoc::{McNoc, NewGenerator};
 use crate::spec::{MentionModel, ModelSpec};
 use crate::text::TokenId;
-use crate::weights::{Weights, WeightsError, self};
+use crate::weights::{self, Weights, WeightsError};
 
 /// The names of the tensors that have a slice for each relation start with this.
 const RELATION_WEIGHTS: &str = "reasoning.crf.geometry_output.";
@@ -64,15 +64,16 @@ impl Model {
         Ok(model)
     }
 
-    /// The same, for captioning: a relation that it was not trained on [acts as its nearest](ModelSpec::stand_in_relations).
+    /// A model of `spec` with these weights, for captioning. A relation that it was not trained on [acts as its nearest](ModelSpec::stand_in_relations).
     pub fn adapted(&self, spec: ModelSpec) -> Result<Self, WeightsError> {
         let mut model = self.transferred(spec, 0)?;
         let stand_ins = self.spec.stand_in_relations(model.spec.manual());
         for (name, array) in model.weights.iter_mut().filter(|(name, _)| name.starts_with(RELATION_WEIGHTS)) {
             let axes = named_axis(name, &model.spec).zip(named_axis(name, &self.spec));
             if let Some((((axis, names), (_, old_names)), old)) = axes.zip(self.weights.get(name)) {
-                let acting =
-                    Vec::from_iter(names.iter().map(|&own| stand_ins.get(own).copied().flatten().unwrap_or(own)));
+                let acting = Vec::from_iter(
+                    names.iter().map(|&relation| stand_ins.get(relation).copied().flatten().unwrap_or(relation)),
+                );
                 array.take_named(axis, &acting, old, &old_names);
             }
         }

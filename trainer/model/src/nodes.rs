@@ -3,8 +3,8 @@
 use burn::prelude::*;
 use burn::tensor::backend::AutodiffBackend;
 use mcnoc_compute::host::floats;
-use mcnoc_schemas::{ClassId, Corners};
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassId, Corners};
 
 use crate::layers::IMPOSSIBLE;
 use crate::spec::ModelSpec;
@@ -17,7 +17,7 @@ pub(crate) const EXTRA_INPUTS: usize = 6;
 #[derive(Clone)]
 pub(crate) struct Nodes {
     images: usize,
-    /// Of each image, with padding.
+    /// The nodes of each image, with padding.
     nodes: usize,
     width: usize,
     detected: Vec<f32>,
@@ -48,7 +48,7 @@ pub(crate) struct NodeTensors<B: Backend> {
     pub(crate) tags: Option<Tensor<B, 3>>,
     /// `[images, nodes]`: each node's share of its image's mean.
     pub(crate) shares: Tensor<B, 2>,
-    /// Of each image, if the generator is a language model.
+    /// The shown regions of each image, if the generator is a language model.
     pub(crate) shown: Vec<Vec<ShownRegion>>,
 }
 
@@ -95,10 +95,10 @@ impl Nodes {
         }
         let tags = spec.tagger.as_ref().map(|tagger| tagger.tags(&detected, &scores));
         let mut shares = if spec.architecture.has_tags { scores } else { real.clone() };
-        for own in shares.chunks_mut(nodes) {
-            own[0] = own[0].max(WHOLE_IMAGE_SCORE);
-            let total: f32 = own.iter().sum();
-            own.iter_mut().for_each(|share| *share /= total);
+        for of_image in shares.chunks_mut(nodes) {
+            of_image[0] = of_image[0].max(WHOLE_IMAGE_SCORE);
+            let total: f32 = of_image.iter().sum();
+            of_image.iter_mut().for_each(|share| *share /= total);
         }
         let shown = images.iter().map(|image| shown_regions(image, spec)).collect();
         Self { images: images.len(), nodes, width, detected, inputs, real, tags, shares, shown }
@@ -125,7 +125,7 @@ impl<B: Backend> NodeTensors<B> {
 }
 
 impl<B: AutodiffBackend> NodeTensors<B> {
-    /// The same, for work that needs no gradients.
+    /// These tensors outside the graph, for work that needs no gradients.
     pub(crate) fn inner(&self) -> NodeTensors<B::InnerBackend> {
         let Self { detected, inputs, real, tags, shares, shown } = self;
         NodeTensors {
@@ -147,8 +147,12 @@ fn shown_regions(image: &ImageFeatures, spec: &ModelSpec) -> Vec<ShownRegion> {
     nodes.sort_by(|&a, &b| confidence(image, b).total_cmp(&confidence(image, a)));
     let mut shown = Vec::<ShownRegion>::new();
     for node in nodes {
-        let own = logits.chunks(spec.classes.len()).nth(node - 1).unwrap_or_default();
-        let best = spec.classes().objects().filter(|_| !own.is_empty()).max_by(|a, b| own[a.0].total_cmp(&own[b.0]));
+        let of_region = logits.chunks(spec.classes.len()).nth(node - 1).unwrap_or_default();
+        let best = spec
+            .classes()
+            .objects()
+            .filter(|_| !of_region.is_empty())
+            .max_by(|a, b| of_region[a.0].total_cmp(&of_region[b.0]));
         if shown.len() < model.shown_regions && shown.iter().all(|other| Some(other.class) != best) {
             shown.push(ShownRegion { node, class: best.unwrap_or(spec.classes.none()) });
         }

@@ -28,7 +28,7 @@ pub(crate) struct PositionAttention<B: Backend> {
 pub(crate) struct WordSteps {
     /// The image of each caption.
     images: Vec<usize>,
-    /// Those of the longest caption.
+    /// The number of words in the longest caption.
     pub(crate) words: usize,
     /// `[captions, words]`: a row of the packed hidden states.
     steps: Vec<usize>,
@@ -37,7 +37,7 @@ pub(crate) struct WordSteps {
 }
 
 impl WordSteps {
-    /// Of `rows` of `captions`, none of which is empty.
+    /// The words of `rows` of `captions`, none of which is empty.
     pub(crate) fn new(captions: &PackedCaptions, rows: &[usize], tokeniser: &dyn Tokeniser) -> Self {
         let with_ends = Vec::from_iter(rows.iter().map(|&row| captions.word_steps(row, tokeniser)));
         let words = with_ends.iter().map(|steps| steps.len() - 1).max().unwrap_or(0);

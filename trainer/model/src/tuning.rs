@@ -111,7 +111,7 @@ pub const LOGIT_WEIGHT: f64 = 0.12;
 
 /// The likeness, as the mean of DINOv2's cosine and the matcher's, over which a photo goes from unlike an example to alike.
 pub const LIKENESS: std::ops::Range<f32> = 0.3..0.6;
-/// That range by DINOv2 alone. It is higher, since no name checks it.
+/// The range of likeness by DINOv2 alone. It is higher, since no name checks it.
 pub const LONE_LIKENESS: std::ops::Range<f32> = 0.4..0.8;
 /// A near copy of an example counts up to this many times as much as a photo that is alike.
 pub const MOST_EXAMPLE_WEIGHT: f32 = 1.5;

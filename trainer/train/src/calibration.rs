@@ -4,9 +4,9 @@ use mcnoc_captioner::Calibration;
 use mcnoc_language::tokenise;
 use mcnoc_metrics::ObjectScore;
 use mcnoc_model::{Decoder, ImageError, ModelSpec, NovelObject};
-use mcnoc_schemas::{ClassId, Error, ImageId, Result, seeded_rank};
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::table::Example;
+use mcnoc_schemas::{ClassId, Error, ImageId, Result, seeded_rank};
 
 /// Thresholds are tried in steps of one over this.
 const STEPS: usize = 100;

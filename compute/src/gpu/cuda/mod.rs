@@ -12,8 +12,8 @@ use cudarc::nvrtc::{CompileError, CompileOptions};
 use mcnoc_schemas::seeded_rank;
 use tracing::warn;
 
-use crate::description::{Description, Unusable};
 use super::cache;
+use crate::description::{Description, Unusable};
 use toolkit::{Toolkit, Version};
 
 /// The oldest that has every function which cubecl calls.

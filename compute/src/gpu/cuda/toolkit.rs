@@ -56,7 +56,7 @@ impl Toolkit {
         libraries.find_map(|folder| Self::new(folder, includes.clone()))
     }
 
-    /// Those of CUDA 13 share one folder, and those of CUDA 12 have one each.
+    /// The wheels of CUDA 13 share one folder, and those of CUDA 12 have one each.
     fn of_wheels(nvidia: &Path) -> impl Iterator<Item = Self> + use<> {
         let includes = ["cuda_runtime", "cuda_nvcc", "cuda_cccl"].map(|wheel| nvidia.join(wheel).join("include"));
         let includes = includes.into_iter().filter(|folder| folder.exists()).collect();
@@ -84,7 +84,7 @@ impl Toolkit {
     }
 }
 
-/// Those that `python3` imports from, in whatever environment is active.
+/// The folders that `python3` imports from, in whatever environment is active.
 fn python_folders() -> Vec<PathBuf> {
     let asked = Command::new("python3").args(["-c", "import sys; print(*sys.path[1:], sep='\\n')"]).output();
     String::from_utf8_lossy(&asked.map(|output| output.stdout).unwrap_or_default()).lines().map(PathBuf::from).collect()

@@ -3,17 +3,20 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use cubecl::{CubeCount, ExecutionMode, MemoryAllocationMode, MemoryUsage, Runtime};
 use cubecl::bytes::Bytes;
 use cubecl::client::ComputeClient;
 use cubecl::device::{DeviceId, DeviceService, ServerUtilitiesHandle};
 use cubecl::future::DynFut;
 use cubecl::ir::TargetProperties;
 use cubecl::profile::ProfileDuration;
-use cubecl::server::{Binding, ComputeServer, CopyDescriptor, KernelArguments, ProfileError, ProfilingToken, ServerCommunication, ServerError, ServerUtilities};
+use cubecl::server::{
+    Binding, ComputeServer, CopyDescriptor, KernelArguments, ProfileError, ProfilingToken, ServerCommunication,
+    ServerError, ServerUtilities,
+};
 use cubecl::stream_id::StreamId;
 use cubecl::wgpu::{WgpuDevice, WgpuResource, WgpuRuntime, WgpuServer};
 use cubecl::zspace::{Shape, Strides};
+use cubecl::{CubeCount, ExecutionMode, MemoryAllocationMode, MemoryUsage, Runtime};
 use cubecl_runtime::allocator::ContiguousMemoryLayoutPolicy;
 use cubecl_runtime::logging::ServerLogger;
 use cubecl_runtime::memory_management::ManagedMemoryHandle;
@@ -69,9 +72,14 @@ pub(crate) struct Server {
 impl DeviceService for Server {
     fn init(device_id: DeviceId) -> Self {
         let inner = WgpuServer::init(device_id);
-        let own = ComputeServer::utilities(&inner);
-        let layout = ContiguousMemoryLayoutPolicy::new(own.properties.memory.alignment as usize);
-        let utilities = ServerUtilities::new(own.properties.clone(), own.logger.clone(), own.info, layout);
+        let inner_utilities = ComputeServer::utilities(&inner);
+        let layout = ContiguousMemoryLayoutPolicy::new(inner_utilities.properties.memory.alignment as usize);
+        let utilities = ServerUtilities::new(
+            inner_utilities.properties.clone(),
+            inner_utilities.logger.clone(),
+            inner_utilities.info,
+            layout,
+        );
         Self { inner, utilities: Arc::new(utilities) }
     }
 

@@ -4,8 +4,8 @@ mod metered;
 
 use burn::backend::wgpu::WgpuDevice;
 
-use crate::description::{Description, Unusable};
 use super::cache;
+use crate::description::{Description, Unusable};
 
 pub(crate) use metered::{Metered, traffic};
 

@@ -51,14 +51,14 @@ struct Unrolled {
     sizes: Sizes,
     tape: Tape,
     steps: Vec<Range<usize>>,
-    /// Of each sequence.
+    /// The image of each sequence.
     images: Vec<usize>,
 }
 
 /// For each row of the tape, the gradients of what lies between the two LSTMs.
 struct AttentionGradients {
     language_input: Vec<f32>,
-    /// Of the attention before its softmax.
+    /// The gradient of the attention before its softmax.
     scores: Vec<f32>,
     queries: Vec<f32>,
 }
@@ -119,7 +119,7 @@ impl Unrolled {
             let state = |rows: &Range<usize>| &tape.cells[rows.start * 2 * hidden..rows.end * 2 * hidden];
             let old = earlier(steps, step).map_or(&initial_cells[..], |rows| state(&rows));
             let new = state(rows);
-            let mut layer = |gates: &mut [f32], states: &mut [f32], grad_extra: &[f32], own: Range<usize>| {
+            let mut layer = |gates: &mut [f32], states: &mut [f32], grad_extra: &[f32], span: Range<usize>| {
                 let own_cells =
                     (old.par_chunks(2 * hidden), new.par_chunks(2 * hidden), cells.par_chunks_mut(2 * hidden));
                 (
@@ -131,15 +131,15 @@ impl Unrolled {
                     .into_par_iter()
                     .with_min_len(GRAIN)
                     .for_each(|(gates, output, grad_extra, (old, new, cell))| {
-                        simd::add(&mut output[own.clone()], 1.0, grad_extra);
+                        simd::add(&mut output[span.clone()], 1.0, grad_extra);
                         lstm_backward(
                             gates,
-                            &old[own.clone()],
-                            &new[own.clone()],
-                            &output[own.clone()],
-                            &mut cell[own.clone()],
+                            &old[span.clone()],
+                            &new[span.clone()],
+                            &output[span.clone()],
+                            &mut cell[span.clone()],
                         );
-                        output[own.clone()].fill(0.0);
+                        output[span.clone()].fill(0.0);
                     });
             };
             let attention_gates = part(&mut tape.attention_gates, rows, 4 * hidden);
@@ -205,8 +205,8 @@ impl Unrolled {
             scores.par_chunks_mut(attention),
         );
         parts.into_par_iter().enumerate().for_each(|(image, (keys, values, grad_score_weight))| {
-            let own = steps.iter().flat_map(|rows| rows.clone().zip(images)).filter(|(_, own)| **own == image);
-            let rows = Vec::from_iter(own.map(|(row, _)| row));
+            let image_rows = steps.iter().flat_map(|rows| rows.clone().zip(images)).filter(|(_, image_rows)| **image_rows == image);
+            let rows = Vec::from_iter(image_rows.map(|(row, _)| row));
             let activated = &mut vec![0.0; attention][..];
             vectorised! {
                 for (node, (key, value)) in keys.chunks_mut(attention).zip(values.chunks_mut(projection)).enumerate() {

@@ -134,11 +134,11 @@ impl Recurrence {
         let states = part(&mut tape.states, rows, 2 * hidden);
         let cells = part(&mut tape.cells, rows, 2 * hidden);
         let queries = part(&mut tape.queries, rows, attention);
-        let layer = |gates: &mut [f32], states: &mut [f32], cells: &mut [f32], own: Range<usize>| {
+        let layer = |gates: &mut [f32], states: &mut [f32], cells: &mut [f32], span: Range<usize>| {
             (gates.par_chunks_mut(4 * hidden), states.par_chunks_mut(2 * hidden), cells.par_chunks_mut(2 * hidden))
                 .into_par_iter()
                 .with_min_len(GRAIN)
-                .for_each(|(gates, output, cell)| lstm(gates, &mut output[own.clone()], &mut cell[own.clone()]));
+                .for_each(|(gates, output, cell)| lstm(gates, &mut output[span.clone()], &mut cell[span.clone()]));
         };
 
         if !is_first {

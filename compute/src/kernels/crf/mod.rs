@@ -35,9 +35,9 @@ pub struct Potentials {
     pub pairwise: Vec<f32>,
     /// The real nodes of each graph, which come before its padding.
     pub sizes: Vec<usize>,
-    /// Of each graph, with padding.
+    /// The nodes of each graph, with padding.
     pub nodes: usize,
-    /// Of each node.
+    /// The labels of each node.
     pub labels: usize,
 }
 
@@ -52,7 +52,7 @@ pub struct Graph<'a> {
 }
 
 impl Potentials {
-    /// That of this index.
+    /// The graph of this index.
     pub fn graph(&self, index: usize) -> Graph<'_> {
         let pairs = self.pairwise.len() / self.sizes.len();
         Graph {

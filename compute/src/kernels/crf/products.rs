@@ -53,9 +53,9 @@ impl<B: Kernels> Products<B> {
             // [senders, labels, relations]: the sender's expected link with each label, when it lies on `axis`
             let expected_links = |axis: usize| {
                 let of_candidate = |candidate: usize| {
-                    let own = s![chunk.clone(), .., candidate..candidate + 1];
-                    let links = table.clone().select(axis, beliefs.labels.clone().slice(own).reshape([senders]));
-                    links.swap_dims(0, axis) * beliefs.weights.clone().slice(own).reshape([senders, 1, 1])
+                    let place = s![chunk.clone(), .., candidate..candidate + 1];
+                    let links = table.clone().select(axis, beliefs.labels.clone().slice(place).reshape([senders]));
+                    links.swap_dims(0, axis) * beliefs.weights.clone().slice(place).reshape([senders, 1, 1])
                 };
                 (1..candidates).map(of_candidate).fold(of_candidate(0), Tensor::add)
             };
@@ -77,9 +77,9 @@ impl<B: Kernels> Products<B> {
         let by_pair = self.table(labels).reshape([labels * labels, relations]);
         let of_chunk = |chunk: Range<usize>| {
             let size = chunk.len();
-            let own = candidates.clone().slice(chunk.clone());
-            let subjects = own.clone().reshape([size, nodes, 1, count, 1]);
-            let pairs = subjects * labels as i32 + own.reshape([size, 1, nodes, 1, count]);
+            let chunk_labels = candidates.clone().slice(chunk.clone());
+            let subjects = chunk_labels.clone().reshape([size, nodes, 1, count, 1]);
+            let pairs = subjects * labels as i32 + chunk_labels.reshape([size, 1, nodes, 1, count]);
             let links = by_pair.clone().select(0, pairs.reshape([-1])).reshape([
                 size * nodes * nodes,
                 count * count,
@@ -145,10 +145,10 @@ impl<B: Kernels> Crf<B> for Products<B> {
         if sweeps > 1 {
             let couplings = self.couplings(&candidates, pairwise.clone(), labels).chunk(nodes, 1);
             for node in (1..sweeps).flat_map(|_| 0..nodes) {
-                let own = s![.., node..node + 1, ..];
+                let node_slice = s![.., node..node + 1, ..];
                 let heard = B::product(couplings[node].clone(), weights.clone().reshape([graphs, nodes * count, 1]));
-                let belief = softmax(unary.clone().slice(own) + heard.reshape([graphs, 1, count]), 2);
-                weights = weights.slice_assign(own, belief * is_real.clone().slice(own));
+                let belief = softmax(unary.clone().slice(node_slice) + heard.reshape([graphs, 1, count]), 2);
+                weights = weights.slice_assign(node_slice, belief * is_real.clone().slice(node_slice));
             }
         }
         let field =

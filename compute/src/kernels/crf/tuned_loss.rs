@@ -74,10 +74,10 @@ impl Graph<'_> {
         let mut loss = 0.0;
         for (column, &&Observation { node, label, weight }) in receivers.iter().enumerate() {
             let scores = &mut grad_unary[node * self.labels..][..self.labels];
-            for ((score, own), row) in
+            for ((score, base), row) in
                 scores.iter_mut().zip(&unary[node * self.labels..]).zip(field.chunks_exact(width))
             {
-                *score = own + row[column];
+                *score = base + row[column];
             }
             let of_target = scores[label];
             loss += weight * (vectorised!(simd::softmax(scores, 1.0, weight)) - of_target);

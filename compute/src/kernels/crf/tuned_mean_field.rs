@@ -8,18 +8,18 @@ use crate::vectorised;
 pub(super) fn field(graph: Graph, links: &Links, MeanField { top_labels, sweeps }: MeanField) -> Vec<f32> {
     let count = top_labels.min(graph.labels);
     let candidates = graph.candidates(count);
-    let own = |(index, label): (usize, &usize)| graph.unary[index / count * graph.labels + label];
-    let unary = Vec::from_iter(candidates.iter().enumerate().map(own));
+    let unary_of = |(index, label): (usize, &usize)| graph.unary[index / count * graph.labels + label];
+    let unary = Vec::from_iter(candidates.iter().enumerate().map(unary_of));
     let mut beliefs = unary.clone();
     beliefs.chunks_mut(count).for_each(|belief| _ = simd::softmax(belief, 1.0, 1.0));
     let couplings = if sweeps > 1 { couplings(graph, links, &candidates, count) } else { Vec::new() };
     for _ in 1..sweeps {
         for first in (0..candidates.len()).step_by(count) {
             // No candidate is coupled with one of its own node.
-            for own in first..first + count {
+            for variable in first..first + count {
                 let heard: f32 =
-                    couplings[own].iter().map(|&(other, potential)| potential * beliefs[other as usize]).sum();
-                beliefs[own] = unary[own] + heard;
+                    couplings[variable].iter().map(|&(other, potential)| potential * beliefs[other as usize]).sum();
+                beliefs[variable] = unary[variable] + heard;
             }
             simd::softmax(&mut beliefs[first..first + count], 1.0, 1.0);
         }

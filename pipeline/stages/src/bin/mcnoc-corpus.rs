@@ -1,6 +1,6 @@
 //! The `corpus` stage.
 
-use std::io::{BufWriter, self};
+use std::io::{self, BufWriter};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};

@@ -8,7 +8,7 @@ use mcnoc_compute::Device;
 use mcnoc_runner::{RunArgs, command_line, exit_code};
 use mcnoc_schemas::Share;
 use mcnoc_schemas::io::{Reads, output};
-use mcnoc_stages::features::{Import, self};
+use mcnoc_stages::features::{self, Import};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -64,7 +64,7 @@ enum Command {
     Compare {
         /// Tables or vectors
         ours: PathBuf,
-        /// Those that they should agree with
+        /// The features that they should agree with
         reference: PathBuf,
     },
 }

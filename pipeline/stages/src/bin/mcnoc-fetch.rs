@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use mcnoc_runner::{RunArgs, command_line, exit_code};
 use mcnoc_schemas::io::output;
-use mcnoc_stages::fetch::{Goal, self};
+use mcnoc_stages::fetch::{self, Goal};
 
 /// Download and check the sources that a run needs, or generate the demo's
 #[derive(Parser)]

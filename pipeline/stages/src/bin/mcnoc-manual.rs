@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use mcnoc_runner::{Inputs, Run, RunArgs, command_line, exit_code};
 use mcnoc_schemas::io::Reads;
-use mcnoc_schemas::io::output::{Delimiter, self};
-use mcnoc_stages::manual::{Additions, self};
+use mcnoc_schemas::io::output::{self, Delimiter};
+use mcnoc_stages::manual::{self, Additions};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,6 +1,6 @@
 //! The `triplets` stage.
 
-use std::io::{BufWriter, self};
+use std::io::{self, BufWriter};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -8,8 +8,8 @@ use clap::{Parser, Subcommand};
 use mcnoc_runner::{RunArgs, command_line, exit_code};
 use mcnoc_schemas::Share;
 use mcnoc_schemas::io::output;
-use mcnoc_stages::parser::{ParserFile, self};
-use mcnoc_stages::triplets::{Format, self};
+use mcnoc_stages::parser::{self, ParserFile};
+use mcnoc_stages::triplets::{self, Format};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

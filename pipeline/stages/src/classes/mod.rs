@@ -4,11 +4,11 @@ pub(crate) mod open_images;
 mod suggest;
 
 use mcnoc_runner::{Run, Stage};
-use mcnoc_schemas::{ClassTable, HeldOut, Layout, Result, Role, Sources};
 use mcnoc_schemas::io::input;
-use mcnoc_schemas::table::{Class, self};
 use mcnoc_schemas::table::coco::Instances;
-use mcnoc_schemas::table::join::{BUILT_IN, COCO, Entries, PLACES, coco_names, self};
+use mcnoc_schemas::table::join::{self, BUILT_IN, COCO, Entries, PLACES, coco_names};
+use mcnoc_schemas::table::{self, Class};
+use mcnoc_schemas::{ClassTable, HeldOut, Layout, Result, Role, Sources};
 
 use crate::parser::ParserFile;
 

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use mcnoc_language::Mention;
 use mcnoc_runner::Run;
-use mcnoc_schemas::{ClassTable, Error, Result, Role, Sources};
-use mcnoc_schemas::table::{Class, Sentence, Triplet, UserObject, join};
 use mcnoc_schemas::table::unknown::{UnknownObject, UnknownObjects};
+use mcnoc_schemas::table::{Class, Sentence, Triplet, UserObject, join};
+use mcnoc_schemas::{ClassTable, Error, Result, Role, Sources};
 use rayon::prelude::*;
 use toml::Value;
 use tracing::info;
@@ -51,7 +51,7 @@ pub fn suggest(run: &Run, text: Option<&Path>) -> Result<String> {
     Ok(HEADER.to_owned() + &String::from_iter(found.iter().map(entry)))
 }
 
-/// The same suggestions, as rows of the class table.
+/// The objects that `text` suggests, as rows of the class table.
 pub(super) fn classes(run: &Run, classes: &ClassTable, text: &Path) -> Result<Vec<Class>> {
     Ok(unknown_objects(run, classes, text)?.iter().map(|object| class_of(object, classes)).collect())
 }

@@ -139,7 +139,7 @@ fn json_record(line: &str, keys: &[&str]) -> Result<(String, Option<ImageId>), S
     Ok((text.to_owned(), image_id))
 }
 
-/// The same records as one JSON array. An origin then counts elements from 0.
+/// Reads records that form one JSON array. An origin then counts elements from 0.
 fn read_array(path: &Path, keys: &[&str], accept: Accept, sentence: impl Fn(&str, u64) -> Sentence) -> Flow {
     let mut index = 0;
     let mut flow = ControlFlow::Continue(());

@@ -10,9 +10,9 @@ use std::io::Write;
 use std::ops::ControlFlow::{Break, Continue};
 
 use mcnoc_runner::{Counts, Run, Stage};
-use mcnoc_schemas::{Error, Layout, Result, Role, Sources};
 use mcnoc_schemas::config::{PhotolessSource, TextSource};
 use mcnoc_schemas::table::{PartWriter, Reader, Sentence, Writer};
+use mcnoc_schemas::{Error, Layout, Result, Role, Sources};
 
 use crate::dataset::Evaluated;
 use crate::rejects::Rejects;

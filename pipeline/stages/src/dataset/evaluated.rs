@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use mcnoc_language::tokenise;
 use mcnoc_runner::Run;
-use mcnoc_schemas::{ImageId, Result, Role, Sources, Split};
 use mcnoc_schemas::config::DatasetKind;
+use mcnoc_schemas::{ImageId, Result, Role, Sources, Split};
 
 use super::{Group, split};
 

@@ -54,7 +54,7 @@ impl FeatureKind {
         first.map(|(kind, _)| kind).ok_or_else(empty)
     }
 
-    /// That of the first image that has a region, and its id.
+    /// The kind of the first image that has a region, and its id.
     fn of(path: &Path) -> Result<Option<(Self, ImageId)>> {
         let reader = Reader::<ImageFeatures>::open(path)?;
         let Some(extractor) = reader.metadata(EXTRACTOR_KEY) else {

@@ -8,9 +8,9 @@ pub(crate) mod word_vectors;
 use std::collections::BTreeMap;
 
 use mcnoc_runner::Run;
-use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Sources, Split};
 use mcnoc_schemas::config::{DatasetKind, TrainingImages};
-use mcnoc_schemas::table::captions::{Described, self};
+use mcnoc_schemas::table::captions::{self, Described};
+use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Sources, Split};
 
 pub(crate) use evaluated::Evaluated;
 

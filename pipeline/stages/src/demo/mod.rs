@@ -5,8 +5,8 @@ mod images;
 mod world;
 
 use mcnoc_runner::{Run, Stage};
-use mcnoc_schemas::{Layout, Result, Split};
 use mcnoc_schemas::io::require_memory;
+use mcnoc_schemas::{Layout, Result, Split};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 

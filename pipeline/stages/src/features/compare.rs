@@ -44,20 +44,20 @@ fn for_each(path: &Path, mut visit: impl FnMut(ImageFeatures)) -> Result<()> {
 }
 
 fn compare_regions(ours: &Path, reference: &Path) -> Result<(String, bool)> {
-    let mut own = HashMap::new();
-    for_each(ours, |image| drop(own.insert(image.image_id, image)))?;
+    let mut by_id = HashMap::new();
+    for_each(ours, |image| drop(by_id.insert(image.image_id, image)))?;
     let mut images = 0;
     let mut regions = 0;
     let mut cosines = Vec::new();
     for_each(reference, |theirs| {
-        let Some(ours) = own.get(&theirs.image_id) else { return };
+        let Some(ours) = by_id.get(&theirs.image_id) else { return };
         images += 1;
         let floats = |row: &[f16]| Vec::from_iter(row.iter().map(|value| value.to_f32()));
         let is_sure = |&(region, _): &(usize, _)| theirs.scores.get(region).is_none_or(|&score| score >= LEAST_SCORE);
         for (_, (corners, feature)) in theirs.boxes.iter().zip(theirs.features.rows()).enumerate().filter(is_sure) {
-            let overlaps = ours.boxes.iter().map(|own| own.iou(*corners)).zip(ours.features.rows());
+            let overlaps = ours.boxes.iter().map(|our_box| our_box.iou(*corners)).zip(ours.features.rows());
             let same = overlaps.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|&(iou, _)| iou >= SAME_BOX);
-            cosines.extend(same.map(|(_, own)| cosine(&floats(own), &floats(feature))));
+            cosines.extend(same.map(|(_, our_feature)| cosine(&floats(our_feature), &floats(feature))));
             regions += 1;
         }
     })?;
@@ -71,9 +71,9 @@ fn compare_regions(ours: &Path, reference: &Path) -> Result<(String, bool)> {
 }
 
 fn compare_vectors(ours: &Path, reference: &Path) -> Result<(String, bool)> {
-    let own = word_vectors::read(ours, usize::MAX, |_| true)?;
-    let theirs = word_vectors::read(reference, usize::MAX, |word| own.contains_key(word))?;
-    let cosines = theirs.iter().map(|(word, vector)| (cosine(&own[word], vector), word));
+    let our_vectors = word_vectors::read(ours, usize::MAX, |_| true)?;
+    let theirs = word_vectors::read(reference, usize::MAX, |word| our_vectors.contains_key(word))?;
+    let cosines = theirs.iter().map(|(word, vector)| (cosine(&our_vectors[word], vector), word));
     Ok(match cosines.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1))) {
         Some((lowest, word)) => (
             format!("{} words in common. The lowest cosine is {lowest:.5}, of `{word}`", theirs.len()),

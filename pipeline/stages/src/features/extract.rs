@@ -10,18 +10,18 @@ use indicatif::ProgressBar;
 use mcnoc_compute::Device;
 use mcnoc_nets::owlvit::NameEncoder;
 use mcnoc_runner::{Run, Stage, progress_bar};
-use mcnoc_schemas::{Layout, Share};
+use mcnoc_schemas::io::input::{self, Bundle};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::io::input::{Bundle, self};
 use mcnoc_schemas::table::{ImageFeatures, Writer, captions};
+use mcnoc_schemas::{Layout, Share};
 use mcnoc_vision::{Identity, Photo, Queries, RegionExtractor};
 use rayon::prelude::*;
 use tracing::warn;
 
-use crate::fetch::{Goal, self};
-use crate::rejects::Damage;
 use super::names;
 use super::photos::{Numbered, Photos};
+use crate::fetch::{self, Goal};
+use crate::rejects::Damage;
 
 /// Extracts the photos of `inputs` into `output`. Each is a photo, a folder or a zip of them, or
 /// a COCO image list, which then says which photos are wanted and gives them their ids.

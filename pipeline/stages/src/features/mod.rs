@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_compute::Device;
 use mcnoc_runner::{Counts, Run, Stage};
-use mcnoc_schemas::{Error, Layout, Result, Role, Share};
 use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::table::{EXTRACTOR_KEY, ImageFeatures, Reader, Writer};
+use mcnoc_schemas::{Error, Layout, Result, Role, Share};
 
 use crate::dataset::Group;
 use crate::dataset::feature_kind::FeatureKind;

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use mcnoc_compute::Device;
-use mcnoc_nets::owlvit::{OwlVitFiles, NameEncoder};
+use mcnoc_nets::owlvit::{NameEncoder, OwlVitFiles};
 use mcnoc_runner::Run;
-use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::{Reads, output};
-use mcnoc_schemas::table::{Word, self};
+use mcnoc_schemas::table::{self, Word};
+use mcnoc_schemas::{ClassTable, Error, Layout, Result, Role};
 use tracing::info;
 
-use crate::classes::{open_images, self};
+use crate::classes::{self, open_images};
 use crate::corpus::records;
 
 /// `features.classes`, or else the names of COCO and Open Images, in order of name.

@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use mcnoc_runner::{Run, Stage, is_planning, remembered_hash_of_all};
-use mcnoc_schemas::{Error, ImageId, Result, first_few};
 use mcnoc_schemas::io::input::{Bundle, Member, PHOTO_ENDINGS};
 use mcnoc_schemas::io::{json, output, photo_files, sha256};
 use mcnoc_schemas::table::captions::{List, find_listed_photos};
 use mcnoc_schemas::table::photo_names::Ambiguity;
+use mcnoc_schemas::{Error, ImageId, Result, first_few};
 use tracing::warn;
 
 pub(super) type Numbered = (ImageId, Member);
@@ -68,7 +68,7 @@ impl<'a> Photos<'a> {
         Ok(stamps)
     }
 
-    /// Those of one table, and where to read them.
+    /// The photos of one table, and where to read them.
     pub(super) fn part(&self, index: usize) -> Result<(&Bundle, &[Numbered])> {
         let (bundle, photos) = self.open()?;
         Ok((bundle, photos.chunks(self.a_part).nth(index).unwrap_or_default()))

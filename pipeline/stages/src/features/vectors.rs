@@ -6,12 +6,12 @@ use std::path::Path;
 use mcnoc_compute::Device;
 use mcnoc_nets::owlvit::is_same_vector;
 use mcnoc_runner::{Run, Stage};
+use mcnoc_schemas::table::{self, Class, ClassVector};
 use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role};
-use mcnoc_schemas::table::{Class, ClassVector, self};
 
+use super::{names, weaken};
 use crate::classes;
 use crate::dataset::word_vectors;
-use super::{names, weaken};
 
 /// Writes `class-vectors.parquet`.
 pub(super) fn run(run: &Run, device: Device) -> anyhow::Result<()> {
@@ -22,7 +22,9 @@ pub(super) fn run(run: &Run, device: Device) -> anyhow::Result<()> {
     let model = &run.config.features.model;
     let stage = match path {
         Some(path) => stage.input(Role::WordVectors, path),
-        None if Path::new(model).is_dir() => stage.setting("weights", &mcnoc_runner::remembered_hash(&names::model(run)?.weights)?),
+        None if Path::new(model).is_dir() => {
+            stage.setting("weights", &mcnoc_runner::remembered_hash(&names::model(run)?.weights)?)
+        }
         None => stage.setting("model", model),
     };
     let blur = run.config.detector.name_blur;
@@ -93,7 +95,7 @@ fn completed(
         let lacking = Vec::from_iter(classes.ids().filter(|class| !matches!(found[class.0], Found::Whole(_))));
         let names = Vec::from_iter(lacking.iter().map(|&class| classes[class].name.clone()).chain([probe_name]));
         let mut made = names::encode(&files, &names, device)?;
-        if !made.pop().is_some_and(|own| is_same_vector(&own, &probe)) {
+        if !made.pop().is_some_and(|remade| is_same_vector(&remade, &probe)) {
             return Err(refuse("the file's vectors are not those of the text tower").into());
         }
         lacking.into_iter().zip(made).for_each(|(class, vector)| found[class.0] = Found::Whole(vector));

@@ -30,15 +30,15 @@ pub(crate) fn add_noise(image: &mut ImageFeatures, level: f32) {
 pub(super) fn blur_names(vectors: &mut [Vec<f32>], classes: &ClassTable, held_out: &HeldOut, blur: f32) {
     let mut known = Vec::from_iter(classes.ids().filter(|&class| classes[class].boxed && !held_out.hides(class)));
     for class in classes.ids().filter(|&class| held_out.hides(class)) {
-        let own = vectors[class.0].clone();
-        let likeness = |other: &ClassId| simd::dot(&own, &vectors[other.0]);
+        let original = vectors[class.0].clone();
+        let likeness = |other: &ClassId| simd::dot(&original, &vectors[other.0]);
         known.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
         let nearest = &known[..known.len().min(NEIGHBOURS)];
-        let mut blurred = Vec::from_iter(own.iter().map(|value| (1.0 - blur) * value));
+        let mut blurred = Vec::from_iter(original.iter().map(|value| (1.0 - blur) * value));
         for other in nearest {
             simd::add(&mut blurred, blur / nearest.len() as f32, &vectors[other.0]);
         }
-        let scale = (simd::dot(&own, &own) / simd::dot(&blurred, &blurred).max(f32::MIN_POSITIVE)).sqrt();
+        let scale = (simd::dot(&original, &original) / simd::dot(&blurred, &blurred).max(f32::MIN_POSITIVE)).sqrt();
         vectors[class.0] = blurred.into_iter().map(|value| scale * value).collect();
     }
 }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use mcnoc_runner::folder_size;
 use mcnoc_runner::{Run, claim};
 use mcnoc_schemas::{Layout, Result, Sources, cache_folder};
-use mcnoc_schemas::io::input;
 
 pub(super) struct Cache(PathBuf);
 
@@ -33,10 +33,9 @@ impl Cache {
         &self.0
     }
 
-    /// Of its file, or of the part that has come.
+    /// The bytes of its file, or of the part that has come.
     pub(super) fn bytes_of(&self, entry: &str) -> u64 {
-        let files = input::files(&self.0.join(entry)).unwrap_or_default();
-        files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+        folder_size(&self.0.join(entry))
     }
 
     pub(super) fn path(&self, entry: &str, file: &str) -> PathBuf {

@@ -1,14 +1,14 @@
 //! Looks into each source, so that a bad one stops the run before any long work.
 
 use mcnoc_runner::{Run, Stage};
-use mcnoc_schemas::{Layout, Result, Role};
 use mcnoc_schemas::table::coco::Instances;
+use mcnoc_schemas::{Layout, Result, Role};
 
+use super::Goal;
 use crate::classes::open_images;
 use crate::corpus;
-use crate::dataset::{Group, split, word_vectors};
 use crate::dataset::feature_kind::FeatureKind;
-use super::Goal;
+use crate::dataset::{Group, split, word_vectors};
 
 /// How much of a long source is read ahead. The stage that streams it checks the rest.
 const RECORDS_SAMPLED: usize = 100;

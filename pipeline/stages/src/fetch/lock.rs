@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use mcnoc_download::{Checksum, Digests};
 use mcnoc_runner::Run;
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::{input, output, parse_toml};
+use mcnoc_schemas::{Error, Layout, Result};
 use serde::{Deserialize, Serialize};
 
 use super::plan::Download;

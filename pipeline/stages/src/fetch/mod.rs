@@ -15,12 +15,12 @@ use std::path::PathBuf;
 
 use mcnoc_download::Downloader;
 use mcnoc_runner::{Run, is_planning};
-use mcnoc_schemas::{Error, Layout, Result, Sources};
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Error, Layout, Result, Sources};
 use tracing::error;
 
-use cache::Cache;
 use crate::demo;
+use cache::Cache;
 use lock::Lock;
 use plan::{Download, Plan};
 

@@ -7,9 +7,9 @@ use std::thread;
 
 use mcnoc_download::{Downloader, Remote};
 use mcnoc_runner::{Run, note_progress, note_written, progress_bar};
-use mcnoc_schemas::{Error, Result};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::captions::Described;
+use mcnoc_schemas::{Error, Result};
 use tracing::{info, warn};
 
 use super::cache::Cache;

@@ -7,10 +7,10 @@ use mcnoc_download::{Checksum, DownloadError, Remote};
 use mcnoc_runner::Run;
 use mcnoc_schemas::{Error, Result, Role, Sources};
 
-use crate::corpus;
-use crate::dataset::{Evaluated, Group};
 use super::cache::Cache;
 use super::catalogue::{Catalogue, Entry};
+use crate::corpus;
+use crate::dataset::{Evaluated, Group};
 
 /// Read where there is a file, and done without where there is none.
 const OPTIONAL: [Role; 7] = [

@@ -8,10 +8,10 @@ use mcnoc_runner::Run;
 use mcnoc_schemas::Result;
 use mcnoc_schemas::io::output;
 
-use crate::dataset::Group;
-use super::{Goal, photos, report};
 use super::cache::Cache;
 use super::plan::{Download, Plan};
+use super::{Goal, photos, report};
+use crate::dataset::Group;
 
 /// Prints a line for each source of `goal` that is not here yet, and fails if one cannot be had. It writes no file.
 pub fn probe(run: &Run, goal: Goal) -> Result<()> {

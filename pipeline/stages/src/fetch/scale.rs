@@ -1,16 +1,16 @@
 //! The size of a run, from the catalogue where its sources are still to come.
 
 use mcnoc_runner::{Run, Scale};
-use mcnoc_schemas::{Layout, Result, Role, Split};
 use mcnoc_schemas::table::{ImageFeatures, Reader};
+use mcnoc_schemas::{Layout, Result, Role, Split};
 
-use crate::dataset::Group;
-use crate::demo;
 use super::Goal;
 use super::cache::Cache;
 use super::plan::Plan;
+use crate::dataset::Group;
+use crate::demo;
 
-/// That of OWL-ViT's base models.
+/// The feature width of OWL-ViT's base models.
 const EXTRACTED_WIDTH: usize = 512;
 
 /// It downloads and writes nothing.
@@ -37,7 +37,7 @@ pub fn scale(run: &Run) -> Result<Scale> {
             Some(images) => images,
             None => {
                 let listed = group.images(run, sources)?;
-                Split::ALL.map(|split| listed.values().filter(|(own, _)| *own == split).count())
+                Split::ALL.map(|split| listed.values().filter(|(listed_split, _)| *listed_split == split).count())
             }
         };
         scale.images = std::array::from_fn(|split| scale.images[split] + images[split]);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mcnoc_runner::{Counts, Run, Stage};
-use mcnoc_schemas::{ClassId, ClassTable, Layout};
 use mcnoc_schemas::config::TextSource;
-use mcnoc_schemas::table::{Reader, Triplet, TripletCount, self};
+use mcnoc_schemas::table::{self, Reader, Triplet, TripletCount};
+use mcnoc_schemas::{ClassId, ClassTable, Layout};
 use polars::prelude::*;
 
 use crate::triplets;
@@ -45,7 +45,7 @@ pub(super) fn run(run: &Run, classes: &ClassTable) -> Result<()> {
     Ok(())
 }
 
-/// The tables of parsed triplets. A corpus of an earlier release has no definitions.
+/// The tables of parsed triplets. A stored corpus may have no definitions.
 pub(super) fn tables(run: &Run) -> mcnoc_schemas::Result<Vec<PathBuf>> {
     let definitions = Some(run.out.path(Layout::DEFINITION_TRIPLETS)).filter(|path| path.exists());
     Ok(triplets::tables(run)?.into_iter().chain(definitions).collect())

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use mcnoc_language::{Definition, Parser, inflect};
 use mcnoc_runner::{Run, Stage};
+use mcnoc_schemas::table::{self, Reader, Sentence, Triplet};
 use mcnoc_schemas::{ClassId, ClassTable, Layout, Result};
-use mcnoc_schemas::table::{Reader, Sentence, Triplet, self};
 
 use crate::parser::ParserFile;
 
@@ -62,7 +62,7 @@ pub(super) fn run(run: &Run, classes: &ClassTable) -> Result<()> {
 /// ancestors, or else a tiger would be a beetle. In the first, a relative will do: a lynx is a cat.
 fn genus(classes: &ClassTable, class: ClassId, definition: &Definition, is_first: bool) -> Option<ClassId> {
     let phrase = definition.genus.as_deref()?;
-    let is_ancestor = |kind: &ClassId| classes.lineage(class).skip(1).any(|own| own == *kind);
+    let is_ancestor = |kind: &ClassId| classes.lineage(class).skip(1).any(|ancestor| ancestor == *kind);
     let is_relative = |kind: &ClassId| *kind != class && classes.lineage(*kind).last() == classes.lineage(class).last();
     let noun = phrase.rsplit(' ').next()?;
     let is_said = |words: &str| words.split(' ').any(|word| word == noun || inflect::plural(word) == noun);
@@ -72,7 +72,7 @@ fn genus(classes: &ClassTable, class: ClassId, definition: &Definition, is_first
         .or_else(|| classes.fold(phrase).filter(|kind| is_ancestor(kind) || (is_first && is_relative(kind))))
 }
 
-/// Those of the first sense that has a [`genus`], or else of the first of only a few.
+/// The triplets of the first sense that has a [`genus`], or else of the first of only a few.
 fn triplets(parser: &Parser, classes: &ClassTable, class: ClassId, senses: &[Sentence]) -> Vec<Triplet> {
     let parsed = Vec::from_iter(senses.iter().enumerate().map(|(number, sense)| {
         let definition = parser.definition(&sense.text);

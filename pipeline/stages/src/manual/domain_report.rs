@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use mcnoc_runner::{Counts, Manifest, Run, Stage, is_planning};
-use mcnoc_schemas::{ClassTable, Layout, Role};
 use mcnoc_schemas::config::TextSource;
-use mcnoc_schemas::io::output::{Delimiter, self};
-use mcnoc_schemas::table::{Reader, Sentence, Triplet, self};
+use mcnoc_schemas::io::output::{self, Delimiter};
+use mcnoc_schemas::table::{self, Reader, Sentence, Triplet};
+use mcnoc_schemas::{ClassTable, Layout, Role};
 use tracing::warn;
 
-use crate::triplets;
-use super::{Key, count, key, with_inputs};
 use super::edits::Edits;
 use super::select::{Loss, Selection, written};
+use super::{Key, count, key, with_inputs};
+use crate::triplets;
 
 const NAME: &str = "domain-report";
 const HEADER: [&str; 8] = ["in_manual", "reason", "subject", "relation", "object", "count", "origin", "sentence"];
@@ -27,7 +27,7 @@ const MOST_BARREN_LISTED: usize = 1000;
 
 /// One triplet, where it is first said.
 struct Said {
-    /// Those of its two names that are no classes.
+    /// Whichever of its two names that are no classes.
     unknown: Vec<String>,
     count: usize,
     origin: String,
@@ -69,7 +69,7 @@ pub(super) fn run(run: &Run, classes: &ClassTable) -> Result<()> {
     Ok(())
 }
 
-/// Those that the manual lacks come first. Each of `parts` is a table of sentences, and that of their triplets.
+/// The triplets that the manual lacks come first. Each of `parts` is a table of sentences, and that of their triplets.
 fn rows(
     run: &Run,
     classes: &ClassTable,
@@ -90,8 +90,8 @@ fn rows(
             }
         }
         for sentence in Reader::<Sentence>::open(sentences)?.rows() {
-            let Sentence { text, origin, source: own, .. } = sentence?;
-            if own == source && !fruitful.contains(&text) {
+            let Sentence { text, origin, source: found_in, .. } = sentence?;
+            if found_in == source && !fruitful.contains(&text) {
                 counts.discard(BARREN, 1);
                 let cells = ["no", "the parser found no triplet", "", "", "", "", &origin, &text];
                 rows.extend((rows.len() < MOST_BARREN_LISTED).then(|| cells.map(str::to_owned).to_vec()));

@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mcnoc_runner::{Counts, Run};
-use mcnoc_schemas::{ClassTable, Error};
 use mcnoc_schemas::config::TextSource;
 use mcnoc_schemas::table::{ManualEntry, Sentence, manual_sheet as sheet};
+use mcnoc_schemas::{ClassTable, Error};
 use tracing::warn;
 
+use super::edits::{Edit, Edits, USER, completed};
+use super::{Key, diff, key, prepare, sample, select, sheets, whole};
 use crate::corpus::domain;
 use crate::dataset::Evaluated;
 use crate::parser::ParserFile;
 use crate::triplets;
-use super::{Key, diff, key, prepare, sample, select, sheets, whole};
-use super::edits::{Edit, Edits, USER, completed};
 
 /// An import that removes more than this many triplets, and more than this share of the manual, is a mass removal.
 const FEW_REMOVALS: usize = 3;

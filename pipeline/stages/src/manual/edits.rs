@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mcnoc_runner::{Counts, Run};
-use mcnoc_schemas::{ClassTable, Error, Layout, Result};
-use mcnoc_schemas::io::output::{Delimiter, self};
+use mcnoc_schemas::io::output::{self, Delimiter};
 use mcnoc_schemas::table::ManualEntry;
-use mcnoc_schemas::table::manual_sheet::{COLUMNS, Written, self as sheet};
+use mcnoc_schemas::table::manual_sheet::{self as sheet, COLUMNS, Written};
+use mcnoc_schemas::{ClassTable, Error, Layout, Result};
 
 use super::{Key, key};
 

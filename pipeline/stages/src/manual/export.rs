@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use mcnoc_runner::Run;
-use mcnoc_schemas::{Layout, Result};
+use mcnoc_schemas::io::output::{self, Delimiter};
 use mcnoc_schemas::io::{Reads, input};
-use mcnoc_schemas::io::output::{Delimiter, self};
-use mcnoc_schemas::table::{ManualEntry, self};
 use mcnoc_schemas::table::manual_sheet::{COLUMNS, cells};
+use mcnoc_schemas::table::{self, ManualEntry};
+use mcnoc_schemas::{Layout, Result};
 
 use super::sheets;
 

@@ -27,9 +27,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use mcnoc_runner::{Counts, Outcome, Run, Stage};
-use mcnoc_schemas::{ClassTable, Layout};
 use mcnoc_schemas::io::{Reads, note_read, output};
-use mcnoc_schemas::table::{ManualEntry, relations, self};
+use mcnoc_schemas::table::{self, ManualEntry, relations};
+use mcnoc_schemas::{ClassTable, Layout};
 use tracing::info;
 
 use crate::classes;

@@ -70,7 +70,8 @@ fn with_objects(manual: Vec<ManualEntry>, count: usize, seed: u64) -> Result<(Ve
         linked.extend(neighbours[next].iter().copied().filter(|other| !kept.contains(other)));
     }
     let is_kept = |name: &String| kept.contains(&ranks[name]);
-    let manual = Vec::from_iter(manual.iter().filter(|own| is_kept(&own.subject) && is_kept(&own.object)).cloned());
+    let manual =
+        Vec::from_iter(manual.iter().filter(|entry| is_kept(&entry.subject) && is_kept(&entry.object)).cloned());
 
     let mut named = HashSet::new();
     let names_another = |&index: &usize| named.insert(&manual[index].subject) | named.insert(&manual[index].object);

@@ -5,15 +5,15 @@ use std::path::Path;
 
 use anyhow::Result;
 use mcnoc_runner::{Counts, Run};
-use mcnoc_schemas::{ClassTable, Config, Error, Layout};
 use mcnoc_schemas::config::{Definitions, ManualSettings, TextSource};
-use mcnoc_schemas::table::{ManualEntry, TripletCount, relations, self};
 use mcnoc_schemas::table::manual_sheet::class_named;
+use mcnoc_schemas::table::{self, ManualEntry, TripletCount, relations};
+use mcnoc_schemas::{ClassTable, Config, Error, Layout};
 use polars::prelude::*;
 
-use crate::corpus::{DEFINITIONS, records};
 use super::count::{Numbering, numbers};
 use super::junk::is_junk;
+use crate::corpus::{DEFINITIONS, records};
 
 /// Why a triplet between two classes is not in the manual.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -98,9 +98,9 @@ impl Selection {
 
         let usual = top_relations(all.kept.iter(), settings.relations, settings.min_relation_count)?;
         let others = all.kept.iter().filter(|row| is_own(row) && !usual.contains(&row.relation));
-        let own = top_relations(others, recipe.own_relations, 1)?;
+        let user_relations = top_relations(others, recipe.own_relations, 1)?;
         all.keep(Loss::RareRelation, |row| {
-            usual.contains(&row.relation) || (is_own(row) && own.contains(&row.relation))
+            usual.contains(&row.relation) || (is_own(row) && user_relations.contains(&row.relation))
         });
 
         let is_rare = |said: &&[TripletCount]| {

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use mcnoc_runner::{Manifest, Run};
+use mcnoc_schemas::table::{self, ManualEntry, Reader, Triplet};
 use mcnoc_schemas::{ClassId, ClassTable, Config, Layout, Result};
-use mcnoc_schemas::table::{ManualEntry, Reader, Triplet, self};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::classes;
-use super::{Key, count, key};
 use super::edits::{Edits, USER};
 use super::select::written;
+use super::{Key, count, key};
+use crate::classes;
 
 #[derive(Serialize)]
 struct Example {

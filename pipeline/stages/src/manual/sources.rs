@@ -36,31 +36,33 @@ fn by_source(run: &Run, classes: &ClassTable) -> Result<BTreeMap<String, Yield>>
     };
     let mut sources = BTreeMap::from_iter(counted.into_iter().filter_map(source));
     let mut add = |row: &TripletCount, loss: Option<Loss>| {
-        let own = sources.entry(row.source.clone()).or_default();
+        let tally = sources.entry(row.source.clone()).or_default();
         match loss {
             Some(loss) => {
-                own.lost.entry(loss.reason()).or_insert(Lost { mentions: 0, see: loss.setting() }).mentions += row.count
+                tally.lost.entry(loss.reason()).or_insert(Lost { mentions: 0, see: loss.setting() }).mentions +=
+                    row.count
             }
-            None => own.kept += row.count,
+            None => tally.kept += row.count,
         }
     };
     kept.iter().for_each(|row| add(row, None));
     lost.iter().for_each(|(row, loss)| add(row, Some(*loss)));
-    for own in sources.values_mut() {
-        let mentions = own.parsed.saturating_sub(own.kept + own.lost.values().map(|lost| lost.mentions).sum::<u64>());
+    for tally in sources.values_mut() {
+        let mentions =
+            tally.parsed.saturating_sub(tally.kept + tally.lost.values().map(|lost| lost.mentions).sum::<u64>());
         let unknown = Lost { mentions, see: "extra_classes, or `mcnoc classes suggest`" };
-        own.lost.extend((mentions > 0).then_some(("with a name outside the class table", unknown)));
+        tally.lost.extend((mentions > 0).then_some(("with a name outside the class table", unknown)));
     }
     Ok(sources)
 }
 
-fn heading(source: &str, own: &Yield) -> String {
-    format!("{source} gave {} of its {} mentions", own.kept, own.parsed)
+fn heading(source: &str, tally: &Yield) -> String {
+    format!("{source} gave {} of its {} mentions", tally.kept, tally.parsed)
 }
 
 /// A line for each source.
 pub(super) fn summary(run: &Run, classes: &ClassTable) -> Result<Vec<String>> {
-    Ok(by_source(run, classes)?.iter().map(|(source, own)| heading(source, own)).collect())
+    Ok(by_source(run, classes)?.iter().map(|(source, tally)| heading(source, tally)).collect())
 }
 
 /// For each source, how many of its parsed triplets the manual takes, and how many are lost for each reason.
@@ -70,9 +72,10 @@ pub fn sources(run: &Run, as_json: bool) -> Result<String> {
         return Ok(serde_json::to_string_pretty(&sources)?);
     }
     let mut lines = Vec::new();
-    for (source, own) in &sources {
-        lines.push(heading(source, own));
-        lines.extend(own.lost.iter().map(|(reason, lost)| format!("{:>9} {reason}: see {}", lost.mentions, lost.see)));
+    for (source, tally) in &sources {
+        lines.push(heading(source, tally));
+        lines
+            .extend(tally.lost.iter().map(|(reason, lost)| format!("{:>9} {reason}: see {}", lost.mentions, lost.see)));
     }
     Ok(lines.join("\n"))
 }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use mcnoc_runner::{Manifest, Run};
-use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Result, Split, first_few};
-use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
 use mcnoc_schemas::table::photo_names::PhotoName;
+use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader};
+use mcnoc_schemas::{Error, HeldOut, ImageId, Layout, Result, Split, first_few};
 use serde::Serialize;
 
+use super::labels;
 use crate::classes;
 use crate::dataset::Group;
-use super::labels;
 
 /// The counts of each split, and what is wrong.
 #[derive(Debug, Default, Serialize)]
@@ -30,7 +30,7 @@ struct Tally {
     captions: usize,
     regions: usize,
     labelled_regions: usize,
-    /// Those whose captions name a held-out object.
+    /// The images whose captions name a held-out object.
     novel_images: usize,
     images_without_regions: usize,
     domains: BTreeMap<String, usize>,
@@ -91,8 +91,7 @@ pub fn verify(run: &Run) -> Result<String> {
     );
     match stats(run) {
         Ok(audit) => {
-            problems
-                .extend(audit.faults.iter().map(|(what, ids)| format!("the images {} are {what}", first_few(ids))));
+            problems.extend(audit.faults.iter().map(|(what, ids)| format!("the images {} are {what}", first_few(ids))));
             if audit.extractors.len() > 1 || audit.feature_widths.len() > 1 {
                 problems.push(format!(
                     "features are mixed: {:?}, with the widths {:?}",
@@ -146,11 +145,13 @@ fn misjoins(run: &Run) -> Result<Vec<String>> {
                 if ours.zip(theirs).is_some_and(|(ours, theirs)| !ours.agrees_with(&theirs)) {
                     fault("the features");
                 }
-                let own = boxes
+                let annotated = boxes
                     .as_ref()
-                    .map(|boxes| boxes.get(&image.image_id).map(|own| own.names(&classes)).unwrap_or_default());
+                    .map(|boxes| boxes.get(&image.image_id).map(|objects| objects.names(&classes)).unwrap_or_default());
                 let boxed = image.labels.iter().zip(&annotations.label_from_box).filter(|(_, from_box)| **from_box);
-                if own.is_some_and(|own| boxed.flat_map(|(label, _)| label).any(|label| !own.contains(label))) {
+                if annotated
+                    .is_some_and(|annotated| boxed.flat_map(|(label, _)| label).any(|label| !annotated.contains(label)))
+                {
                     fault("the boxes");
                 }
             }

@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use mcnoc_runner::{Counts, note_progress};
-use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Split, first_few};
 use mcnoc_schemas::config::MissingFeatures;
-use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
 use mcnoc_schemas::table::captions::Described;
 use mcnoc_schemas::table::coco::Objects;
 use mcnoc_schemas::table::photo_names::{ImageLabel, join_images};
+use mcnoc_schemas::table::{Annotations, Example, ImageFeatures, Reader, Writer};
+use mcnoc_schemas::{Error, ImageId, Layout, Result, Role, Split, first_few};
 use rayon::prelude::*;
 use tracing::warn;
 
-use crate::dataset::{Group, Images};
-use crate::dataset::feature_kind::FeatureKind;
-use crate::features::weaken;
+use super::labels::{self, Label};
 use super::{Job, WITHOUT_FEATURES, splits};
-use super::labels::{Label, self};
+use crate::dataset::feature_kind::FeatureKind;
+use crate::dataset::{Group, Images};
+use crate::features::weaken;
 
 /// One table of the shards.
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
@@ -91,7 +91,7 @@ pub(super) struct Join<'a> {
     tables: Vec<Reader<ImageFeatures>>,
     /// In the order of the features.
     placed: Vec<Placed>,
-    /// Of each split.
+    /// The images of each split.
     sizes: [usize; 3],
     /// The training images that show each class.
     pub(super) sightings: BTreeMap<String, u64>,
@@ -178,7 +178,7 @@ impl<'a> Join<'a> {
         self.objects.get(&image.image_id).filter(|_| group == Group::Coco)
     }
 
-    /// Those of each region, and how many are withheld from training.
+    /// The labels of each region, and how many are withheld from training.
     fn labels(&self, group: Group, image: &ImageFeatures, split: Split) -> (Vec<Label>, usize) {
         let Job { run, classes, held_out, .. } = *self.job;
         let mut labels = labels::assign(image, self.boxes(group, image), classes, run.config.shards.min_iou as f32);

@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
 use mcnoc_runner::{Counts, Run, Stage, is_planning};
-use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Share, Sources, Split, first_few, table};
 use mcnoc_schemas::config::DatasetKind;
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::captions::Described;
+use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Share, Sources, Split, first_few, table};
 use tracing::info;
 
-use crate::{classes, corpus, features};
 use crate::dataset::{Group, Images};
+use crate::{classes, corpus, features};
 use join::{Join, Part};
 use text::TextWriter;
 use vocabulary::WordCounts;
@@ -37,7 +37,7 @@ pub fn run(run: &Run) -> Result<()> {
     run_share(run, Share::WHOLE)
 }
 
-/// The same among several workers. Each sets its share of the tables aside, and whoever finds them all there puts
+/// Builds the shards among several workers. Each sets its share of the tables aside, and whoever finds them all there puts
 /// `shards/` together. The bytes do not depend on the number of workers.
 pub fn run_share(run: &Run, share: Share) -> Result<()> {
     let sources = run.sources()?;

@@ -5,15 +5,14 @@ use std::path::Path;
 
 use mcnoc_language::tokenise;
 use mcnoc_runner::{Counts, Run};
-use mcnoc_schemas::{ClassTable, Corners, Error, HeldOut, ImageId, Layout, Result, Role, Sources};
-use mcnoc_schemas::config::{PhotolessSource, TextSource};
-use mcnoc_schemas::table::{PartWriter, PhotolessText, captions};
 use mcnoc_schemas::table::coco::{Instances, Objects};
+use mcnoc_schemas::table::{PartWriter, PhotolessText, captions};
+use mcnoc_schemas::{ClassTable, Corners, Error, HeldOut, ImageId, Layout, Result, Role, Sources};
 
+use super::vocabulary::WordCounts;
 use crate::corpus;
 use crate::dataset::Evaluated;
 use crate::rejects::Rejects;
-use super::vocabulary::WordCounts;
 
 const TEXTS_A_TABLE: usize = 100_000;
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_language::{Annotated, Parser};
 use mcnoc_runner::{Counts, Run, Stage};
-use mcnoc_schemas::{Error, Layout, Result, Share};
 use mcnoc_schemas::table::{Reader, Sentence, Triplet, Writer};
+use mcnoc_schemas::{Error, Layout, Result, Share};
 use rayon::prelude::*;
 
 use crate::parser::ParserFile;

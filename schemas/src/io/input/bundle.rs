@@ -1,15 +1,15 @@
 //! Many small files, in folders and zip archives, to be read in any order and from any thread.
 
 use std::fs::File;
-use std::io::{BufReader, Read, self};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use zip::ZipArchive;
 
-use crate::{Error, Result};
-use crate::io::note_read;
 use super::photo_files;
+use crate::io::note_read;
+use crate::{Error, Result};
 
 /// No photo or array of one image is larger, unpacked.
 const MOST_BYTES: u64 = 1 << 29;

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 /// A row of 100 regions of 2,048 values is about 1 MiB.
 pub(super) const LINE_BYTES: u64 = 64 << 20;
-/// Of a file that is read whole, such as TOML or a list of names.
+/// The most bytes of a file that is read whole, such as TOML or a list of names.
 pub(super) const SMALL_FILE_BYTES: u64 = 64 << 20;
 /// A packed file may unpack to this many times its size, and [`UNPACKED_BYTES`] more. Text packs about tenfold.
 pub(super) const UNPACKED_RATIO: u64 = 200;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use tracing::{info, warn};
 
-use crate::{Error, Result, first_few};
 use super::{Walked, kind, walk};
+use crate::{Error, Result, first_few};
 
 /// The endings of photos. The last three cannot be decoded, and count so that each such photo is reported.
 pub const PHOTO_ENDINGS: &[&str] =

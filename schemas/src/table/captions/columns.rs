@@ -86,7 +86,7 @@ pub(super) struct Columns {
     /// All that the first rows have.
     pub(super) names: BTreeSet<String>,
     pub(super) image: String,
-    /// Those with further ids of the image.
+    /// The columns with further ids of the image.
     pub(super) other_ids: Vec<String>,
     /// The columns that the user has named.
     named_captions: Vec<String>,
@@ -150,7 +150,7 @@ impl ColumnChoice {
         }
     }
 
-    /// Those of its columns of captions that are among `names`.
+    /// Whichever of its columns of captions that are among `names`.
     pub fn captions_among(&self, names: &BTreeSet<String>) -> Vec<String> {
         self.captions.iter().filter(|&name| names.contains(name)).cloned().collect()
     }

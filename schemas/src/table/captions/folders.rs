@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use tracing::warn;
 
-use crate::{Error, Result, first_few};
-use crate::io::input::{Bundle, Member, PHOTO_ENDINGS, self};
 use super::columns::Purpose;
 use super::reading::Reading;
 use super::record::Record;
+use crate::io::input::{self, Bundle, Member, PHOTO_ENDINGS};
+use crate::{Error, Result, first_few};
 
 /// The endings of the file that has one photo's captions.
 const SIDECAR_ENDINGS: [&str; 2] = ["txt", "caption"];

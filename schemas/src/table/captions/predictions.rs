@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, ImageId, Result, first_few};
-use crate::table::photo_names::{PhotoName, join_names};
-use super::{Described, References};
 use super::columns::{ColumnChoice, Purpose};
 use super::listed_photos::are_other_files;
 use super::reading::Reading;
 use super::record::ImageKey;
+use super::{Described, References};
+use crate::table::photo_names::{PhotoName, join_names};
+use crate::{Error, ImageId, Result, first_few};
 
 /// One caption for each of some images, in any layout that references may have.
 #[derive(Debug)]

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::{Error, Result};
-use crate::table::Fields;
 use super::columns::{ColumnChoice, Columns, Purpose, column_name};
 use super::record::Record;
+use crate::table::Fields;
+use crate::{Error, Result};
 
 /// The columns are chosen by this many rows.
 const SAMPLED_ROWS: usize = 200;
@@ -27,7 +27,6 @@ pub(super) struct Reading<'a> {
 }
 
 impl Reading<'_> {
-
     /// Adds a record that was found at `place`, or fails with what is wrong there.
     pub(super) fn add(&mut self, record: Result<Record, String>, place: &str, remedy: &str) -> Result<()> {
         let added = record.and_then(|mut record| {
@@ -57,4 +56,3 @@ impl Reading<'_> {
         Ok(())
     }
 }
-

@@ -11,8 +11,11 @@ fn joined(references: &str, predictions: &str) -> Result<Vec<String>> {
     let source = file(references);
     let references = References::read(&source, &ColumnChoice::default())?;
     let predicted = Predictions::read(&file(predictions), &ColumnChoice::default())?.joined(&references, &source)?;
-    let mut rows =
-        Vec::from_iter(predicted.iter().map(|(id, own)| format!("{own}: {}", references.list[id].captions.join("|"))));
+    let mut rows = Vec::from_iter(
+        predicted
+            .iter()
+            .map(|(id, predicted_caption)| format!("{predicted_caption}: {}", references.list[id].captions.join("|"))),
+    );
     rows.sort();
     Ok(rows)
 }

@@ -42,7 +42,7 @@ struct Entry {
 }
 
 impl Entries {
-    /// Those of `data/classes.toml`.
+    /// The objects of `data/classes.toml`.
     pub fn built_in() -> Result<Self> {
         Self::parse("classes.toml".as_ref(), BUILT_IN)
     }
@@ -194,8 +194,8 @@ mod tests {
 
     #[test]
     fn a_place_folds_and_is_no_mention_and_gives_way_to_a_class_of_its_name() {
-        let own = joined("fence = {}\naisle = { parent = \"place\" }").unwrap();
-        let table = ClassTable::new([own.rows(), &places(&own).unwrap()].concat());
+        let users = joined("fence = {}\naisle = { parent = \"place\" }").unwrap();
+        let table = ClassTable::new([users.rows(), &places(&users).unwrap()].concat());
         let is_place = |name| table.is_place(table.fold(name).unwrap());
         assert_eq!(["tiled floors", "ocean", "aisle", "fence"].map(is_place), [true, true, true, false]);
         let mentions = table.mentions(&mcnoc_language::tokenise("a couch on the floor by a fence"));

@@ -24,7 +24,7 @@ const PLACE: &str = "place";
 pub struct ClassTable {
     classes: Vec<Class>,
     by_form: HashMap<String, ClassId>,
-    /// Of the forms that start with each word.
+    /// The most words of the forms that start with each word.
     most_words: HashMap<String, usize>,
 }
 

@@ -82,7 +82,7 @@ impl UserObject {
         self.parent.as_deref().is_some_and(|parent| ClassTable::normalise(parent) == PLACE)
     }
 
-    /// Those of the file at `path`, in order of name. Their photos are found from its folder.
+    /// The objects of the file at `path`, in order of name. Their photos are found from its folder.
     pub fn read_file(path: &Path) -> Result<Vec<Self>> {
         let text = input::read_text(path)?;
         let mut objects = Self::parse(path, &text)?;

@@ -17,7 +17,7 @@ const MOST_EXAMPLES: usize = 2;
 pub struct UnknownObject {
     /// In the singular, and in lower case.
     pub name: String,
-    /// The same with the capitals that a sentence gave it, as in "AGV".
+    /// The name with the capitals that a sentence gave it, as in "AGV".
     pub written: String,
     /// How many sentences have it.
     pub count: usize,
@@ -84,8 +84,8 @@ fn as_written(name: &str, sentence: &str) -> String {
     let words = sentence.split(|mark: char| !mark.is_alphanumeric() && mark != '-');
     let marked =
         words.filter(|word| sentence.contains(char::is_lowercase) && word.chars().skip(1).any(char::is_uppercase));
-    let own = |word| marked.clone().find(|marked| marked.to_lowercase() == word).unwrap_or(word);
-    Vec::from_iter(name.split(' ').map(own)).join(" ")
+    let as_written = |word| marked.clone().find(|marked| marked.to_lowercase() == word).unwrap_or(word);
+    Vec::from_iter(name.split(' ').map(as_written)).join(" ")
 }
 
 #[cfg(test)]

@@ -8,10 +8,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use tracing::warn;
 
-use crate::{ClassId, ClassTable, CocoBox, Corners, Error, ImageId, Result};
 use crate::io::{input, json};
 use crate::table::captions::{Described, ImageKey, is_true};
 use crate::table::photo_names::{ImageLabel, join_images};
+use crate::{ClassId, ClassTable, CocoBox, Corners, Error, ImageId, Result};
 
 /// Two sizes are of one photo if their proportions differ by less than this factor.
 const SHAPE_TOLERANCE: f32 = 1.1;
@@ -143,8 +143,7 @@ impl Instances {
         let mut all = Self::default();
         for (number, member) in input::members(path, "instances")?.into_iter().enumerate() {
             let parsed = serde_json::from_reader(BufReader::new(json::Lenient::new(input::open(&member)?)));
-            let file: File =
-                parsed.map_err(|cause| json::malformed(&member, &cause, 0, "a COCO instances file"))?;
+            let file: File = parsed.map_err(|cause| json::malformed(&member, &cause, 0, "a COCO instances file"))?;
             if !all.categories.is_empty() && all.categories != file.categories {
                 let problem = "its categories differ from those of the file before it";
                 return Err(Error::input(&member, problem, "name the files of one data set").at("`categories`"));

@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use crate::{Error, ImageId, first_few};
 use super::{NameIndex, PhotoName};
+use crate::{Error, ImageId, first_few};
 
 /// What a list, a feature table or a file of boxes knows an image by.
 #[derive(Clone, Copy)]
@@ -31,8 +31,7 @@ impl Ambiguity {
     /// The error of the file at `path`.
     pub fn error(&self, path: &Path) -> Error {
         let candidates = Vec::from_iter(self.candidates.iter().map(|name| format!("`{name}`")));
-        let problem =
-            format!("`{}` may be any of {} images: {}", self.name, candidates.len(), first_few(&candidates));
+        let problem = format!("`{}` may be any of {} images: {}", self.name, candidates.len(), first_few(&candidates));
         let remedy = if self.candidates.iter().all(|name| name.contains(".rf.")) {
             "these are Roboflow's augmented copies of one photo. Export without augmentation, or use the copies' own names"
         } else {

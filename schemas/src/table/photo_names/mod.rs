@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use unicode_normalization::UnicodeNormalization;
 
 pub use index::NameIndex;
+pub(crate) use joins::join_names;
 pub use joins::{Ambiguity, ImageLabel, ids_of_photos, join_images};
-pub(crate) use joins::{join_names};
 
 use crate::ImageId;
 

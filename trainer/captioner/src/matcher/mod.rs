@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
 use mcnoc_nets::siglip::Siglip;
-use mcnoc_schemas::{ClassId, ClassTable, Result};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::table::Class;
+use mcnoc_schemas::{ClassId, ClassTable, Result};
 use tracing::info;
 
 use crate::vector_cache::VectorCache;
@@ -26,7 +26,7 @@ const SAME_VECTOR: f32 = 0.999;
 const MANY_NAMES: usize = 20;
 
 pub(crate) struct ClassMatcher {
-    pub(crate) matcher: Siglip,
+    pub(crate) siglip: Siglip,
     /// As the user or the model named it.
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
@@ -34,7 +34,7 @@ pub(crate) struct ClassMatcher {
     pub(crate) is_the_models_own: bool,
     /// One for each class.
     pub(crate) name_vectors: Vec<Vec<f32>>,
-    /// Those of the added objects' other names and descriptions.
+    /// The vectors of the added objects' other names and descriptions.
     other_vectors: Vec<(ClassId, Vec<f32>)>,
     unspoken: Vec<ClassId>,
 }
@@ -71,8 +71,8 @@ impl ClassMatcher {
         let read = |prompt: &String| siglip.text_vectors(std::slice::from_ref(prompt)).remove(0);
         let mut prompts = Vec::from_iter(classes.rows().iter().map(prompt));
         let is_its_own = |prompt: &String, vector: &[f32]| {
-            let own = read(prompt);
-            own.len() == vector.len() && simd::dot(&own, vector) > SAME_VECTOR
+            let fresh = read(prompt);
+            fresh.len() == vector.len() && simd::dot(&fresh, vector) > SAME_VECTOR
         };
         let is_the_models_own =
             prompts.iter().find_map(|prompt| Some(is_its_own(prompt, stored.get(prompt)?))) == Some(true);
@@ -91,7 +91,7 @@ impl ClassMatcher {
         let mut name_vectors = Vec::from_iter(prompts.iter().map(|prompt| stored[prompt].clone()));
         let others = name_vectors.split_off(classes.rows().len());
         Ok(Self {
-siglip,
+            siglip,
             name: model.to_owned(),
             folder,
             is_the_models_own,

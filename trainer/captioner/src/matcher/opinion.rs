@@ -36,7 +36,12 @@ pub(crate) fn rank(finalists: &[(&[String], f64)], logits: Vec<f32>) -> Vec<(usi
 }
 
 /// `words` without the phrases after their last `novel` object, if they have any and the rest `fits_better`.
-pub(crate) fn trimmed<'a>(words: &'a [String], novel: &[ClassId], classes: &ClassTable, fits_better: impl Fn(String) -> bool) -> &'a [String] {
+pub(crate) fn trimmed<'a>(
+    words: &'a [String],
+    novel: &[ClassId],
+    classes: &ClassTable,
+    fits_better: impl Fn(String) -> bool,
+) -> &'a [String] {
     let last = classes.mentions(words).into_iter().rfind(|(class, _)| novel.contains(class));
     let end = last.map(|(_, span)| span.end).filter(|&end| words.get(end).is_some_and(|word| starts_adjunct(word)));
     end.map(|end| &words[..end]).filter(|head| fits_better(sentence(head))).unwrap_or(words)

@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use mcnoc_compute::{Device, OpenDevice};
 use mcnoc_compute::cpu::{PackedMatrix, View, add_matmul};
+use mcnoc_compute::{Device, OpenDevice};
 use mcnoc_model::{Decoder, Phase, PhaseTrainer, TrainingBatch, Weights};
-use mcnoc_nets::owlvit::{OwlVitFiles, NameEncoder};
+use mcnoc_nets::owlvit::{NameEncoder, OwlVitFiles};
 use mcnoc_runner::{Run, RunArgs};
-use mcnoc_schemas::{Config, Error, ImageId, Layout, Split};
 use mcnoc_schemas::config::{FeatureSettings, FetchSettings};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{Example, Reader};
+use mcnoc_schemas::{Config, Error, ImageId, Layout, Split};
 use mcnoc_train::Shards;
 use mcnoc_vision::{Photo, Queries, RegionExtractor};
 
@@ -105,7 +105,8 @@ impl World {
         let mut trainer = PhaseTrainer::new(model, &Weights::new(), &config.train, phase, 0..runs, device);
         let parts = config.accumulation.parts;
         median(runs, |step| {
-            trainer.step(step, TrainingBatch::in_parts(examples, &[], model.spec(), &config.train, phase, step, parts)?);
+            trainer
+                .step(step, TrainingBatch::in_parts(examples, &[], model.spec(), &config.train, phase, step, parts)?);
             trainer.take_losses();
             Ok(())
         })

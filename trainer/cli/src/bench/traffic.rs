@@ -48,7 +48,7 @@ pub(super) fn table(overrides: &[String], device: &OpenDevice) -> Result<String>
     Ok(head.to_owned() + &String::from_iter(rows.into_iter().map(row)))
 }
 
-/// That of the second of two runs. The first tunes the kernels.
+/// The traffic of the second of two runs. The first tunes the kernels.
 fn count(device: &OpenDevice, mut work: impl FnMut(usize) -> Result<()>) -> Result<Traffic> {
     let take = || device.take_traffic().context("only wgpu keeps count\n  remedy: pass --device wgpu");
     take()?;

@@ -7,13 +7,13 @@ use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::Phase;
 use mcnoc_runner::{Run, Scale};
-use mcnoc_schemas::{Config, ImageId, Split};
 use mcnoc_schemas::config::FetchSettings;
+use mcnoc_schemas::{Config, ImageId, Split};
 use mcnoc_train::default_splits;
 use mcnoc_vision::Photo;
 
-use super::{extractor, median};
 use super::world::{Sizes, TRIPLETS, World};
+use super::{extractor, median};
 
 /// The words that COCO's captions say five times, over the square root of the number of their images.
 const WORDS_A_ROOT_IMAGE: f64 = 30.0;

@@ -60,15 +60,15 @@ impl Explanation {
         let Trace { grounds, known, cued_triplet, candidates, finalists, .. } = &self.trace;
         let mut steps = vec![("template", format!("{template} (what it writes when told of no object)"))];
         for object in object.iter().chain(others) {
-            steps.extend(grounds.iter().filter(|own| own.name == object.name).flat_map(verdict));
+            steps.extend(grounds.iter().filter(|ground| ground.name == object.name).flat_map(verdict));
             steps.extend(object.triplets.iter().map(|support| {
                 ("triplet", format!("⟨{}⟩ adds {:.2} to its logit", support.triplet.join(", "), support.weight))
             }));
         }
         let is_reported = |name: &String| object.iter().chain(others).any(|object| object.name == *name);
-        let passed_over = grounds.iter().filter(|own| !is_reported(&own.name) && own.score >= LEAST_CHANCE);
-        steps.extend(passed_over.map(|own| {
-            ("not put in", format!("{}: score {:.2}, threshold {:.2}", own.name, own.score, own.threshold))
+        let passed_over = grounds.iter().filter(|ground| !is_reported(&ground.name) && ground.score >= LEAST_CHANCE);
+        steps.extend(passed_over.map(|ground| {
+            ("not put in", format!("{}: score {:.2}, threshold {:.2}", ground.name, ground.score, ground.threshold))
         }));
         let known = known.iter().filter(|object| object.chance >= LEAST_CHANCE);
         let known = Vec::from_iter(known.map(|object| format!("{} {:.2}", object.name, object.chance)));

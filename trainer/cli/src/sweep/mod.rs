@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 use mcnoc_compute::Device;
 use mcnoc_experiments::{Scheduler, SweepOptions, SweepOutcome};
 use mcnoc_runner::RunArgs;
-use mcnoc_schemas::{Layout, Split};
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Layout, Split};
 use tracing::info;
 
 /// What `mcnoc sweep` is given.

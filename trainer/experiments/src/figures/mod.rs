@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use mcnoc_metrics::Statistic;
 use mcnoc_runner::{Manifest, Run};
+use mcnoc_schemas::table::{self, ManualEntry};
 use mcnoc_schemas::{ClassTable, HeldOut, ImageId, Layout, Result, Split};
-use mcnoc_schemas::table::{ManualEntry, self};
 use mcnoc_train::Scored;
 
 pub(crate) use names::{Column, DEFAULT_COLUMNS, check_figure, heading};
@@ -23,7 +23,7 @@ pub(crate) struct Figures {
     /// The hash of their references.
     references_hash: String,
     pub(crate) values: BTreeMap<String, f64>,
-    /// Of those figures that are measured on images.
+    /// The statistics of those figures that are measured on images.
     pub(crate) statistics: BTreeMap<String, Statistic>,
 }
 
@@ -55,7 +55,8 @@ impl Figures {
     /// The region accuracy of its detector, as that of a system which neither learns nor reasons. Nothing, if its
     /// features have no logits.
     pub(crate) fn of_bare_detector(&self) -> Option<Self> {
-        let groups = self.statistics.iter().filter_map(|(name, own)| Some((name.strip_suffix(".detector")?, own)));
+        let groups =
+            self.statistics.iter().filter_map(|(name, statistic)| Some((name.strip_suffix(".detector")?, statistic)));
         let at_each_stage = |(group, statistic): (&str, &Statistic)| {
             ["detector", "before_reasoning", "after_reasoning"]
                 .map(|stage| (format!("{group}.{stage}"), statistic.clone()))

@@ -23,17 +23,19 @@ pub(crate) fn summarise(row: &str, seeds: &Seeds, baseline: Option<&Seeds>) -> V
     let is_shared = |seed: &u64| seeds.contains_key(seed) && baseline.is_some_and(|other| other.contains_key(seed));
     let share_seeds = seeds.keys().any(is_shared);
     let result = |figure: &String| {
-        let values: Vec<f64> = seeds.values().map(|own| own.values.get(figure).copied()).collect::<Option<_>>()?;
+        let values: Vec<f64> =
+            seeds.values().map(|of_seed| of_seed.values.get(figure).copied()).collect::<Option<_>>()?;
         let count = values.len() as f64;
         let mean = values.iter().sum::<f64>() / count;
         let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
         let statistics = |runs: &Seeds, only_shared: bool| {
             let runs = runs.iter().filter(|(seed, _)| !only_shared || is_shared(seed));
-            let parts: Option<Vec<Statistic>> = runs.map(|(_, own)| own.statistics.get(figure).cloned()).collect();
+            let parts: Option<Vec<Statistic>> =
+                runs.map(|(_, of_seed)| of_seed.statistics.get(figure).cloned()).collect();
             parts.filter(|parts| !parts.is_empty())
         };
         let interval = statistics(seeds, false).filter(|_| has_same_images(&seeds));
-        let interval = interval.map(|own| resampling.interval_over_seeds(&own));
+        let interval = interval.map(|by_seed| resampling.interval_over_seeds(&by_seed));
         let pair = statistics(seeds, share_seeds).zip(baseline.and_then(|runs| statistics(runs, share_seeds)));
         let against =
             interval.and(pair).map(|(ours, theirs)| resampling.compare_over_seeds(&ours, &theirs, share_seeds));
@@ -84,10 +86,10 @@ mod tests {
     #[test]
     fn seeds_are_averaged_and_only_shared_ones_are_compared() {
         let first = BTreeMap::from([(0, figures(100)), (1, figures(120)), (2, figures(140))]);
-        let own = summarise("first", &first, None).remove(0);
-        assert_eq!((own.mean, own.spread, own.difference), (60.0, Some(10.0), None));
+        let alone = summarise("first", &first, None).remove(0);
+        assert_eq!((alone.mean, alone.spread, alone.difference), (60.0, Some(10.0), None));
         // The images alone would give about 54 to 66.
-        assert!(own.low.unwrap() < 40.0 && own.high.unwrap() > 80.0);
+        assert!(alone.low.unwrap() < 40.0 && alone.high.unwrap() > 80.0);
 
         let other = summarise("other", &BTreeMap::from([(0, figures(110))]), Some(&first)).remove(0);
         assert_eq!((other.mean, other.spread, other.difference), (55.0, None, Some(5.0)));

@@ -8,7 +8,7 @@ use mcnoc_schemas::table::SweepResult;
 pub(crate) fn scores(results: &[SweepResult], rows: &[&str], columns: &[[String; 2]]) -> Table {
     table(results, rows, columns, |result| {
         let is_whole = result.low.is_none()
-            && (result.mean >= 100.0 || result.mean.fract() == 0.0 && result.spread.is_none_or(|own| own == 0.0));
+            && (result.mean >= 100.0 || result.mean.fract() == 0.0 && result.spread.is_none_or(|spread| spread == 0.0));
         let digits = usize::from(!is_whole);
         let spread = result.spread.filter(|&spread| spread > 0.0 || result.low.is_some());
         let spread = spread.map(|spread| format!(" ± {spread:.digits$}"));
@@ -21,10 +21,10 @@ pub(crate) fn scores(results: &[SweepResult], rows: &[&str], columns: &[[String;
 pub(crate) fn differences(results: &[SweepResult], rows: &[&str], columns: &[[String; 2]]) -> Option<Table> {
     let compared = || results.iter().filter(|result| result.difference.is_some());
     let columns =
-        Vec::from_iter(columns.iter().filter(|[_, figure]| compared().any(|own| own.figure == *figure)).cloned());
-    let rows = Vec::from_iter(rows.iter().copied().filter(|&row| compared().any(|own| own.row == row)));
-    let cell = |own: &SweepResult| {
-        Some(format!("{:+.1} ({:+.1}, {:+.1})", own.difference?, own.difference_low?, own.difference_high?))
+        Vec::from_iter(columns.iter().filter(|[_, figure]| compared().any(|result| result.figure == *figure)).cloned());
+    let rows = Vec::from_iter(rows.iter().copied().filter(|&row| compared().any(|result| result.row == row)));
+    let cell = |result: &SweepResult| {
+        Some(format!("{:+.1} ({:+.1}, {:+.1})", result.difference?, result.difference_low?, result.difference_high?))
     };
     (!columns.is_empty()).then(|| table(results, &rows, &columns, cell))
 }
@@ -37,10 +37,10 @@ fn table(
 ) -> Table {
     let header = ["", "Seeds"].into_iter().chain(columns.iter().map(|[heading, _]| &**heading)).map(str::to_owned);
     let line = |&name: &&str| {
-        let own = Vec::from_iter(results.iter().filter(|result| result.row == name));
-        let seeds = own.first().map_or("failed".to_owned(), |result| result.seeds.len().to_string());
+        let of_row = Vec::from_iter(results.iter().filter(|result| result.row == name));
+        let seeds = of_row.first().map_or("failed".to_owned(), |result| result.seeds.len().to_string());
         let figure = |[_, figure]: &[String; 2]| {
-            own.iter().find(|result| result.figure == *figure).and_then(|&result| cell(result)).unwrap_or_default()
+            of_row.iter().find(|result| result.figure == *figure).and_then(|&result| cell(result)).unwrap_or_default()
         };
         [name.to_owned(), seeds].into_iter().chain(columns.iter().map(figure)).collect()
     };
@@ -62,19 +62,19 @@ pub(crate) fn csv(results: &[SweepResult]) -> String {
         "difference_high",
         "p",
     ];
-    let line = |own: &SweepResult| {
+    let line = |result: &SweepResult| {
         let numbers = [
-            Some(own.mean),
-            own.spread,
-            own.low,
-            own.high,
-            own.difference,
-            own.difference_low,
-            own.difference_high,
-            own.p,
+            Some(result.mean),
+            result.spread,
+            result.low,
+            result.high,
+            result.difference,
+            result.difference_low,
+            result.difference_high,
+            result.p,
         ];
         let numbers = numbers.map(|number| number.map_or_else(String::new, |number| format!("{number:.4}")));
-        [own.row.clone(), own.figure.clone(), own.seeds.len().to_string()].into_iter().chain(numbers).collect()
+        [result.row.clone(), result.figure.clone(), result.seeds.len().to_string()].into_iter().chain(numbers).collect()
     };
     sheet(&header, results.iter().map(line), Delimiter::Csv)
 }

@@ -12,10 +12,10 @@ const STEPS: f64 = 5.0;
 #[derive(Serialize)]
 pub(crate) struct Series {
     pub(crate) name: String,
-    /// The same for one row in every chart.
+    /// Its colour's number, which one row keeps in every chart.
     pub(crate) colour: usize,
     pub(crate) points: Vec<[f64; 2]>,
-    /// Of each point, or of none.
+    /// The interval of each point, or of none.
     pub(crate) intervals: Vec<[f64; 2]>,
 }
 
@@ -56,18 +56,18 @@ impl Chart {
     pub(crate) fn new(title: &str, across: &str, mut series: Vec<Series>) -> Option<Self> {
         series.first()?;
         let axes = [0, 1].map(|axis| {
-            let ends = series.iter().filter(|_| axis == 1).flat_map(|own| &own.intervals).flatten().copied();
+            let ends = series.iter().filter(|_| axis == 1).flat_map(|line| &line.intervals).flatten().copied();
             Axis::covering(&Vec::from_iter(
-                series.iter().flat_map(|own| &own.points).map(|point| point[axis]).chain(ends),
+                series.iter().flat_map(|line| &line.points).map(|point| point[axis]).chain(ends),
             ))
         });
         let place = |axis: usize, value: f64| {
             let share = axes[axis].share(value);
             (10.0 * SIZE[axis] * if axis == 0 { share } else { 1.0 - share }).round() / 10.0
         };
-        for own in &mut series {
-            own.points.iter_mut().for_each(|point| *point = [place(0, point[0]), place(1, point[1])]);
-            own.intervals.iter_mut().flatten().for_each(|end| *end = place(1, *end));
+        for line in &mut series {
+            line.points.iter_mut().for_each(|point| *point = [place(0, point[0]), place(1, point[1])]);
+            line.intervals.iter_mut().flatten().for_each(|end| *end = place(1, *end));
         }
         let ticks = [0, 1].map(|axis| {
             let Axis { first, step, steps } = axes[axis];

@@ -7,12 +7,12 @@ use base64::engine::general_purpose::STANDARD;
 use mcnoc_language::tokenise;
 use mcnoc_model::{Captioned, ModelSpec};
 use mcnoc_runner::Run;
-use mcnoc_schemas::{ClassId, Corners, Layout, Result, Role, Split};
 use mcnoc_schemas::config::{DatasetKind, NovelObjects};
 use mcnoc_schemas::io::input::{Bundle, PHOTO_ENDINGS};
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Example;
 use mcnoc_schemas::table::photo_names::{NameIndex, PhotoName};
+use mcnoc_schemas::{ClassId, Corners, Layout, Result, Role, Split};
 use mcnoc_train::Shards;
 use mcnoc_vision::Photo;
 use serde::Serialize;
@@ -57,7 +57,8 @@ struct Outline {
 /// Within a group, images with a photo come first, and the objects take turns.
 pub(super) fn groups(run: &Run, split: Split, spec: &ModelSpec) -> Result<Vec<Group>> {
     let explained: Vec<Captioned> = json::read_lines(&run.out.path(&Layout::explanations(split)), "an explanation")?;
-    let mut explained: HashMap<_, _> = explained.into_iter().map(|own| (own.image_id, own)).collect();
+    let mut explained: HashMap<_, _> =
+        explained.into_iter().map(|explanation| (explanation.image_id, explanation)).collect();
     let role = if run.config.dataset.kind == DatasetKind::Nocaps { Role::NocapsValPhotos } else { Role::CocoPhotos };
     // The page does without photos that have been moved since.
     let bundle = run.sources().and_then(|sources| Bundle::open(sources.all(role)?, PHOTO_ENDINGS)).unwrap_or_default();
@@ -103,10 +104,10 @@ pub(super) fn groups(run: &Run, split: Split, spec: &ModelSpec) -> Result<Vec<Gr
     };
     let groups = GROUPS.into_iter().zip(totals).zip(chosen).filter(|((_, images), _)| *images > 0);
     Ok(groups
-        .map(|(((heading, _), images), own)| Group {
+        .map(|(((heading, _), images), chosen)| Group {
             heading,
             images,
-            pictures: own.into_values().map(with_photo).collect(),
+            pictures: chosen.into_values().map(with_photo).collect(),
         })
         .collect())
 }

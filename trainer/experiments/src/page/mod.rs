@@ -10,9 +10,9 @@ use anyhow::Result;
 use mcnoc_captioner::read_checkpoint;
 use mcnoc_model::Phase;
 use mcnoc_runner::Run;
-use mcnoc_schemas::{Layout, Split};
 use mcnoc_schemas::io::{json, output};
-use mcnoc_schemas::table::{ManualEntry, self};
+use mcnoc_schemas::table::{self, ManualEntry};
+use mcnoc_schemas::{Layout, Split};
 use mcnoc_train::LoggedStep;
 use serde::Serialize;
 
@@ -103,8 +103,8 @@ pub(crate) fn losses(runs: &[(usize, &str, &Run)]) -> Result<Vec<Chart>> {
         let log: Vec<LoggedStep> = json::read_lines(&run.out.path(Layout::LOSSES), "a loss")?;
         for ((_, pick), curves) in kinds.iter().zip(&mut curves) {
             let all = Vec::from_iter(log.iter().filter_map(|line| Some([line.step as f64, pick(line)?.into()])));
-            let mean = |own: &[[f64; 2]]| {
-                [0, 1].map(|axis| own.iter().map(|point| point[axis]).sum::<f64>() / own.len() as f64)
+            let mean = |window: &[[f64; 2]]| {
+                [0, 1].map(|axis| window.iter().map(|point| point[axis]).sum::<f64>() / window.len() as f64)
             };
             let points = Vec::from_iter(all.chunks(all.len().div_ceil(CURVE_POINTS).max(1)).map(mean));
             if !points.is_empty() && curves.iter().all(|other| other.points != points) {

@@ -112,9 +112,9 @@ fn label(key: &str, value: &Value) -> String {
 impl SweepFile {
     /// `path` is a name in `sweeps/`, the name of a shipped sweep, or a file.
     pub(super) fn read(path: &Path) -> Result<Self> {
-        let own = Path::new("sweeps").join(path).with_added_extension("toml");
+        let local = Path::new("sweeps").join(path).with_added_extension("toml");
         match SHIPPED.iter().find(|(name, _)| Path::new(name) == path) {
-            _ if own.is_file() => parse_toml(&own, &input::read_text(&own)?),
+            _ if local.is_file() => parse_toml(&local, &input::read_text(&local)?),
             Some((_, text)) => parse_toml(path, text),
             None if path.is_file() => parse_toml(path, &input::read_text(path)?),
             None => {
@@ -170,7 +170,8 @@ impl SweepFile {
 fn along_curve(rows: &[Row], key: &str, values: &[Value]) -> Option<Vec<Row>> {
     let mut placed = Vec::new();
     for value in values {
-        let number = value.as_float().or(value.as_integer().map(|whole| whole as f64)).filter(|own| own.is_finite())?;
+        let number =
+            value.as_float().or(value.as_integer().map(|whole| whole as f64)).filter(|value| value.is_finite())?;
         let baseline = placed.len();
         for row in rows {
             let point = CurvePoint { series: row.name.trim().to_owned(), label: label(key, value), value: number };

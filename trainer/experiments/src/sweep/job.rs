@@ -9,8 +9,8 @@ use mcnoc_schemas::Error;
 use mcnoc_schemas::io::output;
 use mcnoc_train::Evaluation;
 
-use crate::programs::stage_command;
 use super::plan::SweepPlan;
+use crate::programs::stage_command;
 
 /// Runs job `index` of the plan that [`sweep`](crate::sweep) saved at `path`. Its earlier stages are in the store that
 /// `MCNOC_STORE` names, and cost only their links. `mcnoc` is the path of that binary.

@@ -16,8 +16,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mcnoc_runner::{Store, note_written};
-use mcnoc_schemas::{Error, Layout};
 use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::{Error, Layout};
 use tracing::info;
 
 use plan::SweepPlan;

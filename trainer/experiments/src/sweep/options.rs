@@ -30,7 +30,7 @@ pub struct SweepOptions {
     pub devices: Vec<Device>,
     /// More options for sbatch, for the jobs without a GPU alone.
     pub cpu_job_options: Vec<String>,
-    /// The same for those with one.
+    /// Further sbatch options for the jobs with a GPU.
     pub gpu_job_options: Vec<String>,
 }
 

@@ -5,10 +5,10 @@ use mcnoc_runner::note_written;
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::SweepResult;
 
-use crate::figures::BARE_DETECTOR;
-use crate::page::{Chart, Page, Series, losses};
 use super::plan::SweepPlan;
 use super::results::Results;
+use crate::figures::BARE_DETECTOR;
+use crate::page::{Chart, Page, Series, losses};
 
 pub(super) fn write(plan: &SweepPlan, results: &Results) -> Result<()> {
     let mut runs = Vec::new();
@@ -21,10 +21,11 @@ pub(super) fn write(plan: &SweepPlan, results: &Results) -> Result<()> {
     let mut curves = Vec::new();
     for [heading, figure] in results.columns.iter().filter(|_| plan.curve.is_some()) {
         let key = plan.curve.as_deref().unwrap_or_default();
-        let scores =
-            results.curves(figure, |own| Some([own.mean, own.low.unwrap_or(own.mean), own.high.unwrap_or(own.mean)]));
-        let mut gains =
-            results.curves(figure, |own| Some([own.difference?, own.difference_low?, own.difference_high?]));
+        let scores = results.curves(figure, |result| {
+            Some([result.mean, result.low.unwrap_or(result.mean), result.high.unwrap_or(result.mean)])
+        });
+        let mut gains = results
+            .curves(figure, |result| Some([result.difference?, result.difference_low?, result.difference_high?]));
         gains.retain(|series| series.name != BARE_DETECTOR);
         let baseline = plan.rows[0].point.as_ref().map_or("", |point| &point.series);
         let charts = [
@@ -51,7 +52,7 @@ pub(super) fn write(plan: &SweepPlan, results: &Results) -> Result<()> {
             .columns
             .iter()
             .filter(|_| plan.curve.is_none())
-            .filter_map(|own| results.by_size(own))
+            .filter_map(|column| results.by_size(column))
             .collect(),
         curves,
         losses: losses(&trained)?,
@@ -62,10 +63,10 @@ pub(super) fn write(plan: &SweepPlan, results: &Results) -> Result<()> {
 
 impl Results {
     fn result(&self, row: usize, figure: &str) -> Option<&SweepResult> {
-        self.all.iter().find(|own| own.row == self.rows[row].name && own.figure == figure)
+        self.all.iter().find(|result| result.row == self.rows[row].name && result.figure == figure)
     }
 
-    /// That of a row in every chart. On a curve, a row has one colour at all its points.
+    /// The colour of a row in every chart. On a curve, a row has one colour at all its points.
     fn colour(&self, row: usize) -> usize {
         let series = |row: usize| self.rows[row].point.as_ref().map_or(&self.rows[row].name, |point| &point.series);
         let mut names = Vec::new();
@@ -80,32 +81,31 @@ impl Results {
     /// A point for each row, if their manuals differ in size.
     fn by_size(&self, [heading, figure]: &[String; 2]) -> Option<Chart> {
         let point = |row: usize| {
-            let own = self.result(row, figure)?;
+            let result = self.result(row, figure)?;
             let size = self.result(row, "manual.size.triplets")?.mean;
             Some(Series {
-                name: own.row.clone(),
+                name: result.row.clone(),
                 colour: self.colour(row),
-                points: vec![[size, own.mean]],
-                intervals: vec![[own.low?, own.high?]],
+                points: vec![[size, result.mean]],
+                intervals: vec![[result.low?, result.high?]],
             })
         };
         let series = Vec::from_iter((0..self.rows.len()).filter_map(point));
-        let sizes_differ = series.iter().any(|own| own.points[0][0] != series[0].points[0][0]);
+        let sizes_differ = series.iter().any(|line| line.points[0][0] != series[0].points[0][0]);
         Chart::new(heading, "triplets in the manual", series).filter(|_| sizes_differ)
     }
 
     /// A line for each listed row. `pick` gives a value and the ends of its interval.
     fn curves(&self, figure: &str, pick: fn(&SweepResult) -> Option<[f64; 3]>) -> Vec<Series> {
-        let mut placed =
-            Vec::from_iter(self.rows.iter().enumerate().filter_map(|(row, own)| {
-                Some((self.colour(row), own.point.as_ref()?, pick(self.result(row, figure)?)?))
-            }));
+        let mut placed = Vec::from_iter(self.rows.iter().enumerate().filter_map(|(row, described)| {
+            Some((self.colour(row), described.point.as_ref()?, pick(self.result(row, figure)?)?))
+        }));
         placed.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.value.total_cmp(&b.1.value)));
-        let lines = placed.chunk_by(|a, b| a.0 == b.0).map(|own| Series {
-            name: own[0].1.series.clone(),
-            colour: own[0].0,
-            points: own.iter().map(|(_, point, [value, ..])| [point.value, *value]).collect(),
-            intervals: own.iter().map(|&(.., [_, low, high])| [low, high]).collect(),
+        let lines = placed.chunk_by(|a, b| a.0 == b.0).map(|of_series| Series {
+            name: of_series[0].1.series.clone(),
+            colour: of_series[0].0,
+            points: of_series.iter().map(|(_, point, [value, ..])| [point.value, *value]).collect(),
+            intervals: of_series.iter().map(|&(.., [_, low, high])| [low, high]).collect(),
         });
         lines.collect()
     }

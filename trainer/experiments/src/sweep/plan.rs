@@ -4,16 +4,16 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use mcnoc_runner::{Program, RunArgs, STAGES, StageSpec};
-use mcnoc_schemas::{Config, Error, Layout, Result, Split, seeded_rank};
 use mcnoc_schemas::config::Method;
 use mcnoc_schemas::io::{json, output};
+use mcnoc_schemas::{Config, Error, Layout, Result, Split, seeded_rank};
 use mcnoc_train::default_splits;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::figures::{Column, check_figure};
 use super::file::{Row, SweepFile};
 use super::options::SweepOptions;
+use crate::figures::{Column, check_figure};
 
 /// Longer folder names are cut.
 const NAME_LENGTH: usize = 60;
@@ -52,7 +52,7 @@ pub(crate) struct Cell {
 #[derive(Deserialize, Serialize)]
 pub(super) struct Job {
     pub(super) name: String,
-    /// The same for every job that does the same stages.
+    /// A name that is shared by every job that does the same stages.
     pub(super) kind: String,
     /// Its own stages and all before them, in order.
     pub(super) stages: Vec<String>,
@@ -72,7 +72,7 @@ fn stages_by_job(goal: &'static str, config: &Config) -> Vec<(&'static str, Vec<
     let has_template_job = !config.train.joint && !config.generator.needs_manual();
     for stage in stages.into_iter().filter(|stage| has_template_job || stage.name != "template") {
         match jobs.iter_mut().find(|(kind, _)| *kind == stage.job) {
-            Some((_, own)) => own.push(stage),
+            Some((_, job_stages)) => job_stages.push(stage),
             None => jobs.push((stage.job, vec![stage])),
         }
     }
@@ -108,8 +108,8 @@ impl SweepPlan {
             jobs: Vec::new(),
         };
         // Cells use the lock file and the manual's edits of the run that they lie in.
-        let inherit = |key: &str, own: &str, name: &str| {
-            own.is_empty().then(|| format!("{key}={}", toml::Value::from(base.out.path(name).display().to_string())))
+        let inherit = |key: &str, stated: &str, name: &str| {
+            stated.is_empty().then(|| format!("{key}={}", toml::Value::from(base.out.path(name).display().to_string())))
         };
         let lock = inherit("fetch.lock", &base.config.fetch.lock, Layout::SOURCES_LOCK);
         let edits = inherit("manual.edits", &base.config.manual.edits, Layout::MANUAL_EDITS);
@@ -183,9 +183,9 @@ impl SweepPlan {
         let mut key = String::new();
         let mut after = Vec::new();
         let mut earlier = Vec::new();
-        for (kind, own) in stages_by_job(goal, config) {
+        for (kind, job_stages) in stages_by_job(goal, config) {
             key += kind;
-            for stage in &own {
+            for stage in &job_stages {
                 key += &stage.settings_of(config)?.to_toml();
             }
             // The last job is the cell's own, even where another cell has the same settings.
@@ -193,17 +193,18 @@ impl SweepPlan {
                 key += cell_name;
             }
             key = seeded_rank(0, &key);
-            let is_run =
-                |stage: &&StageSpec| earlier.contains(&stage.name) || own.iter().any(|other| other.name == stage.name);
+            let is_run = |stage: &&StageSpec| {
+                earlier.contains(&stage.name) || job_stages.iter().any(|other| other.name == stage.name)
+            };
             let stages = Vec::from_iter(STAGES.iter().filter(is_run).map(|stage| stage.name.to_owned()));
-            let divides = own.iter().any(|stage| stage.resources.divides);
+            let divides = job_stages.iter().any(|stage| stage.resources.divides);
             let add = |index: usize| {
                 self.jobs.push(Job {
                     name: if divides { format!("{cell_name}.{kind}-{index}") } else { format!("{cell_name}.{kind}") },
                     kind: kind.to_owned(),
                     stages: stages.clone(),
                     share: divides.then(|| format!("{index}/{shares}")),
-                    uses_device: own.iter().any(|stage| stage.resources.device),
+                    uses_device: job_stages.iter().any(|stage| stage.resources.device),
                     cell: self.cells.len(),
                     after: after.clone(),
                 });
@@ -213,7 +214,8 @@ impl SweepPlan {
                 .entry(key.clone())
                 .or_insert_with(|| (0..if divides { shares } else { 1 }).map(add).collect())
                 .clone();
-            earlier.extend(own.iter().filter(|stage| stage.program != Program::NextStage).map(|stage| stage.name));
+            earlier
+                .extend(job_stages.iter().filter(|stage| stage.program != Program::NextStage).map(|stage| stage.name));
         }
         Ok(after[0])
     }
@@ -276,7 +278,7 @@ fn checked(cell: &RunArgs) -> Result<Config> {
     }
 }
 
-/// Of characters that are safe in any file system, shell and scheduler.
+/// A name of characters that are safe in any file system, shell and scheduler.
 fn folder_name(row: &str) -> String {
     let words = row.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let name: String = Vec::from_iter(words).join("-").to_lowercase().chars().take(NAME_LENGTH).collect();

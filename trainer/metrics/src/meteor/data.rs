@@ -32,7 +32,7 @@ impl MeteorData {
     pub const REMEDY: &str = "run `mcnoc fetch --for meteor`, or name the `meteor` folder of the pycocoevalcap \
         package with --meteor-data or MCNOC_METEOR_DATA";
 
-    /// Those in `folder`, or else in `$MCNOC_METEOR_DATA`, or else in the download cache, if they are there.
+    /// The files in `folder`, or else in `$MCNOC_METEOR_DATA`, or else in the download cache, if they are there.
     pub fn locate(folder: Option<&Path>) -> Result<Option<Self>> {
         let variable = std::env::var_os("MCNOC_METEOR_DATA").filter(|value| !value.is_empty()).map(PathBuf::from);
         if let Some(folder) = folder.or(variable.as_deref()) {

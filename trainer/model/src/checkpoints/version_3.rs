@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use mcnoc_metrics::DocumentFrequencies;
-use mcnoc_schemas::{ImageId, Result};
 use mcnoc_schemas::table::{Class, ManualEntry, Word};
+use mcnoc_schemas::{ImageId, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::file::{Contents, Storage, TensorFile, TensorWriter};
 use crate::spec::{Architecture, DatasetStats, MentionModel, ModelSpec, Protocol, Tables};
 use crate::weights::Weights;
-use super::file::{Contents, Storage, TensorFile, TensorWriter};
 
 pub(super) const VERSION: u32 = 3;
 

@@ -7,8 +7,8 @@ pub(crate) mod references;
 mod swapped_names;
 
 use mcnoc_nets::gpt2::Pieces;
-use mcnoc_schemas::{ClassId, RelationId};
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassId, RelationId};
 
 use crate::spec::{ClassSpace, ModelSpec};
 use crate::text::{Cue, CueToken, DESCRIPTORS, NAME_DESCRIPTORS};
@@ -31,7 +31,6 @@ impl<'a> CuedObject<'a> {
 }
 
 impl Cue {
-
     pub(crate) fn slot(classes: &ClassSpace, image: &ImageFeatures, class: ClassId) -> Self {
         Self::Slot([&classes.normalised(class)[..], &descriptors(classes, image, class)].concat())
     }
@@ -47,7 +46,7 @@ impl Cue {
         let classes = Vec::from_iter(objects.iter().map(|object| object.class));
         let triplet = cued_triplet(spec, &classes);
         if let Some((subject, _, object)) = triplet {
-            objects.sort_by_key(|own| (own.class != subject, own.class != object));
+            objects.sort_by_key(|cued| (cued.class != subject, cued.class != object));
         }
         let mut tokens = Vec::new();
         for (index, object) in objects.iter().enumerate() {
@@ -55,11 +54,11 @@ impl Cue {
                 let pieces = tokeniser.encode(spec.manual.relation(relation));
                 tokens.extend(pieces.into_iter().map(|piece| CueToken { piece, descriptors: [0.0; NAME_DESCRIPTORS] }));
             }
-            let own = descriptors(&spec.classes, image, object.seen_as);
+            let of_object = descriptors(&spec.classes, image, object.seen_as);
             let pieces = tokeniser.encode(object.name);
             for (at, &piece) in pieces.iter().enumerate() {
                 let mut descriptors = [f32::from(at + 1 == pieces.len()); NAME_DESCRIPTORS];
-                descriptors[..DESCRIPTORS].copy_from_slice(&own);
+                descriptors[..DESCRIPTORS].copy_from_slice(&of_object);
                 tokens.push(CueToken { piece, descriptors });
             }
         }
@@ -87,7 +86,7 @@ fn descriptors(classes: &ClassSpace, image: &ImageFeatures, class: ClassId) -> [
     [1.0, 2.0 * best, 2.0 * size, (2.0 * x / width - 1.0).abs(), 2.0 * y / height - 1.0, instances.ln()]
 }
 
-/// Of a [`Cue::Slot`].
+/// The width of a [`Cue::Slot`].
 pub(crate) fn slot_width(classes: &ClassSpace) -> usize {
     classes.width() + DESCRIPTORS
 }

@@ -31,7 +31,7 @@ impl Reference<'_> {
         mentions
     }
 
-    /// Those of classes that can be cued.
+    /// Its mentions of classes that can be cued.
     pub(super) fn spoken_mentions(&self) -> Vec<Mention> {
         let classes = self.spec.classes();
         let mut mentions = classes.mentions(self.truncated());

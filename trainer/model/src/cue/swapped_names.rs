@@ -11,11 +11,11 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_chacha::ChaCha8Rng;
 
-use crate::text::{Caption, Cue, Prompt};
-use crate::text::agreement::has_no_singular;
-use crate::tuning::{MOST_CUED, MOST_SWAPPED_SHARE, SWAP_NEIGHBOURS};
 use super::CuedObject;
 use super::references::{Mention, Reference};
+use crate::text::agreement::has_no_singular;
+use crate::text::{Caption, Cue, Prompt};
+use crate::tuning::{MOST_CUED, MOST_SWAPPED_SHARE, SWAP_NEIGHBOURS};
 
 impl Reference<'_> {
     /// With a cue of up to [`MOST_CUED`] of its objects. Nothing, if it names none.

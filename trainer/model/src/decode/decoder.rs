@@ -2,15 +2,26 @@
 
 use std::sync::Arc;
 
-use mcnoc_compute::{Cpu, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_compute::host::to_host;
 use mcnoc_compute::kernels::crf::Potentials;
+use mcnoc_compute::{Cpu, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
+use super::beam::{Beam, Found, Search};
+use super::draft::{Captioned, Draft};
+use super::methods::{self, DecodingMethod, Plan, Template};
+use super::misnames::barred_tokens;
+use super::mixture::{self, Component};
+use super::network::{self, EncodedBatch, Network};
+use super::novel_names::NovelNames;
+use super::objects::{NovelObject, Reasoned, Selector};
+use super::scorer::TemplateScorer;
+use super::second_opinion::Scene;
+use super::trace::{Trace, grounds};
 use crate::generator::sampling::Sampler;
 use crate::model::Model;
 use crate::nodes::Nodes;
@@ -19,17 +30,6 @@ use crate::reasoner::geometry::Pairs;
 use crate::reasoner::labels::Labels;
 use crate::spec::{ImageError, ModelSpec};
 use crate::text::{Caption, PackedCaptions, Prompt, kind};
-use super::beam::{Beam, Found, Search};
-use super::draft::{Captioned, Draft};
-use super::methods::{DecodingMethod, Plan, Template, self};
-use super::misnames::barred_tokens;
-use super::mixture::{Component, self};
-use super::network::{EncodedBatch, Network, self};
-use super::novel_names::NovelNames;
-use super::objects::{NovelObject, Reasoned, Selector};
-use super::scorer::TemplateScorer;
-use super::second_opinion::Scene;
-use super::trace::{Trace, grounds};
 
 /// One image's caption, and what led to it.
 #[derive(Clone, Debug)]
@@ -74,7 +74,11 @@ impl Decoder {
     }
 
     /// Runs the CRF alone.
-    pub fn reason<'a>(&self, scenes: &[impl Into<Scene<'a>> + Copy], settings: &ReasonSettings) -> Result<Vec<Reasoned>, ImageError> {
+    pub fn reason<'a>(
+        &self,
+        scenes: &[impl Into<Scene<'a>> + Copy],
+        settings: &ReasonSettings,
+    ) -> Result<Vec<Reasoned>, ImageError> {
         let scenes = Vec::from_iter(scenes.iter().map(|&scene| scene.into()));
         Ok(self.nodes(&scenes)?.map_or_else(Vec::new, |nodes| self.run_crf(&scenes, nodes, settings).0))
     }
@@ -114,7 +118,8 @@ impl Decoder {
         let spec = &*self.spec;
         let scenes = &Vec::from_iter(scenes.iter().map(|&scene| scene.into()));
         let Some(nodes) = self.nodes(scenes)? else { return Ok(Vec::new()) };
-        let refuse = |error: mcnoc_schemas::Error| ImageError { image_id: scenes[0].image.image_id, problem: error.to_string() };
+        let refuse =
+            |error: mcnoc_schemas::Error| ImageError { image_id: scenes[0].image.image_id, problem: error.to_string() };
         spec.check_method(settings.method).map_err(refuse)?;
         let (reasoned, novelty) = self.run_crf(scenes, nodes.clone(), reason);
         let encoded = self.network.encode(nodes, novelty);
@@ -144,7 +149,11 @@ impl Decoder {
         } else {
             drafts.iter().zip(scenes).map(finish).collect()
         };
-        Ok(captions.into_iter().zip(reasoned).map(|((captioned, trace), reasoned)| Decoded { captioned, reasoned, trace }).collect())
+        Ok(captions
+            .into_iter()
+            .zip(reasoned)
+            .map(|((captioned, trace), reasoned)| Decoded { captioned, reasoned, trace })
+            .collect())
     }
 }
 
@@ -168,7 +177,7 @@ struct Decoding<'a> {
     method: &'static dyn DecodingMethod,
     encoded: &'a dyn EncodedBatch,
     names: NovelNames<'a>,
-    /// Of each token.
+    /// The kind of each token.
     kinds: Vec<u32>,
 }
 
@@ -202,10 +211,10 @@ impl Decoding<'_> {
         let mut by_image = vec![Vec::new(); templates.len()];
         if self.method.needs_positions() && !packed.captions.is_empty() {
             let steps = WordSteps::new(&packed, &Vec::from_iter(0..packed.captions.len()), &*self.spec.tokeniser);
-            for (caption, own) in
+            for (caption, s_p) in
                 packed.captions.iter().zip(self.encoded.positions(&packed, &steps).chunks(steps.words))
             {
-                by_image[caption.prompt.image] = own.to_vec();
+                by_image[caption.prompt.image] = s_p.to_vec();
             }
         }
         by_image
@@ -248,7 +257,8 @@ impl Decoding<'_> {
         } else {
             Vec::new()
         };
-        let cue = plan.forms.is_cued.then(|| spec.conventions().cue(spec, image, &mixture::searched_with(&objects, &known)));
+        let cue =
+            plan.forms.is_cued.then(|| spec.conventions().cue(spec, image, &mixture::searched_with(&objects, &known)));
         let prompt = Prompt { image: index, cue };
         Draft {
             image,
@@ -297,8 +307,9 @@ impl Decoding<'_> {
             for (number, (component, count)) in (0..).zip(components) {
                 // An image's draws depend on no other image. Sets have few samples each, which must not be alike.
                 rngs.push(ChaCha8Rng::seed_from_u64(if matches!(component, Component::Set(_)) { number } else { 0 }));
-                let cue =
-                    |classes: &[ClassId]| (!classes.is_empty()).then(|| spec.conventions().cue(spec, draft.image, classes));
+                let cue = |classes: &[ClassId]| {
+                    (!classes.is_empty()).then(|| spec.conventions().cue(spec, draft.image, classes))
+                };
                 let (cue, own_forms) = match component {
                     Component::Novel => (draft.prompt.cue.clone(), draft.plan.forms.by_object[0].clone()),
                     Component::Known(class) => (cue(&[class]), self.names.copied(class)),

@@ -1,23 +1,23 @@
 //! One image's candidate captions, and the choice among them.
 
-use mcnoc_schemas::{ClassId, ImageId};
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassId, ImageId};
 use serde::{Deserialize, Serialize};
 
-use crate::cue::cued_triplet;
-use crate::generator::sampling::Sample;
-use crate::spec::ModelSpec;
-use crate::text::{Prompt, TokenId, agreement};
-use crate::tuning::SHORTLIST;
-use crate::text::colours::claims_colour;
 use super::beam::Found;
-use super::mbr::{Candidate, self};
+use super::mbr::{self, Candidate};
 use super::methods::{DecodingMethod, Plan};
 use super::mixture::searched_with;
 use super::novel_names::{NovelNames, Spelled, sentence};
 use super::objects::{NovelObject, Reasoned};
 use super::second_opinion::SecondOpinion;
 use super::trace::{Finalist, KnownObject, Trace};
+use crate::cue::cued_triplet;
+use crate::generator::sampling::Sample;
+use crate::spec::ModelSpec;
+use crate::text::colours::claims_colour;
+use crate::text::{Prompt, TokenId, agreement};
+use crate::tuning::SHORTLIST;
 
 /// A caption, and how it came about.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -41,7 +41,7 @@ pub(super) struct Draft<'a> {
     pub(super) image: &'a ImageFeatures,
     pub(super) reasoned: &'a Reasoned,
     pub(super) prompt: Prompt,
-    /// Those that it is to name.
+    /// The novel objects that it is to name.
     pub(super) objects: Vec<&'a NovelObject>,
     pub(super) plan: Plan,
     /// The tokens that a caption which names them may not have.
@@ -50,7 +50,7 @@ pub(super) struct Draft<'a> {
     pub(super) known: Vec<(ClassId, f32)>,
     /// The captions from known words. The best is first.
     pub(super) templates: Vec<Found>,
-    /// Those that name the objects. The best is first.
+    /// The captions that name the objects. The best is first.
     pub(super) named: Vec<Found>,
     pub(super) samples: Vec<Sample>,
 }
@@ -89,7 +89,8 @@ impl Draft<'_> {
             }
         }
         let is_sound = |(tokens, spelled, _): &(&[TokenId], Spelled, f32)| {
-            spelled.number_agrees && (!policy.names_objects_once || ranks.clone().all(|rank| places(rank, tokens).len() <= 1))
+            spelled.number_agrees
+                && (!policy.names_objects_once || ranks.clone().all(|rank| places(rank, tokens).len() <= 1))
         };
         prefer(&mut candidates, is_sound);
         if policy.avoids_colours && !self.objects.is_empty() {
@@ -117,7 +118,7 @@ impl Draft<'_> {
         let finalist = |&(index, logit): &(usize, Option<f32>)| Finalist {
             caption: sentence(texts[index].words),
             agreement: utilities[index],
-            photo_fit: logit.zip(finalists[0].1).map(|(own, first)| own - first),
+            photo_fit: logit.zip(finalists[0].1).map(|(fit, first)| fit - first),
         };
         let trace = Trace {
             candidates: texts.len(),

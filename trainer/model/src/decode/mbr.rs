@@ -49,7 +49,8 @@ fn ranking(utilities: &[f64]) -> Vec<usize> {
 pub(super) fn shortlist(candidates: &[Candidate], utilities: &[f64], count: usize) -> Vec<usize> {
     let mut shortlist = Vec::<usize>::new();
     for index in ranking(utilities) {
-        if shortlist.len() < count && shortlist.iter().all(|&other| candidates[other].words != candidates[index].words) {
+        if shortlist.len() < count && shortlist.iter().all(|&other| candidates[other].words != candidates[index].words)
+        {
             shortlist.push(index);
         }
     }

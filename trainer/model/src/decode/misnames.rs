@@ -5,11 +5,11 @@ use mcnoc_language::tokenise;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 
+use super::objects::{NovelObject, Reasoned};
 use crate::nodes::confidence;
 use crate::spec::ModelSpec;
 use crate::text::TokenId;
 use crate::tuning::{ELSEWHERE_SCORE_SHARE, MOST_BARRED_SHARE, MOST_MISNAMES};
-use super::objects::{NovelObject, Reasoned};
 
 /// The words of one token that may not be said beside `objects`.
 pub(crate) fn barred_tokens(

@@ -12,11 +12,11 @@ use mcnoc_schemas::table::ImageFeatures;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::objects::{NovelObject, Reasoned};
+use super::second_opinion::{SecondOpinion, matched_chances};
 use crate::nodes::confidence;
 use crate::spec::ModelSpec;
 use crate::tuning::{MIN_CUE_SCORE, MOST_CUED, MOST_KNOWN, UNCUED_SCORE};
-use super::objects::{NovelObject, Reasoned};
-use super::second_opinion::{SecondOpinion, matched_chances};
 
 /// What a sample is conditioned on.
 #[derive(Clone, Debug, PartialEq)]

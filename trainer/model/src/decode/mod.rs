@@ -7,19 +7,19 @@ mod mbr;
 mod methods;
 mod misnames;
 mod mixture;
-mod novel_names;
 mod network;
+mod novel_names;
 mod objects;
-mod second_opinion;
 mod rehearsal;
 mod scorer;
+mod second_opinion;
 mod trace;
 
 pub use decoder::{Decoded, Decoder};
-pub use novel_names::sentence;
 pub use draft::Captioned;
 #[cfg(test)]
 pub(crate) use misnames::barred_tokens;
+pub use novel_names::sentence;
 pub use objects::{NovelObject, Reasoned, Support};
 pub use second_opinion::{Scene, SecondOpinion};
 pub use trace::{Finalist, Grounds, KnownObject, Trace};

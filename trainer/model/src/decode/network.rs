@@ -57,11 +57,11 @@ impl<B: Kernels> OnDevice<B> {
         McNoc<B, G>: Module<B>,
     {
         let McNoc { template, reasoning } = model.upload(generator, MatmulPrecision::F32, device);
-let frozen = template.load_frozen(device);
+        let frozen = template.load_frozen(device);
         let untrained = Reasoner::new(&model.spec, &mut Init::new(0, MatmulPrecision::F32, &Default::default()));
         Self {
             generator: template.into_decoder(frozen),
-position: reasoning.position,
+            position: reasoning.position,
             reasoner: weights::write(untrained, &weights::read(&reasoning.crf)),
             crf: B::crf(model.spec.manual.links.clone(), device),
             device: device.clone(),

@@ -1,20 +1,20 @@
 //! Runs the CRF on each image, and puts forward the novel objects that it believes in most.
 
 use mcnoc_compute::kernels::crf::{Graph, Link, Potentials};
-use mcnoc_schemas::{ClassId, ClassTable, Corners, RelationId};
 use mcnoc_schemas::config::{NovelObjects, ReasonSettings};
 use mcnoc_schemas::table::ImageFeatures;
+use mcnoc_schemas::{ClassId, ClassTable, Corners, RelationId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::second_opinion::{Scene, SecondOpinion, matched_chances};
 use crate::layers::IMPOSSIBLE;
 use crate::mentions::{Evidence, sigmoid};
-use crate::nodes::{confidence, self};
+use crate::nodes::{self, confidence};
 use crate::reasoner::calibration::anchor;
 use crate::reasoner::marginals::marginals;
 use crate::spec::{MentionModel, ModelSpec};
 use crate::tuning::{INSTANCE_SHARE, LEAST_DETECTED, MODIFIER_SHARE, SAME_OBJECT_IOU};
-use super::second_opinion::{Scene, SecondOpinion, matched_chances};
 
 const MOST_TRIPLETS: usize = 3;
 /// A triplet that adds less to the object's logit explains nothing.
@@ -25,7 +25,7 @@ const LEAST_SUPPORT: f32 = 0.01;
 pub struct Reasoned {
     /// For each region, the probability of each class from its own feature (Eq. 2).
     pub before: Vec<Vec<f32>>,
-    /// The same after reasoning with the manual.
+    /// For each region, the probability of each class after reasoning with the manual.
     pub after: Vec<Vec<f32>>,
     /// The likeliest novel objects, however unlikely, the best first.
     pub objects: Vec<NovelObject>,
@@ -98,10 +98,7 @@ impl<'a> Selector<'a> {
     }
 
     /// `fields` are what the manual adds to each image's unary.
-    pub(super) fn reason(
-        &self,
-        scenes: &[Scene], potentials: &Potentials, fields: &[Vec<f32>]
-    ) -> Vec<Reasoned> {
+    pub(super) fn reason(&self, scenes: &[Scene], potentials: &Potentials, fields: &[Vec<f32>]) -> Vec<Reasoned> {
         let reason = |(index, &Scene { image, opinion }): (usize, &Scene)| {
             let graph = potentials.graph(index);
             let mut before = marginals(graph.unary, &[], potentials.labels);
@@ -137,7 +134,8 @@ impl<'a> Selector<'a> {
         opinion: Option<&dyn SecondOpinion>,
     ) -> Vec<NovelObject> {
         let spec = self.spec;
-        let learned = spec.roles.wanted.is_empty().then(|| spec.mention_evidence(image, &before[1..], &beliefs[1..])).flatten();
+        let learned =
+            spec.roles.wanted.is_empty().then(|| spec.mention_evidence(image, &before[1..], &beliefs[1..])).flatten();
         let mut ranked = match &learned {
             Some((mentions, evidence)) => self.rank_by_mentions(mentions, evidence, opinion),
             None => self.rank_by_beliefs(image, boxes, before, beliefs),
@@ -271,9 +269,9 @@ impl<'a> Selector<'a> {
             beliefs.iter().enumerate().map(sent).sum()
         };
         let support = |(link, weight): (&Link, f32)| {
-            let own = classes[class].name.clone();
+            let name = classes[class].name.clone();
             let other = classes[ClassId(link.other)].name.clone();
-            let (subject, object) = if link.other_is_subject { (other, own) } else { (own, other) };
+            let (subject, object) = if link.other_is_subject { (other, name) } else { (name, other) };
             Support { triplet: [subject, manual.relation(RelationId(link.relation)).to_owned(), object], weight }
         };
         let weighed = manual.links.of(class.0).iter().map(|link| (link, weigh(link)));

@@ -5,17 +5,17 @@ use half::f16;
 use mcnoc_compute::cpu::simd;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::{Embedding, Example, ImageFeatures, PhotolessText};
-use rand::{RngExt, SeedableRng};
 use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::decoder::Decoder;
+use super::novel_names::{NovelNames, sentence};
 use crate::generator::sampling::Sampler;
 use crate::imagined::{draw_box, imagine};
 use crate::nodes::Nodes;
 use crate::spec::ModelSpec;
 use crate::text::Prompt;
-use super::decoder::Decoder;
-use super::novel_names::{NovelNames, sentence};
 
 const CAPTIONS_A_SCENE: usize = 3;
 /// Scenes decoded at once.

@@ -3,10 +3,10 @@
 use mcnoc_schemas::table::ImageFeatures;
 use serde::Serialize;
 
-use crate::mentions::sigmoid;
-use crate::spec::ModelSpec;
 use super::objects::{NovelObject, Reasoned};
 use super::second_opinion::SecondOpinion;
+use crate::mentions::sigmoid;
+use crate::spec::ModelSpec;
 
 /// The evidence, the cue and the choice behind one caption.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -47,7 +47,7 @@ pub struct Grounds {
 pub struct KnownObject {
     /// The class's name.
     pub name: String,
-    /// That a caption names it.
+    /// The chance that a caption names it.
     pub chance: f32,
 }
 

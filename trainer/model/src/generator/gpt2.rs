@@ -52,7 +52,13 @@ impl Conventions for Gpt2Spec {
         Cue::names(spec, self.subwords.pretrained.pieces(), image, objects.collect())
     }
 
-    fn cued_caption(&self, reference: &Reference, index: usize, image: &ImageFeatures, rng: &mut ChaCha8Rng) -> Option<Caption> {
+    fn cued_caption(
+        &self,
+        reference: &Reference,
+        index: usize,
+        image: &ImageFeatures,
+        rng: &mut ChaCha8Rng,
+    ) -> Option<Caption> {
         reference.with_named_cue(index, image, self.subwords.pretrained.pieces(), rng)
     }
 }
@@ -94,7 +100,9 @@ impl<B: Backend> Gpt2<B> {
         let pretrained = &self.spec.subwords.pretrained;
         let pieces = self.spec.name_pieces.get(class.0).map_or(&[][..], Vec::as_slice);
         let mut mean = vec![0.0; pretrained.shape().hidden_size];
-        pieces.iter().for_each(|&piece| simd::add(&mut mean, (pieces.len() as f32).recip(), &pretrained.embedding(piece)));
+        pieces
+            .iter()
+            .for_each(|&piece| simd::add(&mut mean, (pieces.len() as f32).recip(), &pretrained.embedding(piece)));
         mean
     }
 }
@@ -128,7 +136,8 @@ impl<B: Kernels> Prompter for Gpt2<B> {
             names.extend(shown.iter().flat_map(|region| self.name_embedding(region.class)));
         }
         if !rows.is_empty() {
-            let shown = self.from_region.forward(regions.states.clone().flatten::<2>(0, 1).select(0, indices(rows, &device)));
+            let shown =
+                self.from_region.forward(regions.states.clone().flatten::<2>(0, 1).select(0, indices(rows, &device)));
             tokens.push(shown.clone() + floats(names, shown.dims(), &device));
         }
         let start = vec![self.spec.subwords.pretrained.pieces().end_of_text];

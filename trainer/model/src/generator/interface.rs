@@ -25,7 +25,13 @@ pub(crate) trait Conventions {
     fn cue(&self, spec: &ModelSpec, image: &ImageFeatures, classes: &[ClassId]) -> Cue;
 
     /// `reference` as a training caption of the image at `index`, with a cue. Nothing, if it names no object.
-    fn cued_caption(&self, reference: &Reference, index: usize, image: &ImageFeatures, rng: &mut ChaCha8Rng) -> Option<Caption>;
+    fn cued_caption(
+        &self,
+        reference: &Reference,
+        index: usize,
+        image: &ImageFeatures,
+        rng: &mut ChaCha8Rng,
+    ) -> Option<Caption>;
 }
 
 /// A generator's trainable weights, which learn by teacher forcing. Its tokens are those of the spec's `Tokeniser`.
@@ -92,7 +98,12 @@ pub(crate) struct Regions<B: Backend> {
 
 impl<B: Kernels> Regions<B> {
     /// One layer over each node's feature and box, and over its tag if there are any.
-    pub(super) fn new(nodes: &NodeTensors<B>, project: &Linear<B>, from_tag: Option<&Linear<B>>, dropout: &mut Dropout) -> Self {
+    pub(super) fn new(
+        nodes: &NodeTensors<B>,
+        project: &Linear<B>,
+        from_tag: Option<&Linear<B>>,
+        dropout: &mut Dropout,
+    ) -> Self {
         let mut projected = project.forward(dropout.of_features(nodes.inputs.clone()));
         if let (Some(from_tag), Some(tags)) = (from_tag, &nodes.tags) {
             projected = projected + from_tag.forward(tags.clone());
@@ -159,10 +170,10 @@ pub(super) fn with_novel_tokens<B: Kernels>(known: Tensor<B, 2>, novel: &[NovelT
     }
     // One product takes all the means.
     let donors = Vec::from_iter(
-        novel.iter().enumerate().flat_map(|(row, own)| own.donors.iter().map(move |donor| (row, donor.0))),
+        novel.iter().enumerate().flat_map(|(row, token)| token.donors.iter().map(move |donor| (row, donor.0))),
     );
-    let share = |row: usize, own: usize| if row == own { (novel[row].donors.len() as f32).recip() } else { 0.0 };
-    let shares = (0..novel.len()).flat_map(|row| donors.iter().map(move |&(own, _)| share(row, own)));
+    let share = |row: usize, owner: usize| if row == owner { (novel[row].donors.len() as f32).recip() } else { 0.0 };
+    let shares = (0..novel.len()).flat_map(|row| donors.iter().map(move |&(owner, _)| share(row, owner)));
     let shares = floats(shares.collect(), [novel.len(), donors.len()], &known.device());
     let embedded = known.clone().select(0, indices(donors.iter().map(|&(_, donor)| donor), &known.device()));
     Tensor::cat(vec![known, B::affine(shares, embedded, None)], 0)

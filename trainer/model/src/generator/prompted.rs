@@ -30,7 +30,11 @@ pub(crate) trait Prompter: Module<Self::Backend> + Sync + 'static {
     /// The decoder's adapters, and the precision of its products in training.
     fn adapters(&self) -> (&Adapters<Self::Backend>, MatmulPrecision);
 
-    fn scenes(&self, nodes: &NodeTensors<Self::Backend>, dropout: &mut Dropout) -> (Regions<Self::Backend>, Scenes<Self::Backend>);
+    fn scenes(
+        &self,
+        nodes: &NodeTensors<Self::Backend>,
+        dropout: &mut Dropout,
+    ) -> (Regions<Self::Backend>, Scenes<Self::Backend>);
 
     fn cues(&self, prompts: &[Prompt], device: &Device<Self>) -> Cues<Self::Backend>;
 }
@@ -51,7 +55,11 @@ pub(crate) struct Cues<B: Backend> {
     pub(super) lengths: Vec<usize>,
 }
 
-pub(super) fn embed<B: Backend>(subwords: &Subwords, pieces: impl Iterator<Item = Piece>, device: &B::Device) -> Tensor<B, 2> {
+pub(super) fn embed<B: Backend>(
+    subwords: &Subwords,
+    pieces: impl Iterator<Item = Piece>,
+    device: &B::Device,
+) -> Tensor<B, 2> {
     let values = Vec::from_iter(pieces.flat_map(|piece| subwords.pretrained.embedding(piece)));
     let width = subwords.pretrained.shape().hidden_size;
     let shape = [values.len() / width, width];
@@ -78,9 +86,17 @@ impl<B: Kernels> Queue<B> {
     }
 
     /// Queues the scenes of `images`, each once. It returns too what a token after each scene sees.
-    fn of_scenes(subwords: &Subwords, scenes: &Scenes<B>, images: impl Iterator<Item = usize>) -> (Self, Vec<Vec<usize>>) {
+    fn of_scenes(
+        subwords: &Subwords,
+        scenes: &Scenes<B>,
+        images: impl Iterator<Item = usize>,
+    ) -> (Self, Vec<Vec<usize>>) {
         let device = scenes.tokens.device();
-        let mut queue = Self { inputs: vec![embed(subwords, scenes.start.iter().copied(), &device)], visible: Vec::new(), cached: 0 };
+        let mut queue = Self {
+            inputs: vec![embed(subwords, scenes.start.iter().copied(), &device)],
+            visible: Vec::new(),
+            cached: 0,
+        };
         let mut start = Vec::new();
         queue.extend(&mut start, scenes.start.len());
         let mut rows = Vec::new();
@@ -105,7 +121,12 @@ impl<B: Kernels> Queue<B> {
     }
 
     /// Queues every step of `captions`, whose first tokens see `seen`, and returns the number of steps.
-    fn add_captions(&mut self, captions: &PackedCaptions, mut seen: Vec<Vec<usize>>, embedding: &Tensor<B, 2>) -> usize {
+    fn add_captions(
+        &mut self,
+        captions: &PackedCaptions,
+        mut seen: Vec<Vec<usize>>,
+        embedding: &Tensor<B, 2>,
+    ) -> usize {
         captions.batch_sizes.iter().flat_map(|&rows| 0..rows).for_each(|row| self.extend(&mut seen[row], 1));
         self.inputs.push(embedding.clone().select(0, indices(captions.inputs(), &embedding.device())));
         captions.batch_sizes.iter().sum()
@@ -157,15 +178,24 @@ impl<B: Kernels, P: Prompter<Backend = B>> TemplateGenerator<B> for P {
         _: &mut Dropout,
     ) -> Tensor<B, 2> {
         let prompts = captions.prompts();
-        let (mut queue, after_scene) = Queue::of_scenes(self.subwords(), scenes, prompts.iter().map(|prompt| prompt.image));
+        let (mut queue, after_scene) =
+            Queue::of_scenes(self.subwords(), scenes, prompts.iter().map(|prompt| prompt.image));
         let seen = queue.add_cues(&prompts, self.cues(&prompts, &frozen.embedding.device()), &after_scene);
         let steps = queue.add_captions(captions, seen, &frozen.embedding);
         let (adapters, precision) = self.adapters();
-        queue.read(self.subwords(), steps, |inputs, visible| frozen.decoder.forward(inputs, visible, adapters, precision))
+        queue.read(self.subwords(), steps, |inputs, visible| {
+            frozen.decoder.forward(inputs, visible, adapters, precision)
+        })
     }
 
     /// It has no dropout, since a few of the pretrained state's values are far larger than the rest.
-    fn cross_entropy(&self, frozen: &Frozen<B>, hidden: Tensor<B, 2>, captions: &PackedCaptions, _: &mut Dropout) -> Tensor<B, 1> {
+    fn cross_entropy(
+        &self,
+        frozen: &Frozen<B>,
+        hidden: Tensor<B, 2>,
+        captions: &PackedCaptions,
+        _: &mut Dropout,
+    ) -> Tensor<B, 1> {
         let bias = Tensor::zeros([1, self.subwords().len()], &hidden.device());
         B::cross_entropy(hidden, frozen.embedding.clone(), bias, &captions.targets())
     }

@@ -49,7 +49,13 @@ impl Conventions for UpDownSpec {
         Cue::slot(&spec.classes, image, classes[0])
     }
 
-    fn cued_caption(&self, reference: &Reference, index: usize, image: &ImageFeatures, rng: &mut ChaCha8Rng) -> Option<Caption> {
+    fn cued_caption(
+        &self,
+        reference: &Reference,
+        index: usize,
+        image: &ImageFeatures,
+        rng: &mut ChaCha8Rng,
+    ) -> Option<Caption> {
         reference.draw_mention(rng).map(|mention| reference.with_slot(index, image, mention))
     }
 }
@@ -159,11 +165,18 @@ impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
     fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> Images<B> {
         let regions = Regions::new(nodes, &self.project, self.from_tag.as_ref(), dropout);
         let mean = regions.mean(nodes);
-        let context = UpDownContext { keys: self.key.forward(regions.states.clone()), gates: self.from_image.forward(mean) };
+        let context =
+            UpDownContext { keys: self.key.forward(regions.states.clone()), gates: self.from_image.forward(mean) };
         (regions, context)
     }
 
-    fn teacher_force(&self, _: &Self::Frozen, images: &Images<B>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 2> {
+    fn teacher_force(
+        &self,
+        _: &Self::Frozen,
+        images: &Images<B>,
+        captions: &PackedCaptions,
+        dropout: &mut Dropout,
+    ) -> Tensor<B, 2> {
         let prompts = captions.prompts();
         let embedded = self.embedding.val().select(0, indices(captions.inputs(), &self.embedding.device()));
         let sequences = PackedSequences {
@@ -175,7 +188,13 @@ impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
         B::attention_lstm(self.lstm(images), sequences, self.precision())
     }
 
-    fn cross_entropy(&self, _: &Self::Frozen, hidden: Tensor<B, 2>, captions: &PackedCaptions, dropout: &mut Dropout) -> Tensor<B, 1> {
+    fn cross_entropy(
+        &self,
+        _: &Self::Frozen,
+        hidden: Tensor<B, 2>,
+        captions: &PackedCaptions,
+        dropout: &mut Dropout,
+    ) -> Tensor<B, 1> {
         let hidden = dropout.apply(hidden);
         let bias = self.word_bias.val().unsqueeze();
         self.precision().cross_entropy(self.output.forward(hidden), self.embedding.val(), bias, &captions.targets())

@@ -4,16 +4,16 @@ use mcnoc_compute::cpu::simd;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 
+use super::sigmoid;
 use crate::spec::{FEATURES, ModelSpec};
 use crate::tuning::{INSTANCE_SHARE, RIVAL_LOGIT_GAP, SIZE_WEIGHT};
-use super::sigmoid;
 
 pub(crate) struct Evidence<'a> {
     image: &'a ImageFeatures,
     classes: usize,
     /// `[regions, classes]`: the detector's logit, less the name's bias, plus the manual's message.
     logits: Vec<f32>,
-    /// Those messages alone.
+    /// `[regions, classes]`: the manual's messages alone.
     messages: Vec<f32>,
     regions: Vec<RegionSummary>,
     /// The highest of `logits`, among the classes that can be named.
@@ -24,7 +24,7 @@ pub(crate) struct Evidence<'a> {
 struct RegionSummary {
     highest: f32,
     log_sum_exp: f32,
-    /// Of its share of the image.
+    /// The log of its share of the image.
     log_area: f32,
 }
 

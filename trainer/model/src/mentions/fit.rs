@@ -7,9 +7,9 @@ use mcnoc_language::tokenise;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::{Example, ImageFeatures};
 
+use super::{Evidence, dot, sigmoid};
 use crate::spec::{FEATURES, MentionModel, ModelSpec};
 use crate::tuning::{FULL_WEIGHT_MENTIONS, MOST_SHORTFALL, PRIOR_IMAGES, PRIOR_MENTIONS};
-use super::{Evidence, dot, sigmoid};
 
 const NEWTON_STEPS: usize = 12;
 const RIDGE: f64 = 1.0;
@@ -57,7 +57,7 @@ impl ModelSpec {
 /// The first pass.
 pub struct NameBiases {
     spec: Arc<ModelSpec>,
-    /// Of each name's best logit in an image.
+    /// The sum of each name's best logit in an image.
     sums: Vec<f64>,
     images: usize,
 }

@@ -16,7 +16,6 @@ pub(crate) use evidence::Evidence;
 pub use fit::{MentionFit, NameBiases};
 
 impl MentionModel {
-
     /// From the evidence alone.
     pub(crate) fn chance_without_prior(&self, evidence: &Evidence, class: ClassId) -> f32 {
         sigmoid(dot(&self.weights, &evidence.features(class)))

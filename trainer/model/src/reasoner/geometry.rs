@@ -77,12 +77,12 @@ fn embed(x: f32, waves: &mut [f32]) {
 
 /// g_ij: where `object` lies, and how large it is, in units of `subject`.
 fn relative(subject: Corners, object: Corners) -> [f32; 4] {
-    let [own, other] = [subject, object].map(|corners| corners.size().map(|side| side.max(1.0)));
+    let [size, other] = [subject, object].map(|corners| corners.size().map(|side| side.max(1.0)));
     let offset = |axis: usize| {
-        let distance = (object.centre()[axis] - subject.centre()[axis]) / own[axis];
+        let distance = (object.centre()[axis] - subject.centre()[axis]) / size[axis];
         distance.abs().ln_1p().copysign(distance)
     };
-    [offset(0), offset(1), (other[0] / own[0]).ln(), (other[1] / own[1]).ln()]
+    [offset(0), offset(1), (other[0] / size[0]).ln(), (other[1] / size[1]).ln()]
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ pub(crate) fn fields<B: Backend>(
     }
 }
 
-/// Of each node of one image. With an empty `field`, it is Eq. 2.
+/// The class probabilities of each node of one image. With an empty `field`, it is Eq. 2.
 pub(crate) fn marginals(unary: &[f32], field: &[f32], labels: usize) -> Vec<Vec<f32>> {
     let mut scores = unary.to_vec();
     scores.iter_mut().zip(field).for_each(|(score, heard)| *score += heard);

@@ -155,9 +155,11 @@ fn mean_field_reaches_a_fixed_point_under_strong_coupling() {
                 };
                 let others =
                     (0..NODES).filter(|&other| other != node).flat_map(|other| (0..CLASSES).map(move |c| (other, c)));
-                let own = log_weight(&[(node, class)]);
-                let coupling = |other: (usize, usize)| log_weight(&[(node, class), other]) - own - log_weight(&[other]);
-                own + others.map(|other| f64::from(beliefs[other.0 * CLASSES + other.1]) * coupling(other)).sum::<f64>()
+                let alone = log_weight(&[(node, class)]);
+                let coupling =
+                    |other: (usize, usize)| log_weight(&[(node, class), other]) - alone - log_weight(&[other]);
+                alone
+                    + others.map(|other| f64::from(beliefs[other.0 * CLASSES + other.1]) * coupling(other)).sum::<f64>()
             };
             let log_odds = f64::from(beliefs[node * CLASSES + class] / beliefs[node * CLASSES]).ln();
             assert!((log_odds - (field(class) - field(0))).abs() < 1e-3, "seed {seed}");

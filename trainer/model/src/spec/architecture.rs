@@ -9,13 +9,13 @@ use super::Pretrained;
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Architecture {
     pub(crate) embedding_width: usize,
-    /// Of the generator's hidden states.
+    /// The width of the generator's hidden states.
     pub(crate) hidden_width: usize,
     pub(crate) attention_width: usize,
-    /// Of the generator's encoded regions.
+    /// The width of the generator's encoded regions.
     pub(crate) region_width: usize,
     pub(crate) geometry_width: usize,
-    /// Of the map from class names to rows of W (Eq. 2).
+    /// The rank of the map from class names to rows of W (Eq. 2).
     pub(crate) class_rank: usize,
     /// Whether W has a free row for each class, as the paper prints it.
     pub(crate) has_literal_classes: bool,

@@ -11,7 +11,7 @@ use super::stats::DatasetStats;
 #[derive(Clone)]
 pub(crate) struct ClassSpace {
     pub(crate) table: ClassTable,
-    /// Of each class's name. There is at least one, and all have one width.
+    /// The vector of each class's name. There is at least one, and all have one width.
     pub(crate) vectors: Vec<Vec<f32>>,
     /// Whether names and region features share a space, so that their dot product gives the detector's logit.
     pub(crate) is_the_detectors: bool,
@@ -61,7 +61,7 @@ impl ClassSpace {
         self.vectors[a.0].iter().zip(&self.vectors[b.0]).map(|(a, b)| a * b).sum()
     }
 
-    /// The same, to rounding, for where thousands are needed.
+    /// [`similarity`](Self::similarity) to within rounding, for where thousands are needed.
     pub(crate) fn kinship(&self, a: ClassId, b: ClassId) -> f32 {
         simd::dot(&self.vectors[a.0], &self.vectors[b.0])
     }

@@ -43,7 +43,9 @@ impl GeneratorSpec {
             return Err(Error::setting("model.min_word_count", problem, "lower it, or train on more images"));
         }
         match (&architecture.language_model, pretrained) {
-            (None, None) => Ok((Self::UpDown(UpDownSpec { hidden_width: architecture.hidden_width }), Arc::new(vocabulary))),
+            (None, None) => {
+                Ok((Self::UpDown(UpDownSpec { hidden_width: architecture.hidden_width }), Arc::new(vocabulary)))
+            }
             (Some(adapted), Some(pretrained)) if adapted.fingerprint == pretrained.fingerprint() => {
                 let name_pieces = classes.rows().iter().map(|class| pretrained.pieces().encode(&class.name)).collect();
                 let pretrained = pretrained.with_random_weights(adapted.has_random_weights);

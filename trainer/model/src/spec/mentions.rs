@@ -31,7 +31,10 @@ impl MentionModel {
     #[must_use]
     pub fn for_classes(&self, earlier: &[Option<ClassId>]) -> Self {
         let moved = |values: &[f32]| {
-            earlier.iter().map(|class| class.and_then(|class| values.get(class.0)).map_or(0.0, |&own| own)).collect()
+            earlier
+                .iter()
+                .map(|class| class.and_then(|class| values.get(class.0)).map_or(0.0, |&value| value))
+                .collect()
         };
         Self { weights: self.weights, name_biases: moved(&self.name_biases), log_priors: moved(&self.log_priors) }
     }

@@ -14,9 +14,9 @@ mod teaching;
 
 pub use architecture::Architecture;
 pub(crate) use classes::ClassSpace;
+pub(crate) use generator::{GeneratorSpec, Gpt2Spec, UpDownSpec};
 #[cfg(test)]
 pub(crate) use manual::Manual;
-pub(crate) use generator::{GeneratorSpec, Gpt2Spec, UpDownSpec};
 pub(crate) use mentions::FEATURES;
 pub use mentions::MentionModel;
 pub use model_spec::{ModelSpec, Tables};

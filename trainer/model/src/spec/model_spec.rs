@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use mcnoc_language::inflect;
-use mcnoc_schemas::{ClassId, ClassTable, Error, HeldOut, Result};
 use mcnoc_schemas::table::{Class, ImageFeatures, ManualEntry, Word};
+use mcnoc_schemas::{ClassId, ClassTable, Error, HeldOut, Result};
 
-use crate::text::{TokenId, Tokeniser};
 use super::Pretrained;
 use super::architecture::Architecture;
 use super::classes::ClassSpace;
@@ -17,6 +16,7 @@ use super::protocol::Protocol;
 use super::roles::ClassRoles;
 use super::stats::DatasetStats;
 use super::tags::Tagger;
+use crate::text::{TokenId, Tokeniser};
 
 /// The data that a model is built from.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +43,10 @@ impl Tables {
     fn check(&self) -> Result<()> {
         let Self { classes, class_vectors, stats, .. } = self;
         let width = class_vectors.first().map_or(0, Vec::len);
-        if width == 0 || class_vectors.len() != classes.len() || class_vectors.iter().any(|own| own.len() != width) {
+        if width == 0
+            || class_vectors.len() != classes.len()
+            || class_vectors.iter().any(|vector| vector.len() != width)
+        {
             let problem = format!("each of the {} classes needs a vector, and all of one width", classes.len());
             return Err(Error::setting("class_vectors", problem, "make them all with one text tower"));
         }
@@ -95,7 +98,8 @@ impl ModelSpec {
             protocol,
             extractor,
             words,
-            tokeniser, generator,
+            tokeniser,
+            generator,
             classes,
             roles,
             manual,

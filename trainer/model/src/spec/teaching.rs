@@ -66,7 +66,7 @@ impl ModelSpec {
     pub fn class_of_added(&self, name: &str) -> Option<ClassId> {
         let is_its_own = |class: &Class| {
             let singulars = || [&class.name].into_iter().chain(&class.spoken);
-            singulars().any(|own| own == name || mcnoc_language::inflect::plural(own) == name)
+            singulars().any(|singular| singular == name || mcnoc_language::inflect::plural(singular) == name)
         };
         self.classes().find(name).filter(|&class| is_its_own(&self.classes()[class]))
     }
@@ -147,12 +147,6 @@ impl ModelSpec {
             manual: Manual::new(entries, &self.classes.table, self.architecture.weighs_by_count)?,
             ..self.clone()
         })
-    }
-
-    /// The relations among `entries` that the model has no weights for.
-    pub fn unknown_relations(&self, entries: &[ManualEntry]) -> BTreeSet<String> {
-        let relations = entries.iter().map(|entry| &entry.relation);
-        relations.filter(|relation| !self.manual.relations().contains(relation)).cloned().collect()
     }
 
     /// The relations that training could learn. One that only the user says, and never of two seen classes, was at most

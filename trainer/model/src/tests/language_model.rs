@@ -11,13 +11,13 @@ use mcnoc_schemas::table::PhotolessText;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use crate::{Checkpoint, Storage};
+use super::backends::{Shake, gap, gradients_of};
+use super::*;
 use crate::generator::{Gpt2, Row};
 use crate::layers::Init;
 use crate::nodes::Nodes;
 use crate::text::{Caption, Cue, PackedCaptions, Prompt, TokenId};
-use super::*;
-use super::backends::{Shake, gap, gradients_of};
+use crate::{Checkpoint, Storage};
 
 fn fixture(name: &str) -> PathBuf {
     // From the working folder, which cargo sets, so that this binary runs on another machine too.
@@ -42,7 +42,7 @@ fn assert_logits_agree(folder: &Path, expected: &Path, tolerance: f32) {
     struct Expected {
         text: String,
         pieces: Vec<u32>,
-        /// Of the first pieces of the vocabulary.
+        /// The logits of the first pieces of the vocabulary.
         logits: Vec<Vec<f32>>,
     }
     let expected: Expected = mcnoc_schemas::io::json::read(expected, "logits").unwrap();
@@ -116,13 +116,13 @@ fn cached_steps_give_the_loss_of_teacher_forcing() {
 
     let captions =
         PackedCaptions::new(prompts.iter().map(|prompt| Caption::new(prompt.clone(), tokens.clone())).collect());
-    let hidden = generator.teacher_force(&frozen,&encoded, &captions, &mut Dropout::off());
+    let hidden = generator.teacher_force(&frozen, &encoded, &captions, &mut Dropout::off());
     let forced = to_host(generator.cross_entropy(&frozen, hidden.clone(), &captions, &mut Dropout::off()))[0];
 
     let reader = generator.into_decoder(frozen);
-let prefix = reader.read(&nodes);
-assert!(gap(&[to_host(prefix.hidden_states(&captions))], &[to_host(hidden)]) < 1e-4);
-let mut model = prefix.language_model(&prompts, &[]);
+    let prefix = reader.read(&nodes);
+    assert!(gap(&[to_host(prefix.hidden_states(&captions))], &[to_host(hidden)]) < 1e-4);
+    let mut model = prefix.language_model(&prompts, &[]);
     let mut stepped = 0.0;
     let whole = [&[TokenId::BOUNDARY], &tokens[..], &[TokenId::BOUNDARY]].concat();
     for (step, pair) in whole.windows(2).enumerate() {

@@ -3,14 +3,14 @@
 use burn::backend::Autodiff;
 use burn::module::{ModuleMapper, Param};
 use burn::tensor::backend::AutodiffBackend;
-use mcnoc_compute::{Reference as Plain, Trainable};
 use mcnoc_compute::host::floats;
+use mcnoc_compute::{Reference as Plain, Trainable};
 use serde::Deserialize;
 
+use super::backends::gap;
+use super::*;
 use crate::nodes::NodeTensors;
 use crate::text::{Caption, Cue, PackedCaptions, Prompt, TokenId};
-use super::*;
-use super::backends::gap;
 
 const SIZES: &str =
     "model.projection=7 model.embedding=4 model.hidden=5 model.attention=3 model.copy_share=0.5 model.tags=true";
@@ -61,14 +61,15 @@ fn assert_agrees<B: Trainable>(fixture: &Fixture) {
         shares: floats(fixture.shares.clone(), [2, 4], device),
         shown: Vec::new(),
     };
-    let caption = |own: &StoredCaption| {
-        let prompt = Prompt { image: own.image, cue: own.cue.clone().map(Cue::Slot) };
-        Caption { weight: own.weight, ..Caption::new(prompt, own.tokens.iter().copied().map(TokenId).collect()) }
+    let caption = |stored: &StoredCaption| {
+        let prompt = Prompt { image: stored.image, cue: stored.cue.clone().map(Cue::Slot) };
+        Caption { weight: stored.weight, ..Caption::new(prompt, stored.tokens.iter().copied().map(TokenId).collect()) }
     };
     let captions = PackedCaptions::new(fixture.captions.iter().map(caption).collect());
     let dropout = &mut Dropout::off();
-    let hidden = template.teacher_force(&template.load_frozen(device),&template.encode(&nodes, dropout), &captions, dropout);
-    let loss = template.cross_entropy(&template.load_frozen(device),hidden, &captions, dropout);
+    let hidden =
+        template.teacher_force(&template.load_frozen(device), &template.encode(&nodes, dropout), &captions, dropout);
+    let loss = template.cross_entropy(&template.load_frozen(device), hidden, &captions, dropout);
     assert!((to_host(loss.clone())[0] / fixture.loss - 1.0).abs() < 1e-5, "{loss} against {}", fixture.loss);
 
     let gradients = crate::weights::read(&template.map(&mut ToGradients::<B>(loss.backward())));

@@ -26,7 +26,7 @@ impl Tokeniser for Pieces {
     }
 
     fn spell(&self, word: &str) -> Option<Vec<TokenId>> {
-        cut(word).iter().map(|piece| self.pieces.iter().position(|own| own == piece).map(TokenId)).collect()
+        cut(word).iter().map(|piece| self.pieces.iter().position(|known| known == piece).map(TokenId)).collect()
     }
 
     fn text(&self, token: TokenId) -> &str {

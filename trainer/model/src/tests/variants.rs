@@ -41,7 +41,7 @@ fn self_critical_training_raises_the_reward() {
     let (start, _) = setup.fit(30);
     let (_, losses) = setup.train(&start, Phase::Critic, 150, &OpenDevice::CPU);
     let [first, last] =
-        [&losses[..10], &losses[140..]].map(|own| own.iter().map(|loss| loss.reward.unwrap()).sum::<f32>());
+        [&losses[..10], &losses[140..]].map(|stretch| stretch.iter().map(|loss| loss.reward.unwrap()).sum::<f32>());
     assert!(last > 1.2 * first, "from {first} to {last}");
 }
 
@@ -49,9 +49,9 @@ fn self_critical_training_raises_the_reward() {
 fn each_phase_leaves_the_other_modules_as_they_are() {
     let setup = Setup::new("");
     let (start, _) = setup.fit(3);
-    for (phase, own) in [(Phase::Template, "template."), (Phase::Reasoning, "reasoning.")] {
+    for (phase, prefix) in [(Phase::Template, "template."), (Phase::Reasoning, "reasoning.")] {
         for (name, array) in setup.train(&start, phase, 3, &OpenDevice::CPU).0.weights {
-            assert_eq!(array != start.weights[&name], name.starts_with(own), "{phase:?}: {name}");
+            assert_eq!(array != start.weights[&name], name.starts_with(prefix), "{phase:?}: {name}");
         }
     }
 }

@@ -71,7 +71,7 @@ impl PackedCaptions {
         self
     }
 
-    /// Of each row of the first step.
+    /// The prompt of each row of the first step.
     pub(crate) fn prompts(&self) -> Vec<Prompt> {
         let prompt = |row: usize| self.captions.get(row).map(|caption| caption.prompt.clone()).unwrap_or_default();
         (0..self.batch_sizes[0]).map(prompt).collect()

@@ -10,7 +10,7 @@ use super::tokeniser::{TokenId, Tokeniser};
 /// which has the names of novel classes, gets no weights.
 pub(crate) struct Vocabulary {
     words: Vec<String>,
-    /// Of all but the slots.
+    /// The ids of all but the slots.
     ids: HashMap<String, TokenId>,
     ordinary: usize,
 }

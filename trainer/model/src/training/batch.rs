@@ -5,12 +5,14 @@ use std::sync::Arc;
 use mcnoc_compute::Kernels;
 use mcnoc_compute::kernels::crf::Observation;
 use mcnoc_language::tokenise;
-use mcnoc_schemas::{ClassId, Share};
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::table::{Example, ImageFeatures, PhotolessText};
+use mcnoc_schemas::{ClassId, Share};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::phase::Phase;
+use super::self_critical::Reward;
 use crate::cue::references::Reference;
 use crate::imagined::imagine;
 use crate::mcnoc::{PositionTargets, RegionTargets, Supervision, Terms};
@@ -19,8 +21,6 @@ use crate::position::WordSteps;
 use crate::reasoner::geometry::Pairs;
 use crate::spec::{ImageError, ModelSpec};
 use crate::text::{Caption, PackedCaptions, Tokeniser};
-use super::phase::Phase;
-use super::self_critical::Reward;
 
 /// The images of one step. It holds no tensor, and so may cross threads.
 #[derive(Clone)]
@@ -63,7 +63,14 @@ impl TrainingBatch {
     ) -> Result<Vec<Self>, ImageError> {
         let part = |(part, share): (usize, Share)| {
             let examples = &examples[share.stretch(examples.len())];
-            Self::part(examples, &texts[share.stretch(texts.len())], spec, settings, phase, step_rng(settings, step, part))
+            Self::part(
+                examples,
+                &texts[share.stretch(texts.len())],
+                spec,
+                settings,
+                phase,
+                step_rng(settings, step, part),
+            )
         };
         Share::each(count.min(examples.len()).max(1)).enumerate().map(part).collect()
     }

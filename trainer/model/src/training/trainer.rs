@@ -92,14 +92,19 @@ impl Task for Start<'_> {
     type Output = PhaseTrainer;
 
     fn run<B: Trainable>(self, device: &B::Device) -> PhaseTrainer {
-        let learner: Box<dyn Learn> = with_generator!(self.model.spec, new => Box::new(self.learner::<B, _>(new, device)));
+        let learner: Box<dyn Learn> =
+            with_generator!(self.model.spec, new => Box::new(self.learner::<B, _>(new, device)));
         let Self { model, settings, steps, .. } = self;
         PhaseTrainer { spec: model.spec.clone(), settings: settings.clone(), steps, pool: B::training_pool(), learner }
     }
 }
 
 impl Start<'_> {
-    fn learner<B: Trainable, G: TemplateGenerator<B>>(&self, generator: impl NewGenerator<B, G>, device: &B::Device) -> Learner<B, G>
+    fn learner<B: Trainable, G: TemplateGenerator<B>>(
+        &self,
+        generator: impl NewGenerator<B, G>,
+        device: &B::Device,
+    ) -> Learner<B, G>
     where
         McNoc<B, G>: Module<B>,
     {
@@ -203,16 +208,17 @@ where
 {
     fn update(&mut self, parts: Vec<TrainingBatch>, spec: &ModelSpec, settings: &TrainSettings, schedule: f64) {
         let none = Terms { template: 0, reasoning: 0, position: 0 };
-        let whole = parts.iter().fold(none, |sizes, part| sizes.zip(part.sizes()).map(|(sum, own)| sum + own));
+        let whole = parts.iter().fold(none, |sizes, part| sizes.zip(part.sizes()).map(|(sum, of_part)| sum + of_part));
         let mut step = UnreadStep { losses: none.map(|_| None), reward: None };
         let mut summed = None;
         for part in parts.into_iter().filter(|part| part.sizes().into_array() != [0; 3]) {
             let weights = part.phase.loss_weights(settings);
-            let shares = part.sizes().zip(whole).map(|(own, whole)| own as f32 / whole as f32);
+            let shares = part.sizes().zip(whole).map(|(of_part, whole)| of_part as f32 / whole as f32);
             let (losses, reward) = self.forward(part, spec, settings);
             let losses = losses.zip(shares).map(|(loss, share)| loss.map(|loss| loss * share));
             let both = step.losses.zip(losses.clone());
-            step.losses = both.map(|(sum, own)| sum.into_iter().chain(own.map(Tensor::inner)).reduce(Tensor::add));
+            step.losses =
+                both.map(|(sum, of_part)| sum.into_iter().chain(of_part.map(Tensor::inner)).reduce(Tensor::add));
             step.reward = reward.map(|reward| step.reward.unwrap_or(0.0) + reward * shares.template);
             if let Some(mut gradients) = losses.total(weights).map(|total| total.backward()) {
                 if let Some(earlier) = summed {

@@ -13,10 +13,10 @@ use mcnoc_compute::Device;
 use mcnoc_metrics::{MeteorData, Report};
 use mcnoc_model::Decoded;
 use mcnoc_runner::{Counts, Run, Stage};
-use mcnoc_schemas::{Error, Layout, Role, Split};
 use mcnoc_schemas::config::{DatasetKind, DecodeSettings, Method};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::coco::Caption;
+use mcnoc_schemas::{Error, Layout, Role, Split};
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
@@ -86,7 +86,7 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    /// Of the run's own model.
+    /// An evaluation of the run's own model.
     pub fn new(split: Split, device: Device) -> Self {
         Self { split, device, checkpoint: None, manual: None, output: None, names_method: false }
     }
@@ -119,7 +119,7 @@ fn decode_settings(run: &Run, evaluation: &Evaluation, subject: &Subject) -> Res
 }
 
 /// Chooses the threshold on val, and writes the predictions, metrics and explanations of a split into `run/`.
-/// Those of another checkpoint or manual go into a folder of their own, and never replace the run's.
+/// The results of another checkpoint or manual go into a folder of their own, and never replace the run's.
 pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
     let split = evaluation.split;
     let subject = Subject::new(run, &evaluation)?;
@@ -186,7 +186,8 @@ fn caption_split(
     // One call has one threshold, so as many images are read as fill a batch of each.
     let at_once = config.decode.batch_images * thresholds.by_fold.len().max(1);
     shards.for_each_batch(spec, at_once, |examples| {
-        let mut examples = Vec::from_iter(examples.iter().map(|own| (thresholds.of_image(own.image.image_id), own)));
+        let mut examples =
+            Vec::from_iter(examples.iter().map(|example| (thresholds.of_image(example.image.image_id), example)));
         examples.sort_by(|a, b| a.0.total_cmp(&b.0));
         for batch in examples.chunk_by(|a, b| a.0 == b.0).flat_map(|alike| alike.chunks(config.decode.batch_images)) {
             let images = Vec::from_iter(batch.iter().map(|(_, example)| &example.image));
@@ -232,7 +233,10 @@ fn caption_split(
             checkpoint: Some(subject.hash.clone()),
             report,
             region_accuracy: RegionAccuracy::new(&regions),
-            figures: named_statistics(&measured, &regions).into_iter().map(|(name, own)| (name, own.value())).collect(),
+            figures: named_statistics(&measured, &regions)
+                .into_iter()
+                .map(|(name, statistic)| (name, statistic.value()))
+                .collect(),
         };
         output::write_json(&staging.join(Layout::metrics(split)), &metrics)?;
     }

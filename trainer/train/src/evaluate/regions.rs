@@ -17,7 +17,7 @@ pub(crate) struct Accuracy {
     pub(crate) after_reasoning: f64,
 }
 
-/// Of all regions that match a box, and of those of held-out classes.
+/// The accuracy of all regions that match a box, and of those of held-out classes.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct RegionAccuracy {
     pub(crate) all: Accuracy,

@@ -6,13 +6,13 @@ use mcnoc_captioner::read_checkpoint;
 use mcnoc_metrics::{Item, Measured, MeteorData, Objects, Scorer, Statistic};
 use mcnoc_model::ModelSpec;
 use mcnoc_runner::Run;
-use mcnoc_schemas::{ImageId, Layout, Result, Split};
 use mcnoc_schemas::io::{json, sha256};
 use mcnoc_schemas::table::Annotations;
 use mcnoc_schemas::table::coco::Caption;
+use mcnoc_schemas::{ImageId, Layout, Result, Split};
 
+use super::regions::{self, RegionCounts};
 use crate::shards::Shards;
-use super::regions::{RegionCounts, self};
 
 pub(crate) fn item(prediction: &str, Annotations { captions, domain, objects, .. }: Annotations) -> Item {
     Item { prediction: prediction.to_owned(), references: captions, domain, objects }

@@ -67,7 +67,7 @@ impl Subject {
         stage.setting("protocol", &self.protocol)
     }
 
-    /// That of its checkpoint, as it is stored.
+    /// The spec of its checkpoint, as it is stored.
     pub(super) fn stored_spec(&self) -> Result<Arc<ModelSpec>> {
         // This is read outside any stage, and a plan downloads nothing.
         let fetch = FetchSettings { offline: self.fetch.offline || is_planning(), ..self.fetch.clone() };

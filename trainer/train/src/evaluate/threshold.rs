@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use mcnoc_captioner::Calibration;
 use mcnoc_runner::{Run, Stage};
-use mcnoc_schemas::{ImageId, Layout, Split};
 use mcnoc_schemas::config::Threshold;
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::{ImageId, Layout, Split};
 
+use super::subject::Subject;
 use crate::calibration::{Trials, fold_of};
 use crate::shards::Shards;
-use super::subject::Subject;
 
 pub(super) struct Thresholds {
     /// The user's, or that of the whole of val.

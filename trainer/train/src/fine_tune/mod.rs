@@ -12,11 +12,11 @@ use mcnoc_captioner::{CaptionError, Captioner, LoadOptions, ModelSource, Trained
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Model, Phase, PhaseTrainer, TrainingBatch, Weights};
 use mcnoc_runner::progress_bar;
-use mcnoc_schemas::{Config, Error, ImageId};
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::io::{Reads, output};
-use mcnoc_schemas::table::{Annotations, Example};
 use mcnoc_schemas::table::captions::ColumnChoice;
+use mcnoc_schemas::table::{Annotations, Example};
+use mcnoc_schemas::{Config, Error, ImageId};
 use mcnoc_vision::Photo;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -52,7 +52,7 @@ pub struct FineTuning {
     pub columns: ColumnChoice,
     /// The folder of those photos.
     pub photos: PathBuf,
-    /// Of `train.*`, such as `"train.epochs=10"`.
+    /// Overrides of `train.*`, such as `"train.epochs=10"`.
     pub overrides: Vec<String>,
 }
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
-use mcnoc_schemas::{Error, ImageId, Result, Split, first_few};
 use mcnoc_schemas::io::{common_folder, name_within, photo_files};
-use mcnoc_schemas::table::captions::{ColumnChoice, find_listed_photos, self};
+use mcnoc_schemas::table::captions::{self, ColumnChoice, find_listed_photos};
+use mcnoc_schemas::{Error, ImageId, Result, Split, first_few};
 use tracing::info;
 
 pub(super) struct CaptionedPhoto {

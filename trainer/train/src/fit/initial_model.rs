@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use mcnoc_captioner::{misfit, open_language_model, read_checkpoint};
 use mcnoc_model::{Architecture, Model, ModelSpec, Phase, StatsCollector, Tables};
 use mcnoc_runner::Run;
-use mcnoc_schemas::{ClassTable, Config, Error, HeldOut, Layout, Result};
 use mcnoc_schemas::io::json;
-use mcnoc_schemas::table::{Class, ClassVector, PhotolessText, Reader, Word, is_same_extractor, self};
+use mcnoc_schemas::table::{self, Class, ClassVector, PhotolessText, Reader, Word, is_same_extractor};
+use mcnoc_schemas::{ClassTable, Config, Error, HeldOut, Layout, Result};
 
-use crate::shards::Shards;
 use super::plan::TrainingPlan;
+use crate::shards::Shards;
 
 /// It reads every training image, so that a bad one stops the run now.
 pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Model> {
@@ -63,7 +63,7 @@ pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Mode
     if plan.phases != [Phase::Reasoning] {
         tables = merged(collect(plan.run, shards)?, &tables, config)?;
     } else if (tables.stats.ngrams.images() as usize) < shards.images() {
-        // An earlier release counted only some of the images.
+        // A stored checkpoint may have counted only some of the images.
         tables.stats.ngrams = collect(plan.run, shards)?.stats.ngrams;
     }
     let spec = spec_of(old.spec().architecture().with_text_settings(&config.model), tables)?;

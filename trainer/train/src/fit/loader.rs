@@ -208,7 +208,7 @@ mod tests {
         let settings = mcnoc_schemas::Config::defaults().unwrap().train;
         let loaded = |steps: Range<usize>, workers| {
             let ids = |examples: &[Example], _: &[_], step| {
-                Ok((step, Vec::from_iter(examples.iter().map(|own| own.image.image_id))))
+                Ok((step, Vec::from_iter(examples.iter().map(|example| example.image.image_id))))
             };
             std::thread::scope(|scope| {
                 let loader = Loader::spawn(scope, &shards, TextStream::new(&[], 1, &settings), steps, workers, &ids);

@@ -20,9 +20,9 @@ use mcnoc_captioner::read_checkpoint;
 use mcnoc_compute::{Device, OpenDevice};
 use mcnoc_model::{Checkpoint, Phase, Storage};
 use mcnoc_runner::{Counts, Outcome, Run, Stage, StageSpec};
-use mcnoc_schemas::{Layout, Split};
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::io::{json, output};
+use mcnoc_schemas::{Layout, Split};
 use serde_json::json;
 use tracing::{info, warn};
 

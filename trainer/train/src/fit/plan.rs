@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use mcnoc_model::Phase;
 use mcnoc_runner::Run;
-use mcnoc_schemas::{Layout, Result};
 use mcnoc_schemas::config::TrainSettings;
-use mcnoc_schemas::table::{ManualEntry, self};
+use mcnoc_schemas::table::{self, ManualEntry};
+use mcnoc_schemas::{Layout, Result};
 
 pub(super) struct TrainingPlan<'a> {
     pub(super) run: &'a Run,
@@ -41,7 +41,7 @@ impl TrainingPlan<'_> {
         self.phases.iter().any(|phase| phase.fits_reasoning())
     }
 
-    /// The shards' count of each class, which those of an earlier release lack.
+    /// The shards' count of each class, which stored shards may lack.
     pub(super) fn sightings(&self) -> Option<PathBuf> {
         Some(self.run.out.path(Layout::SIGHTINGS)).filter(|path| path.exists())
     }

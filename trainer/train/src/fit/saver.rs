@@ -1,9 +1,9 @@
 //! Keeps training's state on disk: written while training goes on, safe from a power cut, and with the one before it.
 
 use std::cell::Cell;
-use std::fs::{File, self};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::thread::{JoinHandle, self};
+use std::thread::{self, JoinHandle};
 
 use mcnoc_model::{Checkpoint, Storage};
 use mcnoc_runner::note_progress;
@@ -19,7 +19,7 @@ impl Saver {
         Self { path: path.to_owned(), writing: Cell::new(None) }
     }
 
-    /// Those that may hold a state, the latest first.
+    /// The files that may hold a state, the latest first.
     pub(super) fn files(&self) -> [PathBuf; 2] {
         [self.path.clone(), self.path.with_added_extension("previous")]
     }

@@ -83,7 +83,7 @@ pub(super) struct TrainingState {
     pub(super) model: Model,
     /// Empty between phases, each of which has optimisers of its own.
     pub(super) optimiser_state: Weights,
-    /// That of the lowest loss on val, while a phase may stop early.
+    /// The model with the lowest loss on val, while a phase may stop early.
     pub(super) best: Option<Model>,
 }
 

@@ -11,9 +11,9 @@ use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 
+use super::{definition, wikitext};
 use crate::corpus::records::{Accept, Flow, Record};
 use crate::rejects::Damage;
-use super::{definition, wikitext};
 
 /// A page's fields, still escaped. Of several revisions, the last stands.
 #[derive(Default)]

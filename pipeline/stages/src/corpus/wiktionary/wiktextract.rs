@@ -6,8 +6,8 @@ use mcnoc_schemas::io::json;
 use mcnoc_schemas::table::Sentence;
 use serde::Deserialize;
 
-use crate::corpus::records::{Accept, Flow, read_lines};
 use super::{definition, without_citation};
+use crate::corpus::records::{Accept, Flow, read_lines};
 
 /// wiktextract may leave out any field.
 #[derive(Default, Deserialize)]
@@ -23,7 +23,7 @@ struct Entry {
 #[serde(default)]
 struct Sense {
     examples: Vec<Example>,
-    /// Those of the senses above it, and last its own.
+    /// The glosses of the senses above it, and last its own.
     glosses: Vec<String>,
     tags: Vec<String>,
 }

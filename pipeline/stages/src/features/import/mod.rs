@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use mcnoc_runner::{Counts, Run, Stage};
-use mcnoc_schemas::{Corners, Error, ImageId, Layout, Result};
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::table::captions::{self, Described};
 use mcnoc_schemas::table::{FeatureMatrix, ImageFeatures, PartWriter};
-use mcnoc_schemas::table::captions::{Described, self};
+use mcnoc_schemas::{Corners, Error, ImageId, Layout, Result};
 use tracing::warn;
 
 use crate::dataset::feature_kind::FeatureKind;
@@ -151,7 +151,7 @@ struct Rows<'a> {
     extractor: String,
     /// Whether boxes are shares of the image, and not pixels.
     is_in_shares: bool,
-    /// That of the first sound row.
+    /// The kind of features of the first sound row.
     kind: Option<FeatureKind>,
     seen: HashSet<ImageId>,
     shown: usize,

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use mcnoc_runner::{Program, STAGES, remembered_hash};
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::{output, sha256};
+use mcnoc_schemas::{Error, Layout, Result};
 
 use crate::programs::stage_command;
 

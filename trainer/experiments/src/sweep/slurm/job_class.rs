@@ -59,7 +59,8 @@ fn partition(options: &[String]) -> Option<&str> {
 fn largest_node(nodes: &str, partitions: Option<&str>) -> Option<(usize, usize)> {
     let size = |line: &str| {
         let [name, cores, megabytes] = line.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-        let is_named = |partitions: &str| partitions.split(',').any(|own| own == name.trim_end_matches('*'));
+        let is_named =
+            |partitions: &str| partitions.split(',').any(|partition| partition == name.trim_end_matches('*'));
         partitions.map_or(name.ends_with('*'), is_named).then_some((cores.parse().ok()?, megabytes.parse().ok()?))
     };
     nodes.lines().filter_map(size).max()

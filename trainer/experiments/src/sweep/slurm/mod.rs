@@ -11,13 +11,13 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail};
 use mcnoc_compute::Device;
 use mcnoc_runner::STORE_VARIABLE;
-use mcnoc_schemas::{Error, Layout};
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Error, Layout};
 use tracing::info;
 
-use job_class::JobClass;
 use super::options::SweepOptions;
 use super::plan::SweepPlan;
+use job_class::JobClass;
 
 /// Every value reaches it as an argument, so nothing of the user's is ever read as shell code.
 const SCRIPT: &str = include_str!("job.sh");

@@ -122,7 +122,9 @@ impl Beam {
             }
             let mut asked = Vec::new();
             for (beam, search) in beams.iter().zip(searches) {
-                let ask = |alike: &[Hypothesis]| alike.iter().map(|own| self.ask(scorer, own, search)).collect();
+                let ask = |alike: &[Hypothesis]| {
+                    alike.iter().map(|hypothesis| self.ask(scorer, hypothesis, search)).collect()
+                };
                 asked.extend(by_constraints_met(beam).map(ask));
             }
             let mut ranked = scorer.step(&rows).rank(&Ranking { kinds, beams: asked, width: self.width }).into_iter();
@@ -144,8 +146,8 @@ impl Beam {
         let &Hypothesis { words, met, pending, .. } = hypothesis;
         let mut runs = vec![(met, pending)];
         if hypothesis.is_free(search) {
-            for (bit, own) in search.constraints.iter().enumerate().filter(|(bit, _)| met & (1 << bit) == 0) {
-                runs.extend(own.iter().map(|run| (met | (1 << bit), &run[..])));
+            for (bit, forms) in search.constraints.iter().enumerate().filter(|(bit, _)| met & (1 << bit) == 0) {
+                runs.extend(forms.iter().map(|run| (met | (1 << bit), &run[..])));
             }
         }
         let added = |run: &[TokenId]| run.iter().filter(|&&token| !scorer.continues_word(token)).count();

@@ -90,11 +90,11 @@ fn constraints_of_several_words_and_forms_give_the_best_captions_that_meet_them_
 fn exhaustive(seed: u64, length_penalty: f32, tokens: Vec<TokenId>) -> (f32, Vec<TokenId>) {
     let steps = tokens.iter().chain([&TokenId::BOUNDARY]).enumerate();
     let total: f32 = steps.map(|(at, token)| distribution(seed, &tokens[..at])[token.0]).sum();
-    let own = if tokens.is_empty() { f32::MIN } else { total / (tokens.len() as f32 + 1.0).powf(length_penalty) };
+    let ended = if tokens.is_empty() { f32::MIN } else { total / (tokens.len() as f32 + 1.0).powf(length_penalty) };
     let longer =
         (2..TOKENS).filter(|_| tokens.len() < MAX_WORDS).map(|token| [&tokens[..], &[TokenId(token)]].concat());
     let longer: Vec<_> = longer.map(|tokens| exhaustive(seed, length_penalty, tokens)).collect();
-    longer.into_iter().chain([(own, tokens)]).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
+    longer.into_iter().chain([(ended, tokens)]).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
 }
 
 #[test]

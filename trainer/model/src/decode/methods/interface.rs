@@ -31,8 +31,13 @@ pub(in crate::decode) trait DecodingMethod: Sync {
     }
 
     /// How to name `objects`, of which there is at least one.
-    fn plan(&self, objects: &[&NovelObject], template: &Template, names: &mut NovelNames, settings: &DecodeSettings)
-    -> Plan;
+    fn plan(
+        &self,
+        objects: &[&NovelObject],
+        template: &Template,
+        names: &mut NovelNames,
+        settings: &DecodeSettings,
+    ) -> Plan;
 }
 
 /// An image's best caption from known words.

@@ -2,9 +2,9 @@
 
 use mcnoc_schemas::config::DecodeSettings;
 
+use super::interface::{DecodingMethod, Plan, Template};
 use crate::decode::novel_names::NovelNames;
 use crate::decode::objects::NovelObject;
-use super::interface::{DecodingMethod, Plan, Template};
 
 pub(super) struct Plain;
 

@@ -3,10 +3,10 @@
 
 use mcnoc_schemas::config::DecodeSettings;
 
+use super::interface::{DecodingMethod, Plan, Template};
 use crate::decode::beam::Search;
 use crate::decode::novel_names::NovelNames;
 use crate::decode::objects::NovelObject;
-use super::interface::{DecodingMethod, Plan, Template};
 
 pub(super) struct Reconstruct;
 

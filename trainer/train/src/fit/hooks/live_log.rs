@@ -1,17 +1,17 @@
 //! Writes each step as it comes, as JSON Lines and as TensorBoard's events.
 
-use std::fs::{File, self};
-use std::io::{Write, self};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
 use mcnoc_runner::note_written;
-use mcnoc_schemas::{Error, Layout, Result};
 use mcnoc_schemas::io::{input, output};
+use mcnoc_schemas::{Error, Layout, Result};
 
+use super::interface::{Hook, Pause, StepEnd};
 use crate::fit::state::LoggedStep;
 use crate::fit::tensorboard;
-use super::interface::{Hook, Pause, StepEnd};
 
 const LINES: &str = "steps.jsonl";
 /// TensorBoard reads the files whose names start so, in order of name.

@@ -35,8 +35,8 @@ impl Hook for Logging {
     fn act(&mut self, pause: &mut Pause) -> Result<()> {
         let recent = pause.new_steps();
         let mean = |name: &str, pick: fn(&Losses) -> Option<f32>| {
-            let own = Vec::from_iter(recent.iter().filter_map(|line| pick(&line.losses)));
-            (!own.is_empty()).then(|| format!("{name} {:.2}", own.iter().sum::<f32>() / own.len() as f32))
+            let values = Vec::from_iter(recent.iter().filter_map(|line| pick(&line.losses)));
+            (!values.is_empty()).then(|| format!("{name} {:.2}", values.iter().sum::<f32>() / values.len() as f32))
         };
         let means = [
             mean("template", |losses| losses.template),
