@@ -108,14 +108,15 @@ check-extractor: build
 	@"$(BIN)/mcnoc-features" vectors "$(HERE)data/coco-classes.txt" --output "$(CHECKED)/vectors.txt" $(RUN)
 	@"$(BIN)/mcnoc-features" compare "$(CHECKED)/vectors.txt" "$$MCNOC_VECTORS"
 
-# With the real weights: the GPT-2 in the folder MODEL must give the logits that transformers gives.
-export MCNOC_GPT2 := $(MODEL)
+# With the real weights: the GPT-2 or the SmolVLM in the folder MODEL must give the logits that transformers gives.
+export MCNOC_MODEL := $(MODEL)
 
 check-language-model:
-	$(if $(MODEL),,$(error give MODEL, the folder of a GPT-2))
-	@export MCNOC_GPT2="$$(realpath "$$MCNOC_GPT2")" MCNOC_LOGITS="$$(mktemp)"; trap 'rm "$$MCNOC_LOGITS"' EXIT; \
-		$(PYTHON) "$(HERE)trainer/model/tests/fixtures/write.py" "$$MCNOC_GPT2" "$$MCNOC_LOGITS" && \
-		$(CARGO) test $(CARGO_FLAGS) --lib -- --ignored --nocapture a_real_model
+	$(if $(MODEL),,$(error give MODEL, the folder of a GPT-2 or a SmolVLM))
+	@export MCNOC_MODEL="$$(realpath "$$MCNOC_MODEL")" MCNOC_LOGITS="$$(mktemp)"; trap 'rm "$$MCNOC_LOGITS"' EXIT; \
+		if grep -q vision_config "$$MCNOC_MODEL/config.json"; then script=write_smolvlm kind=smolvlm; else script=write kind=gpt2; fi; \
+		$(PYTHON) "$(HERE)trainer/model/tests/fixtures/$$script.py" "$$MCNOC_MODEL" "$$MCNOC_LOGITS" && \
+		$(CARGO) test $(CARGO_FLAGS) --lib -- --ignored --nocapture a_real_$$kind
 
 help::
 	@echo
@@ -136,6 +137,6 @@ help::
 	@echo '  check-extractor PHOTOS=... FEATURES=... VECTORS=...'
 	@echo '                compare the real extractor with features made elsewhere'
 	@echo '  check-language-model MODEL=...'
-	@echo '                compare a real GPT-2 with transformers'
+	@echo '                compare a real GPT-2 or SmolVLM with transformers'
 	@echo '  CUDA=1        build with CUDA (the default where this machine or its Slurm has a GPU), or CUDA=0'
 	@echo '  WGPU=1        build for other GPUs, through Vulkan, Metal or DirectX'

@@ -20,10 +20,11 @@ use crate::kernels::crf::{self, Crf, Links};
 use crate::kernels::cross_entropy::{self, Targets};
 use crate::kernels::linear::{self, FrozenLinear, WeightLayout};
 use crate::kernels::optimiser::{self, Moments, Update};
+use crate::kernels::rotary::{self, Rotation};
 use crate::kernels::self_attention::{self, SelfAttention};
 use crate::kernels::sparse_attention::{self, SparseAttention};
 use crate::kernels::tokens::{self, Drawing, Ranked, Ranking};
-use crate::kernels::{activation, columns, dropout, gelu, layer_norm};
+use crate::kernels::{activation, columns, dropout, gelu, norm, swiglu};
 use crate::precision::MatmulPrecision;
 
 /// The operations that are worth a kernel of their own. They compute in f32: see
@@ -70,9 +71,20 @@ pub trait Kernels: Backend {
         adapted_linear::plain(input, layer)
     }
 
-    /// Layer normalisation of each row. `gain` and `bias` are one row each, and get no gradient.
-    fn frozen_layer_norm(input: Tensor<Self, 2>, gain: Tensor<Self, 2>, bias: Tensor<Self, 2>) -> Tensor<Self, 2> {
-        layer_norm::plain(input, gain, bias)
+    /// Layer normalisation of each row, or without a `bias`, RMSNorm. `gain` and `bias` are one row each, and get no
+    /// gradient.
+    fn frozen_norm(input: Tensor<Self, 2>, gain: Tensor<Self, 2>, bias: Option<Tensor<Self, 2>>) -> Tensor<Self, 2> {
+        norm::plain(input, gain, bias)
+    }
+
+    /// Turns the queries or the keys of every head by their tokens' positions.
+    fn rotary(input: Tensor<Self, 2>, rotation: Rotation<Self>) -> Tensor<Self, 2> {
+        rotary::plain(input, rotation)
+    }
+
+    /// SwiGLU, from rows of a gate and its input to rows of half the width.
+    fn swiglu(input: Tensor<Self, 2>) -> Tensor<Self, 2> {
+        swiglu::plain(input)
     }
 
     /// GELU, in its tanh approximation.
@@ -205,8 +217,16 @@ impl<B: CpuBackend> Kernels for B {
         adapted_linear::tuned(input, layer)
     }
 
-    fn frozen_layer_norm(input: Tensor<B, 2>, gain: Tensor<B, 2>, bias: Tensor<B, 2>) -> Tensor<B, 2> {
-        layer_norm::tuned(input, gain, bias)
+    fn frozen_norm(input: Tensor<B, 2>, gain: Tensor<B, 2>, bias: Option<Tensor<B, 2>>) -> Tensor<B, 2> {
+        norm::tuned(input, gain, bias)
+    }
+
+    fn rotary(input: Tensor<B, 2>, rotation: Rotation<B>) -> Tensor<B, 2> {
+        rotary::tuned(input, rotation)
+    }
+
+    fn swiglu(input: Tensor<B, 2>) -> Tensor<B, 2> {
+        swiglu::tuned(input)
     }
 
     fn tanh_gelu(input: Tensor<B, 2>) -> Tensor<B, 2> {

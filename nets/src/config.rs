@@ -7,6 +7,7 @@ use mcnoc_compute::Kernels;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Error, Result};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 /// The facts that all models of one kind share.
 pub(crate) struct Family {
@@ -82,8 +83,25 @@ impl ModelConfig {
     }
 }
 
+/// Fails if a key of `stated`, which is from the file at `path`, has none of its `supported` values.
+pub(crate) fn require_values<const N: usize>(
+    path: &Path,
+    model: &str,
+    stated: &Map<String, Value>,
+    supported: [(&str, Vec<Value>); N],
+) -> Result<()> {
+    for (key, values) in supported {
+        if let Some(value) = stated.get(key).filter(|value| !values.contains(value)) {
+            let problem = format!("it is {value}, and mcnoc computes a {model} with {}", values[0]);
+            let remedy = format!("name a {model} with the usual architecture");
+            return Err(Error::input(path, problem, remedy).at(format!("`{key}`")));
+        }
+    }
+    Ok(())
+}
+
 impl TowerConfig {
-    fn require_usual(&self, path: &Path, family: &Family) -> Result<()> {
+    pub(crate) fn require_usual(&self, path: &Path, family: &Family) -> Result<()> {
         let refuse = |key: &str, stated: String, usual: String| {
             let problem = format!("it is {stated}, and mcnoc computes this kind of model with {usual}");
             Err(Error::input(path, problem, "name a model with the usual architecture").at(format!("`{key}`")))

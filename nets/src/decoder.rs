@@ -4,8 +4,10 @@
 //! A [`Decoder`] is frozen, and is trained through its [`Adapters`]. A [`MergedDecoder`] has those added in, and decodes.
 
 use burn::prelude::*;
+use mcnoc_compute::host::floats;
 use mcnoc_compute::kernels::adapted_linear::AdaptedLinear;
 use mcnoc_compute::kernels::linear::WeightLayout;
+use mcnoc_compute::kernels::rotary::Rotation;
 use mcnoc_compute::kernels::sparse_attention::{KeysAndValues, SparseAttention};
 use mcnoc_compute::{Kernels, MatmulPrecision};
 
@@ -23,11 +25,27 @@ pub struct DecoderShape {
     pub(crate) heads: usize,
     /// Several query heads may share each of these.
     pub(crate) key_value_heads: usize,
+    /// Whether the feed-forward layer has SwiGLU in place of GELU.
+    pub(crate) is_gated: bool,
+    /// The base of its rotary positions. Without one, the inputs have their positions added already.
+    pub(crate) rope_theta: Option<f32>,
 }
 
 impl DecoderShape {
-    fn key_width(self) -> usize {
+    pub(crate) fn key_width(self) -> usize {
         self.hidden_size / self.heads * self.key_value_heads
+    }
+
+    /// The angles of tokens that see `visible`, whose number gives each one's position.
+    fn rotation<B: Backend>(self, visible: &[Vec<usize>], device: &B::Device) -> Option<Rotation<B>> {
+        let half = self.hidden_size / self.heads / 2;
+        let theta = self.rope_theta?;
+        let frequencies = Vec::from_iter((0..half).map(|pair| theta.powf(pair as f32 / half as f32).recip()));
+        let angles =
+            visible.iter().flat_map(|seen| frequencies.iter().map(|frequency| (seen.len() - 1) as f32 * frequency));
+        let (sin, cos) = angles.map(f32::sin_cos).unzip();
+        let [cos, sin] = [cos, sin].map(|values| floats(values, [visible.len(), half], device));
+        Some(Rotation { cos, sin })
     }
 
     /// The inputs and outputs of a block's projections: to queries, keys and values, from the attention, and into and
@@ -37,7 +55,7 @@ impl DecoderShape {
         [
             [hidden_size, hidden_size + 2 * self.key_width()],
             [hidden_size, hidden_size],
-            [hidden_size, intermediate_size],
+            [hidden_size, if self.is_gated { 2 * intermediate_size } else { intermediate_size }],
             [intermediate_size, hidden_size],
         ]
     }
@@ -70,11 +88,11 @@ pub(crate) struct BlockNorms<B: Backend> {
     pub(crate) post_attention_layernorm: Norm<B>,
 }
 
-/// Each tensor is one row.
+/// Each tensor is one row. It is RMSNorm if it has no bias.
 #[derive(Debug, Module)]
 pub(crate) struct Norm<B: Backend> {
     pub(crate) weight: Tensor<B, 2>,
-    pub(crate) bias: Tensor<B, 2>,
+    pub(crate) bias: Option<Tensor<B, 2>>,
 }
 
 #[derive(Debug, Module)]
@@ -98,7 +116,7 @@ pub struct KeyValueCache<B: Backend>(Vec<Vec<KeysAndValues<B>>>);
 
 impl<B: Kernels> Norm<B> {
     fn forward(&self, input: Tensor<B, 2>) -> Tensor<B, 2> {
-        B::frozen_layer_norm(input, self.weight.clone(), self.bias.clone())
+        B::frozen_norm(input, self.weight.clone(), self.bias.clone())
     }
 }
 
@@ -110,18 +128,24 @@ fn block<B: Kernels>(
     project: impl Fn(usize, Tensor<B, 2>) -> Tensor<B, 2>,
     cache: &[KeysAndValues<B>],
     visible: &[Vec<usize>],
+    rotation: Option<&Rotation<B>>,
 ) -> (Tensor<B, 2>, KeysAndValues<B>) {
     let projected = project(QKV_PROJ, norms.input_layernorm.forward(hidden.clone()));
     let first_key = shape.hidden_size;
     let first_value = first_key + shape.key_width();
     let [queries, keys, values] = [0..first_key, first_key..first_value, first_value..first_value + shape.key_width()]
         .map(|columns| B::columns(projected.clone(), columns));
+    let [queries, keys] = match rotation {
+        Some(rotation) => [queries, keys].map(|rows| B::rotary(rows, rotation.clone())),
+        None => [queries, keys],
+    };
     let new = KeysAndValues { keys, values };
     let attended =
         B::sparse_attention(SparseAttention { queries, new: new.clone(), cache, visible, heads: shape.heads });
     let hidden = project(O_PROJ, attended) + hidden;
     let expanded = project(UP_PROJ, norms.post_attention_layernorm.forward(hidden.clone()));
-    (project(DOWN_PROJ, B::tanh_gelu(expanded)) + hidden, new)
+    let activated = if shape.is_gated { B::swiglu(expanded) } else { B::tanh_gelu(expanded) };
+    (project(DOWN_PROJ, activated) + hidden, new)
 }
 
 impl<B: Kernels> Decoder<B> {
@@ -133,6 +157,7 @@ impl<B: Kernels> Decoder<B> {
         adapters: &Adapters<B>,
         precision: MatmulPrecision,
     ) -> Tensor<B, 2> {
+        let rotation = self.shape.rotation(visible, &inputs.device());
         let mut hidden = inputs;
         for (layer, adapters) in self.layers.iter().zip(&adapters.blocks) {
             let project = |place: usize, input| {
@@ -140,7 +165,7 @@ impl<B: Kernels> Decoder<B> {
                 let Lora { down, up } = adapters.each()[place];
                 B::adapted_linear(input, AdaptedLinear { weight, bias, down: down.val(), up: up.val(), precision })
             };
-            hidden = block(hidden, self.shape, &layer.norms, project, &[], visible).0;
+            hidden = block(hidden, self.shape, &layer.norms, project, &[], visible, rotation.as_ref()).0;
         }
         self.norm.forward(hidden)
     }
@@ -168,10 +193,11 @@ impl<B: Kernels> MergedDecoder<B> {
 
     /// The last hidden state of each of `inputs`, which it adds to `cache`. They are numbered on from the cached tokens.
     pub fn forward(&self, inputs: Tensor<B, 2>, visible: &[Vec<usize>], cache: &mut KeyValueCache<B>) -> Tensor<B, 2> {
+        let rotation = self.shape.rotation(visible, &inputs.device());
         let mut hidden = inputs;
         for ((norms, projections), cache) in self.layers.iter().zip(&mut cache.0) {
             let project = |place: usize, input| projections[place].forward(input);
-            let (output, new) = block(hidden, self.shape, norms, project, cache, visible);
+            let (output, new) = block(hidden, self.shape, norms, project, cache, visible, rotation.as_ref());
             cache.push(new);
             hidden = output;
         }

@@ -20,9 +20,14 @@ mod encoder;
 pub mod gpt2;
 pub mod lora;
 pub mod owlvit;
+mod pieces;
+mod pretrained;
 pub mod siglip;
+pub mod smolvlm;
 mod text_transformer;
 mod vit;
 mod weights;
 
-pub use vit::{Normalisation, PatchLayout, Picture};
+pub use pieces::{Piece, Pieces};
+pub use pretrained::Pretrained;
+pub use vit::{Filter, Normalisation, PatchLayout, Picture};

@@ -53,6 +53,8 @@ class Caption:
     objects: list[NamedObject]
     explanation: dict[str, Any] = field(repr=False)
     """All that led to it, with the keys of `mcnoc caption --json --explain`."""
+    confidence: float | None = None
+    """The expected share of its content words that one of five people would use too."""
 
     def __str__(self) -> str:
         return self.text
@@ -177,14 +179,13 @@ def as_png(pixels: NDArray[Any], exif: bytes = b"") -> bytes:
 
 
 def as_caption(fields: dict[str, Any]) -> Caption:
-    first = [] if fields["position"] is None else [fields["object"]]
     objects = [
         NamedObject(
-            own["name"],
-            own["score"],
-            tuple(own["corners"]),
-            [Triplet(*support["triplet"]) for support in own["triplets"]],
+            named["name"],
+            named["score"],
+            tuple(named["corners"]),
+            [Triplet(*support["triplet"]) for support in named["triplets"]],
         )
-        for own in first + fields.get("others", [])
+        for named in fields["objects"]
     ]
-    return Caption(fields["caption"], objects, fields)
+    return Caption(fields["caption"], objects, fields, fields["confidence"])

@@ -12,6 +12,7 @@ use crate::host::{floats, to_host};
 use crate::kernels::attention_lstm::{AttentionLstm, PackedSequences};
 use crate::kernels::crf::{Links, MeanField, Observation, Potentials, Triplet};
 use crate::kernels::optimiser::{Moments, Update};
+use crate::kernels::rotary::Rotation;
 use crate::kernels::self_attention::SelfAttention;
 use crate::kernels::sparse_attention::{KeysAndValues, SparseAttention};
 use crate::kernels::tokens::{BARRED, Drawing, DrawnRow, RankedRow, Ranking};
@@ -31,9 +32,13 @@ pub(super) fn run<B: Kernels + AutodiffBackend, I: Kernels<Device = B::Device>>(
         Check::Optimisers => optimisers::<I>(device),
         Check::Tokens => [ranked_tokens::<I>(device), drawn_tokens::<I>(device)].concat(),
         Check::Recurrence => [recurrence::<B>(device), cached_recurrence::<I>(device)].concat(),
-        Check::Attention => {
-            [attention::<B>(device), cached_attention::<I>(device), self_attention::<I>(device)].concat()
-        }
+        Check::Attention => [
+            attention::<B>(device),
+            llama_layers::<B>(device),
+            cached_attention::<I>(device),
+            self_attention::<I>(device),
+        ]
+        .concat(),
         Check::Crf => [crf_loss::<B>(device), mean_field::<I>(device)].concat(),
     }
 }
@@ -202,6 +207,14 @@ fn attention<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
         )
     };
     [42, 14].map(attend).concat()
+}
+
+/// RMSNorm, SwiGLU and rotary positions, one after another.
+fn llama_layers<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
+    let input = random::<B, 2>([5, 84], 0, device).require_grad();
+    let angles = random::<B, 2>([5, 7], 1, device) * 3.0;
+    let gated = B::swiglu(B::frozen_norm(input.clone(), random([1, 84], 2, device) * 3.0, None));
+    with_gradients(B::rotary(gated, Rotation { cos: angles.clone().cos(), sin: angles.sin() }), &[input])
 }
 
 fn cached_attention<B: Kernels>(device: &B::Device) -> Tensors {

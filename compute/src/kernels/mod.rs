@@ -9,11 +9,13 @@ pub mod crf;
 pub mod cross_entropy;
 pub(crate) mod dropout;
 pub(crate) mod gelu;
-pub(crate) mod layer_norm;
 pub mod linear;
+pub(crate) mod norm;
 pub mod optimiser;
+pub mod rotary;
 pub mod self_attention;
 pub mod sparse_attention;
+pub(crate) mod swiglu;
 pub mod tokens;
 
 #[cfg(test)]

@@ -1,9 +1,7 @@
 //! GPT-2, after Radford et al., "Language Models are Unsupervised Multitask Learners".
 
-mod pieces;
 mod random;
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,9 +12,9 @@ use mcnoc_schemas::{Error, Result, seeded_rank};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-pub use pieces::{Piece, Pieces};
-
+use crate::config::require_values;
 use crate::decoder::{Block, BlockNorms, Decoder, DecoderShape, Norm, Projection};
+use crate::pieces::{Piece, Pieces};
 use crate::weights::{Stored, WeightsFile};
 
 /// The open files of a GPT-2, whose weights are read when they are needed. Cloning it shares them.
@@ -24,7 +22,7 @@ use crate::weights::{Stored, WeightsFile};
 pub struct Gpt2 {
     files: Arc<Files>,
     /// Whether random weights take the place of those in the files.
-    is_random: bool,
+    pub(crate) is_random: bool,
 }
 
 struct Files {
@@ -80,6 +78,8 @@ impl Gpt2 {
             intermediate_size: 4 * n_embd,
             heads: n_head,
             key_value_heads: n_head,
+            is_gated: false,
+            rope_theta: None,
         };
         let file = WeightsFile::open(&folder.join("model.safetensors"), "GPT-2")?;
         let prefix = if file.has("wte.weight") { "" } else { "transformer." };
@@ -148,7 +148,7 @@ impl Gpt2 {
                 device,
             )
         };
-        let norm = |layer: &StoredLayer| Norm { weight: tensor(&layer.weight), bias: tensor(&layer.bias) };
+        let norm = |layer: &StoredLayer| Norm { weight: tensor(&layer.weight), bias: Some(tensor(&layer.bias)) };
         let projection = |layer: &StoredLayer| Projection { weight: tensor(&layer.weight), bias: tensor(&layer.bias) };
         let block = |StoredBlock { ln_1, ln_2, projections }: &StoredBlock| Block {
             norms: BlockNorms { input_layernorm: norm(ln_1), post_attention_layernorm: norm(ln_2) },
@@ -188,23 +188,5 @@ fn require_usual_architecture(path: &Path) -> Result<()> {
         ("scale_attn_by_inverse_layer_idx", vec![json!(false)]),
         ("tie_word_embeddings", vec![json!(true)]),
     ];
-    for (key, values) in supported {
-        if let Some(value) = stated.get(key).filter(|value| !values.contains(value)) {
-            let problem = format!("it is {value}, and mcnoc computes a GPT-2 with {}", values[0]);
-            return Err(Error::input(path, problem, "name a GPT-2 with the usual architecture").at(format!("`{key}`")));
-        }
-    }
-    Ok(())
-}
-
-impl PartialEq for Gpt2 {
-    fn eq(&self, other: &Self) -> bool {
-        self.fingerprint() == other.fingerprint() && self.is_random == other.is_random
-    }
-}
-
-impl fmt::Debug for Gpt2 {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "GPT-2 {}", self.fingerprint())
-    }
+    require_values(path, "GPT-2", &stated, supported)
 }

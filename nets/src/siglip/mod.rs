@@ -13,7 +13,7 @@ use mcnoc_schemas::Result;
 use crate::config::{Activation, Family, ModelConfig};
 use crate::encoder::unit;
 use crate::text_transformer::TextTransformer;
-use crate::vit::{Normalisation, Picture, Vit, VitFormat};
+use crate::vit::{Normalisation, PatchLayout, Picture, Vit, VitFormat};
 use crate::weights::Loader;
 use pooling::AttentionPooling;
 use tokeniser::SiglipTokeniser;
@@ -25,7 +25,7 @@ const FAMILY: Family = Family {
     activation: Activation::GeluPytorchTanh,
     layer_norm_eps: 1e-6,
 };
-const NORMALISATION: Normalisation = Normalisation { mean: [0.5; 3], std: [0.5; 3] };
+pub(crate) const NORMALISATION: Normalisation = Normalisation { mean: [0.5; 3], std: [0.5; 3] };
 const DEFAULT_HEADS: usize = 12;
 /// Texts encoded at once.
 const BATCH: usize = 16;
@@ -35,6 +35,7 @@ pub struct Siglip(Box<dyn Embed>);
 
 /// [`Towers`] on any backend.
 trait Embed: Send + Sync {
+    fn layout(&self) -> PatchLayout;
     fn photo_vector(&self, picture: &dyn Picture) -> Vec<f32>;
 
     fn text_vectors(&self, texts: &[String]) -> Vec<Vec<f32>>;
@@ -47,6 +48,11 @@ impl Siglip {
     /// Reads the model in `folder`.
     pub fn load(folder: &Path, device: &OpenDevice) -> Result<Self> {
         device.dispatch(Load(folder))
+    }
+
+    /// How it wants a photo.
+    pub fn layout(&self) -> PatchLayout {
+        self.0.layout()
     }
 
     /// The vector of `picture`, whose length is the model's logit scale.
@@ -96,6 +102,9 @@ impl Task for Load<'_> {
 }
 
 impl<B: Kernels> Embed for Towers<B> {
+    fn layout(&self) -> PatchLayout {
+        self.vision_model.layout
+    }
     fn photo_vector(&self, picture: &dyn Picture) -> Vec<f32> {
         let vector = B::scoped(|| {
             let tokens = self.vision_model.forward(picture.patches(self.vision_model.layout));

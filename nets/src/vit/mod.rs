@@ -30,6 +30,17 @@ pub struct PatchLayout {
     pub patch_size: usize,
     /// How the colours are scaled.
     pub normalisation: Normalisation,
+    /// How it is stretched.
+    pub filter: Filter,
+}
+
+/// The resampling filter that a model was trained with, as Pillow has it.
+#[derive(Clone, Copy)]
+pub enum Filter {
+    /// Catmull-Rom.
+    Bicubic,
+    /// Lanczos, with three lobes.
+    Lanczos,
 }
 
 /// Anything that an image tower can look at.
@@ -99,7 +110,7 @@ impl<B: Kernels> Vit<B> {
             format.class_embedding.as_ref().map(|name| loader.tensor(name, [1, width])).transpose()?;
         let bias = loader.bias(&format.patch_embedding, width)?;
         Ok(Self {
-            layout: PatchLayout { grid, patch_size, normalisation: format.normalisation },
+            layout: PatchLayout { grid, patch_size, normalisation: format.normalisation, filter: Filter::Bicubic },
             patch_embedding: B::freeze(kernel.flatten(1, 3), WeightLayout::OutputMajor, bias),
             class_embedding: class_embedding.map(|token| token + floats(of_class.to_vec(), [1, width], loader.device)),
             position_embedding: floats(positions, [grid * grid, width], loader.device),

@@ -48,7 +48,12 @@ pub fn model_folder_with(model: &str, files: &[&str], key: &str, settings: &Fetc
 
 /// Fails where [`model_folder`] would find that the hub is out of reach or lacks `model`, and downloads nothing.
 pub fn probe_model(model: &str, key: &str, settings: &FetchSettings) -> Result<()> {
-    find(model, &FILES, key, settings, Repository::probe).map(drop)
+    probe_model_with(model, &FILES, key, settings)
+}
+
+/// As [`probe_model`], for a model whose folder holds `files`.
+pub fn probe_model_with(model: &str, files: &[&str], key: &str, settings: &FetchSettings) -> Result<()> {
+    find(model, files, key, settings, Repository::probe).map(drop)
 }
 
 /// `ask_hub` serves where there is no right copy here.

@@ -18,4 +18,4 @@ mod transfer;
 
 pub use digests::{Checksum, Digests};
 pub use downloader::{DownloadError, Downloader, Remote};
-pub use hub::{model_folder, model_folder_with, probe_model};
+pub use hub::{model_folder, model_folder_with, probe_model, probe_model_with};

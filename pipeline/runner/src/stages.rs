@@ -65,7 +65,7 @@ pub const STAGES: &[StageSpec] = &[
     StageSpec {
         name: "features",
         needs: &["classes"],
-        settings: &["features", "detector.name_blur"],
+        settings: &["features", "detector.name_blur", "generator.model"],
         job: "features",
         resources: Resources { divides: true, ..DEVICE },
         ..DATA_STAGE

@@ -1,4 +1,5 @@
 //! What mcnoc takes from a photo. [`Photo`] decodes one, and [`RegionExtractor`] finds its regions with OWL-ViT.
+//! [`Extractor`] adds SmolVLM's photo tokens and SigLIP's vector, for the models that need them.
 //!
 //! It is handed the model's files, which `mcnoc_download::model_folder` finds or downloads.
 //!
@@ -20,11 +21,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod extractor;
 mod identity;
 mod photo;
 mod regions;
 mod resample;
 
-pub use identity::Identity;
+pub use extractor::{Extractor, PreparedPhoto};
+pub use identity::{EncoderIdentity, Identity};
 pub use photo::{Photo, PhotoError};
-pub use regions::{PreparedPhoto, Queries, RegionExtractor};
+pub use regions::{PreparedRegions, Queries, RegionExtractor};

@@ -128,9 +128,9 @@ impl Photo {
 
 impl Picture for Photo {
     fn patches(&self, layout: PatchLayout) -> Vec<f32> {
-        let PatchLayout { grid, patch_size: patch, normalisation: Normalisation { mean, std } } = layout;
+        let PatchLayout { grid, patch_size: patch, normalisation: Normalisation { mean, std }, filter } = layout;
         let side = grid * patch;
-        let square = crate::resample::square(&self.0, side);
+        let square = crate::resample::square(&self.0, side, filter);
         let mut values = vec![0.0; 3 * side * side];
         for (index, plane) in values.chunks_mut(patch * patch).enumerate() {
             let top = index / 3 / grid * patch;

@@ -32,11 +32,11 @@ trait FindRegions: Send + Sync {
 
     fn batch_size(&self) -> usize;
 
-    fn regions(&self, photos: Vec<PreparedPhoto>) -> Vec<ImageFeatures>;
+    fn regions(&self, photos: Vec<PreparedRegions>) -> Vec<ImageFeatures>;
 }
 
 /// A photo as the extractor reads it, on the host.
-pub struct PreparedPhoto {
+pub struct PreparedRegions {
     image_id: ImageId,
     size: (u32, u32),
     pixels: Vec<f32>,
@@ -73,8 +73,8 @@ impl RegionExtractor {
     }
 
     /// The part of that work which needs no device.
-    pub fn prepare(&self, image_id: ImageId, photo: &Photo) -> PreparedPhoto {
-        PreparedPhoto { image_id, size: photo.size(), pixels: self.0.pixels(photo) }
+    pub fn prepare(&self, image_id: ImageId, photo: &Photo) -> PreparedRegions {
+        PreparedRegions { image_id, size: photo.size(), pixels: self.0.pixels(photo) }
     }
 
     /// The photos that keep its device busy.
@@ -83,7 +83,7 @@ impl RegionExtractor {
     }
 
     /// The rest of it, for some photos that this extractor has prepared. A GPU reads back once for them all.
-    pub fn regions_of_batch(&self, photos: Vec<PreparedPhoto>) -> Vec<ImageFeatures> {
+    pub fn regions_of_batch(&self, photos: Vec<PreparedRegions>) -> Vec<ImageFeatures> {
         if photos.is_empty() { Vec::new() } else { self.0.regions(photos) }
     }
 }
@@ -127,7 +127,7 @@ impl<B: Kernels> FindRegions for Detector<B> {
         if B::IS_ON_THE_HOST { 2 * rayon::current_num_threads() } else { GPU_BATCH }
     }
 
-    fn regions(&self, photos: Vec<PreparedPhoto>) -> Vec<ImageFeatures> {
+    fn regions(&self, photos: Vec<PreparedRegions>) -> Vec<ImageFeatures> {
         if B::IS_ON_THE_HOST {
             photos.par_chunks(1).flat_map_iter(|photo| B::scoped(|| self.look(photo))).collect()
         } else {
@@ -163,7 +163,7 @@ impl Patch {
 }
 
 impl<B: Kernels> Detector<B> {
-    fn look(&self, photos: &[PreparedPhoto]) -> Vec<ImageFeatures> {
+    fn look(&self, photos: &[PreparedRegions]) -> Vec<ImageFeatures> {
         let pixels = Vec::from_iter(photos.iter().map(|photo| &photo.pixels[..])).concat();
         let Patches { boxes, features, shifts, scales } = self.tower.forward(pixels);
         let (cosines, names) = B::product(features.clone(), self.vectors.clone()).max_dim_with_indices(1);
@@ -176,7 +176,7 @@ impl<B: Kernels> Detector<B> {
     }
 
     /// `rows` are those of the photo's patches.
-    fn choose(&self, photo: &PreparedPhoto, rows: &[f32]) -> ImageFeatures {
+    fn choose(&self, photo: &PreparedRegions, rows: &[f32]) -> ImageFeatures {
         let feature_width = self.tower.feature_width();
         let rows = rows.chunks(Patch::VALUES + feature_width).filter_map(<[f32]>::split_first_chunk);
         let (patches, features): (Vec<Patch>, Vec<&[f32]>) =
@@ -206,7 +206,7 @@ impl<B: Kernels> Detector<B> {
             logit_shift: of_kept(|patch| patch.shift),
             logit_scale: of_kept(|patch| patch.scale),
             image_feature: Embedding(mean.iter().map(|value| f16::from_f32(value / length)).collect()),
-            file_name: None,
+            ..ImageFeatures::default()
         }
     }
 }

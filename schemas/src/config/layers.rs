@@ -25,6 +25,7 @@ const PRESETS: &[(&str, &str)] = &[
     ("paper", include_str!("../../../data/presets/paper.toml")),
     ("mc-noc", include_str!("../../../data/presets/mc-noc.toml")),
     ("language-model", include_str!("../../../data/presets/language-model.toml")),
+    ("vision-language", include_str!("../../../data/presets/vision-language.toml")),
     ("plain-manual", include_str!("../../../data/presets/plain-manual.toml")),
 ];
 /// The profile of a command which names none, on a folder without a record.

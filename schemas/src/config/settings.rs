@@ -162,6 +162,9 @@ sections! {
         side: usize,
         regions: usize,
         nms_iou: f64,
+        from_class_table: bool,
+        photo_tokens: bool,
+        matcher: String,
         classes: String,
         images_per_part: usize,
         max_rejects: f64,
@@ -273,6 +276,7 @@ sections! {
         positions: usize,
         position_weight: f64,
         donors: usize,
+        matcher: bool,
         batch_images: usize,
     }
 }

@@ -85,6 +85,18 @@ impl Config {
             let problem = "only held-out objects may be named, and dataset.held_out is empty";
             return Err(Error::setting("reason.objects", problem, "set it to `unseen`"));
         }
+        if self.features.photo_tokens && self.generator.language_model().is_none() {
+            let problem = "they come from the model of generator.model, which is UpDown";
+            return Err(Error::setting(
+                "features.photo_tokens",
+                problem,
+                "add preset=vision-language, or set it to false",
+            ));
+        }
+        if self.features.from_class_table && !self.features.classes.is_empty() {
+            let problem = "features.from_class_table names the classes too";
+            return Err(Error::setting("features.classes", problem, "give one of the two"));
+        }
         if self.dataset.held_out.is_empty() && self.detector.name_blur > 0.0 {
             let problem = "it blurs the held-out names, and dataset.held_out is empty";
             return Err(Error::setting("detector.name_blur", problem, "hold out some objects, or set it to 0"));

@@ -31,6 +31,11 @@ pub struct FeatureMatrix {
 }
 
 impl FeatureMatrix {
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
     /// Each region's feature.
     pub fn rows(&self) -> impl Iterator<Item = &[f16]> {
         self.values.chunks_exact(self.width.max(1))

@@ -7,11 +7,21 @@ const WEIGHTS: &str = "weights";
 /// Whether two values of [`EXTRACTOR_KEY`](super::EXTRACTOR_KEY) agree. The hash of the weights counts only where
 /// both have one.
 pub fn is_same_extractor(ours: &str, theirs: &str) -> bool {
-    let [Ok(mut our_keys), Ok(mut other)] = [ours, theirs].map(serde_json::from_str::<Map<String, Value>>) else {
+    agree_but_for(&[], ours, theirs)
+}
+
+/// Whether the regions of two extractors agree, whatever else either takes from a photo.
+pub fn has_same_regions(ours: &str, theirs: &str) -> bool {
+    agree_but_for(&["photo_tokens", "matcher"], ours, theirs)
+}
+
+fn agree_but_for(ignored: &[&str], ours: &str, theirs: &str) -> bool {
+    let [Ok(mut our_keys), Ok(mut their_keys)] = [ours, theirs].map(serde_json::from_str::<Map<String, Value>>) else {
         return ours == theirs;
     };
-    let weights = our_keys.remove(WEIGHTS).zip(other.remove(WEIGHTS));
-    our_keys == other && weights.is_none_or(|(our_keys, other)| our_keys == other)
+    let weights = our_keys.remove(WEIGHTS).zip(their_keys.remove(WEIGHTS));
+    [&mut our_keys, &mut their_keys].into_iter().for_each(|keys| keys.retain(|key, _| !ignored.contains(&&**key)));
+    our_keys == their_keys && weights.is_none_or(|(ours, theirs)| ours == theirs)
 }
 
 #[cfg(test)]

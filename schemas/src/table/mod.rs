@@ -27,7 +27,7 @@ pub use any_parquet::{Fields, is_parquet, rows_of_any_parquet};
 pub use boxes::{CocoBox, Corners};
 pub use classes::{ClassTable, UserObject, join, unknown};
 pub use column::{Embedding, FeatureMatrix};
-pub use extractor::is_same_extractor;
+pub use extractor::{has_same_regions, is_same_extractor};
 pub use ids::{ClassId, ImageId, RelationId};
 pub use reader::Reader;
 pub(crate) use rows::MOST_REGIONS;

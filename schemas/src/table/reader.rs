@@ -14,7 +14,7 @@ use super::{Annotations, CHECKED_KEY, Columns, Example, ImageFeatures, NAME_KEY,
 use crate::{Error, ImageId, Result};
 
 /// Nearly all the bytes of features and of shards.
-const VECTOR_COLUMNS: &[&str] = &["features", "image_feature"];
+const VECTOR_COLUMNS: &[&str] = &["features", "image_feature", "photo_tokens", "matcher_vector"];
 
 type Decode<U> = fn(&RecordBatch) -> Result<Vec<U>, String>;
 

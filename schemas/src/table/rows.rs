@@ -11,8 +11,11 @@ use crate::{Corners, ImageId};
 pub(crate) const MOST_REGIONS: usize = 400;
 
 /// Defines a row type whose fields are columns. A field marked `= optional` takes its default
-/// where a file lacks the column.
+/// where a file lacks the column. One marked `= rare` does too, and is written only where some row has a value.
 macro_rules! columns {
+    (@written $rows:ident $field:ident $(optional)?) => { true };
+    (@written $rows:ident $field:ident rare) => { $rows.iter().any(|row| !row.$field.is_empty()) };
+    (@required rare) => { false };
     (@required) => { true };
     (@required optional) => { false };
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $field:ident: $kind:ty $(= $optional:ident)?,)* }) => {
@@ -22,11 +25,12 @@ macro_rules! columns {
 
         impl Columns for $name {
             fn encode(rows: &[&Self]) -> Vec<(&'static str, ArrayRef, bool)> {
-                vec![$((
+                let columns = [$(columns!(@written rows $field $($optional)?).then(|| (
                     stringify!($field),
                     <$kind>::encode(&rows.iter().map(|row| &row.$field).collect::<Vec<_>>()),
                     <$kind>::NULLABLE,
-                ),)*]
+                )),)*];
+                columns.into_iter().flatten().collect()
             }
 
             fn decode(batch: &RecordBatch) -> Result<Vec<Self>, String> {
@@ -182,6 +186,10 @@ columns! {
         image_feature: Embedding = optional,
         /// The photo's file, where that is known.
         file_name: Option<String> = optional,
+        /// The inputs that a vision-language model's decoder reads for the whole photo.
+        photo_tokens: FeatureMatrix = rare,
+        /// The matcher's vector of the whole photo.
+        matcher_vector: Vec<f32> = rare,
     }
 }
 
@@ -307,6 +315,8 @@ impl ImageFeatures {
             ("boxes", self.boxes.iter().all(|corners| finite(&corners.0))),
             ("features", finite_halves(&self.features.values)),
             ("image_feature", finite_halves(&self.image_feature.0)),
+            ("photo_tokens", finite_halves(&self.photo_tokens.values)),
+            ("matcher_vector", finite(&self.matcher_vector)),
             ("scores", finite(&self.scores)),
             ("logit_shift", finite(&self.logit_shift)),
             ("logit_scale", finite(&self.logit_scale)),

@@ -86,6 +86,9 @@ impl<T: Table> Writer<T> {
         if rows.is_empty() {
             return Ok(());
         }
+        if fields.len() != self.types.len() {
+            return Err(ParquetError::General("only some rows have photo tokens or a matcher's vector".to_owned()));
+        }
         if let Some((field, _)) = fields.iter().zip(&self.types).find(|(field, first)| field.data_type() != *first) {
             return Err(ParquetError::General(format!("`{}` has another width than in the first rows", field.name())));
         }

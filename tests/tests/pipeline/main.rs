@@ -36,5 +36,6 @@ mod sweeps;
 mod tables;
 mod text_sources;
 mod training;
+mod vision_language;
 mod watching;
 mod your_field;

@@ -61,9 +61,8 @@ fn held_out_classes_are_sighted_like_any_other() {
         scratch.make("all", &format!("{settings} reason.common_share={common_share}")).ok();
         let text = scratch.text("run/explanations-test.jsonl");
         let lines = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let objects = lines.flat_map(|line| {
-            [vec![line["object"].clone()], line["others"].as_array().cloned().unwrap_or_default()].concat()
-        });
+        let objects = lines
+            .flat_map(|line| ["objects", "turned_down"].map(|key| line[key].as_array().cloned().unwrap()).concat());
         objects
             .filter(|object| object["name"] == "zebra")
             .map(|zebra| zebra["score"].as_f64().unwrap())
@@ -166,7 +165,11 @@ fn val_is_scored_at_thresholds_that_its_other_images_chose() {
         let line: Value = serde_json::from_str(line).unwrap();
         let rank = mcnoc_schemas::seeded_rank(0, &line["image_id"].to_string());
         let threshold = folds[usize::from_str_radix(&rank[..6], 16).unwrap() % 5];
-        assert_eq!(line["object"]["score"].as_f64().unwrap() >= threshold, !line["position"].is_null(), "{line}");
+        assert_eq!(
+            line["object"]["score"].as_f64().or(line["turned_down"][0]["score"].as_f64()).unwrap() >= threshold,
+            !line["position"].is_null(),
+            "{line}"
+        );
     }
 }
 

@@ -6,16 +6,18 @@ use std::path::Path;
 use mcnoc_compute::{DeviceError, OpenDevice};
 use mcnoc_model::tuning::DEFAULT_THRESHOLD;
 use mcnoc_model::{Decoder, ImageError, Model, ModelSpec, Scene};
+use mcnoc_nets::Pretrained;
 use mcnoc_nets::owlvit::{NameEncoder, OwlVitFiles};
+use mcnoc_nets::smolvlm::PhotoEncoder;
 use mcnoc_schemas::config::{FeatureSettings, Threshold};
 use mcnoc_schemas::fault::require_no_fault;
 use mcnoc_schemas::table::{ImageFeatures, UserObject};
 use mcnoc_schemas::{ClassTable, Config, Error, ImageId};
-use mcnoc_vision::{Identity, Photo, RegionExtractor};
+use mcnoc_vision::{Extractor, Identity, Photo, RegionExtractor};
 
 use crate::added_objects::Teacher;
 use crate::caption::{ModelIdentity, PhotoCaption};
-use crate::checkpoints::misfit;
+use crate::checkpoints::{misfit, require_photo_tokens};
 use crate::extras::Extras;
 use crate::options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions};
 use crate::photo_scorer::PhotoScorer;
@@ -38,7 +40,7 @@ pub enum CaptionError {
 
 /// A model, its region extractor and any matcher, on a device. One captioner serves many threads.
 pub struct Captioner {
-    extractor: RegionExtractor,
+    pub(crate) extractor: Extractor,
     pub(crate) decoder: Decoder,
     pub(crate) scorer: PhotoScorer,
     /// The objects of the model and of the options.
@@ -67,7 +69,12 @@ impl Captioner {
         device: &OpenDevice,
     ) -> Result<(Self, Model), Error> {
         let Trained { path, model, extras, .. } = trained;
-        let suited = if model.spec().architecture().language_model().is_some() { "preset=language-model" } else { "" };
+        let (suited, smolvlm) = match model.spec().pretrained() {
+            None => ("", None),
+            Some(Pretrained::Gpt2(_)) => ("preset=language-model", None),
+            Some(Pretrained::SmolVlm(smolvlm)) => ("preset=vision-language", Some(smolvlm)),
+        };
+        require_photo_tokens(model.spec(), model.spec().extractor(), path)?;
         let method = serde_json::json!(model.spec().usual_method());
         let overrides =
             [&[format!("reason.objects=unseen {suited} decode.method={method}")], &extras.overrides[..]].concat();
@@ -90,8 +97,12 @@ impl Captioner {
                 model_sha256: trained.sha256.clone(),
                 matcher: scorer.matcher.as_ref().map(|matcher| matcher.name.clone()),
             },
+            extractor: Extractor {
+                detector: RegionExtractor::load(&files, &settings, names, device)?,
+                photo_encoder: smolvlm.map(|smolvlm| PhotoEncoder::load(smolvlm, device)).transpose()?,
+                matcher: scorer.matcher.as_ref().map(|matcher| matcher.siglip.clone()),
+            },
             scorer,
-            extractor: RegionExtractor::load(&files, &settings, names, device)?,
             spellings: Spellings::of(added_objects.iter().chain(&asked)),
             added_objects,
             threshold: extras.threshold,
@@ -144,27 +155,28 @@ impl Captioner {
     pub fn caption(&self, photos: &[Photo], options: &CaptionOptions) -> Result<Vec<PhotoCaption>, CaptionError> {
         options.validate()?;
         let images = Vec::from_iter((0..).zip(photos).map(|(index, photo)| self.regions(ImageId(index), photo)));
-        let scores = Vec::from_iter(photos.iter().map(|photo| self.scorer.scores(photo)));
-        let scenes = images
-            .iter()
-            .zip(&scores)
-            .map(|(image, scores)| Scene { image, opinion: scores.as_ref().map(|scores| scores as _) });
-        self.decode(&Vec::from_iter(scenes), options)
+        let images = Vec::from_iter(&images);
+        self.scorer
+            .with_scenes_of_photos(&images, photos, options.decode.matcher, |scenes| self.decode(scenes, options))
     }
 
-    /// A photo's region features, which can be kept and captioned in several ways.
+    /// All that the model takes from a photo, as the `features` stage stores it. It can be kept, and captioned in
+    /// several ways.
     pub fn regions(&self, image_id: ImageId, photo: &Photo) -> ImageFeatures {
-        self.extractor.regions(image_id, photo)
+        self.extractor.features(image_id, photo)
     }
 
-    /// Captions those, or a feature table's rows. A matcher and examples need the photos, so they take no part.
+    /// Captions such records, or a feature table's rows. Example photos are compared with the photo itself, so they
+    /// take no part, and nor does a matcher whose vector a row lacks.
     pub fn caption_regions(
         &self,
         images: &[ImageFeatures],
         options: &CaptionOptions,
     ) -> Result<Vec<PhotoCaption>, CaptionError> {
         options.validate()?;
-        self.decode(&Vec::from_iter(images.iter().map(Scene::from)), options)
+        self.scorer.with_scenes_of_photos(&Vec::from_iter(images), &[], options.decode.matcher, |scenes| {
+            self.decode(scenes, options)
+        })
     }
 
     /// The score that a novel object needs, unless it has a threshold of its own.
@@ -186,8 +198,11 @@ impl Captioner {
         for batch in scenes.chunks(decode.batch_images) {
             let decoded = self.decoder.caption(batch, reason, decode, threshold);
             for (Scene { image, .. }, decoded) in batch.iter().zip(decoded.map_err(CaptionError::Image)?) {
+                let matcher =
+                    self.identity.matcher.clone().filter(|_| decode.matcher && !image.matcher_vector.is_empty());
+                let written_by = ModelIdentity { matcher, ..self.identity.clone() };
                 let mut caption =
-                    PhotoCaption::new(decoded, image, self.decoder.spec().classes(), threshold, self.identity.clone());
+                    PhotoCaption::new(decoded, image, self.decoder.spec().classes(), threshold, written_by);
                 self.spellings.apply(&mut caption.captioned.caption);
                 caption.trace.finalists.iter_mut().for_each(|finalist| self.spellings.apply(&mut finalist.caption));
                 captions.push(caption);

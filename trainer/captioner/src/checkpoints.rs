@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use mcnoc_model::{Checkpoint, ModelSpec, Pretrained, WeightsError};
+use mcnoc_model::{Checkpoint, ModelSpec, WeightsError};
+use mcnoc_nets::Pretrained;
+use mcnoc_nets::smolvlm::SmolVlm;
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::table::{ManualEntry, manual_sheet};
 use mcnoc_schemas::{Error, Result};
+use mcnoc_vision::Identity;
 use tracing::{info, warn};
 
 /// Reads a checkpoint. If it adapts a language model that the hub's cache lacks, that is downloaded.
@@ -20,7 +23,23 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
 
 /// Opens a language model by its folder or its name on the hub.
 pub fn open_language_model(name: &str, fetch: &FetchSettings) -> Result<Pretrained> {
-    Pretrained::open(&mcnoc_download::model_folder(name, "generator.model", fetch)?)
+    let mut folder = mcnoc_download::model_folder(name, "generator.model", fetch)?;
+    if Pretrained::sees_photos_in(&folder) {
+        folder = mcnoc_download::model_folder_with(name, &SmolVlm::FILES, "generator.model", fetch)?;
+    }
+    Pretrained::open(&folder)
+}
+
+/// Fails if the generator of `spec` sees the photo, and `extractor` does not give it the tokens of its own image tower.
+/// `path` holds those features, or the model.
+pub fn require_photo_tokens(spec: &ModelSpec, extractor: &str, path: &Path) -> Result<()> {
+    let Some(Pretrained::SmolVlm(model)) = spec.pretrained() else { return Ok(()) };
+    let problem = match Identity::parse(extractor).and_then(|identity| identity.photo_tokens) {
+        Some(tokens) if tokens.is_of(model.weights_file())? => return Ok(()),
+        Some(tokens) => format!("the photo tokens are from {}, which is not the generator's own model", tokens.model),
+        None => "the generator sees the photo, and the features have no photo tokens".to_owned(),
+    };
+    Err(Error::input(path, problem, "build the features with preset=vision-language and the model's generator.model"))
 }
 
 /// `spec` with the triplets of `path` in place of its manual.

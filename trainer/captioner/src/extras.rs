@@ -6,7 +6,8 @@ use std::path::Path;
 use mcnoc_model::{Array, Checkpoint, Model, Storage};
 use mcnoc_schemas::fault::require_no_fault;
 use mcnoc_schemas::table::UserObject;
-use mcnoc_schemas::{ClassTable, Result};
+use mcnoc_schemas::{ClassTable, Error, Result};
+use mcnoc_vision::Identity;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -55,9 +56,17 @@ struct ExportNotes {
 }
 
 impl Extras {
-    pub(crate) fn of(Checkpoint { model, notes, training_tensors, .. }: &Checkpoint) -> serde_json::Result<Self> {
-        let ExportNotes { threshold, overrides, matcher, objects, example_encoder, examples } =
-            Option::deserialize(notes)?.unwrap_or_default();
+    /// What `checkpoint`, which is from `path`, carries. A run's own has the matcher of its features.
+    pub fn of(Checkpoint { model, notes, training_tensors }: &Checkpoint, path: &Path) -> Result<Self> {
+        let damaged = |cause| {
+            Error::input(path, format!("its threshold and settings cannot be read ({cause})"), "export it again")
+        };
+        let ExportNotes { threshold, overrides, mut matcher, objects, example_encoder, examples } =
+            Option::deserialize(notes).map_err(damaged)?.unwrap_or_default();
+        // Every export writes this key.
+        if notes.get("threshold").is_none() {
+            matcher = Identity::parse(model.spec().extractor()).and_then(|identity| Some(identity.matcher?.model));
+        }
         let rows = |name: &str| training_tensors.get(name).into_iter().flat_map(Array::rows).map(<[f32]>::to_vec);
         let vectors = rows(EXAMPLE_APPEARANCES).zip(rows(EXAMPLE_MATCHES).chain(std::iter::repeat(Vec::new())));
         let named = |(name, mut object): (String, UserObject)| {

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
-use mcnoc_model::{ModelSpec, SecondOpinion, sentence};
+use mcnoc_model::{ModelSpec, Scene, SecondOpinion, sentence};
 use mcnoc_nets::dinov2::Dinov2;
 use mcnoc_runner::progress_bar;
+use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::{input, photo_files, sha256};
-use mcnoc_schemas::table::UserObject;
+use mcnoc_schemas::table::{ImageFeatures, UserObject};
 use mcnoc_schemas::{ClassId, ClassTable, Error, Result};
-use mcnoc_vision::Photo;
+use mcnoc_vision::{Identity, Photo};
 
 use crate::added_objects::description;
 use crate::examples::{ExamplePhoto, PhotoVectors, recognise};
@@ -22,7 +23,9 @@ use crate::vector_cache::VectorCache;
 const EXAMPLE_ENCODER: &str = "facebook/dinov2-small";
 const ENCODER_FLAG: &str = "--example-encoder";
 
-pub(crate) struct PhotoScorer {
+/// Scores whole photos against a model's classes.
+#[derive(Default)]
+pub struct PhotoScorer {
     pub(crate) matcher: Option<ClassMatcher>,
     /// With its name. It is loaded only if there are examples.
     pub(crate) encoder: Option<(String, Dinov2)>,
@@ -40,6 +43,61 @@ pub(crate) struct PhotoScores<'a> {
 }
 
 impl PhotoScorer {
+    /// The matcher of a model that has `spec` and `extras`, for the stored features at `path`, which come from
+    /// `extractor`. It fails if the model has a matcher and they lack its vectors.
+    pub fn for_features(
+        spec: &ModelSpec,
+        extras: &Extras,
+        (extractor, path): (&str, &Path),
+        fetch: &FetchSettings,
+        device: &OpenDevice,
+    ) -> Result<Self> {
+        let Some(name) = &extras.matcher else { return Ok(Self::default()) };
+        let refuse = || {
+            let remedy = format!(
+                "build them from photos with features.matcher={name}, or score it without its matcher by decode.matcher=false"
+            );
+            Error::input(
+                path,
+                "the model checks its captions with a matcher, whose vectors these features lack",
+                remedy,
+            )
+        };
+        let stored = Identity::parse(extractor).and_then(|identity| identity.matcher).ok_or_else(refuse)?;
+        let matcher = ClassMatcher::load(name, spec.classes(), &[], extras.name_vectors.clone(), fetch, device)?;
+        if !stored.is_of(&matcher.folder.join("model.safetensors"))? {
+            return Err(refuse());
+        }
+        Ok(Self { matcher: Some(matcher), ..Self::default() })
+    }
+
+    /// Hands `images` to `work`, each with the opinion of the matcher if it has that one's vector.
+    pub fn with_scenes<T>(&self, images: &[&ImageFeatures], work: impl FnOnce(&[Scene]) -> T) -> T {
+        self.with_scenes_of_photos(images, &[], true, work)
+    }
+
+    /// As [`with_scenes`](Self::with_scenes), but any `photos` of those images are compared with the example photos too.
+    pub(crate) fn with_scenes_of_photos<T>(
+        &self,
+        images: &[&ImageFeatures],
+        photos: &[Photo],
+        uses_matcher: bool,
+        work: impl FnOnce(&[Scene]) -> T,
+    ) -> T {
+        let width = self.matcher.as_ref().filter(|_| uses_matcher).map(|matcher| matcher.name_vectors[0].len());
+        let scores = Vec::from_iter(images.iter().enumerate().map(|(index, image)| {
+            let matched =
+                if width == Some(image.matcher_vector.len()) { image.matcher_vector.clone() } else { Vec::new() };
+            let appearance = photos.get(index).map(|photo| self.appearance(photo)).unwrap_or_default();
+            (!matched.is_empty() || !appearance.is_empty())
+                .then(|| self.scores_of(PhotoVectors { appearance, matched }, false))
+        }));
+        let scenes = images
+            .iter()
+            .zip(&scores)
+            .map(|(image, scores)| Scene { image, opinion: scores.as_ref().map(|scores| scores as _) });
+        work(&Vec::from_iter(scenes))
+    }
     /// `spec` must have each of `added`. `extras` are what the model was stored with.
     pub(crate) fn load(
         spec: &ModelSpec,
@@ -135,17 +193,17 @@ impl PhotoScorer {
         })
     }
 
-    /// Nothing, if it has neither a matcher nor examples.
-    pub(crate) fn scores(&self, photo: &Photo) -> Option<PhotoScores<'_>> {
-        let vectors = || PhotoVectors { appearance: self.appearance(photo), matched: self.matched(photo) };
-        (self.matcher.is_some() || self.encoder.is_some()).then(|| self.scores_of(vectors(), false))
-    }
-
     /// With `leaves_itself_out`, an example photo is judged as a new one would be.
     pub(crate) fn scores_of(&self, vectors: PhotoVectors, leaves_itself_out: bool) -> PhotoScores<'_> {
         let mut name_logits = self.name_logits(&vectors);
-        let recognised = recognise(&self.examples, &vectors, &mut name_logits, leaves_itself_out);
-        PhotoScores { matcher: self.matcher.as_ref(), vectors, name_logits, recognised }
+        let examples = if vectors.appearance.is_empty() { &[] } else { &self.examples[..] };
+        let recognised = recognise(examples, &vectors, &mut name_logits, leaves_itself_out);
+        PhotoScores {
+            matcher: self.matcher.as_ref().filter(|_| !vectors.matched.is_empty()),
+            vectors,
+            name_logits,
+            recognised,
+        }
     }
 }
 

@@ -136,7 +136,7 @@ impl Judge<'_> {
     fn score(&mut self, path: &Path, class: Option<ClassId>) -> Result<(PathBuf, f32), CaptionError> {
         if !self.scores.contains_key(path) {
             let Captioner { scorer, decoder, .. } = self.captioner;
-            let image = self.captioner.regions(ImageId(0), &Photo::open(path)?);
+            let image = self.captioner.extractor.detector.regions(ImageId(0), &Photo::open(path)?);
             let scores = scorer.scores_of(scorer.vectors_of_file(path)?, true);
             let reasoned =
                 decoder.reason(&[Scene { image: &image, opinion: Some(&scores) }], &self.captioner.options().reason);

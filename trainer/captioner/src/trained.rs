@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use mcnoc_model::{Checkpoint, Model, Pretrained};
+use mcnoc_model::{Checkpoint, Model};
+use mcnoc_nets::Pretrained;
 use mcnoc_runner::RunArgs;
 use mcnoc_schemas::config::{Threshold, lies_in};
 use mcnoc_schemas::io::sha256;
@@ -117,9 +118,7 @@ impl Trained {
 
     fn from_bytes(path: PathBuf, bytes: &[u8], open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
         let checkpoint = Checkpoint::from_bytes(&path, bytes, open)?;
-        let extras = Extras::of(&checkpoint).map_err(|cause| {
-            Error::input(&path, format!("its threshold and settings cannot be read ({cause})"), "export it again")
-        })?;
+        let extras = Extras::of(&checkpoint, &path)?;
         let name = path.display().to_string();
         Ok(Self { path, name, sha256: sha256(bytes), extras, model: checkpoint.model, stale_calibration: None })
     }

@@ -10,7 +10,7 @@ use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Layout, Result, Split};
 use mcnoc_train::{Metrics, require_current_scores};
 
-use crate::page::{Page, Provenance, SYNTHETIC, TEMPLATES, losses};
+use crate::page::{Page, Provenance, SYNTHETIC, TEMPLATES, losses, reliability_chart};
 
 const CAPTIONS_SHOWN: usize = 4;
 
@@ -26,13 +26,14 @@ pub fn write_report(run: &Run, split: Split) -> anyhow::Result<()> {
         stage = stage.input(name, &out.existing(name, "evaluate")?);
     }
     stage.output(Layout::REPORT).run(|staging, counts| {
-        let Metrics { synthetic, report, region_accuracy, .. } =
+        let Metrics { synthetic, report, region_accuracy, reliability, .. } =
             json::read(&out.path(&Layout::metrics(split)), "a metrics file")?;
         let tables = report.tables().into_iter().chain(region_accuracy.table());
         let page = Page {
             title: format!("The run in {}, on {split}", out.root().display()),
             tables: tables.map(|Table { rows }| (String::new(), rows)).collect(),
             notes: if synthetic { vec![SYNTHETIC.to_owned()] } else { report.notes() },
+            reliability: Vec::from_iter(reliability_chart(&reliability)),
             losses: losses(&[(0, "", run)])?,
             ..Page::about(run, Some(split))?
         };
@@ -81,8 +82,9 @@ pub fn summary(run: &Run, split: Split) -> Result<String> {
 fn examples(path: &Path) -> Result<Vec<String>> {
     let mut shown = Vec::new();
     let mut objects = HashSet::new();
-    for Captioned { image_id, caption, template, object, position, .. } in json::read_lines(path, "an explanation")? {
-        let Some(object) = object.filter(|object| position.is_some() && objects.insert(object.name.clone())) else {
+    for stored in json::read_lines::<Captioned>(path, "an explanation")? {
+        let Captioned { image_id, caption, template, object, .. } = stored.migrated();
+        let Some(object) = object.filter(|object| objects.insert(object.name.clone())) else {
             continue;
         };
         let mut text = format!("Image {image_id}: {caption}\n  template    {template}");

@@ -45,13 +45,11 @@ mod weights;
 pub use checkpoints::{Checkpoint, Storage};
 pub use decode::{
     Captioned, Decoded, Decoder, Finalist, Grounds, KnownObject, NovelObject, Reasoned, Scene, SecondOpinion, Support,
-    Trace, sentence,
+    Trace, borne_out, sentence,
 };
 pub use mentions::{MentionFit, NameBiases};
 pub use model::Model;
-pub use spec::{
-    Architecture, DatasetStats, ImageError, MentionModel, ModelSpec, Pretrained, Protocol, StatsCollector, Tables,
-};
+pub use spec::{Architecture, DatasetStats, ImageError, MentionModel, ModelSpec, Protocol, StatsCollector, Tables};
 pub use text::agreement::starts_adjunct;
 pub use training::{Losses, Phase, PhaseTrainer, TrainingBatch};
 pub use weights::{Array, Weights, WeightsError};

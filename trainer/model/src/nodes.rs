@@ -26,6 +26,8 @@ pub(crate) struct Nodes {
     tags: Option<Vec<f32>>,
     shares: Vec<f32>,
     shown: Vec<Vec<ShownRegion>>,
+    /// The photo tokens of every image, and their number and width in one.
+    photo_tokens: Option<(Vec<f32>, [usize; 2])>,
 }
 
 /// A region in a language model's prompt.
@@ -50,6 +52,8 @@ pub(crate) struct NodeTensors<B: Backend> {
     pub(crate) shares: Tensor<B, 2>,
     /// The shown regions of each image, if the generator is a language model.
     pub(crate) shown: Vec<Vec<ShownRegion>>,
+    /// `[images, tokens, width]`, if the generator sees the photo and the images have them.
+    pub(crate) photo_tokens: Option<Tensor<B, 3>>,
 }
 
 impl Nodes {
@@ -101,12 +105,18 @@ impl Nodes {
             of_image.iter_mut().for_each(|share| *share /= total);
         }
         let shown = images.iter().map(|image| shown_regions(image, spec)).collect();
-        Self { images: images.len(), nodes, width, detected, inputs, real, tags, shares, shown }
+        let photo_tokens = spec.generator.photo_tokens().and_then(|shape @ [count, width]| {
+            let values =
+                Vec::from_iter(images.iter().flat_map(|image| &image.photo_tokens.values).map(|value| value.to_f32()));
+            (values.len() == images.len() * count * width).then_some((values, shape))
+        });
+        Self { images: images.len(), nodes, width, detected, inputs, real, tags, shares, shown, photo_tokens }
     }
 
     pub(crate) fn upload<B: Backend>(self, device: &B::Device) -> NodeTensors<B> {
-        let Self { images, nodes, width, detected, inputs, real, tags, shares, shown } = self;
+        let Self { images, nodes, width, detected, inputs, real, tags, shares, shown, photo_tokens } = self;
         NodeTensors {
+            photo_tokens: photo_tokens.map(|(values, [count, width])| floats(values, [images, count, width], device)),
             tags: tags.map(|tags| floats(tags, [images, nodes, width], device)),
             shown,
             shares: floats(shares, [images, nodes], device),
@@ -127,8 +137,9 @@ impl<B: Backend> NodeTensors<B> {
 impl<B: AutodiffBackend> NodeTensors<B> {
     /// These tensors outside the graph, for work that needs no gradients.
     pub(crate) fn inner(&self) -> NodeTensors<B::InnerBackend> {
-        let Self { detected, inputs, real, tags, shares, shown } = self;
+        let Self { detected, inputs, real, tags, shares, shown, photo_tokens } = self;
         NodeTensors {
+            photo_tokens: photo_tokens.clone().map(Tensor::inner),
             tags: tags.clone().map(Tensor::inner),
             shown: shown.clone(),
             shares: shares.clone().inner(),
@@ -141,7 +152,9 @@ impl<B: AutodiffBackend> NodeTensors<B> {
 
 /// The surest region of each name that the detector gives, the surest first.
 fn shown_regions(image: &ImageFeatures, spec: &ModelSpec) -> Vec<ShownRegion> {
-    let Some(model) = &spec.architecture.language_model else { return Vec::new() };
+    let Some(model) = spec.architecture.language_model.as_ref().filter(|model| model.shown_regions > 0) else {
+        return Vec::new();
+    };
     let logits = spec.classes.all_detector_logits(image).unwrap_or_default();
     let mut nodes = Vec::from_iter(1..=image.boxes.len());
     nodes.sort_by(|&a, &b| confidence(image, b).total_cmp(&confidence(image, a)));

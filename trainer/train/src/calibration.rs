@@ -1,6 +1,6 @@
 //! Chooses, on val, the score below which a novel object goes unmentioned.
 
-use mcnoc_captioner::Calibration;
+use mcnoc_captioner::{Calibration, PhotoScorer};
 use mcnoc_language::tokenise;
 use mcnoc_metrics::ObjectScore;
 use mcnoc_model::{Decoder, ImageError, ModelSpec, NovelObject};
@@ -38,6 +38,7 @@ impl Trials {
     pub(crate) fn add(
         &mut self,
         decoder: &Decoder,
+        scorer: &PhotoScorer,
         examples: &[Example],
         settings: &ReasonSettings,
     ) -> Result<(), ImageError> {
@@ -45,7 +46,8 @@ impl Trials {
         let forms = spec.protocol().scored_forms();
         let is_pooled = settings.objects == NovelObjects::Unseen;
         self.0.resize(if is_pooled { 1 } else { forms.len() }, Vec::new());
-        let reasoned = decoder.reason(&Vec::from_iter(examples.iter().map(|example| &example.image)), settings)?;
+        let images = Vec::from_iter(examples.iter().map(|example| &example.image));
+        let reasoned = scorer.with_scenes(&images, |scenes| decoder.reason(scenes, settings))?;
         for (example, reasoned) in examples.iter().zip(reasoned) {
             let captions = &example.annotations.captions;
             let fold = fold_of(example.image.image_id);

@@ -20,7 +20,8 @@ mod progress;
 mod shards;
 
 pub use evaluate::{
-    Evaluation, Metrics, RegionAccuracy, Scored, default_splits, evaluate, require_current_scores, statistics,
+    ConfidenceGroup, Evaluation, Metrics, RegionAccuracy, Scored, default_splits, evaluate, require_current_scores,
+    statistics,
 };
 pub use fine_tune::{FINE_TUNING_SETTINGS, FineTuning, fine_tune};
 pub use fit::{LoggedStep, Validation, train, train_template};

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
+use mcnoc_captioner::require_photo_tokens;
 use mcnoc_model::{ImageError, ModelSpec};
-use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader, is_same_extractor};
+use mcnoc_schemas::table::{EXTRACTOR_KEY, Example, Reader, has_same_regions, is_same_extractor};
 use mcnoc_schemas::{Error, Layout, Result, Split};
 
 const REMEDY: &str = "run `make` again, with the settings and sources that the shards are for";
 
 /// The shards of one split of a run.
 pub struct Shards {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     pub(crate) readers: Vec<Reader<Example>>,
 }
 
@@ -27,7 +28,7 @@ impl Shards {
         if shards.images() == 0 {
             return Err(Error::input(&shards.folder, "the shards hold no image", "run `make shards`"));
         }
-        shards.require_extractor(shards.extractor(), "the first shard")?;
+        shards.require_extractor(shards.extractor(), "the first shard", is_same_extractor)?;
         Ok(shards)
     }
 
@@ -39,10 +40,16 @@ impl Shards {
         self.readers[0].metadata(EXTRACTOR_KEY).unwrap_or_default()
     }
 
-    fn require_extractor(&self, expected: &str, owner: &str) -> Result<()> {
+    /// Fails unless their features have all that the model of `spec` takes from a photo, from the same networks.
+    fn require_features_of(&self, spec: &ModelSpec) -> Result<()> {
+        self.require_extractor(spec.extractor(), "the checkpoint", has_same_regions)?;
+        require_photo_tokens(spec, self.extractor(), &self.folder)
+    }
+
+    fn require_extractor(&self, expected: &str, owner: &str, agree: fn(&str, &str) -> bool) -> Result<()> {
         for reader in &self.readers {
             let found = reader.metadata(EXTRACTOR_KEY).unwrap_or_default();
-            if !is_same_extractor(found, expected) {
+            if !agree(found, expected) {
                 let problem =
                     format!("its features come from the extractor {found}, but those of {owner} from {expected}");
                 return Err(Error::input(reader.path(), problem, "use one extractor for training and evaluation"));
@@ -65,7 +72,7 @@ impl Shards {
 
     /// The first `count` images, which the model must be fit to be judged on.
     pub(crate) fn first(&self, count: usize, spec: &ModelSpec) -> Result<Vec<Example>> {
-        self.require_extractor(spec.extractor(), "the checkpoint")?;
+        self.require_features_of(spec)?;
         let examples = self.readers.iter().flat_map(Reader::rows).take(count).collect::<Result<Vec<_>>>()?;
         for example in &examples {
             let refuse = |problem| Error::input(&self.folder, problem, REMEDY);
@@ -82,7 +89,7 @@ impl Shards {
         size: usize,
         mut visit: impl FnMut(&[Example]) -> Result<(), ImageError>,
     ) -> Result<()> {
-        self.require_extractor(spec.extractor(), "the checkpoint")?;
+        self.require_features_of(spec)?;
         let mut batch = Vec::new();
         self.for_each(|example| {
             check_unseen(spec, &example)?;

@@ -123,7 +123,7 @@ impl<'w> Camera<'w> {
             logit_shift: vec![LOGIT_SHIFT; objects.len()],
             logit_scale: vec![LOGIT_SCALE; objects.len()],
             image_feature: Embedding(whole.into_iter().map(f16::from_f32).collect()),
-            file_name: None,
+            ..ImageFeatures::default()
         }
     }
 }

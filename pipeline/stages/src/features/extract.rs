@@ -8,17 +8,17 @@ use std::thread;
 use anyhow::Result;
 use indicatif::ProgressBar;
 use mcnoc_compute::Device;
-use mcnoc_nets::owlvit::NameEncoder;
 use mcnoc_runner::{Run, Stage, progress_bar};
 use mcnoc_schemas::io::input::{self, Bundle};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{ImageFeatures, Writer, captions};
 use mcnoc_schemas::{Layout, Share};
-use mcnoc_vision::{Identity, Photo, Queries, RegionExtractor};
+use mcnoc_vision::{Extractor, Photo};
 use rayon::prelude::*;
 use tracing::warn;
 
 use super::names;
+use super::networks::Networks;
 use super::photos::{Numbered, Photos};
 use crate::fetch::{self, Goal};
 use crate::rejects::Damage;
@@ -40,7 +40,7 @@ pub fn extract(run: &Run, inputs: &[PathBuf], output: &Path, share: Share, devic
             }
         }
     }
-    if run.config.features.classes.is_empty() {
+    if run.config.features.classes.is_empty() && !run.config.features.from_class_table {
         fetch::run(run, Goal::Extract)?;
     }
     if roots.is_empty() {
@@ -61,16 +61,12 @@ pub(super) fn into_folder(
     device: Device,
 ) -> Result<usize> {
     let stamps = photos.stamps()?;
-    let files = &names::model(run)?;
+    let networks = Networks::find(run)?;
     let names = names::looked_for(run)?;
     let settings = &run.config.features;
-    let identity = Identity::new(files, settings)?.to_string();
+    let identity = networks.identity.to_string();
     let mut loaded = None;
-    let load = || -> Result<RegionExtractor> {
-        let device = &device.open()?;
-        let vectors = NameEncoder::load(files, device)?.vectors(&names);
-        Ok(RegionExtractor::load(files, settings, Queries { names: names.clone(), vectors }, device)?)
-    };
+    let load = || -> Result<Extractor> { Ok(networks.load(settings, &names, &device.open()?)?) };
     for (index, stamp) in stamps.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
         let name = Layout::part(folder, index);
         let table = Layout::part_file(folder, index);
@@ -105,7 +101,7 @@ pub(super) fn into_folder(
 
 /// Writes the regions of `photos`, and returns those that are broken. Other threads decode the next batch meanwhile.
 fn look(
-    extractor: &RegionExtractor,
+    extractor: &Extractor,
     bundle: &Bundle,
     photos: &[Numbered],
     writer: &mut Writer<ImageFeatures>,
@@ -116,7 +112,7 @@ fn look(
         Photo::decode(&bytes).map(|photo| extractor.prepare(*id, &photo)).map_err(|cause| cause.to_string())
     };
     let damage = |(id, member): &Numbered, problem| Damage::new(&member.path, format!("image {id}"), problem, "");
-    let batches = || photos.chunks(extractor.batch_size());
+    let batches = || photos.chunks(extractor.detector.batch_size());
     thread::scope(|scope| {
         let (sender, receiver) = mpsc::sync_channel(0);
         scope.spawn(move || {
@@ -125,7 +121,7 @@ fn look(
         let mut broken = Vec::new();
         for (batch, prepared) in batches().zip(receiver) {
             let problems = Vec::from_iter(prepared.iter().map(|photo| photo.as_ref().err().cloned()));
-            let mut found = extractor.regions_of_batch(prepared.into_iter().flatten().collect()).into_iter();
+            let mut found = extractor.features_of_batch(prepared.into_iter().flatten().collect()).into_iter();
             for (photo, problem) in batch.iter().zip(problems) {
                 let image = problem.map_or_else(|| Ok(found.next().unwrap_or_default()), Err);
                 match image.and_then(|image| image.check().map(|()| image)) {

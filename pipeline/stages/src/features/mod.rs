@@ -4,6 +4,7 @@ mod compare;
 mod extract;
 mod import;
 mod names;
+mod networks;
 mod photos;
 mod vectors;
 pub(crate) mod weaken;
@@ -53,6 +54,7 @@ pub fn run(run: &Run, share: Share, device: Device) -> anyhow::Result<()> {
 
 fn store(run: &Run, group: Group, parts: &[PathBuf], share: Share) -> Result<usize> {
     let kind = FeatureKind::of_all(parts)?;
+    networks::require_asked_parts(&run.config.features, &kind.extractor, &parts[0])?;
     for (index, part) in parts.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
         let output = Layout::part_file(group.folder(), index);
         let stage = Stage::new(run.out.root(), &Layout::part(group.folder(), index), 2);

@@ -15,8 +15,13 @@ use tracing::info;
 use crate::classes::{self, open_images};
 use crate::corpus::records;
 
-/// `features.classes`, or else the names of COCO and Open Images, in order of name.
+/// The class table's objects if the run asks for those. Otherwise `features.classes`, or else the names of COCO and
+/// Open Images, in order of name.
 pub(super) fn looked_for(run: &Run) -> Result<Vec<String>> {
+    if run.config.features.from_class_table {
+        let classes = classes::read(run)?;
+        return Ok(classes.objects().map(|class| classes[class].name.clone()).collect());
+    }
     let names = match &*run.config.features.classes {
         "" => {
             let listed = run
@@ -40,9 +45,12 @@ fn read_names(path: &Path) -> Result<Vec<String>> {
 
 pub(super) fn model(run: &Run) -> Result<OwlVitFiles> {
     let model = &run.config.features.model;
-    let fetch = &run.config.fetch;
-    let settings = FetchSettings { offline: fetch.offline || mcnoc_runner::is_planning(), ..fetch.clone() };
-    OwlVitFiles::in_folder(&mcnoc_download::model_folder(model, "features.model", &settings)?, model)
+    OwlVitFiles::in_folder(&mcnoc_download::model_folder(model, "features.model", &fetch_settings(run))?, model)
+}
+
+/// The run's settings for downloads, which a plan may not start.
+pub(super) fn fetch_settings(run: &Run) -> FetchSettings {
+    FetchSettings { offline: run.config.fetch.offline || mcnoc_runner::is_planning(), ..run.config.fetch.clone() }
 }
 
 /// The text tower's vector of each of `names`.

@@ -3,10 +3,12 @@
 use std::panic::resume_unwind;
 use std::thread;
 
-use mcnoc_download::{Downloader, probe_model};
+use mcnoc_download::{Downloader, probe_model, probe_model_with};
+use mcnoc_nets::siglip::Siglip;
+use mcnoc_nets::smolvlm::SmolVlm;
 use mcnoc_runner::Run;
-use mcnoc_schemas::Result;
 use mcnoc_schemas::io::output;
+use mcnoc_schemas::{Config, Result};
 
 use super::cache::Cache;
 use super::plan::{Download, Plan};
@@ -26,7 +28,7 @@ pub fn probe(run: &Run, goal: Goal) -> Result<()> {
     report(failures)
 }
 
-/// What became of asking for each of `downloads`, for the photos of each list that is here, and for the extractor.
+/// What became of asking for each of `downloads`, for the photos of each list that is here, and for the networks that look at photos.
 pub(super) fn all(run: &Run, plan: &Plan, downloads: &[&Download], cache: &Cache) -> Vec<(String, Result<()>)> {
     let downloader = &Downloader::new(&run.config.fetch);
     let mut found = thread::scope(|scope| {
@@ -46,6 +48,14 @@ pub(super) fn all(run: &Run, plan: &Plan, downloads: &[&Download], cache: &Cache
     if Group::of(run).iter().any(|&group| plan.extracts(group)) {
         let model = &run.config.features.model;
         found.push((format!("{model} (features.model)"), probe_model(model, "features.model", &run.config.fetch)));
+        let Config { features, generator, fetch, .. } = &run.config;
+        for (is_asked_for, model, key, files) in [
+            (features.photo_tokens, &generator.model, "generator.model", &SmolVlm::FILES[..]),
+            (!features.matcher.is_empty(), &features.matcher, "features.matcher", &Siglip::FILES[..]),
+        ] {
+            found
+                .extend(is_asked_for.then(|| (format!("{model} ({key})"), probe_model_with(model, files, key, fetch))));
+        }
     }
     found
 }

@@ -241,12 +241,16 @@ impl Sample<'_> {
     /// A column of photo names wins over an id, and an image's id over a row's.
     fn image_column(&self) -> Result<String> {
         let holds_addresses = |name: &&String| self.image_names(name).iter().flatten().any(|text| text.contains("://"));
-        let of_photos = Vec::from_iter(self.names.iter().filter(|name| self.holds_photos(name)));
+        // A file name that only some rows have cannot stand in for an id that all have.
+        let is_filled = |name: &String| self.image_names(name).iter().all(Option::is_some);
+        let has_ids = self.among(&ID_COLUMNS).any(is_filled);
+        let serves = |name: &&String| !has_ids || is_filled(name);
+        let of_photos = Vec::from_iter(self.names.iter().filter(|name| self.holds_photos(name)).filter(serves));
         let (of_addresses, of_files): (Vec<_>, Vec<_>) = of_photos.iter().copied().partition(holds_addresses);
         let ranks = [
             of_photos.iter().copied().filter(|name| FILE_COLUMNS.contains(&name.as_str())).collect(),
             of_files,
-            self.among(&FILE_COLUMNS).collect(),
+            self.among(&FILE_COLUMNS).filter(serves).collect(),
             self.among(&ID_COLUMNS).collect(),
             of_addresses,
             self.among(&[ROW_COLUMN]).collect(),

@@ -4,6 +4,7 @@ pub(crate) mod opinion;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
@@ -26,7 +27,7 @@ const SAME_VECTOR: f32 = 0.999;
 const MANY_NAMES: usize = 20;
 
 pub(crate) struct ClassMatcher {
-    pub(crate) siglip: Siglip,
+    pub(crate) siglip: Arc<Siglip>,
     /// As the user or the model named it.
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
@@ -67,7 +68,7 @@ impl ClassMatcher {
         device: &OpenDevice,
     ) -> Result<Self> {
         let folder = mcnoc_download::model_folder_with(model, &Siglip::FILES, FLAG, fetch)?;
-        let siglip = Siglip::load(&folder, device)?;
+        let siglip = Arc::new(Siglip::load(&folder, device)?);
         let read = |prompt: &String| siglip.text_vectors(std::slice::from_ref(prompt)).remove(0);
         let mut prompts = Vec::from_iter(classes.rows().iter().map(prompt));
         let is_its_own = |prompt: &String, vector: &[f32]| {

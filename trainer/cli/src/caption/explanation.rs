@@ -56,16 +56,18 @@ impl Explanation {
 
     /// What led to the caption, in order, each under a heading.
     pub(super) fn steps(&self) -> Vec<(&'static str, String)> {
-        let Captioned { caption, template, object, position, others, .. } = &self.captioned;
+        let Captioned { caption, confidence, template, position, objects, turned_down, .. } = &self.captioned;
         let Trace { grounds, known, cued_triplet, candidates, finalists, .. } = &self.trace;
         let mut steps = vec![("template", format!("{template} (what it writes when told of no object)"))];
-        for object in object.iter().chain(others) {
+        // Where no object is named, the best one shows why.
+        let reported = if objects.is_empty() { &turned_down[..turned_down.len().min(1)] } else { objects };
+        for object in reported {
             steps.extend(grounds.iter().filter(|ground| ground.name == object.name).flat_map(verdict));
             steps.extend(object.triplets.iter().map(|support| {
                 ("triplet", format!("⟨{}⟩ adds {:.2} to its logit", support.triplet.join(", "), support.weight))
             }));
         }
-        let is_reported = |name: &String| object.iter().chain(others).any(|object| object.name == *name);
+        let is_reported = |name: &String| reported.iter().any(|object| object.name == *name);
         let passed_over = grounds.iter().filter(|ground| !is_reported(&ground.name) && ground.score >= LEAST_CHANCE);
         steps.extend(passed_over.map(|ground| {
             ("not put in", format!("{}: score {:.2}, threshold {:.2}", ground.name, ground.score, ground.threshold))
@@ -90,6 +92,9 @@ impl Explanation {
         }
         steps
             .extend(position.map(|position| ("position", format!("the name is word {} of the caption", position + 1))));
+        steps.extend(confidence.map(|share| {
+            ("confidence", format!("{share:.2}, the expected share of its content words that people would use too"))
+        }));
         steps
     }
 }

@@ -58,7 +58,7 @@ struct Outline {
 pub(super) fn groups(run: &Run, split: Split, spec: &ModelSpec) -> Result<Vec<Group>> {
     let explained: Vec<Captioned> = json::read_lines(&run.out.path(&Layout::explanations(split)), "an explanation")?;
     let mut explained: HashMap<_, _> =
-        explained.into_iter().map(|explanation| (explanation.image_id, explanation)).collect();
+        explained.into_iter().map(|explanation| (explanation.image_id, explanation.migrated())).collect();
     let role = if run.config.dataset.kind == DatasetKind::Nocaps { Role::NocapsValPhotos } else { Role::CocoPhotos };
     // The page does without photos that have been moved since.
     let bundle = run.sources().and_then(|sources| Bundle::open(sources.all(role)?, PHOTO_ENDINGS)).unwrap_or_default();
@@ -122,8 +122,7 @@ fn picture(Example { image, annotations }: Example, captioned: Captioned) -> Pic
             is_named,
         }
     };
-    let named =
-        Vec::from_iter(captioned.object.iter().filter(|_| captioned.position.is_some()).chain(&captioned.others));
+    let named = Vec::from_iter(&captioned.objects);
     let regions = image
         .boxes
         .iter()

@@ -13,7 +13,7 @@ use mcnoc_runner::Run;
 use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::table::{self, ManualEntry};
 use mcnoc_schemas::{Layout, Split};
-use mcnoc_train::LoggedStep;
+use mcnoc_train::{ConfidenceGroup, LoggedStep};
 use serde::Serialize;
 
 use gallery::Group;
@@ -39,6 +39,7 @@ pub(crate) struct Page {
     pub(crate) notes: Vec<String>,
     pub(crate) curves: Vec<Chart>,
     pub(crate) by_size: Vec<Chart>,
+    pub(crate) reliability: Vec<Chart>,
     pub(crate) losses: Vec<Chart>,
     pub(crate) gallery: Vec<Group>,
     /// A line for each triplet, with tabs between its cells.
@@ -82,6 +83,17 @@ impl Page {
 fn templates() -> Result<minijinja::Environment<'static>, minijinja::Error> {
     let mut templates = minijinja::Environment::new();
     templates.add_template("chart.html", chart::TEMPLATE).map(|()| templates)
+}
+
+/// The share of the captions' content words that the references bear out, against their confidence.
+pub(crate) fn reliability_chart(groups: &[ConfidenceGroup]) -> Option<Chart> {
+    groups.first()?;
+    let line = |colour: usize, name: &str, height: fn(&ConfidenceGroup) -> f64| {
+        let points = groups.iter().map(|group| [group.confidence, height(group)]).collect();
+        Series { name: name.to_owned(), colour, points, intervals: Vec::new() }
+    };
+    let lines = vec![line(0, "Measured", |group| group.borne_out), line(1, "As predicted", |group| group.confidence)];
+    Chart::new("Content words that a reference has", "confidence", lines)
 }
 
 /// A chart for each loss and each score on val, with a curve for each run, which comes with its colour and its name.

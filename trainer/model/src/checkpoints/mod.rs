@@ -9,12 +9,13 @@ mod version_3;
 use std::path::Path;
 use std::sync::Arc;
 
+use mcnoc_nets::Pretrained;
 use mcnoc_schemas::{Config, Error, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::Model;
-use crate::spec::{ModelSpec, Pretrained};
+use crate::spec::ModelSpec;
 use crate::weights::Weights;
 use file::{Contents, TensorFile};
 

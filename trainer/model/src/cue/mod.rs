@@ -6,7 +6,7 @@
 pub(crate) mod references;
 mod swapped_names;
 
-use mcnoc_nets::gpt2::Pieces;
+use mcnoc_nets::Pieces;
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, RelationId};
 

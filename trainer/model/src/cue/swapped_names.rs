@@ -4,7 +4,7 @@
 //! and swapping known names for others of their kind teaches it to copy any.
 
 use mcnoc_language::{inflect, tokenise};
-use mcnoc_nets::gpt2::Pieces;
+use mcnoc_nets::Pieces;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::{Class, ImageFeatures};
 use rand::RngExt;

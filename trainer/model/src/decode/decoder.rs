@@ -80,14 +80,13 @@ impl Decoder {
         settings: &ReasonSettings,
     ) -> Result<Vec<Reasoned>, ImageError> {
         let scenes = Vec::from_iter(scenes.iter().map(|&scene| scene.into()));
-        Ok(self.nodes(&scenes)?.map_or_else(Vec::new, |nodes| self.run_crf(&scenes, nodes, settings).0))
-    }
-
-    /// Checks the features of `scenes`, and gives their nodes if there are any.
-    fn nodes(&self, scenes: &[Scene]) -> Result<Option<Nodes>, ImageError> {
         let images = Vec::from_iter(scenes.iter().map(|scene| scene.image));
         self.spec.stats.check_all(&images)?;
-        Ok((!images.is_empty()).then(|| Nodes::new(&images, &self.spec)))
+        Ok(if images.is_empty() {
+            Vec::new()
+        } else {
+            self.run_crf(&scenes, Nodes::new(&images, &self.spec), settings).0
+        })
     }
 
     /// What the CRF makes of each scene, and the novelty of each node.
@@ -117,7 +116,12 @@ impl Decoder {
     ) -> Result<Vec<Decoded>, ImageError> {
         let spec = &*self.spec;
         let scenes = &Vec::from_iter(scenes.iter().map(|&scene| scene.into()));
-        let Some(nodes) = self.nodes(scenes)? else { return Ok(Vec::new()) };
+        let images = Vec::from_iter(scenes.iter().map(|scene| scene.image));
+        spec.check_for_generator(&images)?;
+        if images.is_empty() {
+            return Ok(Vec::new());
+        }
+        let nodes = Nodes::new(&images, spec);
         let refuse =
             |error: mcnoc_schemas::Error| ImageError { image_id: scenes[0].image.image_id, problem: error.to_string() };
         spec.check_method(settings.method).map_err(refuse)?;

@@ -1,10 +1,12 @@
 //! One image's candidate captions, and the choice among them.
 
+use mcnoc_language::tokenise;
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, ImageId};
 use serde::{Deserialize, Serialize};
 
 use super::beam::Found;
+use super::confidence::confidence;
 use super::mbr::{self, Candidate};
 use super::methods::{DecodingMethod, Plan};
 use super::mixture::searched_with;
@@ -26,15 +28,35 @@ pub struct Captioned {
     pub image_id: ImageId,
     /// The final caption.
     pub caption: String,
-    /// The likeliest caption from known words alone.
+    /// The expected share of its content words that one of five people would use too. It needs `decode.samples`.
+    #[serde(default)]
+    pub confidence: Option<f32>,
+    /// The likeliest caption when the generator is told of no object.
     pub template: String,
-    /// The likeliest novel object, named or not.
+    /// The likeliest novel object that the caption names.
     pub object: Option<NovelObject>,
-    /// The caption's word at which a novel name went in, counted from 0, if one did.
+    /// The caption's word at which that name went in, counted from 0, if it was put in.
     pub position: Option<usize>,
-    /// Any further novel objects that the caption names.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub others: Vec<NovelObject>,
+    /// Every novel object that the caption names, the likeliest first.
+    #[serde(default, alias = "others")]
+    pub objects: Vec<NovelObject>,
+    /// The novel objects that were considered and are not named.
+    #[serde(default)]
+    pub turned_down: Vec<NovelObject>,
+}
+
+impl Captioned {
+    /// This record in today's layout. A stored one may have an `object` that is not named, and list only the further ones.
+    #[must_use]
+    pub fn migrated(mut self) -> Self {
+        let is_listed = |object: &NovelObject| self.objects.first().is_some_and(|first| first.name == object.name);
+        match self.object.clone().filter(|object| !is_listed(object)) {
+            Some(object) if self.position.is_some() => self.objects.insert(0, object),
+            Some(_) => self.turned_down.extend(self.object.take()),
+            None => {}
+        }
+        self
+    }
 }
 
 pub(super) struct Draft<'a> {
@@ -126,17 +148,28 @@ impl Draft<'_> {
             ..self.cue_trace(spec)
         };
         let tokens = chosen.map_or(&[][..], |(index, _)| candidates[index].0);
-        let others = self.objects.iter().enumerate().skip(1).filter(|&(rank, _)| !places(rank, tokens).is_empty());
+        let words = chosen.map_or(&[][..], |(_, words)| words);
+        let said = spec.classes().mentions(words);
+        let is_named = |object: &NovelObject| {
+            let rank = self.objects.iter().position(|forced| forced.class == object.class);
+            rank.is_some_and(|rank| !places(rank, tokens).is_empty())
+                || said.iter().any(|&(class, _)| class == object.class)
+        };
+        let (objects, turned_down): (Vec<_>, Vec<_>) = self.reasoned.objects.iter().cloned().partition(is_named);
+        let name_and_chance =
+            |object: &&NovelObject| (tokenise(&spec.classes()[object.class].spoken.join(" ")), object.score);
         let captioned = Captioned {
             image_id: self.image.image_id,
-            caption: chosen.map_or_else(String::new, |(_, words)| sentence(words)),
+            caption: sentence(words),
+            confidence: confidence(words, &samples, &Vec::from_iter(self.objects.iter().map(name_and_chance))),
             template: self
                 .templates
                 .first()
                 .map_or_else(String::new, |found| sentence(&names.spell(&found.tokens).words)),
-            object: self.objects.first().copied().or(self.reasoned.objects.first()).cloned(),
+            object: objects.first().cloned(),
             position: places(0, tokens).first().map(|&at| spec.tokeniser.count_words(&tokens[..at])),
-            others: others.map(|(_, &object)| object.clone()).collect(),
+            objects,
+            turned_down,
         };
         (captioned, trace)
     }

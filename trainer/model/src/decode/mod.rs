@@ -1,6 +1,7 @@
 //! Inference: write a template, reason about the objects, and write captions that name the novel ones.
 
 mod beam;
+mod confidence;
 mod decoder;
 mod draft;
 mod mbr;
@@ -15,6 +16,7 @@ mod scorer;
 mod second_opinion;
 mod trace;
 
+pub use confidence::borne_out;
 pub use decoder::{Decoded, Decoder};
 pub use draft::Captioned;
 #[cfg(test)]

@@ -5,12 +5,14 @@ mod gpt2;
 mod interface;
 mod prompted;
 pub(crate) mod sampling;
+mod smolvlm;
 mod updown;
 
 pub(crate) use gpt2::Gpt2;
 pub(crate) use interface::{
     Conventions, LanguageModel, NextTokens, NovelToken, Prefix, Regions, Row, SceneReader, TemplateGenerator,
 };
+pub(crate) use smolvlm::SmolVlm;
 pub(crate) use updown::UpDown;
 
 use crate::spec::{GeneratorSpec, ModelSpec};
@@ -21,6 +23,7 @@ impl ModelSpec {
         match &self.generator {
             GeneratorSpec::UpDown(updown) => updown,
             GeneratorSpec::Gpt2(gpt2) => &**gpt2,
+            GeneratorSpec::SmolVlm(smolvlm) => &**smolvlm,
         }
     }
 }
@@ -36,6 +39,10 @@ macro_rules! with_generator {
             }
             $crate::spec::GeneratorSpec::Gpt2(gpt2) => {
                 let $new = |spec: &_, init: &mut _| $crate::generator::Gpt2::new(gpt2, spec, init);
+                $body
+            }
+            $crate::spec::GeneratorSpec::SmolVlm(smolvlm) => {
+                let $new = |spec: &_, init: &mut _| $crate::generator::SmolVlm::new(smolvlm, spec, init);
                 $body
             }
         }

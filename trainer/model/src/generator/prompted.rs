@@ -7,8 +7,8 @@ use burn::prelude::*;
 use mcnoc_compute::host::{floats, indices};
 use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
 use mcnoc_compute::{Kernels, MatmulPrecision};
+use mcnoc_nets::Piece;
 use mcnoc_nets::decoder::{Decoder, KeyValueCache, MergedDecoder};
-use mcnoc_nets::gpt2::Piece;
 use mcnoc_nets::lora::Adapters;
 
 use super::interface::{
@@ -17,7 +17,7 @@ use super::interface::{
 };
 use crate::dropout::Dropout;
 use crate::nodes::NodeTensors;
-use crate::text::{PackedCaptions, Prompt, Subwords, TokenId, Tokeniser};
+use crate::text::{PackedCaptions, Prompt, Subwords, Tokeniser};
 
 type Device<P> = burn::tensor::Device<<P as Prompter>::Backend>;
 
@@ -142,9 +142,13 @@ impl<B: Kernels> Queue<B> {
         let inputs = Tensor::cat(std::mem::take(&mut self.inputs), 0);
         let visible = std::mem::take(&mut self.visible);
         self.cached += visible.len();
-        let positions = visible.iter().flat_map(|seen| subwords.pretrained.position_embedding(seen.len() - 1));
-        let positions = floats(positions.collect(), inputs.dims(), &inputs.device());
-        decoder(inputs + positions, &visible).narrow(0, visible.len() - count, count)
+        let positions: Option<Vec<_>> =
+            visible.iter().map(|seen| subwords.pretrained.position_embedding(seen.len() - 1)).collect();
+        let inputs = match positions {
+            Some(positions) => inputs.clone() + floats(positions.concat(), inputs.dims(), &inputs.device()),
+            None => inputs,
+        };
+        decoder(inputs, &visible).narrow(0, visible.len() - count, count)
     }
 }
 
@@ -152,8 +156,10 @@ impl<B: Kernels> Queue<B> {
 #[derive(Debug, Module)]
 pub(crate) struct Frozen<B: Backend> {
     decoder: Decoder<B>,
-    /// `[tokens, width]`: the embedding of each of the tokeniser's tokens, which is the output layer too.
+    /// `[tokens, width]`: the embedding of each of the tokeniser's tokens.
     embedding: Tensor<B, 2>,
+    /// `[tokens, width]`: the output layer.
+    lm_head: Tensor<B, 2>,
 }
 
 impl<B: Kernels, P: Prompter<Backend = B>> TemplateGenerator<B> for P {
@@ -162,8 +168,11 @@ impl<B: Kernels, P: Prompter<Backend = B>> TemplateGenerator<B> for P {
 
     fn load_frozen(&self, device: &B::Device) -> Frozen<B> {
         let subwords = self.subwords();
-        let pieces = (0..subwords.len()).map(|token| subwords.piece(TokenId(token)));
-        Frozen { decoder: subwords.pretrained.decoder(device), embedding: embed(subwords, pieces, device) }
+        let embedding = embed(subwords, subwords.read_pieces(), device);
+        let untied: Option<Vec<_>> =
+            subwords.written_pieces().map(|piece| subwords.pretrained.lm_head(piece)).collect();
+        let lm_head = untied.map_or_else(|| embedding.clone(), |rows| floats(rows.concat(), embedding.dims(), device));
+        Frozen { decoder: subwords.pretrained.decoder(device), embedding, lm_head }
     }
 
     fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> (Regions<B>, Scenes<B>) {
@@ -197,11 +206,11 @@ impl<B: Kernels, P: Prompter<Backend = B>> TemplateGenerator<B> for P {
         _: &mut Dropout,
     ) -> Tensor<B, 1> {
         let bias = Tensor::zeros([1, self.subwords().len()], &hidden.device());
-        B::cross_entropy(hidden, frozen.embedding.clone(), bias, &captions.targets())
+        B::cross_entropy(hidden, frozen.lm_head.clone(), bias, &captions.targets())
     }
 
-    fn into_decoder(self, Frozen { decoder, embedding }: Frozen<B>) -> Box<dyn SceneReader<B>> {
-        let lm_head = B::freeze(embedding.clone(), WeightLayout::OutputMajor, None);
+    fn into_decoder(self, Frozen { decoder, embedding, lm_head }: Frozen<B>) -> Box<dyn SceneReader<B>> {
+        let lm_head = B::freeze(lm_head, WeightLayout::OutputMajor, None);
         Box::new(Merged { decoder: decoder.merged(self.adapters().0), embedding, lm_head, prompter: self })
     }
 }

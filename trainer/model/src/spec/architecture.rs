@@ -1,9 +1,8 @@
 //! The sizes and switches that a model is built with.
 
+use mcnoc_nets::Pretrained;
 use mcnoc_schemas::config::{ClassWeights, GeneratorSettings, MaskedWords, ModelSettings, ObjectSettings};
 use serde::{Deserialize, Serialize};
-
-use super::Pretrained;
 
 /// A model's sizes and switches. Checkpoints store these fields by name, so they stay when a setting is renamed.
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]

@@ -14,7 +14,7 @@ mod teaching;
 
 pub use architecture::Architecture;
 pub(crate) use classes::ClassSpace;
-pub(crate) use generator::{GeneratorSpec, Gpt2Spec, UpDownSpec};
+pub(crate) use generator::{GeneratorSpec, Gpt2Spec, SmolVlmSpec, UpDownSpec};
 #[cfg(test)]
 pub(crate) use manual::Manual;
 pub(crate) use mentions::FEATURES;
@@ -22,6 +22,3 @@ pub use mentions::MentionModel;
 pub use model_spec::{ModelSpec, Tables};
 pub use protocol::Protocol;
 pub use stats::{DatasetStats, ImageError, StatsCollector};
-
-/// The files of a pretrained language model.
-pub type Pretrained = mcnoc_nets::gpt2::Gpt2;

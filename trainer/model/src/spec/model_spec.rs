@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use mcnoc_language::inflect;
+use mcnoc_nets::Pretrained;
 use mcnoc_schemas::table::{Class, ImageFeatures, ManualEntry, Word};
 use mcnoc_schemas::{ClassId, ClassTable, Error, HeldOut, Result};
 
-use super::Pretrained;
 use super::architecture::Architecture;
 use super::classes::ClassSpace;
 use super::generator::GeneratorSpec;
@@ -14,7 +14,7 @@ use super::manual::Manual;
 use super::mentions::MentionModel;
 use super::protocol::Protocol;
 use super::roles::ClassRoles;
-use super::stats::DatasetStats;
+use super::stats::{DatasetStats, ImageError};
 use super::tags::Tagger;
 use crate::text::{TokenId, Tokeniser};
 
@@ -215,9 +215,28 @@ impl ModelSpec {
         Some(logits.chunks(self.classes.len()).map(<[f32]>::to_vec).collect())
     }
 
-    /// Whether it can learn from text without photos, which needs features that share a space with the names.
+    /// Whether it can learn from text without photos, which needs features that share a space with the names, and a
+    /// generator that reads only those.
     pub fn takes_text(&self) -> bool {
-        self.classes.is_the_detectors
+        self.classes.is_the_detectors && self.generator.photo_tokens().is_none()
+    }
+
+    /// The language model that its generator adapts, if any.
+    pub fn pretrained(&self) -> Option<&Pretrained> {
+        self.generator.pretrained()
+    }
+
+    /// Fails unless its generator can read each of `images`.
+    pub(crate) fn check_for_generator(&self, images: &[&ImageFeatures]) -> Result<(), ImageError> {
+        self.stats.check_all(images)?;
+        let Some([count, width]) = self.generator.photo_tokens() else { return Ok(()) };
+        let fits =
+            |image: &ImageFeatures| image.photo_tokens.width == width && image.photo_tokens.rows().count() == count;
+        images.iter().find(|image| !fits(image)).map_or(Ok(()), |image| {
+            let problem =
+                format!("the generator sees the photo, and its features lack {count} photo tokens of {width}");
+            Err(ImageError { image_id: image.image_id, problem })
+        })
     }
 
     /// Whether the generator was trained with the copy mechanism.

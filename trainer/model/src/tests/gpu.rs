@@ -7,6 +7,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::backends::{gap, gradients, gradients_of};
 use super::language_model::{new_gpt2, with_gpt2};
+use super::vision_language::{new_smolvlm, with_smolvlm};
 use super::*;
 
 /// Tensor cores may round products to 10 bits.
@@ -72,7 +73,9 @@ fn a_gpu_gives_the_language_models_gradients() {
         type Output = Vec<Vec<f32>>;
 
         fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
-            gradients_of::<B, _>(&with_gpt2(""), new_gpt2, MatmulPrecision::F32, false, device)
+            let of_gpt2 = gradients_of::<B, _>(&with_gpt2(""), new_gpt2, MatmulPrecision::F32, false, device);
+            let of_smolvlm = gradients_of::<B, _>(&with_smolvlm(""), new_smolvlm, MatmulPrecision::F32, false, device);
+            [of_gpt2, of_smolvlm].concat()
         }
     }
     assert_agree(|device| device.dispatch(Gradients));
@@ -88,6 +91,7 @@ fn a_gpu_gives_updowns_captions() {
 #[ignore = "needs a GPU: run `make test-gpu`"]
 fn a_gpu_gives_the_language_models_captions() {
     assert_captions_agree(&with_gpt2("decode.method=copy model.max_words=8"));
+    assert_captions_agree(&with_smolvlm("decode.method=copy model.max_words=8"));
 }
 
 #[test]

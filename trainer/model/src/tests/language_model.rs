@@ -6,7 +6,7 @@ use burn::backend::Autodiff;
 use burn::module::AutodiffModule;
 use mcnoc_compute::Reference as Plain;
 use mcnoc_compute::host::floats;
-use mcnoc_nets::gpt2::Piece;
+use mcnoc_nets::Piece;
 use mcnoc_schemas::table::PhotolessText;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
@@ -19,7 +19,7 @@ use crate::nodes::Nodes;
 use crate::text::{Caption, Cue, PackedCaptions, Prompt, TokenId};
 use crate::{Checkpoint, Storage};
 
-fn fixture(name: &str) -> PathBuf {
+pub(super) fn fixture(name: &str) -> PathBuf {
     // From the working folder, which cargo sets, so that this binary runs on another machine too.
     Path::new("tests/fixtures").join(name)
 }
@@ -53,7 +53,7 @@ fn assert_logits_agree(folder: &Path, expected: &Path, tolerance: f32) {
     let device = Default::default();
     let tensor = |rows: Vec<Vec<f32>>| floats::<Cpu, 2>(rows.concat(), [rows.len(), rows[0].len()], &device);
     let inputs = tensor(pieces.iter().map(|&piece| pretrained.embedding(piece)).collect())
-        + tensor((0..pieces.len()).map(|position| pretrained.position_embedding(position)).collect());
+        + tensor((0..pieces.len()).map(|position| pretrained.position_embedding(position).unwrap()).collect());
     let visible = Vec::from_iter((0..pieces.len()).map(|last| Vec::from_iter(0..=last)));
     let adapters = Init::new(0, MatmulPrecision::F32, &device).adapters(pretrained.shape(), 2);
     let hidden = pretrained.decoder(&device).forward(inputs, &visible, &adapters, MatmulPrecision::F32);
@@ -73,8 +73,8 @@ fn pieces_and_logits_are_those_of_transformers() {
 
 #[test]
 #[ignore = "needs a real model and transformers: run `make check-language-model`"]
-fn a_real_model_has_the_logits_of_transformers() {
-    let [folder, expected] = ["MCNOC_GPT2", "MCNOC_LOGITS"].map(|name| PathBuf::from(std::env::var(name).unwrap()));
+fn a_real_gpt2_has_the_logits_of_transformers() {
+    let [folder, expected] = ["MCNOC_MODEL", "MCNOC_LOGITS"].map(|name| PathBuf::from(std::env::var(name).unwrap()));
     assert_logits_agree(&folder, &expected, 2e-3);
 }
 
@@ -212,7 +212,7 @@ fn random_weights_replace_every_pretrained_one_and_come_back_with_the_checkpoint
         let adapters = Init::<Cpu>::new(0, MatmulPrecision::F32, &device).adapters(model.shape(), 2);
         let input = Tensor::<Cpu, 1, Int>::arange(0..model.shape().hidden_size as i64, &device).float().unsqueeze();
         let hidden = model.decoder(&device).forward(input, &[vec![0]], &adapters, MatmulPrecision::F32);
-        [model.embedding(Piece(1)), model.embedding(Piece(2)), model.position_embedding(1), to_host(hidden)]
+        [model.embedding(Piece(1)), model.embedding(Piece(2)), model.position_embedding(1).unwrap(), to_host(hidden)]
     };
     let model = with_gpt2("generator.random_weights=true").untrained();
     let random = weights(&model.spec);
@@ -236,8 +236,8 @@ fn a_second_object_needs_twice_the_threshold() {
     let model = setup.untrained();
     let both = [example(9, &["zebra", "tree", "dog"], &[])];
     let second_score = setup.caption(&model, &both, 0.0)[0].1.objects[1].score;
-    let others = |share: f32| setup.caption(&model, &both, share * second_score)[0].0.others.len();
-    assert_eq!([others(0.45), others(0.55)], [1, 0]);
+    let named = |share: f32| setup.caption(&model, &both, share * second_score)[0].0.objects.len();
+    assert_eq!([named(0.45), named(0.55)], [2, 1]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod mechanisms;
 mod pytorch;
 mod subwords;
 mod variants;
+mod vision_language;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use half::f16;
 use mcnoc_compute::host::to_host;
 use mcnoc_compute::{Cpu, Kernels, MatmulPrecision, OpenDevice};
 use mcnoc_language::tokenise;
+use mcnoc_nets::Pretrained;
 use mcnoc_schemas::table::{Annotations, Class, Embedding, Example, FeatureMatrix, ImageFeatures, ManualEntry, Word};
 use mcnoc_schemas::{ClassTable, Config, Corners, ImageId};
 
@@ -26,8 +28,8 @@ use crate::generator::{TemplateGenerator, UpDown};
 use crate::mcnoc::{LossTerms, McNoc, RegionTargets, Supervision, Terms};
 use crate::reasoner::labels::Labels;
 use crate::{
-    Architecture, Captioned, Decoded, Decoder, Losses, Model, ModelSpec, Phase, PhaseTrainer, Pretrained, Reasoned,
-    StatsCollector, Tables, TrainingBatch, Weights,
+    Architecture, Captioned, Decoded, Decoder, Losses, Model, ModelSpec, Phase, PhaseTrainer, Reasoned, StatsCollector,
+    Tables, TrainingBatch, Weights,
 };
 
 const NAMES: [&str; 6] = ["cat", "dog", "horse", "bed", "tree", "zebra"];
@@ -63,8 +65,13 @@ fn example(id: i64, objects: &[&str], captions: &[&str]) -> Example {
         labels: objects.iter().map(|&name| Some(name.into())).collect(),
         logit_shift: vec![-0.5; objects.len()],
         logit_scale: vec![4.0; objects.len()],
+        // As many as the tiny SmolVLM reads, and different for each image.
+        photo_tokens: FeatureMatrix {
+            width: 32,
+            values: halves((0..4 * 32).map(|n| ((id * (n + 1)) as f32).sin()).collect()),
+        },
         image_feature: Embedding(halves(whole)),
-        file_name: None,
+        ..ImageFeatures::default()
     };
     let captions = captions.iter().map(|&text| text.into()).collect();
     Example {

@@ -60,6 +60,7 @@ fn assert_agrees<B: Trainable>(fixture: &Fixture) {
         tags: Some(floats(fixture.tags.clone(), [2, 4, 6], device)),
         shares: floats(fixture.shares.clone(), [2, 4], device),
         shown: Vec::new(),
+        photo_tokens: None,
     };
     let caption = |stored: &StoredCaption| {
         let prompt = Prompt { image: stored.image, cue: stored.cue.clone().map(Cue::Slot) };

@@ -32,7 +32,7 @@ fn two_novel_objects_are_both_named_and_one_has_two_words() {
     let taught = trained.spec.with_object("sea lion", || seal).unwrap().with_object("zebra", Vec::new).unwrap();
     let captioned = trained.caption(&model.transferred(taught, 0).unwrap(), &[seen], 0.3).remove(0).0;
     assert!(captioned.caption.contains("sea lion") && captioned.caption.contains("zebra"), "{captioned:?}");
-    assert_eq!(captioned.others.len(), 1);
+    assert_eq!(captioned.objects.len(), 2);
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn learned_mentions_favour_what_captions_name_and_carry_over_to_an_unseen_class(
         fit.add(example, &reasoned.before, &reasoned.after);
     }
     let model = model.with_mentions(fit.finish());
-    let score = |objects| setup.caption(&model, &[scene(objects)], 1.0).remove(0).0.object.unwrap().score;
+    let score = |objects| setup.caption(&model, &[scene(objects)], 1.0).remove(0).1.objects[0].score;
     let [large, small] = [["zebra", "cat"], ["cat", "zebra"]].map(score);
     assert!(large > 0.3 && small < large / 3.0, "{large} and {small}");
 

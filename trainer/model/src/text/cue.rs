@@ -1,6 +1,6 @@
 //! What a generator is told of the objects that its caption is to name.
 
-use mcnoc_nets::gpt2::Piece;
+use mcnoc_nets::Piece;
 
 /// A 1, and then the score, size and place of an object's best region, and how many regions there are.
 pub(crate) const DESCRIPTORS: usize = 6;
@@ -21,4 +21,10 @@ pub(crate) struct CueToken {
     pub(crate) piece: Piece,
     /// Zeros for a relation.
     pub(crate) descriptors: [f32; NAME_DESCRIPTORS],
+}
+
+impl CueToken {
+    pub(crate) fn ends_a_name(&self) -> bool {
+        self.descriptors[DESCRIPTORS] > 0.0
+    }
 }

@@ -11,6 +11,6 @@ mod vocabulary;
 
 pub(crate) use captions::{Caption, PackedCaptions, Prompt};
 pub(crate) use cue::{Cue, CueToken, DESCRIPTORS, NAME_DESCRIPTORS};
-pub(crate) use subwords::Subwords;
+pub(crate) use subwords::{Subwords, needed_pieces};
 pub(crate) use tokeniser::{MOST_TOKENS_A_WORD, TokenId, Tokeniser};
 pub(crate) use vocabulary::Vocabulary;

@@ -1,11 +1,9 @@
-//! The language model's tokens: those of its pieces that the training captions and the class names need.
-//!
-//! They are about a tenth of its vocabulary, which makes the output layer ten times cheaper.
+//! A language model's tokens: those of its pieces that a caption may have. Fewer make the output layer cheaper.
 
 use std::collections::{BTreeSet, HashMap};
 
 use mcnoc_language::{inflect, tokenise};
-use mcnoc_nets::gpt2::{Gpt2, Piece};
+use mcnoc_nets::{Piece, Pieces, Pretrained};
 use mcnoc_schemas::ClassTable;
 use mcnoc_schemas::table::Word;
 
@@ -13,7 +11,9 @@ use super::tokeniser::{MOST_TOKENS_A_WORD, TokenId, Tokeniser};
 
 #[derive(Debug)]
 pub(crate) struct Subwords {
-    pub(crate) pretrained: Gpt2,
+    pub(crate) pretrained: Pretrained,
+    /// The piece that the model reads before a caption. The boundary token is written as a full stop.
+    start: Piece,
     entries: Vec<Entry>,
     ids: HashMap<Piece, TokenId>,
 }
@@ -25,30 +25,37 @@ struct Entry {
     starts_word: bool,
 }
 
-impl Subwords {
-    pub(crate) fn new(pretrained: Gpt2, words: &[Word], least_count: u64, classes: &ClassTable) -> Self {
-        let pieces = pretrained.pieces();
-        let names = classes.rows().iter().flat_map(|class| &class.spoken);
-        let names = names.flat_map(|name| [tokenise(name), tokenise(&inflect::plural(name))]).flatten();
-        let common = words.iter().filter(|row| row.count >= least_count).map(|row| row.word.clone());
-        let needed = BTreeSet::from_iter(
-            common.chain(names).filter(|word| word.is_ascii()).flat_map(|word| pieces.encode(&word)),
-        );
+/// The pieces of the class names, and of the words that training captions have `least_count` times.
+pub(crate) fn needed_pieces(pieces: &Pieces, words: &[Word], least_count: u64, classes: &ClassTable) -> Vec<Piece> {
+    let names = classes.rows().iter().flat_map(|class| &class.spoken);
+    let names = names.flat_map(|name| [tokenise(name), tokenise(&inflect::plural(name))]).flatten();
+    let common = words.iter().filter(|row| row.count >= least_count).map(|row| row.word.clone());
+    common.chain(names).filter(|word| word.is_ascii()).flat_map(|word| pieces.encode(&word)).collect()
+}
 
+impl Subwords {
+    pub(crate) fn new(pretrained: Pretrained, start: Piece, needed: Vec<Piece>) -> Self {
+        let pieces = pretrained.pieces();
         // A full stop is the boundary, and a question mark the unknown token. Neither is ever a part of a word.
         let marks = [pieces.full_stop, pieces.question_mark];
         let mut entries = Vec::from(marks.map(|piece| Entry { piece, text: "<mark>".to_owned(), starts_word: true }));
         let mut ids = HashMap::new();
-        for piece in needed.into_iter().filter(|piece| !marks.contains(piece)) {
+        for piece in BTreeSet::from_iter(needed).into_iter().filter(|piece| !marks.contains(piece)) {
             let (text, starts_word) = pieces.decode(piece);
             ids.insert(piece, TokenId(entries.len()));
             entries.push(Entry { piece, text, starts_word });
         }
-        Self { pretrained, entries, ids }
+        Self { pretrained, start, entries, ids }
     }
 
-    pub(crate) fn piece(&self, token: TokenId) -> Piece {
-        self.entries[token.0].piece
+    /// The piece that each token is written as.
+    pub(crate) fn written_pieces(&self) -> impl Iterator<Item = Piece> {
+        self.entries.iter().map(|entry| entry.piece)
+    }
+
+    /// The piece that each token is read as.
+    pub(crate) fn read_pieces(&self) -> impl Iterator<Item = Piece> {
+        [self.start].into_iter().chain(self.written_pieces().skip(1))
     }
 }
 

@@ -98,7 +98,7 @@ impl TrainingBatch {
         let texts = if phase.learns_from_text() && spec.takes_text() { texts } else { &[] };
         let imagined = Vec::from_iter(texts.iter().map(|text| imagine(text, spec, &mut rng)));
         let images = Vec::from_iter(examples.iter().chain(&imagined).map(|example| &example.image));
-        spec.stats.check_all(&images)?;
+        spec.check_for_generator(&images)?;
         let mut captions = Vec::new();
         let mut observed = Vec::new();
         let mut rewards = Vec::new();

@@ -1,6 +1,7 @@
 //! The `evaluate` stage: from a checkpoint and a split to captions and scores.
 
 mod regions;
+mod reliability;
 mod scoring;
 mod subject;
 mod threshold;
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use mcnoc_compute::Device;
 use mcnoc_metrics::{MeteorData, Report};
-use mcnoc_model::Decoded;
+use mcnoc_model::{Decoded, borne_out};
 use mcnoc_runner::{Counts, Run, Stage};
 use mcnoc_schemas::config::{DatasetKind, DecodeSettings, Method};
 use mcnoc_schemas::io::output;
@@ -23,6 +24,7 @@ use tracing::{info, warn};
 use crate::progress::Progress;
 use crate::shards::Shards;
 use regions::RegionCounts;
+pub use reliability::ConfidenceGroup;
 use scoring::{meteor_data, named_statistics};
 use subject::{Subject, require_current_model};
 use threshold::Thresholds;
@@ -49,6 +51,9 @@ pub struct Metrics {
     pub report: Report,
     /// The CRF's.
     pub region_accuracy: RegionAccuracy,
+    /// How well the captions' confidence predicts what the references bear out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reliability: Vec<ConfidenceGroup>,
     /// Every figure again, under its name in sweeps and comparisons.
     #[serde(default)]
     pub figures: BTreeMap<String, f64>,
@@ -139,7 +144,7 @@ pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
     let outputs = [Layout::predictions(split), scores, Layout::regions(split), Layout::explanations(split)];
     let stage_in = |root: &Path| {
         let stage = subject
-            .read_by(Stage::new(root, &format!("evaluate-{split}"), 7))
+            .read_by(Stage::new(root, &format!("evaluate-{split}"), 8))
             .input("shards", &shards)
             .setting("reason", &run.config.reason)
             .setting("decode", &run.config.decode)
@@ -176,9 +181,9 @@ fn caption_split(
     counts: &mut Counts,
 ) -> Result<()> {
     let Run { out, config, .. } = run;
-    let decoder = subject.load()?;
-    let spec = decoder.spec();
     let shards = Shards::open(out, split)?;
+    let (decoder, photo_scorer) = subject.load(&shards)?;
+    let spec = decoder.spec();
     let progress = Progress::new("evaluate", shards.images());
 
     let mut captions = Vec::new();
@@ -191,7 +196,8 @@ fn caption_split(
         examples.sort_by(|a, b| a.0.total_cmp(&b.0));
         for batch in examples.chunk_by(|a, b| a.0 == b.0).flat_map(|alike| alike.chunks(config.decode.batch_images)) {
             let images = Vec::from_iter(batch.iter().map(|(_, example)| &example.image));
-            let decoded = decoder.caption(&images, &config.reason, &config.decode, batch[0].0)?;
+            let decoded = photo_scorer
+                .with_scenes(&images, |scenes| decoder.caption(scenes, &config.reason, &config.decode, batch[0].0))?;
             for ((_, example), Decoded { captioned, reasoned, .. }) in batch.iter().zip(decoded) {
                 regions.push(RegionCounts::new(spec, example, &reasoned));
                 captions.push((captioned, example.annotations.clone()));
@@ -210,6 +216,11 @@ fn caption_split(
     if is_submitted(run, split) {
         output::write_json(&staging.join(Layout::SUBMISSION), &results)?;
     } else {
+        let judged = captions
+            .iter()
+            .zip(&annotations)
+            .filter_map(|(ours, said)| ours.confidence.zip(borne_out(&ours.caption, &said.captions)));
+        let reliability = reliability::reliability(judged.collect());
         let items = Vec::from_iter(results.iter().zip(annotations).map(|(ours, said)| item(&ours.caption, said)));
         let scorer = scorer(spec, meteor);
         let measured = scorer.measure(&items)?;
@@ -233,6 +244,7 @@ fn caption_split(
             checkpoint: Some(subject.hash.clone()),
             report,
             region_accuracy: RegionAccuracy::new(&regions),
+            reliability,
             figures: named_statistics(&measured, &regions)
                 .into_iter()
                 .map(|(name, statistic)| (name, statistic.value()))

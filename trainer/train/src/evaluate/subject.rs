@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use mcnoc_captioner::{misfit, read_checkpoint, with_manual};
+use mcnoc_captioner::{Extras, PhotoScorer, misfit, read_checkpoint, with_manual};
 use mcnoc_compute::Device;
 use mcnoc_model::{Decoder, ModelSpec, Protocol};
 use mcnoc_runner::{Run, Stage, is_planning};
@@ -13,6 +13,7 @@ use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::sha256;
 
 use super::Evaluation;
+use crate::shards::Shards;
 
 pub(super) struct Subject {
     checkpoint: PathBuf,
@@ -24,6 +25,7 @@ pub(super) struct Subject {
     protocol: Option<Protocol>,
     /// Whether it is anything but the run's own model.
     pub(super) is_a_substitute: bool,
+    uses_matcher: bool,
     device: Device,
     fetch: FetchSettings,
 }
@@ -44,6 +46,7 @@ impl Subject {
             is_a_substitute: is_foreign || manual.is_some(),
             manual,
             protocol: (is_foreign && !dataset.held_out.is_empty()).then(|| dataset.into()),
+            uses_matcher: run.config.decode.matcher,
             device,
             fetch: run.config.fetch.clone(),
         })
@@ -64,7 +67,7 @@ impl Subject {
     /// Declares all that it is as inputs and settings.
     pub(super) fn read_by(&self, stage: Stage) -> Stage {
         let stage = stage.input("checkpoint", &self.checkpoint).optional_input("manual", self.manual.as_deref());
-        stage.setting("protocol", &self.protocol)
+        stage.setting("protocol", &self.protocol).setting("uses_matcher", &self.uses_matcher)
     }
 
     /// The spec of its checkpoint, as it is stored.
@@ -74,9 +77,23 @@ impl Subject {
         Ok(read_checkpoint(&self.checkpoint, &fetch)?.model.spec().clone())
     }
 
-    pub(super) fn load(&self) -> Result<Decoder> {
+    /// Its decoder and its matcher, as a captioner has them, for the features of `shards`.
+    pub(super) fn load(&self, shards: &Shards) -> Result<(Decoder, PhotoScorer)> {
         let device = self.device.open()?;
-        let mut model = read_checkpoint(&self.checkpoint, &self.fetch)?.model;
+        let checkpoint = read_checkpoint(&self.checkpoint, &self.fetch)?;
+        let scorer = if self.uses_matcher {
+            let extras = Extras::of(&checkpoint, &self.checkpoint)?;
+            PhotoScorer::for_features(
+                checkpoint.model.spec(),
+                &extras,
+                (shards.extractor(), &shards.folder),
+                &self.fetch,
+                &device,
+            )?
+        } else {
+            PhotoScorer::default()
+        };
+        let mut model = checkpoint.model;
         let mut spec = ModelSpec::clone(model.spec());
         if let Some(protocol) = &self.protocol {
             spec = spec.with_protocol(protocol.clone())?;
@@ -87,7 +104,7 @@ impl Subject {
         if self.is_a_substitute || !spec.stand_in_relations(spec.manual()).is_empty() {
             model = model.adapted(spec).map_err(|problems| misfit(&self.checkpoint, &problems))?;
         }
-        Ok(Decoder::new(&model, &device))
+        Ok((Decoder::new(&model, &device), scorer))
     }
 }
 

@@ -33,10 +33,10 @@ impl Thresholds {
             .setting("reason", &run.config.reason);
         stage.output(file).run(|staging, counts| -> Result<()> {
             let shards = Shards::open(&run.out, Split::Val)?;
-            let decoder = subject.load()?;
+            let (decoder, scorer) = subject.load(&shards)?;
             let mut trials = Trials::default();
             shards.for_each_batch(decoder.spec(), run.config.decode.batch_images, |examples| {
-                trials.add(&decoder, examples, &run.config.reason)
+                trials.add(&decoder, &scorer, examples, &run.config.reason)
             })?;
             counts.keep("val images", shards.images());
             let mut calibration = trials.choose()?;

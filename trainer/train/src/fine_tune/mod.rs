@@ -1,7 +1,8 @@
 //! Fine-tunes a trained model on a few captioned photos, without forgetting.
 //!
-//! Only the template generator learns, slowly, and half of each step is a rehearsal of what it said before. The CRF,
-//! the mention model and the n-gram weights stay as they are. The user's objects are stored with example photos.
+//! Only the template generator learns, and slowly. For one that reads only regions, half of each step is a rehearsal of
+//! what it said before. The CRF, the mention model and the n-gram weights stay as they are. The user's objects are stored
+//! with example photos.
 
 mod objects;
 mod photos;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use mcnoc_captioner::{CaptionError, Captioner, LoadOptions, ModelSource, Trained, misfit};
 use mcnoc_compute::OpenDevice;
 use mcnoc_model::{Model, Phase, PhaseTrainer, TrainingBatch, Weights};
+use mcnoc_nets::Pretrained;
 use mcnoc_runner::progress_bar;
 use mcnoc_schemas::config::TrainSettings;
 use mcnoc_schemas::io::{Reads, output};
@@ -90,7 +92,7 @@ pub fn fine_tune(
     let images = Vec::from_iter(examples.iter().map(|example| &example.image));
     let rehearsal =
         captioner.decoder().rehearsal(MOST_REHEARSED.min(steps * settings.batch_images), &images, settings.seed);
-    if rehearsal.is_empty() {
+    if rehearsal.is_empty() && !matches!(model.spec().pretrained(), Some(Pretrained::SmolVlm(_))) {
         warn!("the model cannot imagine scenes to rehearse, so it may forget more");
     }
     let extras = captioner.extras(trained.extras);

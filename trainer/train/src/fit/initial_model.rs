@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use mcnoc_captioner::{misfit, open_language_model, read_checkpoint};
+use mcnoc_captioner::{misfit, open_language_model, read_checkpoint, require_photo_tokens};
 use mcnoc_model::{Architecture, Model, ModelSpec, Phase, StatsCollector, Tables};
 use mcnoc_runner::Run;
 use mcnoc_schemas::io::json;
-use mcnoc_schemas::table::{self, Class, ClassVector, PhotolessText, Reader, Word, is_same_extractor};
+use mcnoc_schemas::table::{self, Class, ClassVector, PhotolessText, Reader, Word, has_same_regions};
 use mcnoc_schemas::{ClassTable, Config, Error, HeldOut, Layout, Result};
 
 use super::plan::TrainingPlan;
@@ -38,8 +38,10 @@ pub(super) fn initial_model(plan: &TrainingPlan, shards: &Shards) -> Result<Mode
             }
         }
         let spec = ModelSpec::new(architecture, (&config.dataset).into(), tables)?;
+        require_photo_tokens(&spec, shards.extractor(), &shards.folder)?;
         if plan.text()?.is_some() && !spec.takes_text() {
-            let problem = "text without photos needs region features that share a space with the class names";
+            let problem = "text without photos needs region features that share a space with the class names, and a \
+                generator that does not see the photo";
             return Err(Error::setting(
                 "text.sources",
                 problem,
@@ -105,7 +107,7 @@ fn merged(mut new: Tables, old: &Tables, config: &Config) -> Result<Tables> {
     let classes = ClassTable::new(new.classes.clone());
     let seen = &old.stats;
     let widths = |tables: &Tables| [tables.stats.feature_mean.len(), tables.class_vectors[0].len()];
-    if !is_same_extractor(&new.extractor, &old.extractor) || widths(&new) != widths(old) {
+    if !has_same_regions(&new.extractor, &old.extractor) || widths(&new) != widths(old) {
         let problem =
             format!("it was trained on features from {}, and the shards are from {}", old.extractor, new.extractor);
         return refuse(problem, "use the same extractor and word vectors for both");

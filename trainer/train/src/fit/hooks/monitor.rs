@@ -49,7 +49,7 @@ impl<'a> Monitor<'a> {
         let batches = || examples.chunks(self.plan.settings.batch_images);
 
         let mut trials = Trials::default();
-        batches().try_for_each(|batch| trials.add(&decoder, batch, &reason)).map_err(refuse)?;
+        batches().try_for_each(|batch| trials.add(&decoder, &Default::default(), batch, &reason)).map_err(refuse)?;
         let threshold = trials.choose().ok().map(|chosen| chosen.threshold as f32);
         let mut loss = 0.0;
         let mut items = Vec::new();

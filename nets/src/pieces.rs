@@ -1,4 +1,4 @@
-//! GPT-2's byte-pair encoding.
+//! The byte-pair encoding of GPT-2, which SmolVLM has too, with a vocabulary of its own.
 
 use std::path::Path;
 
@@ -27,7 +27,7 @@ pub struct Pieces {
 
 impl Pieces {
     /// `count` is the number of pieces that the model has embeddings for.
-    pub(super) fn open(folder: &Path, count: usize) -> Result<Self> {
+    pub(crate) fn open(folder: &Path, count: usize) -> Result<Self> {
         let vocabulary = folder.join("vocab.json");
         let refuse = |problem: String| {
             Error::input(&vocabulary, problem, "take vocab.json and merges.txt from the model itself")
@@ -46,9 +46,33 @@ impl Pieces {
 
     /// The pieces of `text`, after a space.
     pub fn encode(&self, text: &str) -> Vec<Piece> {
+        self.split(text, true)
+    }
+
+    /// The pieces of `text`, straight after whatever comes before it.
+    pub fn encode_attached(&self, text: &str) -> Vec<Piece> {
+        self.split(text, false)
+    }
+
+    /// The piece that is written as `text`, if there is one.
+    pub(crate) fn find(&self, text: &str) -> Option<Piece> {
+        self.pairs.token_to_id(text).map(Piece)
+    }
+
+    /// Every piece that consists of lower-case ASCII letters, with or without a space before them.
+    pub fn lower_case(&self) -> Vec<Piece> {
+        let is_lower_case = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_lowercase());
+        let vocabulary = self.pairs.get_vocab().into_iter();
+        vocabulary
+            .filter(|(text, _)| is_lower_case(text.strip_prefix(SPACE).unwrap_or(text)))
+            .map(|(_, id)| Piece(id))
+            .collect()
+    }
+
+    fn split(&self, text: &str, adds_a_space: bool) -> Vec<Piece> {
         let encode = || {
             let mut words = PreTokenizedString::from(text);
-            ByteLevel::default().add_prefix_space(true).pre_tokenize(&mut words)?;
+            ByteLevel::default().add_prefix_space(adds_a_space).pre_tokenize(&mut words)?;
             words.tokenize(|word| self.pairs.tokenize(word.get()))?;
             words.into_encoding(None, 0, OffsetType::None)
         };
