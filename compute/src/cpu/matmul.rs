@@ -10,18 +10,13 @@ use std::cell::Cell;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
+use super::tile::{COLUMNS, Gathered, InPlace, LINE, Product, ROWS, Tile};
 use super::view::View;
 
-/// The rows of a tile. With four vectors a row, its sums fill 24 of AVX-512's 32 registers.
-const ROWS: usize = 6;
-/// The columns of a panel of the right matrix.
-const COLUMNS: usize = 64;
 /// The terms summed in one pass, so that a block of a panel stays in the second cache.
 const DEPTH: usize = 384;
 /// The tiles that are gathered in one pass over a matrix's columns: three cache lines of each.
 const GROUP: usize = 8;
-/// The values in a cache line.
-const LINE: usize = 16;
 /// With fewer multiplications, waking another thread costs more than it saves.
 const LEAST_SHARED: usize = 1 << 19;
 
@@ -201,93 +196,17 @@ impl WithSimd for Part<'_> {
                     let ahead = next.get(index * terms * pace..).filter(|_| index * pace < COLUMNS).unwrap_or(block);
                     let tile = Tile { right: block.as_chunks().0, ahead, pace, columns: column..column + count };
                     if let Some(tiles) = self.tiles {
-                        let left = &tiles[(index * depth + top) * ROWS..].as_chunks::<ROWS>().0[..tile.right.len()];
-                        tile.add_to(
-                            simd,
-                            #[inline(always)]
-                            |row, term| left[term][row],
-                            sums,
-                        );
+                        let left = &tiles[(index * depth + top) * ROWS..].as_chunks::<ROWS>().0[..terms];
+                        simd.vectorize(Product { tile, left: Gathered(left), sums });
                     } else {
-                        let mut left = [block; ROWS];
                         let View { values, strides, .. } = self.left;
-                        for (row, left_row) in left.iter_mut().enumerate() {
-                            *left_row = &values[(index * ROWS + row.min(sums.len() - 1)) * strides[0] + top..]
-                                [..tile.right.len()];
-                        }
-                        tile.add_to(
-                            simd,
-                            #[inline(always)]
-                            |row, term| left[row][term],
-                            sums,
-                        );
+                        let row = |row: usize| &values[(index * ROWS + row.min(sums.len() - 1)) * strides[0] + top..];
+                        simd.vectorize(Product { tile, left: InPlace(std::array::from_fn(row)), sums });
                     }
                 }
             }
         }
         SPARE.with(|spare| spare[1].set(buffer));
-    }
-}
-
-struct Tile<'a> {
-    right: &'a [[f32; COLUMNS]],
-    /// What to prefetch, and how many values of it with each term.
-    ahead: &'a [f32],
-    pace: usize,
-    columns: std::ops::Range<usize>,
-}
-
-impl Tile<'_> {
-    /// `left` gives the value of a row and a term.
-    #[inline(always)]
-    fn add_to<S: Simd>(self, simd: S, left: impl Fn(usize, usize) -> f32, sums: &mut [&mut [f32]]) {
-        match (S::REGISTER_COUNT >= 32, sums.len()) {
-            (true, ..=2) => self.sum::<S, 2, 4>(simd, left, sums),
-            (true, ..=4) => self.sum::<S, 4, 4>(simd, left, sums),
-            (true, _) => self.sum::<S, ROWS, 4>(simd, left, sums),
-            (false, _) => self.sum::<S, ROWS, 2>(simd, left, sums),
-        }
-    }
-
-    /// Works on `HIGH` rows and `WIDE` vectors at a time.
-    #[inline(always)]
-    fn sum<S: Simd, const HIGH: usize, const WIDE: usize>(
-        self,
-        simd: S,
-        left: impl Fn(usize, usize) -> f32,
-        sums: &mut [&mut [f32]],
-    ) {
-        let width = WIDE * size_of::<S::f32s>() / size_of::<f32>();
-        for first in (0..self.columns.len().min(COLUMNS)).step_by(width) {
-            let mut totals = [[simd.splat_f32s(0.0); WIDE]; HIGH];
-            for (term, right) in self.right.iter().enumerate() {
-                prefetch(self.ahead.as_ptr().wrapping_add(term * self.pace));
-                let (right, _) = S::as_simd_f32s(&right[first..first + width]);
-                for (row, totals) in totals.iter_mut().enumerate() {
-                    let left = simd.splat_f32s(left(row, term));
-                    for (total, &right) in totals.iter_mut().zip(right) {
-                        *total = simd.mul_add_e_f32s(left, right, *total);
-                    }
-                }
-            }
-            let start = self.columns.start + first;
-            for (totals, row) in totals.into_iter().zip(&mut *sums) {
-                let cells = &mut row[start..self.columns.end.min(start + width)];
-                for (cell, total) in cells.iter_mut().zip(pulp::bytemuck::cast_slice::<_, f32>(&totals)) {
-                    *cell += total;
-                }
-            }
-        }
-    }
-}
-
-#[inline(always)]
-#[allow(unsafe_code)]
-fn prefetch(_place: *const f32) {
-    // SAFETY: every x86-64 has this instruction, and it never faults, whatever the address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_place.cast());
     }
 }
 

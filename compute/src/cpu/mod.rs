@@ -5,6 +5,7 @@ mod bfloat16;
 mod bridge;
 mod matmul;
 pub mod simd;
+mod tile;
 mod view;
 
 pub(crate) use bfloat16::add_rounded_matmul;
