@@ -133,8 +133,15 @@ impl Gathering {
         }
         self.require_no_bare_namesake()?;
         let mut ids = ids_of_photos(&words, references.numbered.iter().copied()).into_iter();
-        for Gathered { key, image, other_keys, .. } in self.images {
-            let id = if let ImageKey::Number(id) = key { id } else { ids.next().unwrap_or_default() };
+        for Gathered { key, mut image, other_keys, .. } in self.images {
+            let id = match key {
+                ImageKey::Number(id) => id,
+                ImageKey::Word(word) => {
+                    // The word is the only name that an image without a file has.
+                    image.file_name.get_or_insert(word);
+                    ids.next().unwrap_or_default()
+                }
+            };
             references.other_ids.extend(other_keys.into_iter().map(|other| (other, id)));
             references.list.insert(id, image);
         }
