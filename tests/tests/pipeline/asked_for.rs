@@ -21,7 +21,7 @@ fn copy_folder(scratch: &Scratch, from: &str, to: &str) {
 fn a_run_in_the_working_folder_does_not_take_the_place_of_a_built_in_model() {
     let scratch = with_models();
     let offline = |words: &[&str]| Ran::of(scratch.command("mcnoc").args(words).env("HF_HUB_OFFLINE", "1"));
-    offline(&["caption", "grey.jpg"]).fails_with(&["distilgpt2"]);
+    offline(&["caption", "grey.jpg"]).fails_with(&["SmolVLM"]);
     copy_folder(&scratch, "out/mini", "mini");
     offline(&["caption", "grey.jpg", "--run", "mini"]).fails_with(&["the built-in model or", "./mini"]);
     let said = caption(&scratch, &["--run", "./mini"]);

@@ -18,4 +18,8 @@ fn the_default_model_names_what_is_drawn() {
         assert!(result.written_by.model == "general" && result.written_by.matcher.is_some());
     }
     assert_eq!(results[2].captioned.object.as_ref().unwrap().name, "snowman");
+
+    let blank = captioner.caption(&[Photo::blank()], &captioner.options()).unwrap().remove(0).captioned;
+    assert!(["blank", "plain", "solid"].iter().any(|word| blank.caption.contains(word)), "{}", blank.caption);
+    assert!(blank.objects.is_empty(), "{:?}", blank.objects);
 }

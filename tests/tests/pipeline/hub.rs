@@ -85,7 +85,7 @@ fn without_its_language_model_the_default_stops_and_names_the_model_that_needs_n
     let scratch = Scratch::default();
     scratch.write("photo.jpg", "");
     let ran = Ran::of(scratch.command("mcnoc").args(["caption", "photo.jpg"]).env("HF_HUB_OFFLINE", "1"));
-    ran.fails_with(&["setting `generator.model`", "distilgpt2", "--run mini"]);
+    ran.fails_with(&["setting `generator.model`", "SmolVLM", "--run mini"]);
 }
 
 #[test]

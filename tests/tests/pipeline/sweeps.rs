@@ -69,7 +69,9 @@ fn cells_share_their_work_outlive_a_failure_and_resume() {
 fn every_shipped_sweep_suits_every_profile_and_a_mistake_shows_before_any_work() {
     let scratch = Scratch::default();
     let tables = ["table1", "table2", "table3", "table4", "table5", "table6"];
-    for name in tables.into_iter().chain(["controls", "noise", "names", "recipe", "variants", "generators", "text"]) {
+    for name in
+        tables.into_iter().chain(["controls", "noise", "names", "recipe", "variants", "generators", "vision", "text"])
+    {
         // The last three hold out no name that could be blurred.
         let profiles = ["demo", "mini", "heldout-coco", "general", "nocaps", "custom"];
         for profile in &profiles[..if name == "names" { 3 } else { 6 }] {

@@ -20,7 +20,8 @@ fn make_with_smolvlm(scratch: &Scratch, target: &str, overrides: &str) -> Ran {
 fn evaluate_gives_the_captions_that_caption_gives_and_says_that_the_held_out_words_were_read() {
     let scratch = Scratch::default();
     official(&scratch);
-    make_with_smolvlm(&scratch, "all", "").ok();
+    // `caption` knows of no held-out objects, so the run must choose among all unseen classes too.
+    make_with_smolvlm(&scratch, "all", "reason.objects=unseen decode.beam=5").ok();
     assert!(scratch.json("run/metrics-test.json")["warnings"].to_string().contains("has read the held-out"));
     let stored = scratch.rows::<Example>("shards/test").remove(0).image;
     assert_eq!(
@@ -28,6 +29,8 @@ fn evaluate_gives_the_captions_that_caption_gives_and_says_that_the_held_out_wor
         (4, 32, 12)
     );
 
+    // The checkpoint knows its extractor by this name.
+    std::os::unix::fs::symlink(format!("{FIXTURES}/tiny-owlvit"), scratch.path("tiny-owlvit")).unwrap();
     (17..=20).for_each(|id| scratch.write(&format!("photos/{id}.jpg"), photo(id)));
     let captioned = scratch.run("mcnoc", &["caption", "photos", "--json", "--run", "my out"]).ok().stdout;
     let essentials = |lines: &str| {

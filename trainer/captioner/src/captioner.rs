@@ -69,10 +69,10 @@ impl Captioner {
         device: &OpenDevice,
     ) -> Result<(Self, Model), Error> {
         let Trained { path, model, extras, .. } = trained;
-        let (suited, smolvlm) = match model.spec().pretrained() {
-            None => ("", None),
-            Some(Pretrained::Gpt2(_)) => ("preset=language-model", None),
-            Some(Pretrained::SmolVlm(smolvlm)) => ("preset=vision-language", Some(smolvlm)),
+        let suited = trained.suited_preset();
+        let smolvlm = match model.spec().pretrained() {
+            Some(Pretrained::SmolVlm(smolvlm)) => Some(smolvlm),
+            Some(Pretrained::Gpt2(_)) | None => None,
         };
         require_photo_tokens(model.spec(), model.spec().extractor(), path)?;
         let method = serde_json::json!(model.spec().usual_method());

@@ -98,6 +98,7 @@ impl PhotoScorer {
             .map(|(image, scores)| Scene { image, opinion: scores.as_ref().map(|scores| scores as _) });
         work(&Vec::from_iter(scenes))
     }
+
     /// `spec` must have each of `added`. `extras` are what the model was stored with.
     pub(crate) fn load(
         spec: &ModelSpec,
@@ -238,6 +239,11 @@ impl PhotoScores<'_> {
 impl SecondOpinion for PhotoScores<'_> {
     fn revised_chances(&self, classes: &ClassTable, chances: &[f32]) -> Option<Vec<f32>> {
         (self.name_logits.len() == chances.len()).then(|| opinion::revised_chances(classes, chances, &self.name_logits))
+    }
+
+    fn subjects(&self, classes: &ClassTable, chances: &[f32]) -> Option<Vec<ClassId>> {
+        let matcher = self.matcher.filter(|_| self.name_logits.len() == chances.len())?;
+        Some(opinion::subjects(classes, chances, &self.name_logits, matcher.objectless_logit(&self.vectors.matched)))
     }
 
     fn shortfall(&self, class: ClassId) -> Option<f32> {

@@ -107,8 +107,17 @@ impl Trained {
                 StoredThreshold::Stale(calibration) => trained.stale_calibration = Some(calibration),
             }
         }
-        trained.extras.overrides.extend(settings_of_its_run(&path)?);
+        trained.extras.overrides.extend(settings_of_its_run(&path, trained.suited_preset())?);
         Ok(trained)
+    }
+
+    /// The override whose ways of decoding suit its generator.
+    pub(crate) fn suited_preset(&self) -> &'static str {
+        match self.model.spec().pretrained() {
+            None => "",
+            Some(Pretrained::Gpt2(_)) => "preset=language-model",
+            Some(Pretrained::SmolVlm(_)) => "preset=vision-language",
+        }
     }
 
     fn built_in((name, bytes): (&str, &[u8]), open: impl FnOnce(&str) -> Result<Pretrained>) -> Result<Self> {
@@ -124,9 +133,9 @@ impl Trained {
     }
 }
 
-/// If `checkpoint` is a run's own, the ways in which that run decodes otherwise than by default, as overrides. A
-/// captioner looks for every unseen class, so the run's `reason.objects` is left out.
-fn settings_of_its_run(checkpoint: &Path) -> Result<Vec<String>> {
+/// If `checkpoint` is a run's own, the ways in which that run decodes otherwise than by default or by `suited_preset`, as
+/// overrides. A captioner looks for every unseen class, so the run's `reason.objects` is left out.
+fn settings_of_its_run(checkpoint: &Path, suited_preset: &str) -> Result<Vec<String>> {
     let absolute = std::path::absolute(checkpoint).unwrap_or_default();
     let out = absolute.ancestors().nth(2).filter(|_| absolute.ends_with(Layout::CHECKPOINT));
     let Some(out) =
@@ -136,7 +145,8 @@ fn settings_of_its_run(checkpoint: &Path) -> Result<Vec<String>> {
     };
     let settings = RunArgs { out: Some(out.to_owned()), ..RunArgs::default() }.resolve()?.config.values();
     let defaults = Config::defaults()?.values();
-    let changed = settings.into_iter().filter(|setting| !defaults.contains(setting));
+    let suited = Config::overridden(&[suited_preset.to_owned()])?.values();
+    let changed = settings.into_iter().filter(|setting| !defaults.contains(setting) || !suited.contains(setting));
     let carried = changed.filter(|(key, _)| lies_in(key, CAPTION_SETTINGS) && key != "reason.objects");
     Ok(carried.map(|(key, value)| format!("{key}={value}")).collect())
 }
@@ -156,7 +166,7 @@ mod tests {
     fn the_built_in_general_model_asks_for_its_language_model() {
         let refuse = |name: &str| Err(Error::setting("generator.model", format!("no {name}"), "none"));
         let error = Trained::open(&ModelSource::BuiltIn, refuse).err().unwrap();
-        assert!(error.to_string().contains("no distilbert/distilgpt2"), "{error}");
+        assert!(error.to_string().contains("no HuggingFaceTB/SmolVLM-256M-Instruct"), "{error}");
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! Every tuned constant and special rule between a photo and its caption, each with its reason.
 //!
 //! None of these is learned, and none follows from the paper. Each was chosen on validation images or to mend a fault
-//! that was seen in captions, so each should be taken out in turn whenever the generator changes.
+//! that was seen in captions, so each should be taken out in turn whenever the generator changes. `docs/results.md` has
+//! what they are worth to SmolVLM. Stored models over the other generators need the rest to caption as they did.
 
 /// The special rules that one generator decodes under. Each generator states its own.
 #[derive(Clone, Copy)]
@@ -29,11 +30,23 @@ pub(crate) struct DecodingPolicy {
     /// Whether a compound yields to the object that its first word names. The generator would take the one for the
     /// other, and have a man ride a bicycle helmet.
     pub(crate) drops_overshadowed_compounds: bool,
-    /// Whether a matcher may cut the phrases after the last novel object. The generator has never seen that object, so
-    /// it guesses where the object is and what it does.
-    pub(crate) trims_after_object: bool,
+    /// Whether, in the open world, the only class forced into a caption is the one that a matcher takes for the photo's
+    /// subject. A generator that sees finds the lesser objects itself, and the detector often misnames them.
+    pub(crate) forces_only_the_subject: bool,
+    pub(crate) caption_check: CaptionCheck,
     /// Whether a matcher may add a known object to the cue. It removes none, since it overlooks all but the subject.
     pub(crate) matcher_adds_known_objects: bool,
+}
+
+/// What a matcher does with the captions that MBR puts first.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum CaptionCheck {
+    /// It ranks the first [`SHORTLIST`], and may cut the phrases after the last novel object. A generator that does not
+    /// see the photo guesses where that object is and what it does.
+    RankAndTrim,
+    /// It compares the first with the template, which wins by [`TEMPLATE_MARGIN`]. A generator that sees may know better
+    /// than the name that it was given.
+    AgainstTemplate,
 }
 
 // Choosing the objects.
@@ -95,6 +108,9 @@ pub(crate) const MOST_BARRED_SHARE: f64 = 0.05;
 pub const REGION_WEIGHT: f32 = 0.4;
 /// A class with less probability of being the subject gains nothing, since the matcher is then guessing.
 pub const LEAST_SUBJECT: f32 = 0.4;
+/// A picture that one of these fits better than any name has no subject. The matcher would otherwise always have a best
+/// name, and take a page for an envelope.
+pub const OBJECTLESS: [&str; 4] = ["a blank image", "random noise", "a chart", "a page of text"];
 /// The chance that a caption calls a sure subject by its class's name, and not by another word.
 pub const SUBJECT_CHANCE: f32 = 0.5;
 /// A class's logit may lie this far below the best one at no cost, since a photo has more than its subject.
@@ -106,6 +122,8 @@ pub const SHORTLIST: usize = 3;
 /// The weight of a caption's logit beside the log of its expected utility. It lets the photo decide among good
 /// captions, and cannot raise a poor one.
 pub const LOGIT_WEIGHT: f64 = 0.12;
+/// The template becomes the caption if its logit is this much higher. With less, a vaguer word often beats a right name.
+pub(crate) const TEMPLATE_MARGIN: f32 = 2.0;
 
 // Example photos.
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
+use mcnoc_model::tuning::OBJECTLESS;
 use mcnoc_nets::siglip::Siglip;
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::table::Class;
@@ -38,6 +39,8 @@ pub(crate) struct ClassMatcher {
     /// The vectors of the added objects' other names and descriptions.
     other_vectors: Vec<(ClassId, Vec<f32>)>,
     unspoken: Vec<ClassId>,
+    /// The vectors of [`OBJECTLESS`].
+    objectless_vectors: Vec<Vec<f32>>,
 }
 
 /// The vectors that a model was exported with, by their [`prompt`]s.
@@ -92,6 +95,7 @@ impl ClassMatcher {
         let mut name_vectors = Vec::from_iter(prompts.iter().map(|prompt| stored[prompt].clone()));
         let others = name_vectors.split_off(classes.rows().len());
         Ok(Self {
+            objectless_vectors: siglip.text_vectors(&OBJECTLESS.map(String::from)),
             siglip,
             name: model.to_owned(),
             folder,
@@ -100,6 +104,11 @@ impl ClassMatcher {
             other_vectors: other_names.iter().map(|&(class, _)| class).zip(others).collect(),
             unspoken: classes.ids().filter(|&class| classes[class].spoken.is_empty()).collect(),
         })
+    }
+
+    /// The best logit of showing no object, for the picture whose vector this is.
+    pub(crate) fn objectless_logit(&self, photo: &[f32]) -> f32 {
+        self.objectless_vectors.iter().map(|vector| simd::dot(vector, photo)).fold(f32::MIN, f32::max)
     }
 
     /// For each class, the logit of its best name for the photo whose vector this is.

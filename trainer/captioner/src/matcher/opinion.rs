@@ -11,14 +11,34 @@ use mcnoc_schemas::{ClassId, ClassTable};
 /// The logit of a class without a spoken name.
 pub(super) const UNSPOKEN_LOGIT: f32 = -1e4;
 
-/// Raises the photo's subject, and lowers whatever the matcher doubts.
-pub(crate) fn revised_chances(classes: &ClassTable, chances: &[f32], logits: &[f32]) -> Vec<f32> {
-    let spoken_logit = |class: ClassId| if classes[class].spoken.is_empty() { UNSPOKEN_LOGIT } else { logits[class.0] };
-    let logits = Vec::from_iter(classes.ids().map(spoken_logit));
-    let best = logits.iter().copied().fold(f32::MIN, f32::max);
+/// `logits`, with [`UNSPOKEN_LOGIT`] for each class without a spoken name.
+fn spoken_logits(classes: &ClassTable, logits: &[f32]) -> Vec<f32> {
+    classes.ids().map(|class| if classes[class].spoken.is_empty() { UNSPOKEN_LOGIT } else { logits[class.0] }).collect()
+}
+
+/// Each class's probability of being the photo's subject, by its `chances` from the regions and the matcher's `logits`.
+fn subject_probabilities(chances: &[f32], logits: &[f32]) -> Vec<f32> {
     let with_regions = |(logit, chance): (&f32, &f32)| logit + REGION_WEIGHT * chance.max(f32::MIN_POSITIVE).ln();
     let mut subject = Vec::from_iter(logits.iter().zip(chances).map(with_regions));
     simd::softmax(&mut subject, 1.0, 1.0);
+    subject
+}
+
+/// The classes that the photo may well be of. There are none if no name reaches `objectless_logit`.
+pub(crate) fn subjects(classes: &ClassTable, chances: &[f32], logits: &[f32], objectless_logit: f32) -> Vec<ClassId> {
+    let logits = spoken_logits(classes, logits);
+    if logits.iter().all(|&logit| logit < objectless_logit) {
+        return Vec::new();
+    }
+    let subject = subject_probabilities(chances, &logits);
+    classes.ids().filter(|class| subject[class.0] >= LEAST_SUBJECT).collect()
+}
+
+/// Raises the photo's subject, and lowers whatever the matcher doubts.
+pub(crate) fn revised_chances(classes: &ClassTable, chances: &[f32], logits: &[f32]) -> Vec<f32> {
+    let logits = spoken_logits(classes, logits);
+    let best = logits.iter().copied().fold(f32::MIN, f32::max);
+    let subject = subject_probabilities(chances, &logits);
     let revised = |ClassId(class): ClassId| {
         let trust = (DOUBT_SLOPE * (logits[class] - best + FREE_SHORTFALL)).min(0.0).exp();
         let as_subject = if subject[class] >= LEAST_SUBJECT { SUBJECT_CHANCE * subject[class] } else { 0.0 };
@@ -66,6 +86,8 @@ mod tests {
         let revised = revised_chances(&classes, &[0.02, 0.4, 0.3, 0.5], &[10.0, 1.0, 7.0, 20.0]);
         assert!((0.4..0.5).contains(&revised[0]) && revised[1] < 0.03, "{revised:?}");
         assert_eq!(revised[2..], [0.3, 0.0]);
+        let beside = |objectless| subjects(&classes, &[0.02, 0.4, 0.3, 0.5], &[10.0, 1.0, 7.0, 20.0], objectless);
+        assert_eq!([beside(9.0), beside(11.0)], [vec![ClassId(0)], vec![]]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use mcnoc_captioner::{Belief, ModelIdentity, PhotoCaption, Region};
-use mcnoc_model::{Captioned, Finalist, Grounds, Trace};
+use mcnoc_model::{Captioned, Finalist, Grounds, Standing, Trace};
 use mcnoc_schemas::Corners;
 use serde::Serialize;
 
@@ -70,7 +70,8 @@ impl Explanation {
         let is_reported = |name: &String| reported.iter().any(|object| object.name == *name);
         let passed_over = grounds.iter().filter(|ground| !is_reported(&ground.name) && ground.score >= LEAST_CHANCE);
         steps.extend(passed_over.map(|ground| {
-            ("not put in", format!("{}: score {:.2}, threshold {:.2}", ground.name, ground.score, ground.threshold))
+            let Grounds { name, score, threshold, .. } = ground;
+            ("not put in", format!("{name}: score {score:.2}, threshold {threshold:.2}{}", standing(ground)))
         }));
         let known = known.iter().filter(|object| object.chance >= LEAST_CHANCE);
         let known = Vec::from_iter(known.map(|object| format!("{} {:.2}", object.name, object.chance)));
@@ -86,6 +87,13 @@ impl Explanation {
                 format!("the best of {candidates} captions, by agreement with the model's samples (CIDEr-D) and any fit to the photo"),
             ));
             steps.extend(finalists.iter().map(|finalist| ("candidate", described(finalist))));
+        }
+        if finalists.len() > 1
+            && finalists[1].photo_fit.is_some()
+            && caption == template
+            && finalists[0].agreement < finalists[1].agreement
+        {
+            steps.push(("kept", "the template, since it fits the photo better".to_owned()));
         }
         if let Some(rest) = finalists.first().and_then(|best| best.caption.strip_prefix(&format!("{caption} "))) {
             steps.push(("trimmed", format!("“{rest}”, since the photo fits better without it")));
@@ -113,9 +121,22 @@ fn verdict(grounds: &Grounds) -> [(&'static str, String); 2] {
     ];
     let outcome = if score >= threshold { "passes" } else { "is below" };
     [
-        ("object", format!("{name}, whose score {score:.2} {outcome} the threshold {threshold:.2}")),
+        (
+            "object",
+            format!("{name}, whose score {score:.2} {outcome} the threshold {threshold:.2}{}", standing(grounds)),
+        ),
         ("evidence", Vec::from_iter(evidence.into_iter().flatten()).join("; ")),
     ]
+}
+
+/// Why a score that passes may not put the name in.
+fn standing(grounds: &Grounds) -> &'static str {
+    match grounds.standing {
+        Standing::Optional if grounds.score >= grounds.threshold => {
+            " (it is not the photo's subject, so the generator was not told of it)"
+        }
+        Standing::Required | Standing::Subject | Standing::Optional => "",
+    }
 }
 
 fn described(Finalist { caption, agreement, photo_fit, .. }: &Finalist) -> String {

@@ -13,7 +13,7 @@ use tracing::info;
 /// What `mcnoc sweep` is given.
 #[derive(Debug, clap::Args)]
 pub struct Request {
-    /// A .toml file, a name in sweeps/, or a shipped sweep: table1 to table6, controls, noise, names, recipe, variants, generators or text
+    /// A .toml file, a name in sweeps/, or a shipped sweep: table1 to table6, controls, noise, names, recipe, variants, generators, vision or text
     pub sweep: String,
     /// The settings that every cell starts from, and the folder that holds the sweep
     #[command(flatten)]

@@ -24,6 +24,7 @@ pub const SHIPPED: &[(&str, &str)] = &[
     ("noise", include_str!("../../../../data/sweeps/noise.toml")),
     ("names", include_str!("../../../../data/sweeps/names.toml")),
     ("generators", include_str!("../../../../data/sweeps/generators.toml")),
+    ("vision", include_str!("../../../../data/sweeps/vision.toml")),
     ("text", include_str!("../../../../data/sweeps/text.toml")),
     ("recipe", include_str!("../../../../data/sweeps/recipe.toml")),
     ("variants", include_str!("../../../../data/sweeps/variants.toml")),

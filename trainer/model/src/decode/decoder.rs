@@ -18,7 +18,7 @@ use super::misnames::barred_tokens;
 use super::mixture::{self, Component};
 use super::network::{self, EncodedBatch, Network};
 use super::novel_names::NovelNames;
-use super::objects::{NovelObject, Reasoned, Selector};
+use super::objects::{NovelObject, Reasoned, Selector, Standing};
 use super::scorer::TemplateScorer;
 use super::second_opinion::Scene;
 use super::trace::{Trace, grounds};
@@ -105,8 +105,8 @@ impl Decoder {
         (selector.reason(scenes, &potentials, &fields), novelty)
     }
 
-    /// Captions `scenes`, and names each one's novel objects that score `threshold` or more. The method must pass
-    /// [`ModelSpec::check_method`].
+    /// Captions `scenes`, and names each one's novel objects that score `threshold` or more, as their [`Standing`]
+    /// allows. The method must pass [`ModelSpec::check_method`].
     pub fn caption<'a>(
         &self,
         scenes: &[impl Into<Scene<'a>> + Copy],
@@ -242,7 +242,7 @@ impl Decoding<'_> {
             |object: &&NovelObject| is_written_anew || said.iter().all(|(class, _)| *class != object.class);
         let passing =
             with_thresholds(self.spec, reasoned, threshold).filter(|(object, needed)| object.score >= *needed);
-        let passing = passing.map(|(object, _)| object);
+        let passing = passing.map(|(object, _)| object).filter(|object| object.standing != Standing::Optional);
         let objects = Vec::from_iter(passing.filter(is_missing).take(self.method.most_objects()));
         let template = Template { tokens, word_starts: self.spec.tokeniser.word_starts(tokens), positions };
         let plan = if objects.is_empty() {

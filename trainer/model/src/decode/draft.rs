@@ -11,7 +11,7 @@ use super::mbr::{self, Candidate};
 use super::methods::{DecodingMethod, Plan};
 use super::mixture::searched_with;
 use super::novel_names::{NovelNames, Spelled, sentence};
-use super::objects::{NovelObject, Reasoned};
+use super::objects::{NovelObject, Reasoned, Standing};
 use super::second_opinion::SecondOpinion;
 use super::trace::{Finalist, KnownObject, Trace};
 use crate::cue::cued_triplet;
@@ -19,7 +19,7 @@ use crate::generator::sampling::Sample;
 use crate::spec::ModelSpec;
 use crate::text::colours::claims_colour;
 use crate::text::{Prompt, TokenId, agreement};
-use crate::tuning::SHORTLIST;
+use crate::tuning::{CaptionCheck, SHORTLIST, TEMPLATE_MARGIN};
 
 /// A caption, and how it came about.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -119,6 +119,13 @@ impl Draft<'_> {
             prefer(&mut candidates, |(_, spelled, _)| !claims_colour(&spelled.words, spec.classes()));
         }
 
+        let competing = candidates.len();
+        let may_yield = self.objects.iter().all(|object| object.standing == Standing::Subject);
+        if policy.caption_check == CaptionCheck::AgainstTemplate && may_yield {
+            let template = self.templates.first();
+            candidates.extend(template.map(|found| (&found.tokens[..], names.spell(&found.tokens), found.score)));
+        }
+
         let samples =
             Vec::from_iter(self.samples.iter().map(|sample| (names.spell(&sample.tokens).words, sample.times)));
         let texts = Vec::from_iter(
@@ -126,13 +133,28 @@ impl Draft<'_> {
         );
         let utilities = mbr::utilities(&texts, policy.fluency_weight, &samples, &spec.stats.ngrams);
         let novel = Vec::from_iter(self.objects.iter().map(|object| object.class));
-        let shortlist = mbr::shortlist(&texts, &utilities, SHORTLIST);
-        let judged = Vec::from_iter(shortlist.iter().map(|&index| (texts[index].words, utilities[index])));
-        let finalists: Vec<(usize, Option<f32>)> = match opinion.and_then(|opinion| opinion.rank(&judged)) {
-            Some(ranking) => ranking.into_iter().map(|(place, logit)| (shortlist[place], Some(logit))).collect(),
+        let shortlist = mbr::shortlist(&texts[..competing], &utilities[..competing], SHORTLIST);
+        let read = |indices: &[usize]| {
+            let judged = Vec::from_iter(indices.iter().map(|&index| (texts[index].words, utilities[index])));
+            let ranking = opinion?.rank(&judged)?;
+            Some(Vec::from_iter(ranking.into_iter().map(|(place, logit)| (indices[place], logit))))
+        };
+        let checked = match (policy.caption_check, shortlist.first(), texts.get(competing)) {
+            (CaptionCheck::RankAndTrim, ..) => read(&shortlist),
+            (CaptionCheck::AgainstTemplate, Some(&best), Some(template)) if template.words != texts[best].words => {
+                read(&[best, competing]).map(|mut both| {
+                    let handicap = |index: usize| if index == competing { TEMPLATE_MARGIN } else { 0.0 };
+                    both.sort_by(|a, b| (b.1 - handicap(b.0)).total_cmp(&(a.1 - handicap(a.0))));
+                    both
+                })
+            }
+            (CaptionCheck::AgainstTemplate, ..) => None,
+        };
+        let finalists: Vec<(usize, Option<f32>)> = match checked {
+            Some(ranking) => ranking.into_iter().map(|(index, logit)| (index, Some(logit))).collect(),
             None => shortlist.iter().map(|&index| (index, None)).collect(),
         };
-        let trimmer = opinion.filter(|_| policy.trims_after_object);
+        let trimmer = opinion.filter(|_| policy.caption_check == CaptionCheck::RankAndTrim);
         let chosen = finalists.first().map(|&(index, logit)| match trimmer.zip(logit) {
             Some((opinion, logit)) => (index, opinion.trimmed(texts[index].words, logit, &novel, spec.classes())),
             None => (index, texts[index].words),
@@ -143,7 +165,7 @@ impl Draft<'_> {
             photo_fit: logit.zip(finalists[0].1).map(|(fit, first)| fit - first),
         };
         let trace = Trace {
-            candidates: texts.len(),
+            candidates: competing,
             finalists: finalists.iter().map(finalist).collect(),
             ..self.cue_trace(spec)
         };

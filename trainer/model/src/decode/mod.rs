@@ -22,6 +22,6 @@ pub use draft::Captioned;
 #[cfg(test)]
 pub(crate) use misnames::barred_tokens;
 pub use novel_names::sentence;
-pub use objects::{NovelObject, Reasoned, Support};
+pub use objects::{NovelObject, Reasoned, Standing, Support};
 pub use second_opinion::{Scene, SecondOpinion};
 pub use trace::{Finalist, Grounds, KnownObject, Trace};

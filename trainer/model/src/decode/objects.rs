@@ -7,7 +7,7 @@ use mcnoc_schemas::{ClassId, ClassTable, Corners, RelationId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::second_opinion::{Scene, SecondOpinion, matched_chances};
+use super::second_opinion::{Scene, SecondOpinion, chances_by_regions, matched_chances};
 use crate::layers::IMPOSSIBLE;
 use crate::mentions::{Evidence, sigmoid};
 use crate::nodes::{self, confidence};
@@ -48,6 +48,22 @@ pub struct NovelObject {
     pub instances: usize,
     /// The triplets that raised it most.
     pub triplets: Vec<Support>,
+    /// What becomes of it if its score passes the threshold.
+    #[serde(default)]
+    pub standing: Standing,
+}
+
+/// What becomes of a novel object whose score passes the threshold.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    /// It is put into the caption.
+    #[default]
+    Required,
+    /// It is the photo's subject, and is put in unless the template fits the photo far better.
+    Subject,
+    /// It is not the photo's subject, and the generator may name it or not.
+    Optional,
 }
 
 /// A triplet of the manual that spoke for an object.
@@ -65,6 +81,7 @@ struct Sighting {
     class: ClassId,
     node: usize,
     instances: usize,
+    standing: Standing,
 }
 
 pub(super) struct Selector<'a> {
@@ -144,7 +161,7 @@ impl<'a> Selector<'a> {
             self.put_forward(&mut ranked, image, boxes, class, score);
         }
         let mut objects = Vec::<NovelObject>::new();
-        for Sighting { score, class, node, instances } in ranked {
+        for Sighting { score, class, node, instances, standing } in ranked {
             let is_the_same = |other: &NovelObject| {
                 other.corners.iou(boxes[node]) > SAME_OBJECT_IOU
                     || learned.as_ref().is_some_and(|(_, evidence)| evidence.is_rival(class, other.class))
@@ -153,7 +170,7 @@ impl<'a> Selector<'a> {
                 let triplets =
                     if self.settings.iterations == 0 { Vec::new() } else { self.support(graph, beliefs, node, class) };
                 let name = spec.classes()[class].name.clone();
-                objects.push(NovelObject { name, class, score, corners: boxes[node], instances, triplets });
+                objects.push(NovelObject { name, class, score, corners: boxes[node], instances, triplets, standing });
             }
         }
         objects
@@ -184,7 +201,8 @@ impl<'a> Selector<'a> {
         let score = by_name.as_ref().map_or(score, |found| found.score.max(score));
         let (node, instances) =
             by_name.filter(|_| is_detected).map_or((main, 1), |found| (found.node, found.instances));
-        ranked.insert(ranked.partition_point(|other| other.score > score), Sighting { score, class, node, instances });
+        let rank = ranked.partition_point(|other| other.standing != Standing::Optional && other.score > score);
+        ranked.insert(rank, Sighting { score, class, node, instances, standing: Standing::Required });
     }
 
     /// By the chance that a caption names each. Where the candidates are only the held-out objects, whose images
@@ -201,6 +219,7 @@ impl<'a> Selector<'a> {
             (None, NovelObjects::HeldOut) => (mentions.chance_without_prior(evidence, class), class),
             (None, NovelObjects::Unseen) => (mentions.chance(evidence, class), class),
         };
+        let standing = self.standings(mentions, evidence, opinion);
         let best = |(class, kinds): &(ClassId, Vec<ClassId>)| {
             let (score, kind) = kinds.iter().map(chance).max_by(|a, b| a.0.total_cmp(&b.0))?;
             Some(Sighting {
@@ -208,6 +227,7 @@ impl<'a> Selector<'a> {
                 class: *class,
                 node: 1 + evidence.best_region(kind),
                 instances: evidence.instances(kind),
+                standing: standing(*class),
             })
         };
         let is_overshadowed = |&Sighting { score, class, .. }: &Sighting| {
@@ -219,7 +239,28 @@ impl<'a> Selector<'a> {
         let mut ranked =
             Vec::from_iter(self.candidates.iter().filter_map(best).filter(|found| !is_overshadowed(found)));
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        ranked.sort_by_key(|found| found.standing == Standing::Optional);
         ranked
+    }
+
+    /// The standing of each class. The user's own objects are always required, since a matcher may not know their names.
+    fn standings(
+        &self,
+        mentions: &MentionModel,
+        evidence: &Evidence,
+        opinion: Option<&dyn SecondOpinion>,
+    ) -> impl Fn(ClassId) -> Standing {
+        let spec = self.spec;
+        let is_open = self.settings.objects == NovelObjects::Unseen;
+        let subjects =
+            opinion.filter(|_| is_open && spec.conventions().policy().forces_only_the_subject).and_then(|opinion| {
+                opinion.subjects(spec.classes(), &chances_by_regions(spec.classes(), mentions, evidence))
+            });
+        move |class| match subjects.as_ref().filter(|_| spec.roles.added(class).is_none()) {
+            None => Standing::Required,
+            Some(subjects) if subjects.contains(&class) => Standing::Subject,
+            Some(_) => Standing::Optional,
+        }
     }
 
     /// By a product of fixed terms, or for an object that the user asks for, by the detector's score.
@@ -254,7 +295,8 @@ impl<'a> Selector<'a> {
             let &ReasonSettings { objects, common_share, .. } = self.settings;
             let has_prior = objects == NovelObjects::Unseen && common_share > 0.0 && self.spec.roles.wanted.is_empty();
             let prior = if has_prior { self.spec.stats.mention_prior(*class, common_share) } else { 1.0 };
-            Some(Sighting { score: prior * scores[node], class: *class, node, instances: instances.max(1) })
+            let score = prior * scores[node];
+            Some(Sighting { score, class: *class, node, instances: instances.max(1), standing: Standing::Required })
         };
         let mut ranked = Vec::from_iter(self.candidates.iter().filter_map(best));
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));

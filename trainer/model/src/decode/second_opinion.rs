@@ -26,6 +26,9 @@ pub trait SecondOpinion: Sync {
     /// The chance that a caption names each class, given its `chances` by the regions. Nothing, if it knows no names.
     fn revised_chances(&self, classes: &ClassTable, chances: &[f32]) -> Option<Vec<f32>>;
 
+    /// The classes that the photo may well be of, given their `chances` by the regions. Nothing, if it knows no names.
+    fn subjects(&self, classes: &ClassTable, chances: &[f32]) -> Option<Vec<ClassId>>;
+
     /// How far the logit of `class` lies below that of the best name. Nothing, if it knows no names.
     fn shortfall(&self, class: ClassId) -> Option<f32>;
 
@@ -47,5 +50,10 @@ pub(super) fn matched_chances(
     evidence: &Evidence,
     opinion: &dyn SecondOpinion,
 ) -> Option<Vec<f32>> {
-    opinion.revised_chances(classes, &Vec::from_iter(classes.ids().map(|class| mentions.chance(evidence, class))))
+    opinion.revised_chances(classes, &chances_by_regions(classes, mentions, evidence))
+}
+
+/// The chance that a caption names each class, by the regions alone.
+pub(super) fn chances_by_regions(classes: &ClassTable, mentions: &MentionModel, evidence: &Evidence) -> Vec<f32> {
+    classes.ids().map(|class| mentions.chance(evidence, class)).collect()
 }

@@ -3,7 +3,7 @@
 use mcnoc_schemas::table::ImageFeatures;
 use serde::Serialize;
 
-use super::objects::{NovelObject, Reasoned};
+use super::objects::{NovelObject, Reasoned, Standing};
 use super::second_opinion::SecondOpinion;
 use crate::mentions::sigmoid;
 use crate::spec::ModelSpec;
@@ -32,6 +32,8 @@ pub struct Grounds {
     pub score: f32,
     /// The score that it needed.
     pub threshold: f32,
+    /// What becomes of it if it has that score.
+    pub standing: Standing,
     /// The detector's own score of that name at its best region.
     pub detector: Option<f32>,
     /// The chance that a caption names it, by the regions and the manual alone.
@@ -73,6 +75,7 @@ pub(super) fn grounds<'a>(
     let is_open = spec.roles.wanted.is_empty();
     let learned = is_open.then(|| spec.mention_evidence(image, &reasoned.before, &reasoned.after)).flatten();
     let explain = |(object, threshold): (&NovelObject, f32)| Grounds {
+        standing: object.standing,
         name: object.name.clone(),
         score: object.score,
         threshold,

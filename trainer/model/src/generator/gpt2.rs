@@ -28,7 +28,7 @@ use crate::layers::{Init, Linear};
 use crate::nodes::{EXTRA_INPUTS, NodeTensors};
 use crate::spec::{Gpt2Spec, ModelSpec};
 use crate::text::{Caption, Cue, NAME_DESCRIPTORS, Prompt, Subwords};
-use crate::tuning::DecodingPolicy;
+use crate::tuning::{CaptionCheck, DecodingPolicy};
 
 impl Conventions for Gpt2Spec {
     fn policy(&self) -> DecodingPolicy {
@@ -42,7 +42,8 @@ impl Conventions for Gpt2Spec {
             mends_agreement: true,
             names_objects_once: true,
             drops_overshadowed_compounds: true,
-            trims_after_object: true,
+            forces_only_the_subject: false,
+            caption_check: CaptionCheck::RankAndTrim,
             matcher_adds_known_objects: true,
         }
     }

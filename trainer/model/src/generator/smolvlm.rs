@@ -26,7 +26,7 @@ use crate::layers::{Init, Linear};
 use crate::nodes::{EXTRA_INPUTS, NodeTensors};
 use crate::spec::{ModelSpec, SmolVlmSpec};
 use crate::text::{Caption, Cue, Prompt, Subwords};
-use crate::tuning::DecodingPolicy;
+use crate::tuning::{CaptionCheck, DecodingPolicy};
 
 // Stored adapters were trained on these words, so they never change.
 const REQUEST: &str = "Write a short caption.";
@@ -36,16 +36,17 @@ impl Conventions for SmolVlmSpec {
     fn policy(&self) -> DecodingPolicy {
         DecodingPolicy {
             cues_sets: true,
-            further_object_factor: 2.0,
+            further_object_factor: 1.0,
             keeps_named_objects: true,
             avoids_colours: false,
             fluency_weight: 0.4,
             bars_misnames: true,
             mends_agreement: true,
-            names_objects_once: true,
-            drops_overshadowed_compounds: true,
-            trims_after_object: false,
-            matcher_adds_known_objects: true,
+            names_objects_once: false,
+            drops_overshadowed_compounds: false,
+            forces_only_the_subject: true,
+            caption_check: CaptionCheck::AgainstTemplate,
+            matcher_adds_known_objects: false,
         }
     }
 

@@ -25,7 +25,7 @@ use crate::layers::{Init, Linear};
 use crate::nodes::{EXTRA_INPUTS, NodeTensors};
 use crate::spec::{Architecture, ModelSpec, UpDownSpec};
 use crate::text::{Caption, Cue, PackedCaptions, Prompt};
-use crate::tuning::DecodingPolicy;
+use crate::tuning::{CaptionCheck, DecodingPolicy};
 
 impl Conventions for UpDownSpec {
     fn policy(&self) -> DecodingPolicy {
@@ -39,7 +39,8 @@ impl Conventions for UpDownSpec {
             mends_agreement: true,
             names_objects_once: true,
             drops_overshadowed_compounds: true,
-            trims_after_object: true,
+            forces_only_the_subject: false,
+            caption_check: CaptionCheck::RankAndTrim,
             matcher_adds_known_objects: false,
         }
     }

@@ -7,6 +7,7 @@ use burn::backend::Autodiff;
 use mcnoc_compute::Reference as Plain;
 use mcnoc_nets::Piece;
 use mcnoc_nets::smolvlm::PhotoEncoder;
+use mcnoc_schemas::ClassId;
 use mcnoc_vision::Photo;
 
 use super::backends::{gap, gradients_of};
@@ -15,8 +16,9 @@ use super::*;
 use crate::generator::SmolVlm;
 use crate::layers::Init;
 use crate::nodes::Nodes;
-use crate::spec::GeneratorSpec;
+use crate::spec::{FEATURES, GeneratorSpec};
 use crate::text::{Caption, PackedCaptions, Prompt};
+use crate::{MentionModel, Scene, SecondOpinion, Standing};
 
 fn over_the_model_in(folder: &Path, overrides: &str) -> Setup {
     Setup::new(&format!(
@@ -132,4 +134,60 @@ fn an_image_without_photo_tokens_is_refused() {
     let decoder = Decoder::new(&setup.untrained(), &OpenDevice::CPU);
     let error = decoder.caption(&[&image], &setup.config.reason, &setup.config.decode, 0.5).unwrap_err().to_string();
     assert!(error.starts_with("image 1: ") && error.contains("photo tokens"), "{error}");
+}
+
+/// A matcher that takes `subject` for the photo's subject, and gives any caption with a zebra `zebra_logit`.
+struct Opinion {
+    subject: ClassId,
+    zebra_logit: f32,
+}
+
+impl SecondOpinion for Opinion {
+    fn revised_chances(&self, classes: &ClassTable, _: &[f32]) -> Option<Vec<f32>> {
+        Some(classes.rows().iter().map(|class| if class.name == "zebra" { 0.5 } else { 0.0 }).collect())
+    }
+
+    fn subjects(&self, _: &ClassTable, _: &[f32]) -> Option<Vec<ClassId>> {
+        Some(vec![self.subject])
+    }
+
+    fn shortfall(&self, _: ClassId) -> Option<f32> {
+        None
+    }
+
+    fn recognised(&self) -> Option<(ClassId, f32)> {
+        None
+    }
+
+    fn rank(&self, finalists: &[(&[String], f64)]) -> Option<Vec<(usize, f32)>> {
+        let logit = |words: &[String]| if words.join(" ").contains("zebra") { self.zebra_logit } else { 0.0 };
+        Some(finalists.iter().map(|(words, _)| logit(words)).enumerate().collect())
+    }
+
+    fn trimmed<'a>(&self, _: &'a [String], _: f32, _: &[ClassId], _: &ClassTable) -> &'a [String] {
+        panic!("a generator that sees is never trimmed")
+    }
+}
+
+#[test]
+fn only_the_subject_is_forced_and_a_template_that_fits_the_photo_far_better_is_kept() {
+    let mut setup = with_smolvlm("reason.objects=unseen decode.method=copy");
+    setup.spec.mentions = Some(MentionModel {
+        weights: [0.0; FEATURES],
+        name_biases: vec![0.0; setup.spec.classes.len()],
+        log_priors: vec![0.0; setup.spec.classes.len()],
+    });
+    let decoder = Decoder::new(&setup.fit(100).0, &OpenDevice::CPU);
+    let image = &example(9, &["zebra", "tree"], &[]).image;
+    let outcome = |subject: &str, zebra_logit: f32| {
+        let opinion = Opinion { subject: setup.spec.classes().find(subject).unwrap(), zebra_logit };
+        let scene = Scene { image, opinion: Some(&opinion) };
+        let decoded = decoder.caption(&[scene], &setup.config.reason, &setup.config.decode, 0.1).unwrap().remove(0);
+        let Captioned { caption, turned_down, .. } = decoded.captioned;
+        assert_eq!(caption.contains("zebra"), turned_down.is_empty(), "{caption}");
+        (caption.contains("zebra"), decoded.reasoned.objects[0].standing)
+    };
+    assert_eq!(outcome("zebra", -1.0), (true, Standing::Subject));
+    assert_eq!(outcome("zebra", -3.0), (false, Standing::Subject));
+    assert_eq!(outcome("cat", 5.0), (false, Standing::Optional));
 }
