@@ -14,23 +14,20 @@ use burn::prelude::*;
 use mcnoc_compute::cpu::simd;
 use mcnoc_compute::host::{floats, indices};
 use mcnoc_compute::{Kernels, MatmulPrecision};
+use mcnoc_nets::Pieces;
 use mcnoc_nets::lora::Adapters;
 use mcnoc_schemas::ClassId;
-use mcnoc_schemas::table::ImageFeatures;
-use rand_chacha::ChaCha8Rng;
 
-use super::interface::{Conventions, Regions};
-use super::prompted::{Cues, Prompter, Scenes, embed};
-use crate::cue::CuedObject;
-use crate::cue::references::Reference;
+use super::interface::Regions;
+use super::prompted::{Cues, PromptConventions, Prompter, Scenes, embed};
 use crate::dropout::Dropout;
 use crate::layers::{Init, Linear};
 use crate::nodes::{EXTRA_INPUTS, NodeTensors};
 use crate::spec::{Gpt2Spec, ModelSpec};
-use crate::text::{Caption, Cue, NAME_DESCRIPTORS, Prompt, Subwords};
+use crate::text::{NAME_DESCRIPTORS, Prompt, Subwords};
 use crate::tuning::{CaptionCheck, DecodingPolicy};
 
-impl Conventions for Gpt2Spec {
+impl PromptConventions for Gpt2Spec {
     fn policy(&self) -> DecodingPolicy {
         DecodingPolicy {
             cues_sets: true,
@@ -48,19 +45,8 @@ impl Conventions for Gpt2Spec {
         }
     }
 
-    fn cue(&self, spec: &ModelSpec, image: &ImageFeatures, classes: &[ClassId]) -> Cue {
-        let objects = classes.iter().map(|&class| CuedObject::new(spec, class));
-        Cue::names(spec, self.subwords.pretrained.pieces(), image, objects.collect())
-    }
-
-    fn cued_caption(
-        &self,
-        reference: &Reference,
-        index: usize,
-        image: &ImageFeatures,
-        rng: &mut ChaCha8Rng,
-    ) -> Option<Caption> {
-        reference.with_named_cue(index, image, self.subwords.pretrained.pieces(), rng)
+    fn pieces(&self) -> &Pieces {
+        self.subwords.pretrained.pieces()
     }
 }
 

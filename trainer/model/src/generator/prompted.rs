@@ -7,19 +7,54 @@ use burn::prelude::*;
 use mcnoc_compute::host::{floats, indices};
 use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
 use mcnoc_compute::{Kernels, MatmulPrecision};
-use mcnoc_nets::Piece;
 use mcnoc_nets::decoder::{Decoder, KeyValueCache, MergedDecoder};
 use mcnoc_nets::lora::Adapters;
+use mcnoc_nets::{Piece, Pieces};
+use mcnoc_schemas::ClassId;
+use mcnoc_schemas::table::ImageFeatures;
+use rand_chacha::ChaCha8Rng;
 
 use super::interface::{
-    LanguageModel, NextTokens, NovelToken, Prefix, RegionStates, Regions, Row, SceneReader, TemplateGenerator,
-    with_novel_tokens,
+    Conventions, LanguageModel, NextTokens, NovelToken, Prefix, RegionStates, Regions, Row, SceneReader,
+    TemplateGenerator, with_novel_tokens,
 };
+use crate::cue::CuedObject;
+use crate::cue::references::Reference;
 use crate::dropout::Dropout;
 use crate::nodes::NodeTensors;
-use crate::text::{PackedCaptions, Prompt, Subwords, Tokeniser};
+use crate::spec::ModelSpec;
+use crate::text::{Caption, Cue, PackedCaptions, Prompt, Subwords, Tokeniser};
+use crate::tuning::DecodingPolicy;
 
 type Device<P> = burn::tensor::Device<<P as Prompter>::Backend>;
+
+/// What differs on the host between generators over a pretrained decoder. All are cued with names, spelled in their pieces.
+pub(crate) trait PromptConventions {
+    fn policy(&self) -> DecodingPolicy;
+
+    fn pieces(&self) -> &Pieces;
+}
+
+impl<C: PromptConventions> Conventions for C {
+    fn policy(&self) -> DecodingPolicy {
+        PromptConventions::policy(self)
+    }
+
+    fn cue(&self, spec: &ModelSpec, image: &ImageFeatures, classes: &[ClassId]) -> Cue {
+        let objects = classes.iter().map(|&class| CuedObject::new(spec, class));
+        Cue::names(spec, self.pieces(), image, objects.collect())
+    }
+
+    fn cued_caption(
+        &self,
+        reference: &Reference,
+        index: usize,
+        image: &ImageFeatures,
+        rng: &mut ChaCha8Rng,
+    ) -> Option<Caption> {
+        reference.with_named_cue(index, image, self.pieces(), rng)
+    }
+}
 
 /// The trainable part of such a generator, which turns images and cues into the decoder's inputs.
 pub(crate) trait Prompter: Module<Self::Backend> + Sync + 'static {

@@ -11,28 +11,23 @@ use std::sync::Arc;
 
 use burn::prelude::*;
 use mcnoc_compute::{Kernels, MatmulPrecision};
-use mcnoc_nets::Piece;
 use mcnoc_nets::lora::Adapters;
-use mcnoc_schemas::ClassId;
-use mcnoc_schemas::table::ImageFeatures;
-use rand_chacha::ChaCha8Rng;
+use mcnoc_nets::{Piece, Pieces};
 
-use super::interface::{Conventions, Regions};
-use super::prompted::{Cues, Prompter, Scenes, embed};
-use crate::cue::CuedObject;
-use crate::cue::references::Reference;
+use super::interface::Regions;
+use super::prompted::{Cues, PromptConventions, Prompter, Scenes, embed};
 use crate::dropout::Dropout;
 use crate::layers::{Init, Linear};
 use crate::nodes::{EXTRA_INPUTS, NodeTensors};
 use crate::spec::{ModelSpec, SmolVlmSpec};
-use crate::text::{Caption, Cue, Prompt, Subwords};
+use crate::text::{Prompt, Subwords};
 use crate::tuning::{CaptionCheck, DecodingPolicy};
 
 // Stored adapters were trained on these words, so they never change.
 const REQUEST: &str = "Write a short caption.";
 const CUE_OPENING: &str = "Mention:";
 
-impl Conventions for SmolVlmSpec {
+impl PromptConventions for SmolVlmSpec {
     fn policy(&self) -> DecodingPolicy {
         DecodingPolicy {
             cues_sets: true,
@@ -50,19 +45,8 @@ impl Conventions for SmolVlmSpec {
         }
     }
 
-    fn cue(&self, spec: &ModelSpec, image: &ImageFeatures, classes: &[ClassId]) -> Cue {
-        let objects = classes.iter().map(|&class| CuedObject::new(spec, class));
-        Cue::names(spec, self.subwords.pretrained.pieces(), image, objects.collect())
-    }
-
-    fn cued_caption(
-        &self,
-        reference: &Reference,
-        index: usize,
-        image: &ImageFeatures,
-        rng: &mut ChaCha8Rng,
-    ) -> Option<Caption> {
-        reference.with_named_cue(index, image, self.subwords.pretrained.pieces(), rng)
+    fn pieces(&self) -> &Pieces {
+        self.subwords.pretrained.pieces()
     }
 }
 
