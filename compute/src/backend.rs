@@ -18,14 +18,15 @@ use crate::kernels::adapted_linear::{self, AdaptedLinear};
 use crate::kernels::attention_lstm::{self, AttentionLstm, LstmCache, PackedSequences};
 use crate::kernels::crf::{self, Crf, Links};
 use crate::kernels::cross_entropy::{self, Targets};
-use crate::kernels::linear::{self, FrozenLinear, WeightLayout};
+use crate::kernels::frozen_linear::{self, FrozenLinear, QuantisedLinear, WeightLayout};
+use crate::kernels::norm::{self, FrozenNorm};
 use crate::kernels::optimiser::{self, Moments, Update};
 use crate::kernels::rotary::{self, Rotation};
 use crate::kernels::self_attention::{self, SelfAttention};
 use crate::kernels::sparse_attention::{self, SparseAttention};
 use crate::kernels::tokens::{self, Drawing, Ranked, Ranking};
-use crate::kernels::{activation, columns, dropout, gelu, norm, swiglu};
-use crate::precision::MatmulPrecision;
+use crate::kernels::{activation, columns, dropout, gelu, linear, product, swiglu};
+use crate::precision::{FrozenPrecision, MatmulPrecision};
 
 /// The operations that are worth a kernel of their own. They compute in f32: see
 /// [`MatmulPrecision`](crate::MatmulPrecision) for less.
@@ -63,7 +64,7 @@ pub trait Kernels: Backend {
         layout: WeightLayout,
         bias: Option<Tensor<Self, 2>>,
     ) -> Box<dyn FrozenLinear<Self>> {
-        linear::plain_frozen(weight, layout, bias, FloatDType::F32)
+        frozen_linear::plain(weight, layout, bias, FloatDType::F32)
     }
 
     /// A frozen linear layer with a low-rank adapter.
@@ -71,10 +72,9 @@ pub trait Kernels: Backend {
         adapted_linear::plain(input, layer)
     }
 
-    /// Layer normalisation of each row, or without a `bias`, RMSNorm. `gain` and `bias` are one row each, and get no
-    /// gradient.
-    fn frozen_norm(input: Tensor<Self, 2>, gain: Tensor<Self, 2>, bias: Option<Tensor<Self, 2>>) -> Tensor<Self, 2> {
-        norm::plain(input, gain, bias)
+    /// Layer normalisation or RMSNorm of each row.
+    fn frozen_norm(input: Tensor<Self, 2>, norm: &FrozenNorm<Self>) -> Tensor<Self, 2> {
+        norm::plain(input, norm)
     }
 
     /// Turns the queries or the keys of every head by their tokens' positions.
@@ -205,20 +205,24 @@ impl<B: CpuBackend> Kernels for B {
         rayon::scope(|_| work())
     }
 
+    fn product<const D: usize>(left: Tensor<B, D>, right: Tensor<B, D>) -> Tensor<B, D> {
+        product::tuned(left, right)
+    }
+
     fn affine(input: Tensor<B, 2>, weight: Tensor<B, 2>, bias: Option<Tensor<B, 2>>) -> Tensor<B, 2> {
         linear::tuned(input, weight, bias)
     }
 
     fn freeze(weight: Tensor<B, 2>, layout: WeightLayout, bias: Option<Tensor<B, 2>>) -> Box<dyn FrozenLinear<B>> {
-        linear::tuned_frozen(weight, layout, bias)
+        frozen_linear::packed(weight, layout, bias)
     }
 
     fn adapted_linear(input: Tensor<B, 2>, layer: AdaptedLinear<B>) -> Tensor<B, 2> {
         adapted_linear::tuned(input, layer)
     }
 
-    fn frozen_norm(input: Tensor<B, 2>, gain: Tensor<B, 2>, bias: Option<Tensor<B, 2>>) -> Tensor<B, 2> {
-        norm::tuned(input, gain, bias)
+    fn frozen_norm(input: Tensor<B, 2>, norm: &FrozenNorm<B>) -> Tensor<B, 2> {
+        norm::tuned(input, norm)
     }
 
     fn rotary(input: Tensor<B, 2>, rotation: Rotation<B>) -> Tensor<B, 2> {
@@ -297,6 +301,21 @@ impl<B: CpuBackend> Kernels for B {
     }
 }
 
+impl FrozenPrecision {
+    /// See [`Kernels::freeze`].
+    pub fn freeze<B: Kernels>(
+        self,
+        weight: Tensor<B, 2>,
+        layout: WeightLayout,
+        bias: Option<Tensor<B, 2>>,
+    ) -> Box<dyn FrozenLinear<B>> {
+        match self {
+            Self::F32 => B::freeze(weight, layout, bias),
+            Self::Int8 => QuantisedLinear::of_tensor(weight, layout, bias),
+        }
+    }
+}
+
 /// Each method is that of [`Kernels`]. None of their tuned kernels has bfloat16, so with it every device runs the plain ones.
 impl MatmulPrecision {
     /// See [`Kernels::affine`].
@@ -321,7 +340,7 @@ impl MatmulPrecision {
     ) -> Box<dyn FrozenLinear<B>> {
         match self {
             Self::F32 => B::freeze(weight, layout, bias),
-            Self::Bf16 => linear::plain_frozen(weight, layout, bias, FloatDType::BF16),
+            Self::Bf16 => frozen_linear::plain(weight, layout, bias, FloatDType::BF16),
         }
     }
 

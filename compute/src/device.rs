@@ -6,7 +6,10 @@ use std::str::FromStr;
 use std::sync::Once;
 
 use burn::backend::Autodiff;
+use mcnoc_schemas::config::NetworkPrecision;
 use tracing::warn;
+
+use crate::precision::FrozenPrecision;
 
 use crate::backend::Trainable;
 use crate::cpu::Cpu;
@@ -43,6 +46,7 @@ pub struct DeviceError {
 pub struct OpenDevice {
     opened: Opened,
     description: Option<Description>,
+    frozen_precision: FrozenPrecision,
 }
 
 #[derive(Clone, Debug)]
@@ -120,7 +124,28 @@ impl OpenDevice {
     pub const CPU: Self = Self::undescribed(Opened::Cpu);
 
     pub(crate) const fn undescribed(opened: Opened) -> Self {
-        Self { opened, description: None }
+        Self { opened, description: None, frozen_precision: FrozenPrecision::F32 }
+    }
+
+    /// With pretrained networks to be loaded in the precision that the setting `key` asks for. Until then it is f32.
+    pub fn with_precision(&self, key: &str, asked: NetworkPrecision) -> mcnoc_schemas::Result<Self> {
+        let frozen_precision = match (asked, matches!(self.opened, Opened::Cpu)) {
+            (NetworkPrecision::F32, _) | (NetworkPrecision::Auto, false) => FrozenPrecision::F32,
+            (_, true) => FrozenPrecision::Int8,
+            (NetworkPrecision::Int8, false) => {
+                return Err(mcnoc_schemas::Error::setting(
+                    key,
+                    "a GPU has no int8",
+                    "choose `auto`, or pass --device cpu",
+                ));
+            }
+        };
+        Ok(Self { frozen_precision, ..self.clone() })
+    }
+
+    /// What pretrained networks that are loaded onto it compute in.
+    pub fn frozen_precision(&self) -> FrozenPrecision {
+        self.frozen_precision
     }
 
     /// Itself, once a small kernel has given the right values on it.
@@ -189,7 +214,11 @@ impl fmt::Display for OpenDevice {
 #[cfg(feature = "cuda")]
 fn open_cuda(index: usize) -> Result<OpenDevice, Unusable> {
     let (device, description) = gpu::cuda::open(index)?;
-    Ok(OpenDevice { opened: Opened::Cuda(device), description: Some(description) })
+    Ok(OpenDevice {
+        opened: Opened::Cuda(device),
+        description: Some(description),
+        frozen_precision: FrozenPrecision::F32,
+    })
 }
 
 #[cfg(not(feature = "cuda"))]
@@ -200,7 +229,11 @@ fn open_cuda(_: usize) -> Result<OpenDevice, Unusable> {
 #[cfg(feature = "wgpu")]
 fn open_wgpu() -> Result<OpenDevice, Unusable> {
     let (device, description) = gpu::wgpu::open()?;
-    Ok(OpenDevice { opened: Opened::Wgpu(device), description: Some(description) })
+    Ok(OpenDevice {
+        opened: Opened::Wgpu(device),
+        description: Some(description),
+        frozen_precision: FrozenPrecision::F32,
+    })
 }
 
 #[cfg(not(feature = "wgpu"))]

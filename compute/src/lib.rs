@@ -41,4 +41,4 @@ pub use check::Check;
 pub use cpu::Cpu;
 pub use description::{Description, Traffic};
 pub use device::{Device, DeviceError, OpenDevice, Task};
-pub use precision::MatmulPrecision;
+pub use precision::{FrozenPrecision, MatmulPrecision};

@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use burn::prelude::*;
-use mcnoc_compute::Kernels;
+use mcnoc_compute::kernels::activation;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Error, Result};
 use serde::Deserialize;
@@ -38,10 +37,10 @@ impl Activation {
         }
     }
 
-    pub(crate) fn forward<B: Kernels>(self, input: Tensor<B, 2>) -> Tensor<B, 2> {
+    pub(crate) fn kernel(self) -> activation::Activation {
         match self {
-            Self::QuickGelu => B::quick_gelu(input),
-            Self::GeluPytorchTanh | Self::Gelu => B::tanh_gelu(input),
+            Self::QuickGelu => activation::Activation::QuickGelu,
+            Self::GeluPytorchTanh | Self::Gelu => activation::Activation::TanhGelu,
         }
     }
 }

@@ -6,10 +6,11 @@
 use burn::prelude::*;
 use mcnoc_compute::host::floats;
 use mcnoc_compute::kernels::adapted_linear::AdaptedLinear;
-use mcnoc_compute::kernels::linear::WeightLayout;
+use mcnoc_compute::kernels::frozen_linear::WeightLayout;
+use mcnoc_compute::kernels::norm::FrozenNorm;
 use mcnoc_compute::kernels::rotary::Rotation;
 use mcnoc_compute::kernels::sparse_attention::{KeysAndValues, SparseAttention};
-use mcnoc_compute::{Kernels, MatmulPrecision};
+use mcnoc_compute::{FrozenPrecision, Kernels, MatmulPrecision};
 
 use crate::lora::{Adapters, Lora};
 use crate::weights::Linear;
@@ -61,6 +62,9 @@ impl DecoderShape {
     }
 }
 
+/// That of every norm of a decoder.
+pub(crate) const EPSILON: f32 = 1e-5;
+
 // The places of a block's projections.
 const QKV_PROJ: usize = 0;
 const O_PROJ: usize = 1;
@@ -71,7 +75,7 @@ const DOWN_PROJ: usize = 3;
 #[derive(Debug, Module)]
 pub struct Decoder<B: Backend> {
     pub(crate) layers: Vec<Block<B>>,
-    pub(crate) norm: Norm<B>,
+    pub(crate) norm: FrozenNorm<B>,
     #[module(skip)]
     pub(crate) shape: DecoderShape,
 }
@@ -84,15 +88,8 @@ pub(crate) struct Block<B: Backend> {
 
 #[derive(Debug, Module)]
 pub(crate) struct BlockNorms<B: Backend> {
-    pub(crate) input_layernorm: Norm<B>,
-    pub(crate) post_attention_layernorm: Norm<B>,
-}
-
-/// Each tensor is one row. It is RMSNorm if it has no bias.
-#[derive(Debug, Module)]
-pub(crate) struct Norm<B: Backend> {
-    pub(crate) weight: Tensor<B, 2>,
-    pub(crate) bias: Option<Tensor<B, 2>>,
+    pub(crate) input_layernorm: FrozenNorm<B>,
+    pub(crate) post_attention_layernorm: FrozenNorm<B>,
 }
 
 #[derive(Debug, Module)]
@@ -106,19 +103,13 @@ pub(crate) struct Projection<B: Backend> {
 /// A decoder with its adapters added in, and its weights prepared for inference.
 pub struct MergedDecoder<B: Backend> {
     layers: Vec<(BlockNorms<B>, [Linear<B>; 4])>,
-    norm: Norm<B>,
+    norm: FrozenNorm<B>,
     shape: DecoderShape,
 }
 
 /// For each block, the keys and values of each earlier call. A clone shares them.
 #[derive(Clone)]
 pub struct KeyValueCache<B: Backend>(Vec<Vec<KeysAndValues<B>>>);
-
-impl<B: Kernels> Norm<B> {
-    fn forward(&self, input: Tensor<B, 2>) -> Tensor<B, 2> {
-        B::frozen_norm(input, self.weight.clone(), self.bias.clone())
-    }
-}
 
 /// One block. `project` applies the projection at a place. It returns the new tokens' keys and values too.
 fn block<B: Kernels>(
@@ -130,7 +121,7 @@ fn block<B: Kernels>(
     visible: &[Vec<usize>],
     rotation: Option<&Rotation<B>>,
 ) -> (Tensor<B, 2>, KeysAndValues<B>) {
-    let projected = project(QKV_PROJ, norms.input_layernorm.forward(hidden.clone()));
+    let projected = project(QKV_PROJ, B::frozen_norm(hidden.clone(), &norms.input_layernorm));
     let first_key = shape.hidden_size;
     let first_value = first_key + shape.key_width();
     let [queries, keys, values] = [0..first_key, first_key..first_value, first_value..first_value + shape.key_width()]
@@ -143,7 +134,7 @@ fn block<B: Kernels>(
     let attended =
         B::sparse_attention(SparseAttention { queries, new: new.clone(), cache, visible, heads: shape.heads });
     let hidden = project(O_PROJ, attended) + hidden;
-    let expanded = project(UP_PROJ, norms.post_attention_layernorm.forward(hidden.clone()));
+    let expanded = project(UP_PROJ, B::frozen_norm(hidden.clone(), &norms.post_attention_layernorm));
     let activated = if shape.is_gated { B::swiglu(expanded) } else { B::tanh_gelu(expanded) };
     (project(DOWN_PROJ, activated) + hidden, new)
 }
@@ -167,25 +158,35 @@ impl<B: Kernels> Decoder<B> {
             };
             hidden = block(hidden, self.shape, &layer.norms, project, &[], visible, rotation.as_ref()).0;
         }
-        self.norm.forward(hidden)
+        B::frozen_norm(hidden, &self.norm)
     }
 
-    /// Adds `adapters` in. It lets go of each block as it goes, so that the weights are never in memory twice.
+    /// Adds `adapters` in.
     pub fn merged(self, adapters: &Adapters<B>) -> MergedDecoder<B> {
-        let merge = |(Block { norms, projections }, adapters): (Block<B>, [&Lora<B>; 4])| {
-            let merge = |place: usize| {
-                let Projection { weight, bias } = projections[place].clone();
-                let change = B::affine(adapters[place].down.val(), adapters[place].up.val(), None);
-                B::freeze(change + weight, WeightLayout::InputMajor, Some(bias))
-            };
-            (norms, std::array::from_fn(merge))
-        };
-        let layers = self.layers.into_iter().zip(adapters.blocks.iter().map(|block| block.each())).map(merge);
-        MergedDecoder { layers: layers.collect(), norm: self.norm, shape: self.shape }
+        MergedDecoder::new(self.layers.into_iter(), self.norm, self.shape, adapters, FrozenPrecision::F32)
     }
 }
 
 impl<B: Kernels> MergedDecoder<B> {
+    /// It lets go of each of `blocks` before it takes the next.
+    pub(crate) fn new(
+        blocks: impl Iterator<Item = Block<B>>,
+        norm: FrozenNorm<B>,
+        shape: DecoderShape,
+        adapters: &Adapters<B>,
+        precision: FrozenPrecision,
+    ) -> Self {
+        let merge = |(Block { norms, projections }, adapters): (Block<B>, [&Lora<B>; 4])| {
+            let merge = |place: usize| {
+                let Projection { weight, bias } = projections[place].clone();
+                let change = B::affine(adapters[place].down.val(), adapters[place].up.val(), None);
+                precision.freeze(change + weight, WeightLayout::InputMajor, Some(bias))
+            };
+            (norms, std::array::from_fn(merge))
+        };
+        Self { layers: blocks.zip(adapters.blocks.iter().map(|block| block.each())).map(merge).collect(), norm, shape }
+    }
+
     /// A cache of no tokens.
     pub fn empty_cache(&self) -> KeyValueCache<B> {
         KeyValueCache(vec![Vec::new(); self.layers.len()])
@@ -201,6 +202,6 @@ impl<B: Kernels> MergedDecoder<B> {
             cache.push(new);
             hidden = output;
         }
-        self.norm.forward(hidden)
+        B::frozen_norm(hidden, &self.norm)
     }
 }

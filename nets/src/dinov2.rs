@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use mcnoc_compute::host::to_host;
-use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_compute::{FrozenPrecision, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::{Error, Result};
 
 use crate::config::{Activation, Family, ModelConfig};
@@ -35,7 +35,7 @@ impl Dinov2 {
 
     /// Reads the model in `folder`.
     pub fn load(folder: &Path, device: &OpenDevice) -> Result<Self> {
-        device.dispatch(Load(folder))
+        device.dispatch(Load(folder, device.frozen_precision()))
     }
 
     /// The class token of `picture`, at unit length.
@@ -44,7 +44,7 @@ impl Dinov2 {
     }
 }
 
-struct Load<'a>(&'a Path);
+struct Load<'a>(&'a Path, FrozenPrecision);
 
 impl Task for Load<'_> {
     type Output = Result<Dinov2>;
@@ -66,7 +66,7 @@ impl Task for Load<'_> {
             heads: config.only_tower.num_attention_heads.unwrap_or(DEFAULT_HEADS),
             normalisation: IMAGENET,
         };
-        let loader = Loader::<B::InnerBackend>::open(&weights_path, &FAMILY, device)?;
+        let loader = Loader::<B::InnerBackend>::open(&weights_path, &FAMILY, self.1, device)?;
         let vit = Vit::load(&loader, &format, |_, trained_grid| Ok(GRID.min(trained_grid)))?;
         Ok(Dinov2(Box::new(move |picture| {
             let pixels = picture.patches(vit.layout);
@@ -77,17 +77,15 @@ impl Task for Load<'_> {
 
 /// Each LayerScale is folded into the linear layer before it.
 fn layer<B: Kernels>(loader: &Loader<B>, name: &str, width: usize) -> Result<Layer<B>> {
-    let projection = |part: &str| loader.linear(&format!("{name}.attention.attention.{part}"), width, width);
+    let projection = |part: &str| format!("{name}.attention.attention.{part}");
     let scaled = |part: &str, scale: &str, inputs: usize| {
-        loader.scaled_linear(&format!("{name}.{part}"), &format!("{name}.{scale}.lambda1"), inputs, width)
+        loader.inner_linear(&[format!("{name}.{part}")], Some(&format!("{name}.{scale}.lambda1")), inputs, width)
     };
-    let fc1 = loader.linear(&format!("{name}.mlp.fc1"), width, 0)?;
+    let fc1 = loader.inner_linear(&[format!("{name}.mlp.fc1")], None, width, 0)?;
     Ok(Layer {
         layer_norm1: loader.norm(&format!("{name}.norm1"), width)?,
         layer_norm2: loader.norm(&format!("{name}.norm2"), width)?,
-        q_proj: projection("query")?,
-        k_proj: projection("key")?,
-        v_proj: projection("value")?,
+        qkv_proj: loader.inner_linear(&["query", "key", "value"].map(projection), None, width, width)?,
         out_proj: scaled("attention.output.dense", "layer_scale1", width)?,
         fc2: scaled("mlp.fc2", "layer_scale2", fc1.outputs())?,
         fc1,

@@ -1,8 +1,9 @@
 //! CLIP's transformer encoder, which every tower of OWL-ViT, SigLIP and DINOv2 is made of.
 
-use burn::nn::LayerNorm;
 use burn::prelude::*;
 use mcnoc_compute::Kernels;
+use mcnoc_compute::kernels::frozen_linear::Fusion;
+use mcnoc_compute::kernels::norm::FrozenNorm;
 use mcnoc_compute::kernels::self_attention::SelfAttention;
 use mcnoc_schemas::Result;
 
@@ -17,12 +18,11 @@ pub(crate) struct Encoder<B: Backend> {
 }
 
 pub(crate) struct Layer<B: Backend> {
-    pub(crate) layer_norm1: LayerNorm<B>,
-    pub(crate) q_proj: Linear<B>,
-    pub(crate) k_proj: Linear<B>,
-    pub(crate) v_proj: Linear<B>,
+    pub(crate) layer_norm1: FrozenNorm<B>,
+    /// `q_proj`, `k_proj` and `v_proj` as one.
+    pub(crate) qkv_proj: Linear<B>,
     pub(crate) out_proj: Linear<B>,
-    pub(crate) layer_norm2: LayerNorm<B>,
+    pub(crate) layer_norm2: FrozenNorm<B>,
     pub(crate) fc1: Linear<B>,
     pub(crate) fc2: Linear<B>,
 }
@@ -41,16 +41,14 @@ impl<B: Kernels> LayerFormat<B> {
 }
 
 fn clip_layer<B: Kernels>(loader: &Loader<B>, name: &str, width: usize) -> Result<Layer<B>> {
-    let projection = |part: &str| loader.linear(&format!("{name}.self_attn.{part}"), width, width);
-    let fc1 = loader.linear(&format!("{name}.mlp.fc1"), width, 0)?;
+    let attention = |part: &str| format!("{name}.self_attn.{part}");
+    let fc1 = loader.inner_linear(&[format!("{name}.mlp.fc1")], None, width, 0)?;
     Ok(Layer {
         layer_norm1: loader.norm(&format!("{name}.layer_norm1"), width)?,
         layer_norm2: loader.norm(&format!("{name}.layer_norm2"), width)?,
-        q_proj: projection("q_proj")?,
-        k_proj: projection("k_proj")?,
-        v_proj: projection("v_proj")?,
-        out_proj: projection("out_proj")?,
-        fc2: loader.linear(&format!("{name}.mlp.fc2"), fc1.outputs(), width)?,
+        qkv_proj: loader.inner_linear(&["q_proj", "k_proj", "v_proj"].map(attention), None, width, width)?,
+        out_proj: loader.inner_linear(&[attention("out_proj")], None, width, width)?,
+        fc2: loader.inner_linear(&[format!("{name}.mlp.fc2")], None, fc1.outputs(), width)?,
         fc1,
     })
 }
@@ -75,19 +73,15 @@ impl<B: Kernels> Encoder<B> {
 
     /// Both `tokens` and the result are `[sequences × length, width]`.
     pub(crate) fn forward(&self, mut tokens: Tensor<B, 2>, length: usize) -> Tensor<B, 2> {
+        let Self { heads, is_causal, activation, .. } = *self;
+        let normed = |norm| Fusion { norm: Some(norm), ..Fusion::default() };
+        let added_to = |tokens| Fusion { residual: Some(tokens), ..Fusion::default() };
         for layer in &self.layers {
-            let input = layer.layer_norm1.forward(tokens.clone());
-            let attended = B::self_attention(SelfAttention {
-                query: layer.q_proj.forward(input.clone()),
-                key: layer.k_proj.forward(input.clone()),
-                value: layer.v_proj.forward(input),
-                length,
-                heads: self.heads,
-                is_causal: self.is_causal,
-            });
-            tokens = tokens + layer.out_proj.forward(attended);
-            let hidden = layer.fc1.forward(layer.layer_norm2.forward(tokens.clone()));
-            tokens = tokens + layer.fc2.forward(self.activation.forward(hidden));
+            let query_key_value = layer.qkv_proj.fused(tokens.clone(), normed(&layer.layer_norm1));
+            let attended = B::self_attention(SelfAttention { query_key_value, length, heads, is_causal });
+            tokens = layer.out_proj.fused(attended, added_to(tokens));
+            let activated = Fusion { activation: Some(activation.kernel()), ..normed(&layer.layer_norm2) };
+            tokens = layer.fc2.fused(layer.fc1.fused(tokens.clone(), activated), added_to(tokens));
         }
         tokens
     }

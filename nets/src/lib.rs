@@ -18,6 +18,7 @@ pub mod decoder;
 pub mod dinov2;
 mod encoder;
 pub mod gpt2;
+mod int8_cache;
 pub mod lora;
 pub mod owlvit;
 mod pieces;

@@ -4,11 +4,14 @@ use std::fmt;
 use std::path::Path;
 
 use burn::prelude::*;
+use mcnoc_compute::kernels::norm::FrozenNorm;
+use mcnoc_compute::{FrozenPrecision, Kernels};
 use mcnoc_schemas::Result;
 use mcnoc_schemas::io::json;
 
-use crate::decoder::{Decoder, DecoderShape};
+use crate::decoder::{Block, Decoder, DecoderShape, MergedDecoder};
 use crate::gpt2::Gpt2;
+use crate::lora::Adapters;
 use crate::pieces::{Piece, Pieces};
 use crate::smolvlm::SmolVlm;
 
@@ -63,9 +66,32 @@ impl Pretrained {
 
     /// Reads its decoder's blocks onto `device`.
     pub fn decoder<B: Backend>(&self, device: &B::Device) -> Decoder<B> {
+        Decoder { layers: self.blocks(device).collect(), norm: self.final_norm(device), shape: self.shape() }
+    }
+
+    /// Reads its decoder with `adapters` added in, a block at a time, so that it is never whole in f32 beside the result.
+    pub fn merged_decoder<B: Kernels>(
+        &self,
+        adapters: &Adapters<B>,
+        precision: FrozenPrecision,
+        device: &B::Device,
+    ) -> MergedDecoder<B> {
+        B::scoped(|| {
+            MergedDecoder::new(self.blocks(device), self.final_norm(device), self.shape(), adapters, precision)
+        })
+    }
+
+    fn blocks<B: Backend>(&self, device: &B::Device) -> impl Iterator<Item = Block<B>> {
+        (0..self.shape().layers).map(move |index| match self {
+            Self::Gpt2(model) => model.block(index, device),
+            Self::SmolVlm(model) => model.block(index, device),
+        })
+    }
+
+    fn final_norm<B: Backend>(&self, device: &B::Device) -> FrozenNorm<B> {
         match self {
-            Self::Gpt2(model) => model.decoder(device),
-            Self::SmolVlm(model) => model.decoder(device),
+            Self::Gpt2(model) => model.final_norm(device),
+            Self::SmolVlm(model) => model.final_norm(device),
         }
     }
 

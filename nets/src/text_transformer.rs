@@ -1,9 +1,9 @@
 //! The text tower of OWL-ViT and of SigLIP: embeddings, an encoder, and the state at a text's last token.
 
-use burn::nn::LayerNorm;
 use burn::prelude::*;
 use mcnoc_compute::Kernels;
 use mcnoc_compute::host::{floats, to_host};
+use mcnoc_compute::kernels::norm::FrozenNorm;
 use mcnoc_schemas::Result;
 
 use crate::encoder::{Encoder, LayerFormat, unit};
@@ -14,7 +14,7 @@ pub(crate) struct TextTransformer<B: Backend> {
     token_embedding: Stored<2>,
     position_embedding: Tensor<B, 2>,
     encoder: Encoder<B>,
-    final_layer_norm: LayerNorm<B>,
+    final_layer_norm: FrozenNorm<B>,
     projection: Linear<B>,
 }
 
@@ -64,7 +64,7 @@ impl<B: Kernels> TextTransformer<B> {
             + self.position_embedding.clone().narrow(0, 0, length).unsqueeze();
         let tokens = self.encoder.forward(tokens.flatten(0, 1), length);
         let last = tokens.reshape(by_text).narrow(1, length - 1, 1).squeeze_dim(1);
-        let vectors = to_host(unit(self.projection.forward(self.final_layer_norm.forward(last))));
+        let vectors = to_host(unit(self.projection.forward(B::frozen_norm(last, &self.final_layer_norm))));
         vectors.chunks(self.vector_width()).map(<[f32]>::to_vec).collect()
     }
 }

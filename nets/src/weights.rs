@@ -6,18 +6,19 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use burn::module::Param;
-use burn::nn::{LayerNorm, LayerNormConfig};
 use burn::prelude::*;
-use mcnoc_compute::Kernels;
+use mcnoc_compute::cpu::int8::QuantisedMatrix;
 use mcnoc_compute::host::{floats, stored_floats};
-use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
+use mcnoc_compute::kernels::frozen_linear::{FrozenLinear, QuantisedLinear, WeightLayout};
+use mcnoc_compute::kernels::norm::FrozenNorm;
+use mcnoc_compute::{FrozenPrecision, Kernels};
 use mcnoc_schemas::{Error, Result};
 use memmap2::Mmap;
 use safetensors::tensor::Metadata;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 
 use crate::config::Family;
+use crate::int8_cache::Int8Cache;
 
 pub(crate) type Linear<B> = Box<dyn FrozenLinear<B>>;
 
@@ -45,12 +46,15 @@ fn damaged(path: &Path, model: &str, cause: impl Display) -> Error {
     Error::input(path, format!("not the weights of a whole {model} ({cause})"), "delete it, and get a fresh copy")
 }
 
+#[allow(unsafe_code)]
+pub(crate) fn map(path: &Path) -> std::io::Result<Mmap> {
+    // SAFETY: the map is only read, and weights are replaced by renaming and never changed where they lie.
+    File::open(path).and_then(|file| unsafe { Mmap::map(&file) })
+}
+
 impl WeightsFile {
     pub(crate) fn open(path: &Path, model: &'static str) -> Result<Self> {
-        // SAFETY: the map is only read, and models are replaced by renaming and never changed where they lie.
-        #[allow(unsafe_code)]
-        let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-        let bytes = bytes.map_err(|cause| Error::reading(path, &cause))?;
+        let bytes = map(path).map_err(|cause| Error::reading(path, &cause))?;
         let (length, header) = SafeTensors::read_metadata(&bytes).map_err(|cause| match cause {
             SafeTensorError::MetadataIncompleteBuffer => damaged(path, model, "it is cut short"),
             other => damaged(path, model, other),
@@ -108,11 +112,20 @@ pub(crate) struct Loader<'a, B: Backend> {
     pub(crate) file: WeightsFile,
     pub(crate) family: &'static Family,
     pub(crate) device: &'a B::Device,
+    /// Only if its inner layers are to be in int8.
+    int8_cache: Option<Int8Cache>,
 }
 
 impl<'a, B: Kernels> Loader<'a, B> {
-    pub(crate) fn open(path: &Path, family: &'static Family, device: &'a B::Device) -> Result<Self> {
-        Ok(Self { file: WeightsFile::open(path, family.name)?, family, device })
+    pub(crate) fn open(
+        path: &Path,
+        family: &'static Family,
+        precision: FrozenPrecision,
+        device: &'a B::Device,
+    ) -> Result<Self> {
+        let file = WeightsFile::open(path, family.name)?;
+        let int8_cache = (precision == FrozenPrecision::Int8).then(|| Int8Cache::of_weights(path)).transpose()?;
+        Ok(Self { file, family, device, int8_cache })
     }
 
     pub(crate) fn tensor<const D: usize>(&self, name: &str, expected: [usize; D]) -> Result<Tensor<B, D>> {
@@ -125,25 +138,54 @@ impl<'a, B: Kernels> Loader<'a, B> {
         self.file.has(&bias).then(|| self.tensor(&bias, [1, outputs])).transpose()
     }
 
-    /// A layer from `inputs` to `outputs`, which may be 0 for any number.
+    /// A layer in f32 from `inputs` to `outputs`, which may be 0 for any number. It is for a network's first and last
+    /// layers, which are small, and whose errors nothing evens out.
     pub(crate) fn linear(&self, name: &str, inputs: usize, outputs: usize) -> Result<Linear<B>> {
         let weight = self.tensor(&format!("{name}.weight"), [outputs, inputs])?;
         let bias = self.bias(name, weight.dims()[0])?;
         Ok(B::freeze(weight, WeightLayout::OutputMajor, bias))
     }
 
-    /// A layer with a bias, each of whose outputs is multiplied by its value in the tensor `gain`.
-    pub(crate) fn scaled_linear(&self, name: &str, gain: &str, inputs: usize, outputs: usize) -> Result<Linear<B>> {
-        let gain = self.tensor(gain, [outputs])?;
-        let weight = self.tensor(&format!("{name}.weight"), [outputs, inputs])? * gain.clone().unsqueeze_dim(1);
-        let bias = self.tensor(&format!("{name}.bias"), [outputs])? * gain;
-        Ok(B::freeze(weight, WeightLayout::OutputMajor, Some(bias.unsqueeze())))
+    /// The layers `names` side by side, each from `inputs` to `outputs`, in the loader's precision. With the tensor
+    /// `gain`, each output is multiplied by its value in that.
+    pub(crate) fn inner_linear(
+        &self,
+        names: &[String],
+        gain: Option<&str>,
+        inputs: usize,
+        outputs: usize,
+    ) -> Result<Linear<B>> {
+        let mut parts = Vec::new();
+        let mut biases = Vec::new();
+        for name in names {
+            let part = self.file.find(&format!("{name}.weight"), [outputs, inputs])?;
+            biases.push(
+                self.bias(name, part.shape[0])?.unwrap_or_else(|| Tensor::zeros([1, part.shape[0]], self.device)),
+            );
+            parts.push(part);
+        }
+        let bias = Tensor::cat(biases, 1);
+        let [_, outputs] = bias.dims();
+        let gain = gain.map(|gain| self.file.find(gain, [1, outputs])).transpose()?.map(|gain| gain.values());
+        let weight = || {
+            let mut weight = Vec::from_iter(parts.iter().map(Stored::values)).concat();
+            for (row, gain) in weight.chunks_mut(inputs).zip(gain.iter().flatten()) {
+                row.iter_mut().for_each(|value| *value *= gain);
+            }
+            weight
+        };
+        let bias = Some(gain.iter().fold(bias, |bias, gain| bias * floats(gain.clone(), [1, outputs], self.device)));
+        Ok(match &self.int8_cache {
+            Some(cache) => {
+                let quantise = || QuantisedMatrix::new(&weight(), inputs);
+                QuantisedLinear::boxed(cache.matrix(&names[0], [inputs, outputs], quantise), bias)
+            }
+            None => B::freeze(floats(weight(), [outputs, inputs], self.device), WeightLayout::OutputMajor, bias),
+        })
     }
 
-    pub(crate) fn norm(&self, name: &str, width: usize) -> Result<LayerNorm<B>> {
-        let mut norm = LayerNormConfig::new(width).with_epsilon(self.family.layer_norm_eps).init(self.device);
-        norm.gamma = Param::from_tensor(self.tensor(&format!("{name}.weight"), [width])?);
-        norm.beta = Some(Param::from_tensor(self.tensor(&format!("{name}.bias"), [width])?));
-        Ok(norm)
+    pub(crate) fn norm(&self, name: &str, width: usize) -> Result<FrozenNorm<B>> {
+        let row = |part: &str| self.tensor(&format!("{name}.{part}"), [1, width]);
+        Ok(FrozenNorm { gain: row("weight")?, bias: Some(row("bias")?), epsilon: self.family.layer_norm_eps as f32 })
     }
 }

@@ -17,6 +17,7 @@ mod error;
 pub mod fault;
 pub mod io;
 pub mod table;
+mod transcendentals;
 
 pub use config::{Config, HeldOut, Role, Share, Sources};
 pub use error::{Error, Result, first_few, nearest};

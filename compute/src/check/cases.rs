@@ -11,6 +11,7 @@ use super::Check;
 use crate::host::{floats, to_host};
 use crate::kernels::attention_lstm::{AttentionLstm, PackedSequences};
 use crate::kernels::crf::{Links, MeanField, Observation, Potentials, Triplet};
+use crate::kernels::norm::FrozenNorm;
 use crate::kernels::optimiser::{Moments, Update};
 use crate::kernels::rotary::Rotation;
 use crate::kernels::self_attention::SelfAttention;
@@ -213,7 +214,8 @@ fn attention<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
 fn llama_layers<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
     let input = random::<B, 2>([5, 84], 0, device).require_grad();
     let angles = random::<B, 2>([5, 7], 1, device) * 3.0;
-    let gated = B::swiglu(B::frozen_norm(input.clone(), random([1, 84], 2, device) * 3.0, None));
+    let norm = FrozenNorm { gain: random([1, 84], 2, device) * 3.0, bias: None, epsilon: 1e-5 };
+    let gated = B::swiglu(B::frozen_norm(input.clone(), &norm));
     with_gradients(B::rotary(gated, Rotation { cos: angles.clone().cos(), sin: angles.sin() }), &[input])
 }
 
@@ -232,8 +234,8 @@ fn cached_attention<B: Kernels>(device: &B::Device) -> Tensors {
 
 fn self_attention<B: Kernels>(device: &B::Device) -> Tensors {
     let attend = |is_causal: bool| {
-        let [query, key, value] = [0, 1, 2].map(|seed| random::<B, 2>([2 * 17, 21], seed, device));
-        to_host(B::self_attention(SelfAttention { query, key, value, length: 17, heads: 3, is_causal }))
+        let query_key_value = random::<B, 2>([2 * 17, 3 * 21], 0, device);
+        to_host(B::self_attention(SelfAttention { query_key_value, length: 17, heads: 3, is_causal }))
     };
     [false, true].map(attend).into()
 }

@@ -2,8 +2,8 @@
 //!
 //! A recurrent layer multiplies a few rows by the same weights again and again. General libraries
 //! lay those weights out anew for each product, which then costs as much as the product itself.
-//! Here they are packed once, as a [`PackedMatrix`]. Each value is summed in the same order whatever the number of
-//! threads or of other rows.
+//! Here they are packed once, as a [`PackedMatrix`]. Each value is summed in the same order whatever the width of
+//! the vectors, and the number of threads or of other rows.
 
 use std::cell::Cell;
 
@@ -106,17 +106,22 @@ pub fn affine<'a>(left: View, right: impl Into<Right<'a>>, bias: &[f32]) -> Vec<
 
 /// Adds `left × right` to `sums`.
 pub fn add_matmul<'a>(left: View, right: impl Into<Right<'a>>, sums: &mut [f32]) {
-    gemm(Arch::new(), left, right.into(), sums);
+    gemm(Arch::new(), rayon::current_num_threads(), left, right.into(), sums);
 }
 
-fn gemm(arch: Arch, left: View, right: Right, sums: &mut [f32]) {
+/// As [`add_matmul`], on this thread alone, for a caller that has shared out the work already.
+pub(crate) fn add_matmul_alone(left: View, right: &PackedMatrix, sums: &mut [f32]) {
+    gemm(Arch::new(), 1, left, right.into(), sums);
+}
+
+fn gemm(arch: Arch, threads: usize, left: View, right: Right, sums: &mut [f32]) {
     let [rows, depth] = left.shape;
     let [terms, columns] = right.shape();
     assert!(depth == terms && sums.len() == rows * columns, "{rows} × {depth} by {terms} × {columns}");
     if rows * depth * columns == 0 {
         return;
     }
-    let threads = if rows * depth * columns < LEAST_SHARED { 1 } else { rayon::current_num_threads() };
+    let threads = if rows * depth * columns < LEAST_SHARED { 1 } else { threads };
     // Rows are read where they lie. Columns are gathered into tiles first: `[tiles, depth, ROWS]`.
     let mut tiles = SPARE.with(|spare| spare[0].take());
     if left.strides[1] != 1 {
@@ -246,7 +251,7 @@ mod tests {
                         arches.iter().flat_map(|&arch| [(arch, right.into()), (arch, Right::from(&packed))])
                     {
                         let mut sums = vec![1.0; rows * columns];
-                        gemm(arch, left, right, &mut sums);
+                        gemm(arch, 3, left, right, &mut sums);
                         assert!(sums == expected, "{rows} × {depth} × {columns} on {arch:?}");
                     }
                 }

@@ -3,6 +3,7 @@
 
 mod bfloat16;
 mod bridge;
+pub mod int8;
 mod matmul;
 pub mod simd;
 mod tile;
@@ -10,6 +11,6 @@ mod view;
 
 pub(crate) use bfloat16::add_rounded_matmul;
 pub use bridge::{Cpu, CpuBackend, Matrix, in_place};
-pub(crate) use matmul::zeros;
 pub use matmul::{PackedMatrix, Right, add_matmul, affine, matmul};
+pub(crate) use matmul::{add_matmul_alone, zeros};
 pub use view::View;

@@ -2,6 +2,10 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
+use super::tile::LINE;
+
 /// Rows and columns of borrowed values, at any strides.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -40,6 +44,22 @@ impl<'a> View<'a> {
     #[must_use]
     pub fn columns(self, range: Range<usize>) -> Self {
         self.transposed().rows(range).transposed()
+    }
+
+    /// Its values, column after column. They are turned a cache line of columns at a time.
+    pub fn by_columns(self) -> Vec<f32> {
+        let [rows, columns] = self.shape;
+        let mut turned = vec![0.0; rows * columns];
+        turned.par_chunks_mut(LINE * rows.max(1)).enumerate().for_each(|(line, strip)| {
+            let count = strip.len() / rows;
+            for row in 0..rows {
+                for column in 0..count {
+                    strip[column * rows + row] =
+                        self.values[row * self.strides[0] + (LINE * line + column) * self.strides[1]];
+                }
+            }
+        });
+        turned
     }
 
     /// Copies it into `panel` as rows of `WIDTH`, which may be more than its own columns.

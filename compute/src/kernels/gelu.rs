@@ -18,7 +18,7 @@ pub(crate) fn plain<B: Backend>(input: Tensor<B, 2>) -> Tensor<B, 2> {
 }
 
 #[inline(always)]
-fn gate(x: f32) -> f32 {
+pub(super) fn gate(x: f32) -> f32 {
     simd::sigmoid(SLOPE * x * (1.0 + CUBIC * x * x))
 }
 

@@ -1,17 +1,19 @@
 //! The arguments of [`Kernels`](crate::Kernels)' methods. Each module has its operation twice: in plain burn, and
 //! tuned for the CPU.
 
-pub(crate) mod activation;
+pub mod activation;
 pub mod adapted_linear;
 pub mod attention_lstm;
 pub(crate) mod columns;
 pub mod crf;
 pub mod cross_entropy;
 pub(crate) mod dropout;
+pub mod frozen_linear;
 pub(crate) mod gelu;
-pub mod linear;
-pub(crate) mod norm;
+pub(crate) mod linear;
+pub mod norm;
 pub mod optimiser;
+pub(crate) mod product;
 pub mod rotary;
 pub mod self_attention;
 pub mod sparse_attention;

@@ -2,10 +2,12 @@
 
 use burn::prelude::*;
 
-use super::linear::WeightLayout;
+use super::activation::Activation;
+use super::frozen_linear::{Fusion, WeightLayout};
+use super::norm::FrozenNorm;
 use super::self_attention::SelfAttention;
 use crate::host::{floats, to_host};
-use crate::{Cpu, Kernels, Reference};
+use crate::{Cpu, FrozenPrecision, Kernels, Reference};
 
 /// Wide enough for whole vectors and a remainder.
 fn waves<B: Backend>(step: f32, height: f32) -> Tensor<B, 2> {
@@ -21,17 +23,14 @@ fn assert_agree(tuned: Vec<f32>, plain: Vec<f32>) {
 #[test]
 fn attention_and_the_activations_agree_on_small_and_large_values() {
     fn outputs<B: Kernels>(height: f32) -> Vec<f32> {
-        let attention = SelfAttention {
-            query: waves(0.7, height),
-            key: waves(1.3, 2.0),
-            value: waves(2.9, height),
-            length: 37,
-            heads: 3,
-            is_causal: false,
-        };
+        let parts = vec![waves::<B>(0.7, height), waves(1.3, 2.0), waves(2.9, height)];
+        let query_key_value = Tensor::cat(vec![Tensor::cat(parts.clone(), 1), Tensor::cat(parts, 1) * 0.9], 0);
+        let attended = [(74, false), (37, false), (74, true)].map(|(length, is_causal)| {
+            B::self_attention(SelfAttention { query_key_value: query_key_value.clone(), length, heads: 3, is_causal })
+        });
         let activated =
             [B::quick_gelu, B::softmax_rows, B::log_softmax_rows].map(|kernel| kernel(waves(0.7, 4.0 * height)));
-        activated.into_iter().chain([B::self_attention(attention)]).flat_map(to_host).collect()
+        activated.into_iter().chain(attended).flat_map(to_host).collect()
     }
     for height in [0.5, 4.0, 30.0] {
         assert_agree(outputs::<Cpu>(height), outputs::<Reference>(height));
@@ -49,6 +48,25 @@ fn a_frozen_layer_agrees_in_both_layouts() {
         layers.iter().flat_map(|layer| to_host(layer.forward(waves(0.7, 1.0)))).collect()
     }
     assert_agree(outputs::<Cpu>(), outputs::<Reference>());
+}
+
+#[test]
+fn int8_fuses_what_it_would_do_step_by_step_and_is_near_float32() {
+    let row = |step: f32| waves::<Cpu>(step, 1.0).narrow(0, 0, 1);
+    let norm = FrozenNorm { gain: row(0.2), bias: Some(row(0.5)), epsilon: 1e-6 };
+    let layer = |precision: FrozenPrecision| {
+        precision.freeze(waves(1.1, 1.0).narrow(0, 0, 21), WeightLayout::InputMajor, Some(row(0.3)))
+    };
+    for activation in [Activation::QuickGelu, Activation::TanhGelu] {
+        let fused = |precision| {
+            let fusion = Fusion { norm: Some(&norm), activation: Some(activation), residual: Some(waves(2.3, 1.0)) };
+            to_host(layer(precision).fused(waves(0.7, 3.0), fusion))
+        };
+        let linear = layer(FrozenPrecision::Int8).forward(Cpu::frozen_norm(waves(0.7, 3.0), &norm));
+        assert_eq!(fused(FrozenPrecision::Int8), to_host(activation.forward(linear) + waves(2.3, 1.0)));
+        let errors = fused(FrozenPrecision::Int8).into_iter().zip(fused(FrozenPrecision::F32));
+        assert!((1e-4..0.15).contains(&errors.map(|(a, b)| (a - b).abs()).fold(0.0, f32::max)));
+    }
 }
 
 #[test]

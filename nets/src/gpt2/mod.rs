@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use burn::prelude::*;
 use mcnoc_compute::host::floats;
+use mcnoc_compute::kernels::norm::FrozenNorm;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Error, Result, seeded_rank};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::config::require_values;
-use crate::decoder::{Block, BlockNorms, Decoder, DecoderShape, Norm, Projection};
+use crate::decoder::{Block, BlockNorms, DecoderShape, EPSILON, Projection};
 use crate::pieces::{Piece, Pieces};
 use crate::weights::{Stored, WeightsFile};
 
@@ -138,27 +139,40 @@ impl Gpt2 {
         &self.files.pieces
     }
 
-    /// Reads its blocks onto `device`.
-    pub fn decoder<B: Backend>(&self, device: &B::Device) -> Decoder<B> {
-        let tensor = |NamedTensor { name, stored }: &NamedTensor| {
-            let count = stored.shape.iter().product();
-            floats(
-                if self.is_random { random::initial_values(name, 0, count) } else { stored.values() },
-                stored.shape,
-                device,
-            )
-        };
-        let norm = |layer: &StoredLayer| Norm { weight: tensor(&layer.weight), bias: Some(tensor(&layer.bias)) };
-        let projection = |layer: &StoredLayer| Projection { weight: tensor(&layer.weight), bias: tensor(&layer.bias) };
-        let block = |StoredBlock { ln_1, ln_2, projections }: &StoredBlock| Block {
-            norms: BlockNorms { input_layernorm: norm(ln_1), post_attention_layernorm: norm(ln_2) },
-            projections: projections.each_ref().map(projection),
-        };
-        Decoder {
-            layers: self.files.h.iter().map(block).collect(),
-            norm: norm(&self.files.ln_f),
-            shape: self.files.shape,
+    fn tensor<B: Backend>(&self, NamedTensor { name, stored }: &NamedTensor, device: &B::Device) -> Tensor<B, 2> {
+        let count = stored.shape.iter().product();
+        floats(
+            if self.is_random { random::initial_values(name, 0, count) } else { stored.values() },
+            stored.shape,
+            device,
+        )
+    }
+
+    fn norm<B: Backend>(&self, layer: &StoredLayer, device: &B::Device) -> FrozenNorm<B> {
+        FrozenNorm {
+            gain: self.tensor(&layer.weight, device),
+            bias: Some(self.tensor(&layer.bias, device)),
+            epsilon: EPSILON,
         }
+    }
+
+    pub(crate) fn block<B: Backend>(&self, index: usize, device: &B::Device) -> Block<B> {
+        let StoredBlock { ln_1, ln_2, projections } = &self.files.h[index];
+        let projection = |layer: &StoredLayer| Projection {
+            weight: self.tensor(&layer.weight, device),
+            bias: self.tensor(&layer.bias, device),
+        };
+        Block {
+            norms: BlockNorms {
+                input_layernorm: self.norm(ln_1, device),
+                post_attention_layernorm: self.norm(ln_2, device),
+            },
+            projections: projections.each_ref().map(projection),
+        }
+    }
+
+    pub(crate) fn final_norm<B: Backend>(&self, device: &B::Device) -> FrozenNorm<B> {
+        self.norm(&self.files.ln_f, device)
     }
 
     /// The embedding of `piece`, which is its row of the output layer too.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_compute::{FrozenPrecision, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::Result;
 
 use super::FAMILY;
@@ -28,7 +28,7 @@ pub struct NameEncoder(Box<EncodeNames>);
 impl NameEncoder {
     /// Reads the text tower's weights.
     pub fn load(files: &OwlVitFiles, device: &OpenDevice) -> Result<Self> {
-        device.dispatch(Load(files))
+        device.dispatch(Load(files, device.frozen_precision()))
     }
 
     /// The vector of "a photo of a NAME" for each of `names`, at unit length.
@@ -37,13 +37,13 @@ impl NameEncoder {
     }
 }
 
-struct Load<'a>(&'a OwlVitFiles);
+struct Load<'a>(&'a OwlVitFiles, FrozenPrecision);
 
 impl Task for Load<'_> {
     type Output = Result<NameEncoder>;
 
     fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
-        let loader = Loader::<B::InnerBackend>::open(&self.0.weights, &FAMILY, device)?;
+        let loader = Loader::<B::InnerBackend>::open(&self.0.weights, &FAMILY, self.1, device)?;
         let heads = self.0.config.text_config.num_attention_heads.unwrap_or(DEFAULT_HEADS);
         let tower = TextTransformer::load(&loader, "owlvit.text_model", "owlvit.text_projection", heads, true)?;
         let tokeniser = ClipTokeniser::load(self.0, tower.vocabulary_size())?;

@@ -1,10 +1,10 @@
 //! The image tower with its box and class heads: a box and a feature for each patch of a photo.
 
-use burn::nn::LayerNorm;
 use burn::prelude::*;
 use burn::tensor::activation::{gelu, sigmoid};
-use mcnoc_compute::Kernels;
 use mcnoc_compute::host::floats;
+use mcnoc_compute::kernels::norm::FrozenNorm;
+use mcnoc_compute::{FrozenPrecision, Kernels};
 use mcnoc_schemas::{Error, Result};
 
 use super::FAMILY;
@@ -22,7 +22,7 @@ const CLIP: Normalisation =
 pub struct VisionModel<B: Backend> {
     vit: Vit<B>,
     /// It follows the product of each patch with the class token.
-    layer_norm: LayerNorm<B>,
+    layer_norm: FrozenNorm<B>,
     box_head: [Linear<B>; 3],
     /// `[patches, 4]`: the logits of each patch's own cell, from which its box departs.
     box_bias: Tensor<B, 2>,
@@ -45,8 +45,8 @@ pub struct Patches<B: Backend> {
 
 impl<B: Kernels> VisionModel<B> {
     /// A tower for photos that are stretched to `side` by `side` pixels.
-    pub fn load(files: &OwlVitFiles, side: usize, device: &B::Device) -> Result<Self> {
-        let loader = Loader::<B>::open(&files.weights, &FAMILY, device)?;
+    pub fn load(files: &OwlVitFiles, side: usize, precision: FrozenPrecision, device: &B::Device) -> Result<Self> {
+        let loader = Loader::<B>::open(&files.weights, &FAMILY, precision, device)?;
         let heads = files.config.vision_config.num_attention_heads.unwrap_or(DEFAULT_HEADS);
         let format = VitFormat {
             class_embedding: Some(format!("{TOWER}.embeddings.class_embedding")),
@@ -92,8 +92,10 @@ impl<B: Kernels> VisionModel<B> {
         let tokens = self.vit.forward(pixels);
         let photos = tokens.dims()[0];
         let count = self.box_bias.dims()[0];
-        let merged =
-            self.layer_norm.forward((tokens.clone().narrow(1, 1, count) * tokens.narrow(1, 0, 1)).flatten(0, 1));
+        let merged = B::frozen_norm(
+            (tokens.clone().narrow(1, 1, count) * tokens.narrow(1, 0, 1)).flatten(0, 1),
+            &self.layer_norm,
+        );
 
         let [dense0, dense1, dense2] = &self.box_head;
         let boxes = dense2.forward(gelu(dense1.forward(gelu(dense0.forward(merged.clone())))));

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use burn::prelude::*;
 use mcnoc_compute::host::to_host;
-use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_compute::{FrozenPrecision, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::Result;
 
 use crate::config::{Activation, Family, ModelConfig};
@@ -47,7 +47,7 @@ impl Siglip {
 
     /// Reads the model in `folder`.
     pub fn load(folder: &Path, device: &OpenDevice) -> Result<Self> {
-        device.dispatch(Load(folder))
+        device.dispatch(Load(folder, device.frozen_precision()))
     }
 
     /// How it wants a photo.
@@ -74,7 +74,7 @@ struct Towers<B: Backend> {
     logit_scale: f32,
 }
 
-struct Load<'a>(&'a Path);
+struct Load<'a>(&'a Path, FrozenPrecision);
 
 impl Task for Load<'_> {
     type Output = Result<Siglip>;
@@ -84,7 +84,7 @@ impl Task for Load<'_> {
         let config = ModelConfig::read(&config_path, &FAMILY)?;
         let [vision_heads, text_heads] =
             [config.vision_config, config.text_config].map(|tower| tower.num_attention_heads.unwrap_or(DEFAULT_HEADS));
-        let loader = Loader::<B::InnerBackend>::open(&weights_path, &FAMILY, device)?;
+        let loader = Loader::<B::InnerBackend>::open(&weights_path, &FAMILY, self.1, device)?;
         let format = VitFormat::clip("vision_model", vision_heads, NORMALISATION);
         let vision_model = Vit::load(&loader, &format, |_, trained_grid| Ok(trained_grid))?;
         let text_model = TextTransformer::load(&loader, "text_model", "text_model.head", text_heads, false)?;

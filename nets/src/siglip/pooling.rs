@@ -1,10 +1,10 @@
 //! The head of SigLIP's image tower, which pools the patches by one learned query.
 
-use burn::nn::LayerNorm;
 use burn::prelude::*;
 use burn::tensor::activation::softmax;
 use mcnoc_compute::Kernels;
-use mcnoc_compute::kernels::linear::WeightLayout;
+use mcnoc_compute::kernels::frozen_linear::WeightLayout;
+use mcnoc_compute::kernels::norm::FrozenNorm;
 use mcnoc_schemas::Result;
 
 use crate::weights::{Linear, Loader};
@@ -16,7 +16,7 @@ pub(super) struct AttentionPooling<B: Backend> {
     k_proj: Linear<B>,
     v_proj: Linear<B>,
     out_proj: Linear<B>,
-    layernorm: LayerNorm<B>,
+    layernorm: FrozenNorm<B>,
     fc1: Linear<B>,
     fc2: Linear<B>,
 }
@@ -52,7 +52,7 @@ impl<B: Kernels> AttentionPooling<B> {
         let attention = softmax(scores / (head_width as f32).sqrt(), 0);
         let attended = (self.v_proj.forward(tokens).reshape(by_head) * attention).sum_dim(0).reshape([1, width]);
         let pooled = self.out_proj.forward(attended);
-        let hidden = self.fc1.forward(self.layernorm.forward(pooled.clone()));
+        let hidden = self.fc1.forward(B::frozen_norm(pooled.clone(), &self.layernorm));
         pooled + self.fc2.forward(B::tanh_gelu(hidden))
     }
 }

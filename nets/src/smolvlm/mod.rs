@@ -8,17 +8,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use burn::prelude::*;
+use mcnoc_compute::cpu::View;
 use mcnoc_compute::host::floats;
+use mcnoc_compute::kernels::norm::FrozenNorm;
 use mcnoc_schemas::io::json;
 use mcnoc_schemas::{Error, Result, seeded_rank};
-use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 pub use vision::PhotoEncoder;
 
 use crate::config::{Activation, Family, TowerConfig, require_values};
-use crate::decoder::{Block, BlockNorms, Decoder, DecoderShape, Norm, Projection};
+use crate::decoder::{Block, BlockNorms, DecoderShape, EPSILON, Projection};
 use crate::pieces::{Piece, Pieces};
 use crate::weights::{Stored, WeightsFile};
 
@@ -226,37 +227,31 @@ impl SmolVlm {
         self.0.lm_head.row(piece.0 as usize)
     }
 
-    pub(crate) fn decoder<B: Backend>(&self, device: &B::Device) -> Decoder<B> {
-        let norm = |stored: &Stored<2>| Norm { weight: floats(stored.values(), stored.shape, device), bias: None };
+    pub(crate) fn block<B: Backend>(&self, index: usize, device: &B::Device) -> Block<B> {
         let projection = |parts: &Vec<Stored<2>>| {
             let inputs = parts[0].shape[1];
             let by_output = Vec::from_iter(parts.iter().map(Stored::values)).concat();
             let outputs = by_output.len() / inputs;
-            let weight = floats(transposed(&by_output, inputs), [inputs, outputs], device);
+            let weight = floats(View::new(&by_output, inputs).by_columns(), [inputs, outputs], device);
             Projection { weight, bias: Tensor::zeros([1, outputs], device) }
         };
-        let block = |stored: &StoredBlock| Block {
+        let stored = &self.0.layers[index];
+        Block {
             norms: BlockNorms {
-                input_layernorm: norm(&stored.input_layernorm),
-                post_attention_layernorm: norm(&stored.post_attention_layernorm),
+                input_layernorm: rms_norm(&stored.input_layernorm, device),
+                post_attention_layernorm: rms_norm(&stored.post_attention_layernorm, device),
             },
             projections: stored.projections.each_ref().map(projection),
-        };
-        Decoder { layers: self.0.layers.iter().map(block).collect(), norm: norm(&self.0.norm), shape: self.0.shape }
+        }
+    }
+
+    pub(crate) fn final_norm<B: Backend>(&self, device: &B::Device) -> FrozenNorm<B> {
+        rms_norm(&self.0.norm, device)
     }
 }
 
-/// Exchanges the rows and columns of a matrix with rows of `width`, a cache line of columns at a time.
-fn transposed(values: &[f32], width: usize) -> Vec<f32> {
-    const LINE: usize = 16;
-    let height = values.len() / width;
-    let mut turned = vec![0.0; values.len()];
-    turned.par_chunks_mut(LINE * height).enumerate().for_each(|(line, columns)| {
-        for (row, source) in values.chunks(width).enumerate() {
-            columns.chunks_mut(height).zip(&source[LINE * line..]).for_each(|(column, &value)| column[row] = value);
-        }
-    });
-    turned
+fn rms_norm<B: Backend>(gain: &Stored<2>, device: &B::Device) -> FrozenNorm<B> {
+    FrozenNorm { gain: floats(gain.values(), gain.shape, device), bias: None, epsilon: EPSILON }
 }
 
 impl ChatFormat {

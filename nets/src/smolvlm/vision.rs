@@ -2,7 +2,7 @@
 
 use burn::prelude::*;
 use mcnoc_compute::host::to_host;
-use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_compute::{FrozenPrecision, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::Result;
 
 use super::{FAMILY, SmolVlm};
@@ -25,7 +25,7 @@ pub struct PhotoEncoder {
 impl PhotoEncoder {
     /// Reads the image tower of `model`.
     pub fn load(model: &SmolVlm, device: &OpenDevice) -> Result<Self> {
-        device.dispatch(Load(model))
+        device.dispatch(Load(model, device.frozen_precision()))
     }
 
     /// How it wants a photo.
@@ -44,14 +44,14 @@ impl PhotoEncoder {
     }
 }
 
-struct Load<'a>(&'a SmolVlm);
+struct Load<'a>(&'a SmolVlm, FrozenPrecision);
 
 impl Task for Load<'_> {
     type Output = Result<PhotoEncoder>;
 
     fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
         let files = &*self.0.0;
-        let loader = Loader::<B::InnerBackend>::open(&files.weights, &FAMILY, device)?;
+        let loader = Loader::<B::InnerBackend>::open(&files.weights, &FAMILY, self.1, device)?;
         let vit = Vit::load(&loader, &VitFormat::clip(TOWER, files.vision_heads, NORMALISATION), |_, grid| Ok(grid))?;
         let factor = files.scale_factor;
         let width = files.shape.hidden_size;

@@ -2,11 +2,11 @@
 
 mod positions;
 
-use burn::nn::LayerNorm;
 use burn::prelude::*;
 use mcnoc_compute::Kernels;
 use mcnoc_compute::host::floats;
-use mcnoc_compute::kernels::linear::WeightLayout;
+use mcnoc_compute::kernels::frozen_linear::WeightLayout;
+use mcnoc_compute::kernels::norm::FrozenNorm;
 use mcnoc_schemas::Result;
 
 use crate::encoder::{Encoder, LayerFormat};
@@ -84,9 +84,9 @@ pub(crate) struct Vit<B: Backend> {
     class_embedding: Option<Tensor<B, 2>>,
     /// `[patches, width]`.
     position_embedding: Tensor<B, 2>,
-    pre_layernorm: Option<LayerNorm<B>>,
+    pre_layernorm: Option<FrozenNorm<B>>,
     encoder: Encoder<B>,
-    post_layernorm: LayerNorm<B>,
+    post_layernorm: FrozenNorm<B>,
 }
 
 impl<B: Kernels> Vit<B> {
@@ -138,8 +138,8 @@ impl<B: Kernels> Vit<B> {
         let shape = tokens.dims();
         let mut rows = tokens.flatten(0, 1);
         if let Some(norm) = &self.pre_layernorm {
-            rows = norm.forward(rows);
+            rows = B::frozen_norm(rows, norm);
         }
-        self.post_layernorm.forward(self.encoder.forward(rows, shape[1])).reshape(shape)
+        B::frozen_norm(self.encoder.forward(rows, shape[1]), &self.post_layernorm).reshape(shape)
     }
 }

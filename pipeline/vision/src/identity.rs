@@ -19,6 +19,9 @@ pub struct Identity {
     /// The SHA-256 of the weights, if the table states it.
     #[serde(default)]
     weights: Option<String>,
+    /// What the networks computed in. A table that does not say is of f32.
+    #[serde(default)]
+    pub precision: Option<String>,
     /// What made the photo tokens, if there are any.
     #[serde(default)]
     pub photo_tokens: Option<EncoderIdentity>,
@@ -58,6 +61,7 @@ impl Identity {
             regions,
             nms_iou,
             weights: Some(remembered_hash(&files.weights)?),
+            precision: None,
             photo_tokens: None,
             matcher: None,
         })
@@ -89,8 +93,9 @@ impl Identity {
 /// Spaced as Python's `json.dumps` does, so that features made with transformers can carry the same text.
 impl fmt::Display for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { model, side, regions, nms_iou, weights, photo_tokens, matcher } = self;
+        let Self { model, side, regions, nms_iou, weights, precision, photo_tokens, matcher } = self;
         let mut rest = weights.as_ref().map(|hash| format!(r#", "weights": "{hash}""#)).unwrap_or_default();
+        rest.extend(precision.as_ref().map(|name| format!(r#", "precision": {}"#, serde_json::json!(name))));
         for (key, encoder) in [("photo_tokens", photo_tokens), ("matcher", matcher)] {
             rest.extend(encoder.as_ref().map(|encoder| format!(r#", "{key}": {}"#, serde_json::json!(encoder))));
         }

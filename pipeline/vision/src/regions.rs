@@ -4,7 +4,7 @@ use burn::prelude::*;
 use half::f16;
 use mcnoc_compute::cpu::simd;
 use mcnoc_compute::host::{floats, to_host};
-use mcnoc_compute::{Kernels, OpenDevice, Task, Trainable};
+use mcnoc_compute::{FrozenPrecision, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_nets::Picture;
 use mcnoc_nets::owlvit::{OwlVitFiles, Patches, VisionModel};
 use mcnoc_schemas::config::FeatureSettings;
@@ -54,16 +54,18 @@ impl RegionExtractor {
             files: &'a OwlVitFiles,
             settings: &'a FeatureSettings,
             queries: Queries,
+            precision: FrozenPrecision,
         }
         impl Task for Load<'_> {
             type Output = Result<RegionExtractor>;
 
             fn run<B: Trainable>(self, device: &B::Device) -> Self::Output {
-                let detector = Detector::<B::InnerBackend>::load(self.files, self.settings, self.queries, device)?;
+                let detector =
+                    Detector::<B::InnerBackend>::load(self.files, self.settings, self.queries, self.precision, device)?;
                 Ok(RegionExtractor(Box::new(detector)))
             }
         }
-        device.dispatch(Load { files, settings, queries })
+        device.dispatch(Load { files, settings, queries, precision: device.frozen_precision() })
     }
 
     /// The best-scoring patches that overlap no better one by much, the best first. A patch's score
@@ -101,9 +103,10 @@ impl<B: Kernels> Detector<B> {
         files: &OwlVitFiles,
         settings: &FeatureSettings,
         Queries { names, vectors }: Queries,
+        precision: FrozenPrecision,
         device: &B::Device,
     ) -> Result<Self> {
-        let tower = VisionModel::load(files, settings.side, device)?;
+        let tower = VisionModel::load(files, settings.side, precision, device)?;
         let width = tower.feature_width();
         if names.is_empty() || names.len() != vectors.len() || vectors.iter().any(|vector| vector.len() != width) {
             let problem = format!("each name needs a vector as wide as the features, which is {width}");

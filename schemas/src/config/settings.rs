@@ -162,6 +162,7 @@ sections! {
         side: usize,
         regions: usize,
         nms_iou: f64,
+        precision: NetworkPrecision,
         from_class_table: bool,
         photo_tokens: bool,
         matcher: String,
@@ -277,6 +278,7 @@ sections! {
         position_weight: f64,
         donors: usize,
         matcher: bool,
+        precision: NetworkPrecision,
         batch_images: usize,
     }
 }
@@ -300,6 +302,8 @@ choices! {
     MaskedWords { Seen, StandIn }
     /// The numbers that large products are computed in.
     Precision { F32, Bf16 }
+    /// The numbers that pretrained networks compute in, where nothing is trained.
+    NetworkPrecision { Auto, Int8, F32 }
     /// Where the W of Eq. 2 comes from.
     ClassWeights { Names, Literal }
     /// How novel objects get into a caption.

@@ -5,14 +5,14 @@ use serde_json::{Map, Value};
 const WEIGHTS: &str = "weights";
 
 /// Whether two values of [`EXTRACTOR_KEY`](super::EXTRACTOR_KEY) agree. The hash of the weights counts only where
-/// both have one.
+/// both have one. The precision never counts, since a model reads either.
 pub fn is_same_extractor(ours: &str, theirs: &str) -> bool {
-    agree_but_for(&[], ours, theirs)
+    agree_but_for(&["precision"], ours, theirs)
 }
 
 /// Whether the regions of two extractors agree, whatever else either takes from a photo.
 pub fn has_same_regions(ours: &str, theirs: &str) -> bool {
-    agree_but_for(&["photo_tokens", "matcher"], ours, theirs)
+    agree_but_for(&["precision", "photo_tokens", "matcher"], ours, theirs)
 }
 
 fn agree_but_for(ignored: &[&str], ours: &str, theirs: &str) -> bool {

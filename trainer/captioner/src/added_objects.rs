@@ -1,7 +1,7 @@
 //! Gives a model the user's objects, places and triplets, with vectors from the text tower.
 
+use mcnoc_compute::OpenDevice;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
 
 use mcnoc_compute::cpu::simd;
 use mcnoc_model::ModelSpec;
@@ -20,16 +20,17 @@ const MOST_LISTED: usize = 12;
 
 pub(crate) struct Teacher {
     encoder: NameEncoder,
-    /// The files of that encoder, by which its vectors are cached.
-    files: Vec<PathBuf>,
+    cache: VectorCache,
     /// Whether the model's class vectors came from `encoder`, and not from another source such as GloVe.
     has_own_vectors: bool,
 }
 
 impl Teacher {
-    pub(crate) fn new(spec: &ModelSpec, encoder: NameEncoder, files: &OwlVitFiles) -> Self {
+    pub(crate) fn new(spec: &ModelSpec, files: &OwlVitFiles, device: &OpenDevice) -> Result<Self> {
+        let encoder = NameEncoder::load(files, device)?;
         let probe = encoder.vectors(&[spec.classes().rows()[0].name.clone()]).remove(0);
-        Self { has_own_vectors: is_same_vector(&spec.class_vectors()[0], &probe), encoder, files: files.text_files() }
+        let cache = VectorCache::of_model(files.text_files(), device)?;
+        Ok(Self { has_own_vectors: is_same_vector(&spec.class_vectors()[0], &probe), encoder, cache })
     }
 
     /// `spec` with `added`, and with the objects and the manual of `options`.
@@ -80,8 +81,7 @@ impl Teacher {
     fn text_vectors(&self, objects: &[UserObject]) -> Result<HashMap<String, Vec<f32>>> {
         let texts_of = |object: &UserObject| [Some(ClassTable::normalise(&object.name)), description(object)];
         let texts = Vec::from_iter(objects.iter().flat_map(texts_of).flatten());
-        let vectors =
-            VectorCache::of_model(self.files.clone())?.of_texts(&texts, |texts| self.encoder.vectors(texts))?;
+        let vectors = self.cache.of_texts(&texts, |texts| self.encoder.vectors(texts))?;
         Ok(texts.into_iter().zip(vectors).collect())
     }
 

@@ -7,7 +7,7 @@ use mcnoc_compute::{DeviceError, OpenDevice};
 use mcnoc_model::tuning::DEFAULT_THRESHOLD;
 use mcnoc_model::{Decoder, ImageError, Model, ModelSpec, Scene};
 use mcnoc_nets::Pretrained;
-use mcnoc_nets::owlvit::{NameEncoder, OwlVitFiles};
+use mcnoc_nets::owlvit::OwlVitFiles;
 use mcnoc_nets::smolvlm::PhotoEncoder;
 use mcnoc_schemas::config::{FeatureSettings, Threshold};
 use mcnoc_schemas::fault::require_no_fault;
@@ -79,10 +79,11 @@ impl Captioner {
         let overrides =
             [&[format!("reason.objects=unseen {suited} decode.method={method}")], &extras.overrides[..]].concat();
         let defaults = CaptionOptions::of(Config::overridden(&overrides)?);
+        let device = &device.with_precision("decode.precision", defaults.decode.precision)?;
         let added_objects = merged(&extras.objects, &options.added_objects)?;
 
         let (files, settings) = extractor_of(model.spec(), path, options)?;
-        let teacher = Teacher::new(model.spec(), NameEncoder::load(&files, device)?, &files);
+        let teacher = Teacher::new(model.spec(), &files, device)?;
         let spec = teacher.taught(model.spec(), &added_objects, options)?;
         let names = teacher.names(&spec, model.spec());
         drop(teacher);
@@ -193,6 +194,10 @@ impl Captioner {
         options @ CaptionOptions { reason, decode }: &CaptionOptions,
     ) -> Result<Vec<PhotoCaption>, CaptionError> {
         self.decoder.spec().check_method(decode.method)?;
+        if decode.precision != self.defaults.decode.precision {
+            let problem = "the networks have been loaded in another";
+            return Err(Error::setting("decode.precision", problem, "set it when the captioner is loaded").into());
+        }
         let threshold = self.threshold(options) as f32;
         let mut captions = Vec::new();
         for batch in scenes.chunks(decode.batch_images) {

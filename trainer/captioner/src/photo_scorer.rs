@@ -16,7 +16,7 @@ use mcnoc_vision::{Identity, Photo};
 use crate::added_objects::description;
 use crate::examples::{ExamplePhoto, PhotoVectors, recognise};
 use crate::extras::Extras;
-use crate::matcher::{ClassMatcher, NO_MATCHER, cache_of, opinion};
+use crate::matcher::{ClassMatcher, NO_MATCHER, opinion};
 use crate::options::LoadOptions;
 use crate::vector_cache::VectorCache;
 
@@ -29,8 +29,8 @@ pub struct PhotoScorer {
     pub(crate) matcher: Option<ClassMatcher>,
     /// With its name. It is loaded only if there are examples.
     pub(crate) encoder: Option<(String, Dinov2)>,
-    /// The caches of DINOv2 and of the matcher.
-    caches: [VectorCache; 2],
+    /// That encoder's.
+    cache: VectorCache,
     /// In order of class.
     pub(crate) examples: Vec<ExamplePhoto>,
 }
@@ -114,7 +114,7 @@ impl PhotoScorer {
             Vec::from_iter(names.chain(description(object)).map(|name| (class, name)))
         };
         let matcher = matcher_of(spec, &Vec::from_iter(added.iter().flat_map(other_names)), extras, options, device)?;
-        let mut scorer = Self { matcher, encoder: None, caches: Default::default(), examples: Vec::new() };
+        let mut scorer = Self { matcher, encoder: None, cache: VectorCache::default(), examples: Vec::new() };
 
         let mut files = Vec::new();
         for (class, object) in added {
@@ -126,11 +126,7 @@ impl PhotoScorer {
         let name = options.example_encoder.as_deref().or(extras.example_encoder.as_deref()).unwrap_or(EXAMPLE_ENCODER);
         let folder = mcnoc_download::model_folder_with(name, &Dinov2::FILES, ENCODER_FLAG, &options.fetch)?;
         scorer.encoder = Some((name.to_owned(), Dinov2::load(&folder, device)?));
-        if !files.is_empty() {
-            let of_matcher = scorer.matcher.as_ref().map(|matcher| cache_of(&matcher.folder)).transpose()?;
-            scorer.caches =
-                [VectorCache::of_model(Dinov2::FILES.map(|file| folder.join(file)))?, of_matcher.unwrap_or_default()];
-        }
+        scorer.cache = VectorCache::of_model(Dinov2::FILES.map(|file| folder.join(file)), device)?;
         scorer.add_stored(extras, class_of)?;
         let progress = progress_bar(files.len() as u64, "example photos {wide_bar} {pos}/{len}");
         for (class, file) in progress.wrap_iter(files.into_iter()) {
@@ -186,11 +182,10 @@ impl PhotoScorer {
     /// From the cache, if it has them.
     pub(crate) fn vectors_of_file(&self, path: &Path) -> Result<PhotoVectors> {
         let hash = sha256(input::read_photo_file(path).map_err(|cause| Error::reading(path, &cause))?);
-        let [of_encoder, of_matcher] = &self.caches;
-        let matched = || of_matcher.of_photo(&hash, || Ok(self.matched(&Photo::open(path)?)));
+        let matched = |matcher: &ClassMatcher| matcher.cache.of_photo(&hash, || Ok(self.matched(&Photo::open(path)?)));
         Ok(PhotoVectors {
-            appearance: of_encoder.of_photo(&hash, || Ok(self.appearance(&Photo::open(path)?)))?,
-            matched: self.matcher.as_ref().map(|_| matched()).transpose()?.unwrap_or_default(),
+            appearance: self.cache.of_photo(&hash, || Ok(self.appearance(&Photo::open(path)?)))?,
+            matched: self.matcher.as_ref().map(matched).transpose()?.unwrap_or_default(),
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use mcnoc_compute::OpenDevice;
 use mcnoc_runner::remembered_hash;
 use mcnoc_schemas::fault::require_no_fault;
 use mcnoc_schemas::io::{output, sha256};
@@ -15,9 +16,10 @@ const TEXTS_AT_ONCE: usize = 256;
 pub(crate) struct VectorCache(Option<PathBuf>);
 
 impl VectorCache {
-    /// The cache of the model that consists of `files`.
-    pub(crate) fn of_model(files: impl IntoIterator<Item = PathBuf>) -> Result<Self> {
+    /// The cache of the model that consists of `files`, in the precision of `device`.
+    pub(crate) fn of_model(files: impl IntoIterator<Item = PathBuf>, device: &OpenDevice) -> Result<Self> {
         let hashes = files.into_iter().map(|file| remembered_hash(&file)).collect::<Result<String>>()?;
+        let hashes = hashes + device.frozen_precision().name();
         Ok(Self(cache_folder().ok().map(|cache| cache.join("vectors").join(sha256(hashes)))))
     }
 

@@ -3,7 +3,7 @@
 use burn::module::Param;
 use burn::prelude::*;
 use mcnoc_compute::host::floats;
-use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
+use mcnoc_compute::kernels::frozen_linear::{FrozenLinear, WeightLayout};
 use mcnoc_compute::{Kernels, MatmulPrecision};
 use mcnoc_nets::decoder::DecoderShape;
 use mcnoc_nets::lora::Adapters;

@@ -9,11 +9,12 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use mcnoc_compute::Device;
 use mcnoc_runner::{Run, Stage, progress_bar};
+use mcnoc_schemas::config::NetworkPrecision;
 use mcnoc_schemas::io::input::{self, Bundle};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{ImageFeatures, Writer, captions};
 use mcnoc_schemas::{Layout, Share};
-use mcnoc_vision::{Extractor, Photo};
+use mcnoc_vision::{Extractor, Identity, Photo};
 use rayon::prelude::*;
 use tracing::warn;
 
@@ -66,7 +67,13 @@ pub(super) fn into_folder(
     let settings = &run.config.features;
     let identity = networks.identity.to_string();
     let mut loaded = None;
-    let load = || -> Result<Extractor> { Ok(networks.load(settings, &names, &device.open()?)?) };
+    let load = || -> Result<(Extractor, Identity)> {
+        let device = device.open()?.with_precision("features.precision", settings.precision)?;
+        let precision = Some(device.frozen_precision().name().to_owned());
+        let mut identity = networks.identity.clone();
+        identity.precision = precision;
+        Ok((networks.load(settings, &names, &device)?, identity))
+    };
     for (index, stamp) in stamps.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
         let name = Layout::part(folder, index);
         let table = Layout::part_file(folder, index);
@@ -78,15 +85,17 @@ pub(super) fn into_folder(
             .setting("features.nms_iou", &settings.nms_iou)
             .built_in("names", names.join("\n"))
             .setting("photos", stamp);
+        let is_chosen = settings.precision != NetworkPrecision::Auto;
+        let stage = if is_chosen { stage.setting("features.precision", &settings.precision) } else { stage };
         stage.output(&table).output(&rejects).run(|staging, counts| -> Result<()> {
-            let extractor = match &mut loaded {
+            let (extractor, identity) = match &mut loaded {
                 Some(extractor) => extractor,
                 unloaded => unloaded.insert(load()?),
             };
             let (bundle, photos) = photos.part(index)?;
             let bar = progress_bar(photos.len() as u64, "{prefix}: {bar:20} {pos}/{len} photos, {eta} left")
                 .with_prefix(format!("{name} of {}", stamps.len()));
-            let mut writer = Writer::new(&staging.join(&table), Some(&identity));
+            let mut writer = Writer::new(&staging.join(&table), Some(&identity.to_string()));
             let broken = look(extractor, bundle, photos, &mut writer, &bar)?;
             bar.finish_and_clear();
             broken.iter().for_each(|damage| warn!("features: skipped {damage}"));

@@ -3,7 +3,7 @@
 pub(crate) mod opinion;
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use mcnoc_compute::OpenDevice;
@@ -22,8 +22,8 @@ use opinion::UNSPOKEN_LOGIT;
 pub(crate) const NO_MATCHER: &str = "none";
 /// The flag that errors name.
 pub(crate) const FLAG: &str = "--matcher";
-/// Two vectors of one name from one matcher have at least this cosine.
-const SAME_VECTOR: f32 = 0.999;
+/// Two vectors of one name from one matcher have at least this cosine, though only one is of int8.
+const SAME_VECTOR: f32 = 0.99;
 /// This many names take a second or more.
 const MANY_NAMES: usize = 20;
 
@@ -32,6 +32,7 @@ pub(crate) struct ClassMatcher {
     /// As the user or the model named it.
     pub(crate) name: String,
     pub(crate) folder: PathBuf,
+    pub(crate) cache: VectorCache,
     /// Whether it is the one that the model was exported with.
     pub(crate) is_the_models_own: bool,
     /// One for each class.
@@ -54,11 +55,6 @@ fn prompt_of(name: &str) -> String {
     format!("a photo of a {name}")
 }
 
-/// The cache of the matcher in `folder`.
-pub(crate) fn cache_of(folder: &Path) -> Result<VectorCache> {
-    VectorCache::of_model(Siglip::FILES.map(|file| folder.join(file)))
-}
-
 impl ClassMatcher {
     /// `model` is a folder or a name on the hub. Only the vectors that `stored` lacks are made, or all of them if it
     /// has another matcher's. `other_names` are further ways to know a class.
@@ -72,19 +68,20 @@ impl ClassMatcher {
     ) -> Result<Self> {
         let folder = mcnoc_download::model_folder_with(model, &Siglip::FILES, FLAG, fetch)?;
         let siglip = Arc::new(Siglip::load(&folder, device)?);
-        let read = |prompt: &String| siglip.text_vectors(std::slice::from_ref(prompt)).remove(0);
+        let cache = VectorCache::of_model(Siglip::FILES.map(|file| folder.join(file)), device)?;
+        let read = |texts: &[String]| cache.of_texts(texts, |texts| siglip.text_vectors(texts));
         let mut prompts = Vec::from_iter(classes.rows().iter().map(prompt));
-        let is_its_own = |prompt: &String, vector: &[f32]| {
-            let fresh = read(prompt);
-            fresh.len() == vector.len() && simd::dot(&fresh, vector) > SAME_VECTOR
+        let is_the_models_own = match prompts.iter().find_map(|prompt| stored.get_key_value(prompt)) {
+            Some((prompt, vector)) => {
+                let fresh = read(std::slice::from_ref(prompt))?.remove(0);
+                fresh.len() == vector.len() && simd::dot(&fresh, vector) > SAME_VECTOR
+            }
+            None => false,
         };
-        let is_the_models_own =
-            prompts.iter().find_map(|prompt| Some(is_its_own(prompt, stored.get(prompt)?))) == Some(true);
         prompts.extend(other_names.iter().map(|(_, name)| prompt_of(name)));
         let missing = Vec::from_iter(
             prompts.iter().filter(|&prompt| !(is_the_models_own && stored.contains_key(prompt))).cloned(),
         );
-        let cache = if missing.is_empty() { VectorCache::default() } else { cache_of(&folder)? };
         let vectors = cache.of_texts(&missing, |prompts| {
             if prompts.len() >= MANY_NAMES {
                 info!("{model}: reading {} new names, which the cache then keeps", prompts.len());
@@ -95,7 +92,8 @@ impl ClassMatcher {
         let mut name_vectors = Vec::from_iter(prompts.iter().map(|prompt| stored[prompt].clone()));
         let others = name_vectors.split_off(classes.rows().len());
         Ok(Self {
-            objectless_vectors: siglip.text_vectors(&OBJECTLESS.map(String::from)),
+            objectless_vectors: read(&OBJECTLESS.map(String::from))?,
+            cache,
             siglip,
             name: model.to_owned(),
             folder,

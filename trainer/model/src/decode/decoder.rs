@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use mcnoc_compute::host::to_host;
 use mcnoc_compute::kernels::crf::Potentials;
-use mcnoc_compute::{Cpu, Kernels, OpenDevice, Task, Trainable};
+use mcnoc_compute::{Cpu, FrozenPrecision, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
 use rand::SeedableRng;
@@ -52,20 +52,20 @@ pub struct Decoder {
 impl Decoder {
     /// Copies the weights to `device`.
     pub fn new(model: &Model, device: &OpenDevice) -> Self {
-        struct Upload<'a>(&'a Model);
+        struct Upload<'a>(&'a Model, FrozenPrecision);
         impl Task for Upload<'_> {
             type Output = Decoder;
 
             fn run<B: Trainable>(self, device: &B::Device) -> Decoder {
-                Decoder::on::<B::InnerBackend>(self.0, device)
+                Decoder::on::<B::InnerBackend>(self.0, self.1, device)
             }
         }
-        device.dispatch(Upload(model))
+        device.dispatch(Upload(model, device.frozen_precision()))
     }
 
-    pub(crate) fn on<B: Kernels>(model: &Model, device: &B::Device) -> Self {
+    pub(crate) fn on<B: Kernels>(model: &Model, precision: FrozenPrecision, device: &B::Device) -> Self {
         let labels = Labels::for_inference(&model.spec, &Default::default());
-        Self { spec: model.spec.clone(), network: network::upload::<B>(model, device), labels }
+        Self { spec: model.spec.clone(), network: network::upload::<B>(model, precision, device), labels }
     }
 
     /// The spec of its model.

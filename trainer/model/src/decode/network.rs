@@ -3,7 +3,7 @@
 use burn::prelude::*;
 use mcnoc_compute::host::{floats, to_host};
 use mcnoc_compute::kernels::crf::{Crf, Potentials};
-use mcnoc_compute::{Cpu, Kernels, MatmulPrecision};
+use mcnoc_compute::{Cpu, FrozenPrecision, Kernels, MatmulPrecision};
 use mcnoc_schemas::config::ReasonSettings;
 
 use crate::generator::{LanguageModel, NovelToken, Prefix, SceneReader, TemplateGenerator, with_generator};
@@ -39,8 +39,8 @@ pub(super) trait EncodedBatch {
     fn positions(&self, captions: &PackedCaptions, words: &WordSteps) -> Vec<f32>;
 }
 
-pub(super) fn upload<B: Kernels>(model: &Model, device: &B::Device) -> Box<dyn Network> {
-    with_generator!(model.spec, new => Box::new(OnDevice::<B>::new(new, model, device)))
+pub(super) fn upload<B: Kernels>(model: &Model, precision: FrozenPrecision, device: &B::Device) -> Box<dyn Network> {
+    with_generator!(model.spec, new => Box::new(OnDevice::<B>::new(new, model, precision, device)))
 }
 
 struct OnDevice<B: Kernels> {
@@ -52,15 +52,19 @@ struct OnDevice<B: Kernels> {
 }
 
 impl<B: Kernels> OnDevice<B> {
-    fn new<G: TemplateGenerator<B>>(generator: impl NewGenerator<B, G>, model: &Model, device: &B::Device) -> Self
+    fn new<G: TemplateGenerator<B>>(
+        generator: impl NewGenerator<B, G>,
+        model: &Model,
+        precision: FrozenPrecision,
+        device: &B::Device,
+    ) -> Self
     where
         McNoc<B, G>: Module<B>,
     {
         let McNoc { template, reasoning } = model.upload(generator, MatmulPrecision::F32, device);
-        let frozen = template.load_frozen(device);
         let untrained = Reasoner::new(&model.spec, &mut Init::new(0, MatmulPrecision::F32, &Default::default()));
         Self {
-            generator: template.into_decoder(frozen),
+            generator: template.load_decoder(precision, device),
             position: reasoning.position,
             reasoner: weights::write(untrained, &weights::read(&reasoning.crf)),
             crf: B::crf(model.spec.manual.links.clone(), device),

@@ -2,9 +2,9 @@
 
 use burn::prelude::*;
 use burn::tensor::activation::relu;
-use mcnoc_compute::Kernels;
 use mcnoc_compute::host::{floats, indices};
 use mcnoc_compute::kernels::tokens::{Drawing, Ranked, Ranking};
+use mcnoc_compute::{FrozenPrecision, Kernels};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 use rand_chacha::ChaCha8Rng;
@@ -66,6 +66,9 @@ pub(crate) trait TemplateGenerator<B: Kernels>: Module<B> + Sync {
 
     /// Prepares its weights for decoding.
     fn into_decoder(self, frozen: Self::Frozen) -> Box<dyn SceneReader<B>>;
+
+    /// Prepares its weights for decoding, and loads any pretrained ones in `precision`.
+    fn load_decoder(self, precision: FrozenPrecision, device: &B::Device) -> Box<dyn SceneReader<B>>;
 }
 
 /// A generator that is ready to decode.

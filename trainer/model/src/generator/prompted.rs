@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use burn::prelude::*;
 use mcnoc_compute::host::{floats, indices};
-use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
-use mcnoc_compute::{Kernels, MatmulPrecision};
+use mcnoc_compute::kernels::frozen_linear::{FrozenLinear, WeightLayout};
+use mcnoc_compute::{FrozenPrecision, Kernels, MatmulPrecision};
 use mcnoc_nets::decoder::{Decoder, KeyValueCache, MergedDecoder};
 use mcnoc_nets::lora::Adapters;
 use mcnoc_nets::{Piece, Pieces};
@@ -95,8 +95,9 @@ pub(super) fn embed<B: Backend>(
     pieces: impl Iterator<Item = Piece>,
     device: &B::Device,
 ) -> Tensor<B, 2> {
-    let values = Vec::from_iter(pieces.flat_map(|piece| subwords.pretrained.embedding(piece)));
     let width = subwords.pretrained.shape().hidden_size;
+    let mut values = Vec::with_capacity(pieces.size_hint().0 * width);
+    pieces.for_each(|piece| values.extend(subwords.pretrained.embedding(piece)));
     let shape = [values.len() / width, width];
     floats(values, shape, device)
 }
@@ -202,12 +203,8 @@ impl<B: Kernels, P: Prompter<Backend = B>> TemplateGenerator<B> for P {
     type Context = Scenes<B>;
 
     fn load_frozen(&self, device: &B::Device) -> Frozen<B> {
-        let subwords = self.subwords();
-        let embedding = embed(subwords, subwords.read_pieces(), device);
-        let untied: Option<Vec<_>> =
-            subwords.written_pieces().map(|piece| subwords.pretrained.lm_head(piece)).collect();
-        let lm_head = untied.map_or_else(|| embedding.clone(), |rows| floats(rows.concat(), embedding.dims(), device));
-        Frozen { decoder: subwords.pretrained.decoder(device), embedding, lm_head }
+        let [embedding, lm_head] = embedding_and_head(self.subwords(), device);
+        Frozen { decoder: self.subwords().pretrained.decoder(device), embedding, lm_head }
     }
 
     fn encode(&self, nodes: &NodeTensors<B>, dropout: &mut Dropout) -> (Regions<B>, Scenes<B>) {
@@ -248,6 +245,22 @@ impl<B: Kernels, P: Prompter<Backend = B>> TemplateGenerator<B> for P {
         let lm_head = B::freeze(lm_head, WeightLayout::OutputMajor, None);
         Box::new(Merged { decoder: decoder.merged(self.adapters().0), embedding, lm_head, prompter: self })
     }
+
+    fn load_decoder(self, precision: FrozenPrecision, device: &B::Device) -> Box<dyn SceneReader<B>> {
+        let [embedding, lm_head] = embedding_and_head(self.subwords(), device);
+        let lm_head = precision.freeze(lm_head, WeightLayout::OutputMajor, None);
+        let decoder = self.subwords().pretrained.merged_decoder(self.adapters().0, precision, device);
+        Box::new(Merged { decoder, embedding, lm_head, prompter: self })
+    }
+}
+
+/// The embedding of each of the tokeniser's tokens, and its row of the output layer.
+fn embedding_and_head<B: Backend>(subwords: &Subwords, device: &B::Device) -> [Tensor<B, 2>; 2] {
+    let embedding = embed(subwords, subwords.read_pieces(), device);
+    let mut untied = Vec::with_capacity(embedding.shape().num_elements());
+    subwords.written_pieces().filter_map(|piece| subwords.pretrained.lm_head(piece)).for_each(|row| untied.extend(row));
+    let lm_head = if untied.is_empty() { embedding.clone() } else { floats(untied, embedding.dims(), device) };
+    [embedding, lm_head]
 }
 
 /// The weights as decoding reads them.

@@ -8,7 +8,7 @@ use burn::module::Param;
 use burn::prelude::*;
 use mcnoc_compute::host::{floats, indices};
 use mcnoc_compute::kernels::attention_lstm::{AttentionLstm, LstmCache, PackedSequences};
-use mcnoc_compute::kernels::linear::{FrozenLinear, WeightLayout};
+use mcnoc_compute::kernels::frozen_linear::{FrozenLinear, WeightLayout};
 use mcnoc_compute::{Kernels, MatmulPrecision};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
@@ -202,6 +202,10 @@ impl<B: Kernels> TemplateGenerator<B> for UpDown<B> {
     }
 
     fn into_decoder(self, _: Self::Frozen) -> Box<dyn SceneReader<B>> {
+        Box::new(self)
+    }
+
+    fn load_decoder(self, _: mcnoc_compute::FrozenPrecision, _: &B::Device) -> Box<dyn SceneReader<B>> {
         Box::new(self)
     }
 }

@@ -108,7 +108,10 @@ fn the_tuned_kernels_give_the_plain_gradients_without_padding_too() {
 fn the_tuned_kernels_give_the_plain_captions() {
     let (model, _) = Setup::new("").fit(100);
     let device = Default::default();
-    assert_eq!(captions(&Decoder::on::<Cpu>(&model, &device)), captions(&Decoder::on::<Plain>(&model, &device)));
+    assert_eq!(
+        captions(&Decoder::on::<Cpu>(&model, mcnoc_compute::FrozenPrecision::F32, &device)),
+        captions(&Decoder::on::<Plain>(&model, mcnoc_compute::FrozenPrecision::F32, &device))
+    );
 }
 
 #[test]

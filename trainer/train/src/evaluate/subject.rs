@@ -9,7 +9,7 @@ use mcnoc_compute::Device;
 use mcnoc_model::{Decoder, ModelSpec, Protocol};
 use mcnoc_runner::{Run, Stage, is_planning};
 use mcnoc_schemas::Layout;
-use mcnoc_schemas::config::FetchSettings;
+use mcnoc_schemas::config::{FetchSettings, NetworkPrecision};
 use mcnoc_schemas::io::sha256;
 
 use super::Evaluation;
@@ -27,6 +27,7 @@ pub(super) struct Subject {
     pub(super) is_a_substitute: bool,
     uses_matcher: bool,
     device: Device,
+    precision: NetworkPrecision,
     fetch: FetchSettings,
 }
 
@@ -48,6 +49,7 @@ impl Subject {
             protocol: (is_foreign && !dataset.held_out.is_empty()).then(|| dataset.into()),
             uses_matcher: run.config.decode.matcher,
             device,
+            precision: run.config.decode.precision,
             fetch: run.config.fetch.clone(),
         })
     }
@@ -79,7 +81,7 @@ impl Subject {
 
     /// Its decoder and its matcher, as a captioner has them, for the features of `shards`.
     pub(super) fn load(&self, shards: &Shards) -> Result<(Decoder, PhotoScorer)> {
-        let device = self.device.open()?;
+        let device = self.device.open()?.with_precision("decode.precision", self.precision)?;
         let checkpoint = read_checkpoint(&self.checkpoint, &self.fetch)?;
         let scorer = if self.uses_matcher {
             let extras = Extras::of(&checkpoint, &self.checkpoint)?;
