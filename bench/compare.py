@@ -89,6 +89,10 @@ def comparisons(options: argparse.Namespace) -> dict[str, tuple[Side, Side]]:
     if options.photos:
         photos = [str(path) for path in sorted(options.photos.rglob("*.jpg"))[:PHOTOS]]
         found["extract"] = ours("extract", *photos), peer("PyTorch", "pytorch_speed.py", "extract", *photos)
+    for part in ("encoder", "prefill", "decoding", "smolvlm", "whole"):
+            for precision in ("f32", "int8"):
+                theirs = peer(f"transformers, {precision}", "smolvlm.py", part.replace("whole", "smolvlm"), precision, *photos)
+                found[f"photo {part}, against {precision}"] = ours("photo", part, *photos), theirs
     if options.text:
         lines = len(options.text.read_text().splitlines())
         parser = Side(
@@ -139,7 +143,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="turns of each side")
     parser.add_argument("--only", nargs="+", default=[""], metavar="WORD", help="the work whose name has one of these")
     parser.add_argument("--run", metavar="OUT", help="a trained run to decode with, such as out/mini")
-    parser.add_argument("--photos", type=Path, metavar="DIR", help="JPEG photos to extract")
+    parser.add_argument("--photos", type=Path, metavar="DIR", help="JPEG photos to extract and to caption")
     parser.add_argument("--text", type=Path, metavar="FILE", help="lines to parse")
     parser.add_argument("--shards", metavar="DIR", help="shards to read, such as out/mini/shards/train")
     parser.add_argument("--score", nargs=2, metavar=("NOCAPS", "PREDICTIONS"), help="captions to score by domain")

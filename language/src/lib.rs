@@ -17,6 +17,7 @@ pub mod inflect;
 mod linear;
 mod normalise;
 mod parser;
+pub mod phrases;
 mod scene;
 mod store;
 mod syntax;

@@ -22,12 +22,17 @@ const FAMILY: Family = Family {
 const IMAGENET: Normalisation = Normalisation { mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225] };
 /// Patches along one side, unless the model has fewer. At 14 pixels each, that is its usual 224.
 const GRID: usize = 16;
+/// A part of a photo is read at half that side, for a quarter of the cost.
+const PART_GRID: usize = 8;
 const DEFAULT_HEADS: usize = 12;
 
-type EncodePicture = dyn Fn(&dyn Picture) -> Vec<f32> + Send + Sync;
+type EncodePictures = dyn Fn(&[&dyn Picture]) -> Vec<Vec<f32>> + Send + Sync;
 
 /// Makes vectors of photos. The dot product of two is their cosine.
-pub struct Dinov2(Box<EncodePicture>);
+pub struct Dinov2 {
+    of_wholes: Box<EncodePictures>,
+    of_parts: Box<EncodePictures>,
+}
 
 impl Dinov2 {
     /// What its folder must hold.
@@ -40,7 +45,12 @@ impl Dinov2 {
 
     /// The class token of `picture`, at unit length.
     pub fn vector(&self, picture: &dyn Picture) -> Vec<f32> {
-        self.0(picture)
+        (self.of_wholes)(&[picture]).remove(0)
+    }
+
+    /// The vector of each of some crops. They compare with each other, and not with those of whole pictures.
+    pub fn part_vectors(&self, crops: &[&dyn Picture]) -> Vec<Vec<f32>> {
+        if crops.is_empty() { Vec::new() } else { (self.of_parts)(crops) }
     }
 }
 
@@ -67,11 +77,16 @@ impl Task for Load<'_> {
             normalisation: IMAGENET,
         };
         let loader = Loader::<B::InnerBackend>::open(&weights_path, &FAMILY, self.1, device)?;
-        let vit = Vit::load(&loader, &format, |_, trained_grid| Ok(GRID.min(trained_grid)))?;
-        Ok(Dinov2(Box::new(move |picture| {
-            let pixels = picture.patches(vit.layout);
-            B::InnerBackend::scoped(|| to_host(unit(vit.forward(pixels).narrow(1, 0, 1).squeeze_dim(1))))
-        })))
+        let encoder = |grid: usize| -> Result<Box<EncodePictures>> {
+            let vit = Vit::load(&loader, &format, |_, trained_grid| Ok(grid.min(trained_grid)))?;
+            Ok(Box::new(move |pictures| {
+                let pixels = Vec::from_iter(pictures.iter().map(|picture| picture.patches(vit.layout))).concat();
+                let vectors =
+                    B::InnerBackend::scoped(|| to_host(unit(vit.forward(pixels).narrow(1, 0, 1).squeeze_dim(1))));
+                vectors.chunks(vit.width()).map(<[f32]>::to_vec).collect()
+            }))
+        };
+        Ok(Dinov2 { of_wholes: encoder(GRID)?, of_parts: encoder(PART_GRID)? })
     }
 }
 

@@ -40,7 +40,7 @@ class NamedObject:
     name: str
     score: float
     box: tuple[float, float, float, float]
-    """Left, top, right and bottom, in pixels."""
+    """Left, top, right and bottom, in pixels. It is the whole photo if nothing places the object."""
     triplets: list[Triplet]
     """Those of the manual that spoke for it."""
 

@@ -59,8 +59,12 @@ int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes) {
     return 0;
 }
 
-// Those of an H100, by their numbers in cuda.h.
+// Those of an H100, by their numbers in cuda.h. STAND_IN_MAJOR is another major compute capability.
 int cuDeviceGetAttribute(int *value, int attribute) {
+    if (attribute == 75 && getenv("STAND_IN_MAJOR")) {
+        *value = atoi(getenv("STAND_IN_MAJOR"));
+        return 0;
+    }
     static const int values[] = {
         [1] = 1024, [2] = 1024, [3] = 1024, [4] = 64, [5] = INT32_MAX, [6] = 65535, [7] = 65535, [8] = 49152,
         [10] = 32, [16] = 132, [75] = 9, [76] = 0, [97] = 232448, [115] = 1,

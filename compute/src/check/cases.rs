@@ -8,7 +8,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::Check;
-use crate::host::{floats, to_host};
+use crate::host::{floats, indices, to_host};
+use crate::kernels::adapted_linear::AdaptedLinear;
 use crate::kernels::attention_lstm::{AttentionLstm, PackedSequences};
 use crate::kernels::crf::{Links, MeanField, Observation, Potentials, Triplet};
 use crate::kernels::norm::FrozenNorm;
@@ -28,18 +29,18 @@ pub(super) fn run<B: Kernels + AutodiffBackend, I: Kernels<Device = B::Device>>(
 ) -> Tensors {
     match check {
         Check::Products => [products::<I>(device), batched_products::<B>(device)].concat(),
-        Check::TunedProduct => vec![to_host(random::<I, 2>([130, 72], 0, device).matmul(random([72, 201], 1, device)))],
+        Check::TunedProduct => tuned_product::<I>([130, 72, 201], device),
+        Check::LargeProduct => tuned_product::<I>([2050, 130, 70], device),
+        Check::PaddedRows => padded_rows::<I>(device),
+        Check::Bfloat16 => bfloat16::<B>(device),
+        Check::Generator => generator::<B>(device),
         Check::Dropout => dropout::<B>(device),
         Check::Optimisers => optimisers::<I>(device),
         Check::Tokens => [ranked_tokens::<I>(device), drawn_tokens::<I>(device)].concat(),
         Check::Recurrence => [recurrence::<B>(device), cached_recurrence::<I>(device)].concat(),
-        Check::Attention => [
-            attention::<B>(device),
-            llama_layers::<B>(device),
-            cached_attention::<I>(device),
-            self_attention::<I>(device),
-        ]
-        .concat(),
+        Check::Attention => {
+            [attention::<B>(device), cached_attention::<I>(device), self_attention::<I>(device)].concat()
+        }
         Check::Crf => [crf_loss::<B>(device), mean_field::<I>(device)].concat(),
     }
 }
@@ -67,6 +68,54 @@ fn products<B: Kernels>(device: &B::Device) -> Tensors {
         to_host(B::affine(random([rows, depth], 0, device), random([depth, columns], 1, device), Some(bias)))
     };
     [[1, 518, 256], [21, 128, 1], [21, 66, 599], [70, 1001, 17]].map(product).into()
+}
+
+fn tuned_product<B: Backend>([rows, depth, columns]: [usize; 3], device: &B::Device) -> Tensors {
+    vec![to_host(random::<B, 2>([rows, depth], 0, device).matmul(random([depth, columns], 1, device)))]
+}
+
+/// No row here fills a multiple of 16 bytes.
+fn padded_rows<B: Kernels>(device: &B::Device) -> Tensors {
+    let joined = Tensor::cat(vec![random::<B, 2>([7, 130], 0, device) * 2.0, random([7, 1], 1, device)], 1);
+    let chosen = joined.clone().select(0, indices([6, 0, 3], device));
+    let product = B::product(chosen, joined.transpose()).tanh();
+    let reshaped = B::product(product.clone().reshape([7, 3]), product.clone().narrow(1, 1, 5));
+    vec![to_host(reshaped.sum_dim(1)), to_host(B::log_softmax_rows(product))]
+}
+
+fn bfloat16<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
+    let inputs = [[21, 66], [66, 34], [50, 34]]
+        .map(|shape| (random::<B, 2>(shape, shape[0] as u64, device) * 0.3).require_grad());
+    let [input, weight, embedding] = inputs.clone();
+    let hidden = MatmulPrecision::Bf16.affine(input, weight, None);
+    with_gradients(MatmulPrecision::Bf16.affine(hidden, embedding.transpose(), None), &inputs)
+}
+
+fn generator<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
+    const WIDTH: usize = 24;
+    let hidden = random::<B, 2>([5, WIDTH], 0, device).require_grad();
+    let mut trained = vec![hidden.clone()];
+    let mut project = |input: Tensor<B, 2>, outputs: usize| {
+        let [_, inputs] = input.dims();
+        let [down, up] = [[inputs, 4], [4, outputs]].map(|shape| (random(shape, 1, device) * 0.2).require_grad());
+        trained.extend([down.clone(), up.clone()]);
+        let weight = random([inputs, outputs], 2, device) * 0.3;
+        let bias = Tensor::zeros([1, outputs], device);
+        B::adapted_linear(input, AdaptedLinear { weight, bias, down, up, precision: MatmulPrecision::F32 })
+    };
+    let norm = FrozenNorm { gain: random([1, WIDTH], 3, device) * 2.0, bias: None, epsilon: 1e-5 };
+    let projected = project(B::frozen_norm(hidden.clone(), &norm), WIDTH + 16);
+    let angles = random::<B, 2>([5, 4], 4, device) * 3.0;
+    let turned = |rows| B::rotary(rows, Rotation { cos: angles.clone().cos(), sin: angles.clone().sin() });
+    let [queries, keys, values] =
+        [0..WIDTH, WIDTH..WIDTH + 8, WIDTH + 8..WIDTH + 16].map(|columns| B::columns(projected.clone(), columns));
+    let visible = [vec![0], vec![0, 1], vec![0, 1, 2], vec![0, 1, 3], vec![0, 1, 3, 4]];
+    let new = KeysAndValues { keys: turned(keys), values };
+    let attended =
+        B::sparse_attention(SparseAttention { queries: turned(queries), new, cache: &[], visible: &visible, heads: 3 });
+    let gated = B::swiglu(project(attended + hidden, 34));
+    let output = project(gated, WIDTH);
+    with_gradients(output, &trained)
 }
 
 /// Products of views whose axes are swapped.
@@ -208,15 +257,6 @@ fn attention<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
         )
     };
     [42, 14].map(attend).concat()
-}
-
-/// RMSNorm, SwiGLU and rotary positions, one after another.
-fn llama_layers<B: Kernels + AutodiffBackend>(device: &B::Device) -> Tensors {
-    let input = random::<B, 2>([5, 84], 0, device).require_grad();
-    let angles = random::<B, 2>([5, 7], 1, device) * 3.0;
-    let norm = FrozenNorm { gain: random([1, 84], 2, device) * 3.0, bias: None, epsilon: 1e-5 };
-    let gated = B::swiglu(B::frozen_norm(input.clone(), &norm));
-    with_gradients(B::rotary(gated, Rotation { cos: angles.clone().cos(), sin: angles.sin() }), &[input])
 }
 
 fn cached_attention<B: Kernels>(device: &B::Device) -> Tensors {

@@ -8,6 +8,8 @@ use crate::{OpenDevice, Reference, Task, Trainable};
 /// Tensor cores may round the operands of a product to 10 bits.
 const GPU_TOLERANCE: f32 = 5e-3;
 const CPU_TOLERANCE: f32 = 2e-4;
+/// It has 8 bits.
+const BFLOAT16_TOLERANCE: f32 = 2e-2;
 
 /// One kind of kernel, at the awkward shapes that mcnoc gives it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -16,6 +18,14 @@ pub enum Check {
     Products,
     /// One that burn tunes, as it does the largest of a run. On a GPU it may use tensor cores.
     TunedProduct,
+    /// One with an axis of 2,048 or more, which burn tunes apart and may give to another kernel.
+    LargeProduct,
+    /// Our kernels on what burn's have written, whose rows CUDA pads, and burn's on what ours have.
+    PaddedRows,
+    /// A layer and a loss in bfloat16, with their gradients.
+    Bfloat16,
+    /// A block of SmolVLM's decoder with its adapters, and their gradients.
+    Generator,
     /// Dropout's masks.
     Dropout,
     /// SGD and AdamW.
@@ -32,15 +42,19 @@ pub enum Check {
 
 impl Check {
     /// The quickest first.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 12] = [
         Self::Dropout,
         Self::Optimisers,
         Self::Tokens,
         Self::Products,
+        Self::PaddedRows,
         Self::Attention,
+        Self::Generator,
         Self::Recurrence,
         Self::Crf,
         Self::TunedProduct,
+        Self::LargeProduct,
+        Self::Bfloat16,
     ];
 
     /// The largest difference from the CPU, as a share of its tensor's largest value, or else what went wrong. On the CPU,
@@ -50,6 +64,7 @@ impl Check {
             Some(_) => (OpenDevice::CPU.dispatch(self), GPU_TOLERANCE),
             None => (cases::run::<Reference, Reference>(self, &Default::default()), CPU_TOLERANCE),
         };
+        let tolerance = if self == Self::Bfloat16 { BFLOAT16_TOLERANCE } else { tolerance };
         let found = caught(device, self)?;
         let gap = |(found, expected): (&Vec<f32>, &Vec<f32>)| {
             let largest = expected.iter().fold(1e-3, |largest, value| value.abs().max(largest));

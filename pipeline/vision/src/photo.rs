@@ -7,7 +7,7 @@ use image::imageops::{self, FilterType};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Rgb, RgbImage};
 use mcnoc_nets::{Normalisation, PatchLayout, Picture};
-use mcnoc_schemas::Error;
+use mcnoc_schemas::{Corners, Error};
 
 /// Above the largest photos that cameras take.
 const MOST_PIXELS: u64 = 250_000_000;
@@ -98,6 +98,20 @@ impl Photo {
     /// A black one of a usual size, to time the extractor on.
     pub fn blank() -> Self {
         Self(RgbImage::new(640, 480))
+    }
+
+    /// One of a middle grey, in which there is nothing to see.
+    pub fn grey() -> Self {
+        Self(RgbImage::from_pixel(8, 8, Rgb([128; 3])))
+    }
+
+    /// The part of it in a box, which has at least one pixel.
+    pub fn cropped(&self, Corners([left, top, right, bottom]): Corners) -> Self {
+        let (width, height) = self.size();
+        let [left, top] = [(left.round() as u32).min(width - 1), (top.round() as u32).min(height - 1)];
+        let [wide, high] =
+            [(right, left), (bottom, top)].map(|(end, start)| (end.round() as u32).saturating_sub(start).max(1));
+        Self(imageops::crop_imm(&self.0, left, top, wide, high).to_image())
     }
 
     /// Its width and height in pixels.

@@ -341,6 +341,16 @@ impl Table for TripletCount {
     const NAME: &str = "triplet-counts";
 }
 
+impl ManualEntry {
+    /// The source of a triplet that the user wrote down.
+    pub const USER: &str = "user";
+
+    /// Whether `source` is the user's own text, or triplets that they wrote down.
+    pub fn is_own_source(source: &str) -> bool {
+        source == "domain" || source == Self::USER
+    }
+}
+
 impl Table for ManualEntry {
     const NAME: &str = "manual";
 }

@@ -63,7 +63,51 @@ fn the_wheels_compile_every_check_and_wrong_values_fail_it() {
             Ran::of(doctor(&scratch, Some(driver), &wheels).args(["--device", "cuda:0"]).env("STAND_IN_ADDS", "1"));
         ran.fails_with(&["the check of kernels failed"]);
         assert!(ran.stdout.contains(nvrtc) && !ran.stdout.contains("without tensor cores"), "{}", ran.stdout);
-        assert_eq!(ran.stdout.matches("gave values that are off").count(), 8, "{}", ran.stdout);
+        assert_eq!(
+            ran.stdout.matches("gave values that are off").count(),
+            mcnoc_compute::Check::ALL.len(),
+            "{}",
+            ran.stdout
+        );
         assert!(ran.stdout.contains(&scratch.path("cache/kernels/stand-in-").display().to_string()), "{}", ran.stdout);
     }
+}
+
+#[test]
+#[ignore = "needs a CUDA build, NVIDIA's wheels and no other toolkit: run `make test-cuda-probe`"]
+fn the_toolkit_suits_the_gpu_and_one_that_shadows_it_is_refused() {
+    let scratch = Scratch::default();
+    let on_volta = |wheels: &[&str]| {
+        let mut doctor = doctor(&scratch, Some("13000"), wheels);
+        doctor.args(["--quick", "--device", "cuda:0"]).env("STAND_IN_MAJOR", "7");
+        Ran::of(&mut doctor)
+    };
+    on_volta(&["13"]).fails_with(&["does not support this GPU's compute capability, 7.0", "nvrtc-cu12==12.9.*"]);
+    // The stand-in adds nothing, so this is as far as a toolkit can get.
+    on_volta(&["13", "12"]).fails_with(&["a small kernel added 1"]);
+    let newer = Path::new(&std::env::var_os("MCNOC_WHEELS").unwrap()).join("13/nvidia/cu13/lib/libnvrtc.so.13");
+    std::os::unix::fs::symlink(newer, scratch.path("libnvrtc.so")).unwrap();
+    on_volta(&["12"]).fails_with(&["NVRTC 12.8", "has NVRTC 13.0 before it"]);
+}
+
+#[test]
+#[ignore = "needs a CUDA build, NVIDIA's wheels and no other toolkit: run `make test-cuda-probe`"]
+fn a_kernel_that_does_not_compile_is_told_from_one_that_gives_wrong_values() {
+    let scratch = Scratch::default();
+    let wheels = Path::new(&std::env::var_os("MCNOC_WHEELS").unwrap()).join("13/nvidia/cu13");
+    // Only the kernels of the bfloat16 check include this header.
+    scratch.write("toolkit/include/cuda_bf16.h", "#error this header is spoiled\n");
+    std::os::unix::fs::symlink(wheels.join("lib"), scratch.path("toolkit/lib")).unwrap();
+    for header in
+        wheels.join("include").read_dir().unwrap().flatten().filter(|header| header.file_name() != "cuda_bf16.h")
+    {
+        std::os::unix::fs::symlink(header.path(), scratch.path("toolkit/include").join(header.file_name())).unwrap();
+    }
+    let mut doctor = doctor(&scratch, Some("13000"), &[]);
+    doctor.args(["--device", "cuda:0"]).env("STAND_IN_ADDS", "1").env("CUDA_PATH", scratch.path("toolkit"));
+    let said = String::from_utf8(doctor.output().unwrap().stdout).unwrap();
+    assert!(
+        said.contains("Bfloat16 on cuda:0 did not run") && said.contains("Dropout on cuda:0 gave values"),
+        "{said}"
+    );
 }

@@ -29,6 +29,7 @@ mod rebuilding;
 mod records;
 mod reference;
 mod report;
+mod same_bytes;
 mod scoring;
 mod slurm;
 mod stages;

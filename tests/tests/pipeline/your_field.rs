@@ -212,3 +212,45 @@ fn fine_tuning_moves_only_the_generator_and_stores_the_new_objects_with_their_ex
         .into_iter()
         .for_each(|input| tune(input).fails_with(&["would be lost"]));
 }
+
+#[test]
+fn an_example_carries_a_box_which_the_file_keeps_and_a_wrong_one_is_refused() {
+    let scratch = with_models();
+    let teach = |corners: &str| run(&scratch, &["teach", "winch", "noise.png", "--box", corners]);
+    teach("2,3,4000,12").fails_with(&["noise.png", "leaves the photo"]);
+    teach("0.1,0.2,0.5,0.6").fails_with(&["--box", "holds nothing"]);
+    run(&scratch, &["teach", "winch", "noise.png", "grey.jpg", "--box", "1,1,9,9"]).fails_with(&["as many boxes"]);
+    assert!(!scratch.path("objects.toml").exists());
+    assert!(teach("2,3,10,12").ok().stdout.contains("has a box in 1 of its 1 photos"));
+    let written = input::read_text(&scratch.path("objects.toml")).unwrap();
+    assert!(written.contains("[winch.boxes]\n\"noise.png\" = [2, 3, 10, 12]"), "{written}");
+
+    scratch.write("objects.toml", written.replace("[2, 3, 10, 12]", "[1, 3, 10.0, 12] # moved"));
+    run(&scratch, &["teach", "winch", "grey.jpg"]).ok();
+    assert!(input::read_text(&scratch.path("objects.toml")).unwrap().contains("[1, 3, 10.0, 12] # moved"));
+    run(&scratch, &["caption", "noise.png", "--objects", "objects.toml"]).ok();
+}
+
+#[test]
+fn fine_tuning_reads_a_long_caption_to_its_end_and_writes_no_worse_model_unless_told_to() {
+    let scratch = with_models();
+    (0..8).for_each(|number| scratch.write(&format!("{number}.jpg"), photo(number + 1)));
+    let tune = |ending: &str, more: &[&str]| {
+        let rows = (0..8).map(|number| format!("{number}.jpg,{} {ending}\n", ["a cat on a bed"; 5].join(" ")));
+        scratch.write("captions.csv", "image,caption\n".to_owned() + &String::from_iter(rows));
+        run(&scratch, &[&["finetune", "captions.csv", "--output", "mine"], more].concat())
+    };
+    let ruinous = ["--set", "train.template.learning_rate=30"];
+    let refused = tune("near a cat", &ruinous);
+    refused.fails_with(&["does worse", "--allow-worse"]);
+    assert!(refused.stdout.contains("On 2 photos held aside") && !scratch.path("mine").exists(), "{}", refused.stdout);
+    tune("near a cat", &[&ruinous[..], &["--allow-worse"]].concat()).ok();
+    assert!(scratch.path("mine").exists());
+
+    let [first, second] = ["near a cat", "a cat near"].map(|ending| {
+        tune(ending, &[]).ok();
+        Checkpoint::read(&scratch.path("mine")).unwrap().model.weights().clone()
+    });
+    assert!(first != second);
+    tune(&["cat"; 200].join(" "), &[]).fails_with(&["captions.csv", ".jpg", "225 words"]);
+}

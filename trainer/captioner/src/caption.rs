@@ -57,12 +57,16 @@ pub struct Belief {
 
 impl PhotoCaption {
     pub(crate) fn new(
-        Decoded { captioned, reasoned, trace }: Decoded,
+        Decoded { mut captioned, reasoned, trace }: Decoded,
         image: &ImageFeatures,
         classes: &ClassTable,
         threshold: f32,
         written_by: ModelIdentity,
     ) -> Self {
+        let objects = captioned.object.iter_mut().chain(&mut captioned.objects).chain(&mut captioned.turned_down);
+        for object in objects.filter(|object| !object.is_located) {
+            object.corners = Corners([0.0, 0.0, image.width as f32, image.height as f32]);
+        }
         let likeliest = |beliefs: &[f32]| {
             let best = classes.rows().iter().zip(beliefs).max_by(|a, b| a.1.total_cmp(b.1));
             best.map(|(class, &probability)| Belief { name: class.name.clone(), probability })

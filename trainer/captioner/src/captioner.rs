@@ -18,8 +18,10 @@ use mcnoc_vision::{Extractor, Identity, Photo, RegionExtractor};
 use crate::added_objects::Teacher;
 use crate::caption::{ModelIdentity, PhotoCaption};
 use crate::checkpoints::{misfit, require_photo_tokens};
+use crate::examples::PhotoVectors;
 use crate::extras::Extras;
 use crate::options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions};
+use crate::own_triplets;
 use crate::photo_scorer::PhotoScorer;
 use crate::spelling::Spellings;
 use crate::trained::{ModelSource, Trained};
@@ -84,15 +86,20 @@ impl Captioner {
 
         let (files, settings) = extractor_of(model.spec(), path, options)?;
         let teacher = Teacher::new(model.spec(), &files, device)?;
-        let spec = teacher.taught(model.spec(), &added_objects, options)?;
+        let (spec, statements) = teacher.taught(model.spec(), &added_objects, options)?;
         let names = teacher.names(&spec, model.spec());
         drop(teacher);
 
         let model = model.adapted(spec).map_err(|problems| misfit(path, &problems))?;
         let asked = Vec::from_iter(options.objects.iter().map(|name| UserObject::named(name)));
         let scorer = PhotoScorer::load(model.spec(), &added_objects, extras, options, device)?;
+        let mut decoder = Decoder::new(&model, device);
+        let photo_encoder = smolvlm.map(|smolvlm| PhotoEncoder::load(smolvlm, device)).transpose()?;
+        if let Some(sight) = smolvlm.zip(photo_encoder.as_ref()).filter(|_| !statements.is_empty()) {
+            decoder = decoder.with_proposals(own_triplets::proposals(&statements, model.spec(), sight, device)?);
+        }
         let captioner = Self {
-            decoder: Decoder::new(&model, device),
+            decoder,
             identity: ModelIdentity {
                 model: trained.name.clone(),
                 model_sha256: trained.sha256.clone(),
@@ -100,7 +107,7 @@ impl Captioner {
             },
             extractor: Extractor {
                 detector: RegionExtractor::load(&files, &settings, names, device)?,
-                photo_encoder: smolvlm.map(|smolvlm| PhotoEncoder::load(smolvlm, device)).transpose()?,
+                photo_encoder,
                 matcher: scorer.matcher.as_ref().map(|matcher| matcher.siglip.clone()),
             },
             scorer,
@@ -124,7 +131,7 @@ impl Captioner {
         let bare = |object: &UserObject| {
             let mut object = object.clone();
             object.photos.clear();
-            object.triplets.clear();
+            object.boxes.clear();
             object
         };
         let examples = self.scorer.examples.iter();
@@ -180,6 +187,14 @@ impl Captioner {
         })
     }
 
+    /// The regions of the photo at `path`, and all that its examples would be compared with.
+    pub(crate) fn look_at(&self, path: &Path) -> Result<(ImageFeatures, PhotoVectors), Error> {
+        let photo = Photo::open(path)?;
+        let image = self.extractor.detector.regions(ImageId(0), &photo);
+        let parts = self.scorer.regions_as_parts(&photo, &image);
+        Ok((image, PhotoVectors { parts, ..self.scorer.vectors_of_file(path, None)? }))
+    }
+
     /// The score that a novel object needs, unless it has a threshold of its own.
     pub(crate) fn threshold(&self, options: &CaptionOptions) -> f64 {
         match options.decode.threshold {
@@ -233,7 +248,7 @@ fn merged(stored: &[UserObject], users: &[UserObject]) -> Result<Vec<UserObject>
 }
 
 /// The files and the settings that give features like those that `spec` was trained on.
-fn extractor_of(
+pub(crate) fn extractor_of(
     spec: &ModelSpec,
     checkpoint: &Path,
     options: &LoadOptions,

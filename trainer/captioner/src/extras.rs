@@ -11,7 +11,7 @@ use mcnoc_vision::Identity;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::examples::PhotoVectors;
+use crate::examples::{Part, PhotoVectors};
 use crate::matcher::{ClassMatcher, StoredVectors, prompt};
 
 /// The tensor of an exported checkpoint that has its matcher's vector of each class.
@@ -19,6 +19,8 @@ const NAME_VECTORS: &str = "matcher.name_vectors";
 /// The tensors that have a row for each example photo, from DINOv2 and from the matcher.
 const EXAMPLE_APPEARANCES: &str = "examples.appearances";
 const EXAMPLE_MATCHES: &str = "examples.matcher_vectors";
+/// The tensor that has each example's box: its share of the photo, which is 0 if it has none, and then DINOv2's vector.
+const EXAMPLE_BOXES: &str = "examples.boxes";
 
 /// What an exported checkpoint has beside its model.
 #[derive(Clone, Default)]
@@ -30,7 +32,7 @@ pub struct Extras {
     /// The matcher that it was exported with, and what that made of its classes.
     pub(crate) matcher: Option<String>,
     pub(crate) name_vectors: StoredVectors,
-    /// The objects that it was fine-tuned for, without their photos and triplets.
+    /// The objects that it was fine-tuned for, without their photos.
     pub(crate) objects: Vec<UserObject>,
     pub(crate) example_encoder: Option<String>,
     /// Each with its object's name.
@@ -68,7 +70,13 @@ impl Extras {
             matcher = Identity::parse(model.spec().extractor()).and_then(|identity| Some(identity.matcher?.model));
         }
         let rows = |name: &str| training_tensors.get(name).into_iter().flat_map(Array::rows).map(<[f32]>::to_vec);
-        let vectors = rows(EXAMPLE_APPEARANCES).zip(rows(EXAMPLE_MATCHES).chain(std::iter::repeat(Vec::new())));
+        let or_nothing = |name| rows(name).chain(std::iter::repeat(Vec::new()));
+        let vectors = rows(EXAMPLE_APPEARANCES).zip(or_nothing(EXAMPLE_MATCHES)).zip(or_nothing(EXAMPLE_BOXES));
+        let vectors = vectors.map(|((appearance, matched), part)| {
+            let part = part.split_first().filter(|(share, _)| **share > 0.0);
+            let parts = Vec::from_iter(part.map(|(&share, vector)| Part { vector: vector.to_vec(), share }));
+            PhotoVectors { appearance, matched, parts }
+        });
         let named = |(name, mut object): (String, UserObject)| {
             object.name = name;
             object
@@ -80,10 +88,7 @@ impl Extras {
             name_vectors: model.spec().classes().rows().iter().map(prompt).zip(rows(NAME_VECTORS)).collect(),
             objects: objects.into_iter().map(named).collect(),
             example_encoder,
-            examples: examples
-                .into_iter()
-                .zip(vectors.map(|(appearance, matched)| PhotoVectors { appearance, matched }))
-                .collect(),
+            examples: examples.into_iter().zip(vectors).collect(),
         })
     }
 
@@ -100,7 +105,12 @@ impl Extras {
         let mut checkpoint = Checkpoint::from(model);
         let names = checkpoint.model.spec().classes().rows().iter().map(prompt);
         let (examples, vectors): (Vec<String>, Vec<PhotoVectors>) = examples.into_iter().unzip();
+        let box_row = |photo: &PhotoVectors| match photo.parts.first() {
+            Some(Part { vector, share }) => [&[*share], &vector[..]].concat(),
+            None => vec![0.0; 1 + photo.appearance.len()],
+        };
         for (name, rows) in [
+            (EXAMPLE_BOXES, vectors.iter().map(box_row).collect()),
             (NAME_VECTORS, Vec::from_iter(names.map(|prompt| name_vectors.get(&prompt).cloned().unwrap_or_default()))),
             (EXAMPLE_APPEARANCES, vectors.iter().map(|photo| photo.appearance.clone()).collect()),
             (EXAMPLE_MATCHES, vectors.iter().map(|photo| photo.matched.clone()).collect()),

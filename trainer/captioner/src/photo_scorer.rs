@@ -1,23 +1,28 @@
 //! The second opinion on a whole photo: that of any matcher, and that of any example photos.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 use mcnoc_compute::OpenDevice;
 use mcnoc_compute::cpu::simd;
-use mcnoc_model::{ModelSpec, Scene, SecondOpinion, sentence};
+use mcnoc_model::tuning::COMPARED_REGIONS;
+use mcnoc_model::{ModelSpec, Recognised, Scene, SecondOpinion, sentence};
+use mcnoc_nets::Picture;
 use mcnoc_nets::dinov2::Dinov2;
-use mcnoc_runner::progress_bar;
+use mcnoc_runner::{progress_bar, remembered_hash};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::io::{input, photo_files, sha256};
 use mcnoc_schemas::table::{ImageFeatures, UserObject};
-use mcnoc_schemas::{ClassId, ClassTable, Error, Result};
+use mcnoc_schemas::{ClassId, ClassTable, Corners, Error, Result};
 use mcnoc_vision::{Identity, Photo};
 
 use crate::added_objects::description;
-use crate::examples::{ExamplePhoto, PhotoVectors, recognise};
+use crate::examples::{ExamplePhoto, Part, PhotoVectors, recognise};
 use crate::extras::Extras;
 use crate::matcher::{ClassMatcher, NO_MATCHER, opinion};
 use crate::options::LoadOptions;
+use crate::ordinary::{Makers, OrdinaryPhotos};
 use crate::vector_cache::VectorCache;
 
 const EXAMPLE_ENCODER: &str = "facebook/dinov2-small";
@@ -33,13 +38,21 @@ pub struct PhotoScorer {
     cache: VectorCache,
     /// In order of class.
     pub(crate) examples: Vec<ExamplePhoto>,
+    pub(crate) makers: Makers,
+    /// They are read when they are first needed.
+    ordinary: OnceLock<OrdinaryPhotos>,
+    /// The matcher's vector of each name and statement of the user's triplets that has been weighed.
+    statement_vectors: Mutex<HashMap<String, Vec<f32>>>,
+    /// Where its encoder is loaded. Without one, that is the CPU.
+    device: Option<OpenDevice>,
 }
 
 pub(crate) struct PhotoScores<'a> {
+    scorer: &'a PhotoScorer,
     matcher: Option<&'a ClassMatcher>,
     vectors: PhotoVectors,
     name_logits: Vec<f32>,
-    recognised: Option<(ClassId, f32)>,
+    recognised: Option<Recognised>,
 }
 
 impl PhotoScorer {
@@ -89,8 +102,11 @@ impl PhotoScorer {
             let matched =
                 if width == Some(image.matcher_vector.len()) { image.matcher_vector.clone() } else { Vec::new() };
             let appearance = photos.get(index).map(|photo| self.appearance(photo)).unwrap_or_default();
+            let has_boxes = self.examples.iter().any(|example| !example.vectors.parts.is_empty());
+            let photo = photos.get(index).filter(|_| has_boxes);
+            let parts = photo.map(|photo| self.regions_as_parts(photo, image)).unwrap_or_default();
             (!matched.is_empty() || !appearance.is_empty())
-                .then(|| self.scores_of(PhotoVectors { appearance, matched }, false))
+                .then(|| self.scores_of(PhotoVectors { appearance, matched, parts }, false))
         }));
         let scenes = images
             .iter()
@@ -107,34 +123,55 @@ impl PhotoScorer {
         options: &LoadOptions,
         device: &OpenDevice,
     ) -> Result<Self> {
-        let class_of = |name: &str| spec.class_of_added(&ClassTable::normalise(name));
-        let added = Vec::from_iter(added.iter().filter_map(|object| Some((class_of(&object.name)?, object))));
-        let other_names = |&(class, object): &(ClassId, &UserObject)| {
+        let other_names = |(class, object): (ClassId, &UserObject)| {
             let names = object.synonyms.iter().map(|name| ClassTable::normalise(name));
             Vec::from_iter(names.chain(description(object)).map(|name| (class, name)))
         };
-        let matcher = matcher_of(spec, &Vec::from_iter(added.iter().flat_map(other_names)), extras, options, device)?;
-        let mut scorer = Self { matcher, encoder: None, cache: VectorCache::default(), examples: Vec::new() };
+        let other_names = Vec::from_iter(with_classes(spec, added).flat_map(other_names));
+        let matcher = matcher_of(spec, &other_names, extras, options, device)?;
+        let weights =
+            matcher.as_ref().map(|matcher| remembered_hash(&matcher.folder.join("model.safetensors"))).transpose()?;
+        let makers = Makers { extractor: spec.extractor().to_owned(), matcher: weights, encoder: None };
+        let mut scorer = Self { matcher, makers, device: Some(device.clone()), ..Self::default() };
+        if !extras.examples.is_empty()
+            || added.iter().any(|object| !(object.photos.is_empty() && object.boxes.is_empty()))
+        {
+            scorer.load_encoder(extras.example_encoder.as_deref(), options)?;
+            scorer.load_examples(spec, added, extras)?;
+        }
+        Ok(scorer)
+    }
 
-        let mut files = Vec::new();
-        for (class, object) in added {
-            files.extend(photo_files(&object.photos)?.into_iter().map(|file| (class, file)));
-        }
-        if files.is_empty() && extras.examples.is_empty() {
-            return Ok(scorer);
-        }
-        let name = options.example_encoder.as_deref().or(extras.example_encoder.as_deref()).unwrap_or(EXAMPLE_ENCODER);
+    /// Loads the DINOv2 that `options` name, or else the `stored` one, or else the usual one.
+    pub(crate) fn load_encoder(&mut self, stored: Option<&str>, options: &LoadOptions) -> Result<()> {
+        let name = options.example_encoder.as_deref().or(stored).unwrap_or(EXAMPLE_ENCODER);
         let folder = mcnoc_download::model_folder_with(name, &Dinov2::FILES, ENCODER_FLAG, &options.fetch)?;
-        scorer.encoder = Some((name.to_owned(), Dinov2::load(&folder, device)?));
-        scorer.cache = VectorCache::of_model(Dinov2::FILES.map(|file| folder.join(file)), device)?;
-        scorer.add_stored(extras, class_of)?;
+        let device = &self.device.clone().unwrap_or(OpenDevice::CPU);
+        self.encoder = Some((name.to_owned(), Dinov2::load(&folder, device)?));
+        self.cache = VectorCache::of_model(Dinov2::FILES.map(|file| folder.join(file)), device)?;
+        self.makers.encoder = Some(remembered_hash(&folder.join("model.safetensors"))?);
+        Ok(())
+    }
+
+    /// Takes the examples of `added` and of `extras`, in place of any that it has.
+    pub(crate) fn load_examples(&mut self, spec: &ModelSpec, added: &[UserObject], extras: &Extras) -> Result<()> {
+        let mut files = Vec::new();
+        for (class, object) in with_classes(spec, added) {
+            files.extend(examples_of(object)?.into_iter().map(|example| (class, example)));
+        }
+        self.examples.clear();
+        self.add_stored(extras, |name| spec.class_of_added(&ClassTable::normalise(name)))?;
         let progress = progress_bar(files.len() as u64, "example photos {wide_bar} {pos}/{len}");
-        for (class, file) in progress.wrap_iter(files.into_iter()) {
-            scorer.add(class, scorer.vectors_of_file(&file)?);
+        for (class, (file, corners)) in progress.wrap_iter(files.into_iter()) {
+            self.add(class, self.vectors_of_file(&file, corners)?);
         }
         progress.finish_and_clear();
-        scorer.examples.sort_by_key(|example| example.class);
-        Ok(scorer)
+        self.examples.sort_by_key(|example| example.class);
+        Ok(())
+    }
+
+    pub(crate) fn ordinary(&self) -> &OrdinaryPhotos {
+        self.ordinary.get_or_init(|| OrdinaryPhotos::built_in(&self.makers))
     }
 
     fn add_stored(&mut self, extras: &Extras, class_of: impl Fn(&str) -> Option<ClassId>) -> Result<()> {
@@ -163,7 +200,8 @@ impl PhotoScorer {
 
     fn add(&mut self, class: ClassId, vectors: PhotoVectors) {
         let shortfall = shortfall(&self.name_logits(&vectors), class).unwrap_or(0.0);
-        self.examples.push(ExamplePhoto { class, vectors, shortfall });
+        let ordinary_likeness = vectors.parts.first().map_or(0.0, |part| self.ordinary().likeness(part));
+        self.examples.push(ExamplePhoto { class, vectors, shortfall, ordinary_likeness });
     }
 
     fn name_logits(&self, vectors: &PhotoVectors) -> Vec<f32> {
@@ -179,11 +217,48 @@ impl PhotoScorer {
         self.matcher.as_ref().map(|matcher| matcher.siglip.photo_vector(photo)).unwrap_or_default()
     }
 
-    /// From the cache, if it has them.
-    pub(crate) fn vectors_of_file(&self, path: &Path) -> Result<PhotoVectors> {
+    /// The first regions of `image`, which is of `photo`.
+    pub(crate) fn regions_as_parts(&self, photo: &Photo, image: &ImageFeatures) -> Vec<Part> {
+        self.parts(photo, &image.boxes[..image.boxes.len().min(COMPARED_REGIONS)])
+    }
+
+    fn parts(&self, photo: &Photo, boxes: &[Corners]) -> Vec<Part> {
+        let Some((_, encoder)) = &self.encoder else { return Vec::new() };
+        let crops = Vec::from_iter(boxes.iter().map(|&corners| photo.cropped(corners)));
+        let vectors = encoder.part_vectors(&Vec::from_iter(crops.iter().map(|crop| crop as &dyn Picture)));
+        let area = |photo: &Photo| photo.size().0 as f32 * photo.size().1 as f32;
+        vectors.into_iter().zip(&crops).map(|(vector, crop)| Part { vector, share: area(crop) / area(photo) }).collect()
+    }
+
+    /// The box of the example at `path`, whose content has that `hash`.
+    fn box_of_file(&self, path: &Path, hash: &str, corners: Corners) -> Result<Part> {
+        let mut values = self.cache.of_photo(&format!("{hash} {corners:?}"), || {
+            let photo = Photo::open(path)?;
+            let (width, height) = photo.size();
+            if corners.0[2] > width as f32 + 1.0 || corners.0[3] > height as f32 + 1.0 {
+                let problem = format!("its box {:?} leaves the photo, which has {width} by {height} pixels", corners.0);
+                return Err(Error::input(
+                    path,
+                    problem,
+                    "give the box's left, top, right and bottom, in the upright photo",
+                ));
+            }
+            Ok(self
+                .parts(&photo, &[corners])
+                .into_iter()
+                .flat_map(|part| [part.vector, vec![part.share]])
+                .flatten()
+                .collect())
+        })?;
+        Ok(Part { share: values.pop().unwrap_or_default(), vector: values })
+    }
+
+    /// Those of an example with any box, from the cache if it has them.
+    pub(crate) fn vectors_of_file(&self, path: &Path, corners: Option<Corners>) -> Result<PhotoVectors> {
         let hash = sha256(input::read_photo_file(path).map_err(|cause| Error::reading(path, &cause))?);
         let matched = |matcher: &ClassMatcher| matcher.cache.of_photo(&hash, || Ok(self.matched(&Photo::open(path)?)));
         Ok(PhotoVectors {
+            parts: corners.map(|corners| self.box_of_file(path, &hash, corners)).into_iter().collect::<Result<_>>()?,
             appearance: self.cache.of_photo(&hash, || Ok(self.appearance(&Photo::open(path)?)))?,
             matched: self.matcher.as_ref().map(matched).transpose()?.unwrap_or_default(),
         })
@@ -195,12 +270,34 @@ impl PhotoScorer {
         let examples = if vectors.appearance.is_empty() { &[] } else { &self.examples[..] };
         let recognised = recognise(examples, &vectors, &mut name_logits, leaves_itself_out);
         PhotoScores {
+            scorer: self,
             matcher: self.matcher.as_ref().filter(|_| !vectors.matched.is_empty()),
             vectors,
             name_logits,
             recognised,
         }
     }
+}
+
+fn with_classes<'a>(spec: &ModelSpec, objects: &'a [UserObject]) -> impl Iterator<Item = (ClassId, &'a UserObject)> {
+    objects.iter().filter_map(|object| Some((spec.class_of_added(&ClassTable::normalise(&object.name))?, object)))
+}
+
+/// The path without links and dots, if it exists.
+pub(crate) fn real(path: impl AsRef<Path>) -> PathBuf {
+    path.as_ref().canonicalize().unwrap_or_else(|_| path.as_ref().to_owned())
+}
+
+/// The example photos of `object`, each with any box. A photo that has a box need not be listed too.
+pub(crate) fn examples_of(object: &UserObject) -> Result<Vec<(PathBuf, Option<Corners>)>> {
+    let mut boxes =
+        std::collections::BTreeMap::from_iter(object.boxes.iter().map(|(photo, &corners)| (real(photo), corners)));
+    let mut examples = Vec::from_iter(photo_files(&object.photos)?.into_iter().map(|photo| {
+        let corners = boxes.remove(&real(&photo));
+        (photo, corners)
+    }));
+    examples.extend(boxes.into_iter().map(|(photo, corners)| (photo, Some(corners))));
+    Ok(examples)
 }
 
 /// The matcher that `options` name, or else the model's own.
@@ -224,6 +321,15 @@ fn matcher_of(
 }
 
 impl PhotoScores<'_> {
+    /// The matcher's vector of a name or a statement of the user's triplets, if there is a matcher.
+    fn statement_vector(&self, text: &str) -> Option<Vec<f32>> {
+        let siglip = &self.matcher?.siglip;
+        let known = self.scorer.statement_vectors.lock().ok()?.get(text).cloned();
+        let vector = known.unwrap_or_else(|| siglip.text_vectors(&[text.to_owned()]).remove(0));
+        self.scorer.statement_vectors.lock().ok()?.insert(text.to_owned(), vector.clone());
+        Some(vector)
+    }
+
     /// The matcher's logit that each caption is the photo's, if there is a matcher.
     fn caption_logits(&self, captions: &[String]) -> Option<Vec<f32>> {
         let vectors = self.matcher?.siglip.text_vectors(captions);
@@ -245,8 +351,19 @@ impl SecondOpinion for PhotoScores<'_> {
         shortfall(&self.name_logits, class)
     }
 
-    fn recognised(&self) -> Option<(ClassId, f32)> {
+    fn recognised(&self) -> Option<Recognised> {
         self.recognised
+    }
+
+    fn presence(&self, thing: &str) -> Option<f32> {
+        let ordinary = Some(&self.scorer.ordinary().mean_match).filter(|mean| !mean.is_empty())?;
+        let thing = self.statement_vector(thing)?;
+        Some(simd::dot(&thing, &self.vectors.matched) - simd::dot(&thing, ordinary))
+    }
+
+    fn gain(&self, statement: &str, name: &str) -> Option<f32> {
+        let logit = |text| Some(simd::dot(&self.statement_vector(text)?, &self.vectors.matched));
+        Some(logit(statement)? - logit(name)?)
     }
 
     fn rank(&self, finalists: &[(&[String], f64)]) -> Option<Vec<(usize, f32)>> {

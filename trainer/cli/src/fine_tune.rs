@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use mcnoc_schemas::io::Reads;
+use anyhow::{Result, bail};
+use mcnoc_schemas::io::{Reads, output};
 use mcnoc_schemas::table::UserObject;
 use mcnoc_train::{FINE_TUNING_SETTINGS, FineTuning};
 use tracing::info;
@@ -28,13 +28,19 @@ pub struct Request {
     /// More triplets for its manual, as CSV, TSV or Parquet
     #[arg(long, value_name = "FILE")]
     manual: Option<PathBuf>,
+    /// The number of photos that judge the result and do not train it [default: a quarter, and at most 40]
+    #[arg(long, value_name = "N")]
+    held_aside: Option<usize>,
+    /// Write the model even if it does worse on those photos
+    #[arg(long)]
+    allow_worse: bool,
     #[command(flatten)]
     columns: ColumnFlags,
     #[command(flatten)]
     model: ModelFlags,
 }
 
-/// Writes the model.
+/// Prints how the model does before and after, and writes it.
 pub fn run(request: &Request) -> Result<()> {
     // The objects file is an input too.
     let _reads = Reads::watch();
@@ -48,7 +54,18 @@ pub fn run(request: &Request) -> Result<()> {
     let beside = beside.filter(|folder| !folder.as_os_str().is_empty());
     tuning.photos = request.photos.as_deref().or(beside).unwrap_or(Path::new(".")).to_owned();
     tuning.overrides.clone_from(&request.model.set);
-    mcnoc_train::fine_tune(&request.model.source(), &options, &tuning, &request.output).map_err(unwrapped)?;
+    tuning.held_aside = request.held_aside;
+    tuning.allows_worse = request.allow_worse;
+    let comparison =
+        mcnoc_train::fine_tune(&request.model.source(), &options, &tuning, &request.output).map_err(unwrapped)?;
+    output::print(&comparison)?;
+    if comparison.is_worse() && !request.allow_worse {
+        bail!(
+            "the fine-tuned model does worse, so {} was not written\n  remedy: give more photos, lower \
+            train.template.learning_rate, use `mcnoc teach` instead, or add --allow-worse",
+            request.output.display()
+        );
+    }
     info!("`mcnoc caption --run {:?}` now captions with it", request.output);
     Ok(())
 }

@@ -44,8 +44,8 @@ mod weights;
 
 pub use checkpoints::{Checkpoint, Storage};
 pub use decode::{
-    Captioned, Decoded, Decoder, Finalist, Grounds, KnownObject, NovelObject, Reasoned, Scene, SecondOpinion, Standing,
-    Support, Trace, borne_out, sentence,
+    Captioned, Decoded, Decoder, Finalist, Grounds, KnownObject, NovelObject, Proposals, Reasoned, Recognised, Scene,
+    SecondOpinion, Standing, Support, Trace, Wording, WordingEvidence, WordingOutcome, borne_out, sentence,
 };
 pub use mentions::{MentionFit, NameBiases};
 pub use model::Model;

@@ -62,7 +62,7 @@ pub(crate) const SIZE_WEIGHT: f32 = 0.15;
 /// A compound is overshadowed if the object that its first word names has this share of its chance.
 pub(crate) const MODIFIER_SHARE: f32 = 0.5;
 /// A name that the detector scores lower than this at every region says nothing of where its object is.
-pub(crate) const LEAST_DETECTED: f32 = 0.05;
+pub const LEAST_DETECTED: f32 = 0.05;
 /// In a mean that is weighed by scores, the whole image counts as a fairly sure region.
 pub(crate) const WHOLE_IMAGE_SCORE: f32 = 0.3;
 
@@ -138,6 +138,39 @@ pub const EXAMPLE_MARGIN: f32 = 2.0;
 /// An object is recognised only if it has this probability, among all names, of being the photo's subject.
 pub const LEAST_RECOGNISED: f32 = 0.5;
 
+/// The regions that are compared with examples, the detector's surest first. With 8, small objects are missed.
+pub const COMPARED_REGIONS: usize = 12;
+/// An object that takes less of its photo is small, and the photo as a whole is then mostly like its background.
+pub const SMALL_SHARE: f32 = 0.25;
+/// The distinctness over which a small region goes from a score of 0 to 1. Below it, regions of other photos appear.
+pub const DISTINCTNESS: std::ops::Range<f32> = 0.3..0.6;
+/// The highest cosine that an example's box usually has with a region of an ordinary photo. It serves for a DINOv2 that
+/// has not read those.
+pub const USUAL_ORDINARY_LIKENESS: f32 = 0.4;
+/// In finding an object in its example, the weights of the detector's logits beside a region's distinctness: of its
+/// best name, and of the object's. Without them a blurred patch of background may win.
+pub const LOCATING_WEIGHTS: [f32; 2] = [0.1, 0.025];
+
+// The wording of the user's triplets.
+
+/// The weights of a statement's likelihood, contrast, fit and presence. They are a logistic regression on
+/// model-labelled statements about example photos, and no one of them does as well alone.
+pub(crate) const EVIDENCE_WEIGHTS: [f32; 4] = [0.18, 0.29, 0.30, 0.22];
+/// That regression's intercept.
+pub(crate) const EVIDENCE_BIAS: f32 = 0.67;
+/// The evidence that a statement needs. One in twenty false ones about those photos reaches it.
+pub(crate) const LEAST_EVIDENCE: f32 = 0.6;
+/// The triplets of one object that the generator weighs, each at the cost of a few words.
+pub(crate) const MOST_PROPOSED: usize = 12;
+/// The triplets that one caption says. More would make it a list.
+pub(crate) const MOST_SAID: usize = 3;
+
+// Fine-tuning.
+
+/// A name is of nothing that can be seen if its vector is this much nearer to the mean of abstract nouns than to that of
+/// the classes. "Crack" is a little nearer, and "viewer" more.
+pub const MOST_ABSTRACTNESS: f32 = 0.08;
+
 // Thresholds.
 
 /// The threshold of a checkpoint that has never been calibrated.
@@ -148,5 +181,9 @@ pub const MOST_LOOKALIKES: usize = 5;
 /// A taught threshold lies this many times as high as the best score of a photo that lacks the object, since new
 /// photos may score a little more.
 pub const HEADROOM: f64 = 1.1;
+/// Ordinary photos raise a threshold to at most this share of the examples' median score, since some may show the object.
+pub const ORDINARY_SHARE: f64 = 0.5;
+/// The generator is asked what it calls this many of an object's examples.
+pub const MOST_DESCRIBED: usize = 5;
 /// A taught threshold is never higher than this, so that the object can still be named.
 pub const HIGHEST_THRESHOLD: f64 = 0.95;

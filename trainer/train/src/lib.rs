@@ -23,7 +23,7 @@ pub use evaluate::{
     ConfidenceGroup, Evaluation, Metrics, RegionAccuracy, Scored, default_splits, evaluate, require_current_scores,
     statistics,
 };
-pub use fine_tune::{FINE_TUNING_SETTINGS, FineTuning, fine_tune};
+pub use fine_tune::{Comparison, FINE_TUNING_SETTINGS, FineTuning, Outcome, fine_tune};
 pub use fit::{LoggedStep, Validation, train, train_template};
 pub use mcnoc_captioner::{Captioner, LoadOptions, ModelSource, Photo};
 pub use shards::Shards;

@@ -36,9 +36,10 @@ pub(crate) fn open(index: usize) -> Result<(CudaDevice, Description), Unusable> 
     if !usize::try_from(count).is_ok_and(|count| index < count) {
         return Err(Unusable::new(format!("this machine has {count} GPUs"), "choose a lower index"));
     }
-    let compiler = COMPILER.get_or_init(|| load_compiler(driver)).clone()?;
     let context = CudaContext::new(index).map_err(driver_failure)?;
     let (major, minor) = context.compute_capability().map_err(driver_failure)?;
+    let capability = Version { major, minor };
+    let compiler = COMPILER.get_or_init(|| load_compiler(driver, capability)).clone()?;
     let options = CompileOptions {
         include_paths: vec![compiler.headers.display().to_string()],
         options: vec![format!("--gpu-architecture=compute_{major}{minor}")],
@@ -53,12 +54,12 @@ pub(crate) fn open(index: usize) -> Result<(CudaDevice, Description), Unusable> 
         };
         let problem =
             format!("{} cannot compile for compute capability {major}.{minor} ({cause})", compiler.description);
-        Unusable::new(problem, install(driver))
+        Unusable::new(problem, install(driver, capability))
     })?;
     context.load_module(ptx).map_err(|DriverError(cause)| {
         Unusable::new(
             format!("the driver refuses the kernels of {} ({cause:?})", compiler.description),
-            install(driver),
+            install(driver, capability),
         )
     })?;
     let model = context.name().map_err(driver_failure)?;
@@ -91,8 +92,11 @@ fn driver_version() -> Result<Version, Unusable> {
     Ok(version)
 }
 
-/// How to get a toolkit that is no newer than `limit`.
-fn install(limit: Version) -> String {
+/// How to get a toolkit that is no newer than `limit`, for a GPU of that compute `capability`.
+fn install(limit: Version, capability: Version) -> String {
+    let Some(limit) = limit.advised(capability) else {
+        return format!("update the driver, since no CUDA up to {limit} supports compute capability {capability}");
+    };
     let pinned = |wheel: &str| format!("'nvidia-cuda-{wheel}=={limit}.*'");
     let wheels = match limit.major {
         // Early releases of the last wheel lack some headers, and its newest serves every CUDA 12.
@@ -103,13 +107,15 @@ fn install(limit: Version) -> String {
 }
 
 #[allow(unsafe_code)]
-fn load_compiler(driver: Version) -> Result<Compiler, Unusable> {
+fn load_compiler(driver: Version, capability: Version) -> Result<Compiler, Unusable> {
     let mut refused = Vec::new();
     let mut is_usable = |toolkit: &Toolkit| {
         let fault = if toolkit.version > driver {
             format!("is newer than the driver, which is for CUDA {driver}")
         } else if toolkit.version < OLDEST {
             format!("is older than {OLDEST}")
+        } else if !toolkit.version.supports(capability) {
+            format!("does not support this GPU's compute capability, {capability}")
         } else if !toolkit.has_header("cuda_runtime.h") {
             "has no headers beside it".to_owned()
         } else {
@@ -122,16 +128,30 @@ fn load_compiler(driver: Version) -> Result<Compiler, Unusable> {
         let absent = "NVRTC is not in CUDA_PATH, CUDA_HOME, CONDA_PREFIX, /usr/local/cuda or the packages of python3";
         return Err(Unusable::new(
             if refused.is_empty() { absent.to_owned() } else { refused.join(", and ") },
-            install(driver),
+            install(driver, capability),
         ));
     };
     for file in toolkit.library_files() {
         // SAFETY: these are NVIDIA's libraries. They stay loaded, so cudarc finds them by name.
         let library = unsafe { libloading::Library::new(&file) };
-        std::mem::forget(
-            library
-                .map_err(|cause| Unusable::new(format!("cannot load {} ({cause})", file.display()), install(driver)))?,
-        );
+        std::mem::forget(library.map_err(|cause| {
+            Unusable::new(format!("cannot load {} ({cause})", file.display()), install(driver, capability))
+        })?);
+    }
+    let loaded = loaded_nvrtc();
+    if loaded != Some(toolkit.version) {
+        let loaded = loaded.map_or_else(|| "of no known version".to_owned(), |version| version.to_string());
+        return Err(Unusable::new(
+            format!(
+                "NVRTC {} in {} was chosen, but the loader's path has NVRTC {loaded} before it",
+                toolkit.version,
+                toolkit.libraries.display()
+            ),
+            format!(
+                "take the other out of LD_LIBRARY_PATH, or put a link `libnvrtc.so` to {} in its first folder",
+                toolkit.library_files()[1].display()
+            ),
+        ));
     }
     let root = linked_headers(&toolkit).map_err(|cause| {
         Unusable::new(
@@ -146,11 +166,24 @@ fn load_compiler(driver: Version) -> Result<Compiler, Unusable> {
     if !TENSOR_CORE_HEADERS.iter().all(|name| toolkit.has_header(name)) {
         warn!(
             "{description} lacks the headers for tensor cores, so matmuls will be slower\n  remedy: {}",
-            install(toolkit.version)
+            install(toolkit.version, capability)
         );
         description += ", without tensor cores";
     }
     Ok(Compiler { headers: root.join("include"), description })
+}
+
+/// The NVRTC that cudarc compiles with. It opens `libnvrtc.so` and `libnvrtc.so.13` by name, and takes any that it finds
+/// before the one that was loaded for it.
+#[allow(unsafe_code)]
+fn loaded_nvrtc() -> Option<Version> {
+    use cudarc::nvrtc::sys;
+    let mut version = Version { major: 0, minor: 0 };
+    // SAFETY: it asks only if the library is there, and the pointers are to live integers.
+    let is_known = unsafe {
+        sys::is_culib_present() && sys::nvrtcVersion(&raw mut version.major, &raw mut version.minor).result().is_ok()
+    };
+    is_known.then_some(version)
 }
 
 /// A folder whose `include` links to all the toolkit's headers, since cubecl looks in only one.

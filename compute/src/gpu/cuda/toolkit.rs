@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// A version of CUDA.
+/// A version of CUDA, or a compute capability.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(super) struct Version {
     pub(super) major: i32,
@@ -15,6 +15,43 @@ pub(super) struct Version {
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+/// The versions of which PyPI has all the wheels that we advise, the oldest first.
+const WITH_WHEELS: [(i32, i32); 13] = [
+    (12, 0),
+    (12, 1),
+    (12, 2),
+    (12, 3),
+    (12, 4),
+    (12, 5),
+    (12, 6),
+    (12, 8),
+    (12, 9),
+    (13, 0),
+    (13, 1),
+    (13, 2),
+    (13, 3),
+];
+
+impl Version {
+    /// Whether its NVRTC compiles for a GPU of that compute `capability`.
+    pub(super) fn supports(self, capability: Self) -> bool {
+        let oldest = if self.major >= 13 { (7, 5) } else { (5, 0) };
+        let first_toolkit = match (capability.major, capability.minor) {
+            (..=9, _) => (12, 0),
+            (10, 0 | 1) | (12, 0) => (12, 8),
+            (10, 3) | (12, 1) => (12, 9),
+            _ => (13, 0),
+        };
+        (capability.major, capability.minor) >= oldest && (self.major, self.minor) >= first_toolkit
+    }
+
+    /// The newest that has wheels, is no newer than this one, and supports `capability`.
+    pub(super) fn advised(self, capability: Self) -> Option<Self> {
+        let mut versions = WITH_WHEELS.into_iter().map(|(major, minor)| Self { major, minor });
+        versions.rfind(|&version| version <= self && version.supports(capability))
     }
 }
 
@@ -95,6 +132,18 @@ mod tests {
     use mcnoc_schemas::io::output;
 
     use super::*;
+
+    #[test]
+    fn the_advised_wheels_exist_and_suit_the_driver_and_the_gpu() {
+        let advised = |(major, minor), capability: (i32, i32)| {
+            let capability = Version { major: capability.0, minor: capability.1 };
+            Version { major, minor }.advised(capability).map(|version| version.to_string())
+        };
+        let found = [((13, 4), (9, 0)), ((12, 7), (8, 0)), ((13, 0), (7, 0)), ((12, 8), (12, 0))]
+            .map(|(driver, gpu)| advised(driver, gpu).unwrap());
+        assert_eq!(found, ["13.3", "12.6", "12.9", "12.8"]);
+        assert_eq!(advised((12, 4), (12, 0)), None);
+    }
 
     #[test]
     fn each_layout_is_found_with_its_version_and_its_headers() {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::PLACE;
 use crate::io::{input, parse_toml};
-use crate::{ClassTable, Error, Result};
+use crate::{ClassTable, Corners, Error, Result};
 
 /// What a user says of one object.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -22,8 +22,11 @@ pub struct UserObject {
     /// Its other names.
     #[serde(alias = "other_names", deserialize_with = "one_or_many")]
     pub synonyms: Vec<String>,
-    /// The class that it is a kind of, or `place`.
+    /// What it is a kind of, or `place`.
     pub parent: Option<String>,
+    /// What a generator calls it that does not know its name.
+    #[serde(deserialize_with = "one_or_many", skip_serializing_if = "Vec::is_empty")]
+    pub mistaken_for: Vec<String>,
     /// Words whose capitals a caption keeps, such as "Roomba".
     #[serde(deserialize_with = "one_or_many")]
     pub spellings: Vec<String>,
@@ -37,6 +40,9 @@ pub struct UserObject {
     /// Photos of it, or folders of them.
     #[serde(deserialize_with = "one_or_many")]
     pub photos: Vec<PathBuf>,
+    /// Where it is in some of those photos.
+    #[serde(deserialize_with = "boxes", skip_serializing_if = "BTreeMap::is_empty")]
+    pub boxes: BTreeMap<PathBuf, Corners>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +77,13 @@ fn one_triplet_or_many<'de, D: Deserializer<'de>>(value: D) -> Result<Vec<[Strin
     triplets.into_iter().map(|words| words.try_into().map_err(|_| expected())).collect()
 }
 
+fn boxes<'de, D: Deserializer<'de>>(value: D) -> Result<BTreeMap<PathBuf, Corners>, D::Error> {
+    let expected =
+        || de::Error::custom(r#"expected a line for each photo, as in "a.jpg" = [left, top, right, bottom]"#);
+    let boxes = BTreeMap::<PathBuf, Vec<f32>>::deserialize(value).map_err(|_| expected())?;
+    boxes.into_iter().map(|(photo, sides)| Ok((photo, Corners(sides.try_into().map_err(|_| expected())?)))).collect()
+}
+
 impl UserObject {
     /// One of which only the name is known.
     pub fn named(name: &str) -> Self {
@@ -87,10 +100,13 @@ impl UserObject {
         let text = input::read_text(path)?;
         let mut objects = Self::parse(path, &text)?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        for photo in objects.iter_mut().flat_map(|object| &mut object.photos) {
-            let as_written = folder.join(&*photo);
-            *photo =
-                if as_written.exists() { as_written } else { folder.join(photo.to_string_lossy().replace('\\', "/")) };
+        let found = |photo: &Path| {
+            let as_written = folder.join(photo);
+            if as_written.exists() { as_written } else { folder.join(photo.to_string_lossy().replace('\\', "/")) }
+        };
+        for object in &mut objects {
+            object.photos.iter_mut().for_each(|photo| *photo = found(photo));
+            object.boxes = object.boxes.iter().map(|(photo, &corners)| (found(photo), corners)).collect();
         }
         Ok(objects)
     }
@@ -120,6 +136,7 @@ impl UserObject {
             [&self.name].into_iter().chain(self.spoken.iter().flatten()).chain(&self.synonyms).chain(&self.parent);
         if names
             .chain(self.triplets.iter().flatten())
+            .chain(&self.mistaken_for)
             .any(|name| !ClassTable::normalise(name).contains(char::is_alphanumeric))
         {
             return Err(("a name is empty".to_owned(), "remove it"));
@@ -128,6 +145,14 @@ impl UserObject {
             let problem =
                 format!("in the path {photo:?}, a backslash has made a control character of the letter after it");
             return Err((problem, "write / between folders, or put the path in single quotes"));
+        }
+        // Shares of a photo, or a width and a height, seldom pass this.
+        let is_sound = |Corners([left, top, right, bottom]): Corners| {
+            left >= 0.0 && top >= 0.0 && right - left > 1.0 && bottom - top > 1.0
+        };
+        if let Some((photo, Corners(sides))) = self.boxes.iter().find(|(_, corners)| !is_sound(**corners)) {
+            let problem = format!("the box {sides:?} of {} holds nothing", photo.display());
+            return Err((problem, "give its left, top, right and bottom, in pixels from the top left"));
         }
         match self.threshold.filter(|threshold| !(0.0..=1.0).contains(threshold)) {
             Some(threshold) => Err((format!("the threshold {threshold} is out of range"), "choose one from 0 to 1")),

@@ -7,7 +7,7 @@ use mcnoc_language::{Mention, inflect};
 use crate::{ClassId, ClassTable};
 
 /// Common nouns that nothing in a photo is.
-const ABSTRACT: &str = "afternoon amount area background case centre center cost day distance end evening example \
+pub const ABSTRACT: &str = "afternoon amount area background case centre center cost day distance end evening example \
     foreground front hour image kind level middle minute moment month morning night number part percent photo picture \
     place problem purpose reason result second side speed thing time today top type use view way week work year";
 const MOST_EXAMPLES: usize = 2;

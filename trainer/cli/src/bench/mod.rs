@@ -1,5 +1,6 @@
 //! The `bench` command: times the real code on one kind of work.
 
+mod photos;
 mod traffic;
 pub(crate) mod trial;
 mod world;
@@ -63,6 +64,13 @@ enum Work {
         #[arg(required = true, num_args = 2..)]
         photos: Vec<PathBuf>,
     },
+    /// One photo's caption by the default model, or a part of that
+    #[command(after_help = "Example:\n  mcnoc bench photo encoder photos/*.jpg")]
+    Photo {
+        part: photos::Part,
+        #[arg(required = true, num_args = 2..)]
+        photos: Vec<PathBuf>,
+    },
     /// Reading every row of a folder of shards
     #[command(after_help = "Example:\n  mcnoc bench shards out/mini/shards/train")]
     Shards { folder: PathBuf },
@@ -93,6 +101,7 @@ fn median(runs: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64>
 fn extractor(settings: &FeatureSettings, fetch: &FetchSettings, device: &OpenDevice) -> Result<RegionExtractor> {
     let folder = mcnoc_download::model_folder(&settings.model, "features.model", fetch)?;
     let files = OwlVitFiles::in_folder(&folder, &settings.model)?;
+    let device = &device.with_precision("features.precision", settings.precision)?;
     let names = vec!["thing".to_owned()];
     let names = Queries { vectors: NameEncoder::load(&files, device)?.vectors(&names), names };
     Ok(RegionExtractor::load(&files, settings, names, device)?)
@@ -129,7 +138,7 @@ impl Request {
         let run = RunArgs { set: self.set.clone(), out: Some(out.to_owned()), ..RunArgs::default() };
         let Run { config, out, .. } = run.resolve()?;
         let model = mcnoc_captioner::read_checkpoint(&out.existing(Layout::CHECKPOINT, "train")?, &config.fetch)?.model;
-        let decoder = Decoder::new(&model, device);
+        let decoder = Decoder::new(&model, &device.with_precision("decode.precision", config.decode.precision)?);
         let mut images = Vec::new();
         Shards::open(&out, Split::Val)?.for_each(|example| {
             images.extend((images.len() < BATCHES * config.decode.batch_images).then_some(example.image));
@@ -167,6 +176,7 @@ impl Request {
                     Ok(())
                 })
             }
+            Work::Photo { part, photos } => photos::seconds(*part, photos, &self.set, device),
             Work::Shards { folder } => median(4, |_| {
                 let read = |table: &PathBuf| Reader::<Example>::open(table)?.rows().try_for_each(|row| row.map(drop));
                 Ok(Layout::tables(folder)?.iter().try_for_each(read)?)

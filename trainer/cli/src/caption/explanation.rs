@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use mcnoc_captioner::{Belief, ModelIdentity, PhotoCaption, Region};
-use mcnoc_model::{Captioned, Finalist, Grounds, Standing, Trace};
+use mcnoc_model::{Captioned, Finalist, Grounds, Standing, Trace, Wording, WordingEvidence, WordingOutcome};
 use mcnoc_schemas::Corners;
 use serde::Serialize;
 
@@ -57,12 +57,16 @@ impl Explanation {
     /// What led to the caption, in order, each under a heading.
     pub(super) fn steps(&self) -> Vec<(&'static str, String)> {
         let Captioned { caption, confidence, template, position, objects, turned_down, .. } = &self.captioned;
-        let Trace { grounds, known, cued_triplet, candidates, finalists, .. } = &self.trace;
+        let Trace { grounds, known, cued_triplet, candidates, finalists, kept_template, wordings } = &self.trace;
         let mut steps = vec![("template", format!("{template} (what it writes when told of no object)"))];
         // Where no object is named, the best one shows why.
         let reported = if objects.is_empty() { &turned_down[..turned_down.len().min(1)] } else { objects };
         for object in reported {
             steps.extend(grounds.iter().filter(|ground| ground.name == object.name).flat_map(verdict));
+            let kinds = grounds.iter().filter(|ground| ground.name == object.name && !ground.kinds.is_empty());
+            steps.extend(
+                kinds.map(|ground| ("kind", format!("its name takes the place of: {}", ground.kinds.join(", ")))),
+            );
             steps.extend(object.triplets.iter().map(|support| {
                 ("triplet", format!("⟨{}⟩ adds {:.2} to its logit", support.triplet.join(", "), support.weight))
             }));
@@ -88,14 +92,13 @@ impl Explanation {
             ));
             steps.extend(finalists.iter().map(|finalist| ("candidate", described(finalist))));
         }
-        if finalists.len() > 1
-            && finalists[1].photo_fit.is_some()
-            && caption == template
-            && finalists[0].agreement < finalists[1].agreement
-        {
+        if *kept_template {
             steps.push(("kept", "the template, since it fits the photo better".to_owned()));
         }
-        if let Some(rest) = finalists.first().and_then(|best| best.caption.strip_prefix(&format!("{caption} "))) {
+        steps.extend(wordings.iter().map(|wording| ("wording", proposed(wording))));
+        let unworded =
+            finalists.first().filter(|_| wordings.iter().all(|wording| wording.outcome != WordingOutcome::Said));
+        if let Some(rest) = unworded.and_then(|best| best.caption.strip_prefix(&format!("{caption} "))) {
             steps.push(("trimmed", format!("“{rest}”, since the photo fits better without it")));
         }
         steps
@@ -137,6 +140,20 @@ fn standing(grounds: &Grounds) -> &'static str {
         }
         Standing::Required | Standing::Subject | Standing::Optional => "",
     }
+}
+
+fn proposed(Wording { triplet, statement, evidence, outcome }: &Wording) -> String {
+    let outcome = match outcome {
+        WordingOutcome::Said => "is said",
+        WordingOutcome::NotBorneOut => "is not borne out by the photo",
+        WordingOutcome::NoRoom => "is borne out, but better ones fill the caption",
+        WordingOutcome::NotTried => "was not tried, since the object has many likelier triplets",
+        WordingOutcome::Unspellable => "has a word that the generator cannot write",
+    };
+    let weighed = statement.as_ref().zip(*evidence).map(|(statement, WordingEvidence { total, threshold, .. })| {
+        format!(": “{statement}” has evidence {total:.1}, and needs {threshold:.1}")
+    });
+    format!("⟨{}⟩ {outcome}{}", triplet.join(", "), weighed.unwrap_or_default())
 }
 
 fn described(Finalist { caption, agreement, photo_fit, .. }: &Finalist) -> String {

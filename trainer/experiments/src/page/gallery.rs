@@ -122,7 +122,7 @@ fn picture(Example { image, annotations }: Example, captioned: Captioned) -> Pic
             is_named,
         }
     };
-    let named = Vec::from_iter(&captioned.objects);
+    let named = Vec::from_iter(captioned.objects.iter().filter(|object| object.is_located));
     let regions = image
         .boxes
         .iter()

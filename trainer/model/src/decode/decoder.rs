@@ -7,6 +7,7 @@ use mcnoc_compute::kernels::crf::Potentials;
 use mcnoc_compute::{Cpu, FrozenPrecision, Kernels, OpenDevice, Task, Trainable};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::config::{DecodeSettings, ReasonSettings};
+use mcnoc_schemas::table::ImageFeatures;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
@@ -22,9 +23,10 @@ use super::objects::{NovelObject, Reasoned, Selector, Standing};
 use super::scorer::TemplateScorer;
 use super::second_opinion::Scene;
 use super::trace::{Trace, grounds};
+use super::wording::{Proposals, Rewording};
 use crate::generator::sampling::Sampler;
 use crate::model::Model;
-use crate::nodes::Nodes;
+use crate::nodes::{Nodes, padded_count};
 use crate::position::WordSteps;
 use crate::reasoner::geometry::Pairs;
 use crate::reasoner::labels::Labels;
@@ -47,6 +49,7 @@ pub struct Decoder {
     spec: Arc<ModelSpec>,
     pub(super) network: Box<dyn Network>,
     labels: Labels<Cpu>,
+    proposals: Option<Proposals>,
 }
 
 impl Decoder {
@@ -65,7 +68,18 @@ impl Decoder {
 
     pub(crate) fn on<B: Kernels>(model: &Model, precision: FrozenPrecision, device: &B::Device) -> Self {
         let labels = Labels::for_inference(&model.spec, &Default::default());
-        Self { spec: model.spec.clone(), network: network::upload::<B>(model, precision, device), labels }
+        Self {
+            spec: model.spec.clone(),
+            network: network::upload::<B>(model, precision, device),
+            labels,
+            proposals: None,
+        }
+    }
+
+    /// With triplets whose words its captions take where a photo bears them out. Its generator must see photos.
+    #[must_use]
+    pub fn with_proposals(self, proposals: Proposals) -> Self {
+        Self { proposals: Some(proposals), ..self }
     }
 
     /// The spec of its model.
@@ -87,6 +101,13 @@ impl Decoder {
         } else {
             self.run_crf(&scenes, Nodes::new(&images, &self.spec), settings).0
         })
+    }
+
+    /// Has the generator read `images`, and write nothing. It is for timing that step.
+    pub fn prefill(&self, images: &[&ImageFeatures]) -> Result<(), ImageError> {
+        self.spec.check_for_generator(images)?;
+        self.network.encode(Nodes::new(images, &self.spec), vec![0.0; images.len() * padded_count(images)]);
+        Ok(())
     }
 
     /// What the CRF makes of each scene, and the novelty of each node.
@@ -148,11 +169,20 @@ impl Decoder {
             (captioned, Trace { grounds: grounds(spec, scene.image, draft.reasoned, objects, scene.opinion), ..trace })
         };
         // A second opinion reads captions on the device.
-        let captions: Vec<_> = if self.network.is_on_the_host() || scenes.iter().all(|scene| scene.opinion.is_none()) {
-            drafts.par_iter().zip(scenes).map(finish).collect()
-        } else {
-            drafts.iter().zip(scenes).map(finish).collect()
-        };
+        let mut captions: Vec<_> =
+            if self.network.is_on_the_host() || scenes.iter().all(|scene| scene.opinion.is_none()) {
+                drafts.par_iter().zip(scenes).map(finish).collect()
+            } else {
+                drafts.iter().zip(scenes).map(finish).collect()
+            };
+        if let Some(proposals) = self.proposals.as_ref().filter(|_| method.needs_cues()) {
+            for ((captioned, trace), (draft, &Scene { opinion, .. })) in
+                captions.iter_mut().zip(drafts.iter().zip(scenes))
+            {
+                let rewording = Rewording { decoding: &batch, network: &*self.network, proposals, draft, opinion };
+                trace.wordings = rewording.apply(captioned);
+            }
+        }
         Ok(captions
             .into_iter()
             .zip(reasoned)
@@ -175,18 +205,18 @@ fn with_thresholds<'a>(
 }
 
 /// One batch on its way to captions.
-struct Decoding<'a> {
-    spec: &'a ModelSpec,
+pub(super) struct Decoding<'a> {
+    pub(super) spec: &'a ModelSpec,
     settings: &'a DecodeSettings,
     method: &'static dyn DecodingMethod,
-    encoded: &'a dyn EncodedBatch,
-    names: NovelNames<'a>,
+    pub(super) encoded: &'a dyn EncodedBatch,
+    pub(super) names: NovelNames<'a>,
     /// The kind of each token.
-    kinds: Vec<u32>,
+    pub(super) kinds: Vec<u32>,
 }
 
 impl Decoding<'_> {
-    fn search(&self, searches: Vec<(Prompt, Search)>) -> Vec<Vec<Found>> {
+    pub(super) fn search(&self, searches: Vec<(Prompt, Search)>) -> Vec<Vec<Found>> {
         if searches.is_empty() {
             return Vec::new();
         }
@@ -245,12 +275,15 @@ impl Decoding<'_> {
         let passing = passing.map(|(object, _)| object).filter(|object| object.standing != Standing::Optional);
         let objects = Vec::from_iter(passing.filter(is_missing).take(self.method.most_objects()));
         let template = Template { tokens, word_starts: self.spec.tokeniser.word_starts(tokens), positions };
-        let plan = if objects.is_empty() {
+        let mut plan = if objects.is_empty() {
             Plan::default()
         } else {
             self.method.plan(&objects, &template, &mut self.names, self.settings)
         };
         let spec = self.spec;
+        if self.method.accepts_samples() {
+            plan.replace_kind(spec, &objects, &template);
+        }
         let barred = if spec.architecture.names_take_place && policy.bars_misnames {
             barred_tokens(spec, image, reasoned, &objects)
         } else {

@@ -126,8 +126,7 @@ impl Draft<'_> {
             candidates.extend(template.map(|found| (&found.tokens[..], names.spell(&found.tokens), found.score)));
         }
 
-        let samples =
-            Vec::from_iter(self.samples.iter().map(|sample| (names.spell(&sample.tokens).words, sample.times)));
+        let samples = self.spelled_samples(names);
         let texts = Vec::from_iter(
             candidates.iter().map(|(_, spelled, fluency)| Candidate { words: &spelled.words, fluency: *fluency }),
         );
@@ -166,6 +165,7 @@ impl Draft<'_> {
         };
         let trace = Trace {
             candidates: competing,
+            kept_template: finalists.first().is_some_and(|&(index, _)| index == competing),
             finalists: finalists.iter().map(finalist).collect(),
             ..self.cue_trace(spec)
         };
@@ -178,12 +178,10 @@ impl Draft<'_> {
                 || said.iter().any(|&(class, _)| class == object.class)
         };
         let (objects, turned_down): (Vec<_>, Vec<_>) = self.reasoned.objects.iter().cloned().partition(is_named);
-        let name_and_chance =
-            |object: &&NovelObject| (tokenise(&spec.classes()[object.class].spoken.join(" ")), object.score);
         let captioned = Captioned {
             image_id: self.image.image_id,
             caption: sentence(words),
-            confidence: confidence(words, &samples, &Vec::from_iter(self.objects.iter().map(name_and_chance))),
+            confidence: confidence(words, &samples, &self.forced_names(spec)),
             template: self
                 .templates
                 .first()
@@ -194,6 +192,44 @@ impl Draft<'_> {
             turned_down,
         };
         (captioned, trace)
+    }
+
+    /// `before`, with `words` as its caption. `phrases` are those that the manual put in, each with its chance of being true.
+    pub(super) fn reworded(
+        &self,
+        before: &Captioned,
+        words: &[String],
+        phrases: Vec<(Vec<String>, f32)>,
+        names: &NovelNames,
+        spec: &ModelSpec,
+    ) -> Captioned {
+        let said = spec.classes().mentions(words);
+        let place =
+            |object: &NovelObject| said.iter().find(|(class, _)| *class == object.class).map(|(_, span)| span.start);
+        let (objects, turned_down): (Vec<_>, Vec<_>) =
+            self.reasoned.objects.iter().cloned().partition(|object| place(object).is_some());
+        Captioned {
+            caption: sentence(words),
+            confidence: confidence(words, &self.spelled_samples(names), &[self.forced_names(spec), phrases].concat()),
+            object: objects.first().cloned(),
+            position: self.objects.first().and_then(|object| place(object)),
+            objects,
+            turned_down,
+            ..before.clone()
+        }
+    }
+
+    /// Each sample's words, and how often it was drawn.
+    fn spelled_samples(&self, names: &NovelNames) -> Vec<(Vec<String>, usize)> {
+        self.samples.iter().map(|sample| (names.spell(&sample.tokens).words, sample.times)).collect()
+    }
+
+    /// The words of each object that it is to name, with that one's score.
+    fn forced_names(&self, spec: &ModelSpec) -> Vec<(Vec<String>, f32)> {
+        self.objects
+            .iter()
+            .map(|object| (tokenise(&spec.classes()[object.class].spoken.join(" ")), object.score))
+            .collect()
     }
 
     /// What the generator was told.

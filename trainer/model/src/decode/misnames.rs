@@ -1,7 +1,7 @@
 //! The known words that a novel object's region was mistaken for. With them barred, its name takes their place and
 //! does not stand beside them, as in "a car in a bus".
 
-use mcnoc_language::tokenise;
+use mcnoc_language::{inflect, tokenise};
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 
@@ -11,7 +11,7 @@ use crate::spec::ModelSpec;
 use crate::text::TokenId;
 use crate::tuning::{ELSEWHERE_SCORE_SHARE, MOST_BARRED_SHARE, MOST_MISNAMES};
 
-/// The words of one token that may not be said beside `objects`.
+/// The words of one token that may not be said beside `objects`: what their regions were mistaken for, and their kinds.
 pub(crate) fn barred_tokens(
     spec: &ModelSpec,
     image: &ImageFeatures,
@@ -25,11 +25,20 @@ pub(crate) fn barred_tokens(
     let misnamed =
         misnamed.filter(|&class| objects.iter().all(|object| object.class != class)).map(|class| &classes[class]);
     let forms = misnamed.flat_map(|class| [&class.spoken, &class.synonyms, &class.plurals]).flatten();
-    let token = |form: &String| match spec.tokeniser.spell(form)?[..] {
-        [token] if !own_words.contains(form) => Some(token),
+    let kinds = objects.iter().flat_map(|object| spec.roles.kinds.get(&object.class)).flatten();
+    let kinds = kinds.filter(|kind| !spec.is_said_often(kind)).flat_map(|kind| [kind.clone(), inflect::plural(kind)]);
+    let token = |form: String| match spec.tokeniser.spell(&form)?[..] {
+        [token] if !own_words.contains(&form) => Some(token),
         _ => None,
     };
-    forms.filter_map(token).collect()
+    forms.cloned().chain(kinds).filter_map(token).collect()
+}
+
+impl ModelSpec {
+    /// Whether `name` is of a class that so many captions have, such as "man", that it is likely to be there too.
+    pub fn is_said_often(&self, name: &str) -> bool {
+        self.classes().find(name).is_some_and(|class| self.stats.mention_share(class) > MOST_BARRED_SHARE)
+    }
 }
 
 /// The known classes nearest to what `object`'s region shows, and those that it is a kind of.

@@ -7,7 +7,7 @@ use mcnoc_schemas::{ClassId, ClassTable, Corners, RelationId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::second_opinion::{Scene, SecondOpinion, chances_by_regions, matched_chances};
+use super::second_opinion::{Recognised, Scene, SecondOpinion, chances_by_regions, matched_chances};
 use crate::layers::IMPOSSIBLE;
 use crate::mentions::{Evidence, sigmoid};
 use crate::nodes::{self, confidence};
@@ -44,6 +44,9 @@ pub struct NovelObject {
     pub score: f32,
     /// The box of its region, or of the whole image for the extra node.
     pub corners: Corners,
+    /// Whether anything places it in that box. If not, only the photo as a whole speaks for it.
+    #[serde(default = "is_located_by_default")]
+    pub is_located: bool,
     /// How many regions seem to hold one.
     pub instances: usize,
     /// The triplets that raised it most.
@@ -51,6 +54,10 @@ pub struct NovelObject {
     /// What becomes of it if its score passes the threshold.
     #[serde(default)]
     pub standing: Standing,
+}
+
+fn is_located_by_default() -> bool {
+    true
 }
 
 /// What becomes of a novel object whose score passes the threshold.
@@ -157,8 +164,9 @@ impl<'a> Selector<'a> {
             Some((mentions, evidence)) => self.rank_by_mentions(mentions, evidence, opinion),
             None => self.rank_by_beliefs(image, boxes, before, beliefs),
         };
-        if let Some((class, score)) = opinion.and_then(SecondOpinion::recognised) {
-            self.put_forward(&mut ranked, image, boxes, class, score);
+        let recognised = opinion.and_then(SecondOpinion::recognised);
+        if let Some(recognised) = recognised {
+            self.put_forward(&mut ranked, image, boxes, recognised);
         }
         let mut objects = Vec::<NovelObject>::new();
         for Sighting { score, class, node, instances, standing } in ranked {
@@ -170,21 +178,34 @@ impl<'a> Selector<'a> {
                 let triplets =
                     if self.settings.iterations == 0 { Vec::new() } else { self.support(graph, beliefs, node, class) };
                 let name = spec.classes()[class].name.clone();
-                objects.push(NovelObject { name, class, score, corners: boxes[node], instances, triplets, standing });
+                // Without a second opinion, every object was found by its region.
+                let is_located = opinion.is_none()
+                    || recognised.is_some_and(|found| found.class == class && found.region.is_some())
+                    || self.is_detected(image, class);
+                let corners = boxes[node];
+                objects.push(NovelObject { name, class, score, corners, is_located, instances, triplets, standing });
             }
         }
         objects
     }
 
-    /// Gives a class that its example photos recognise at least that `score`. Where the detector makes nothing of its
-    /// name, it is taken to be the photo's main object.
+    fn is_detected(&self, image: &ImageFeatures, class: ClassId) -> bool {
+        self.spec
+            .classes
+            .detector_logits(image, class)
+            .into_iter()
+            .flatten()
+            .any(|logit| sigmoid(logit) >= LEAST_DETECTED)
+    }
+
+    /// Gives a class that its example photos recognise at least that score. Where neither they nor the detector find a
+    /// region for it, it competes for that of the photo's main object.
     fn put_forward(
         &self,
         ranked: &mut Vec<Sighting>,
         image: &ImageFeatures,
         boxes: &[Corners],
-        class: ClassId,
-        score: f32,
+        Recognised { class, score, region }: Recognised,
     ) {
         let wanted = &self.spec.roles.wanted;
         if self.spec.roles.added(class).is_none() || !(wanted.is_empty() || wanted.contains(&class)) {
@@ -192,7 +213,7 @@ impl<'a> Selector<'a> {
         }
         let by_name = ranked.extract_if(.., |found| found.class == class).next();
         let detected = self.spec.classes.detector_logits(image, class).unwrap_or_default();
-        let is_detected = detected.iter().any(|&logit| sigmoid(logit) >= LEAST_DETECTED);
+        let is_detected = self.is_detected(image, class);
         let prominence = |&node: &usize| match is_detected {
             true => detected[node - 1],
             false => confidence(image, node) * boxes[node].area().sqrt(),
@@ -201,6 +222,7 @@ impl<'a> Selector<'a> {
         let score = by_name.as_ref().map_or(score, |found| found.score.max(score));
         let (node, instances) =
             by_name.filter(|_| is_detected).map_or((main, 1), |found| (found.node, found.instances));
+        let node = region.map_or(node, |region| 1 + region);
         let rank = ranked.partition_point(|other| other.standing != Standing::Optional && other.score > score);
         ranked.insert(rank, Sighting { score, class, node, instances, standing: Standing::Required });
     }

@@ -21,6 +21,17 @@ impl<'a> From<&'a ImageFeatures> for Scene<'a> {
     }
 }
 
+/// An added object that its example photos have recognised.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Recognised {
+    /// Its class.
+    pub class: ClassId,
+    /// From 0 to 1.
+    pub score: f32,
+    /// The region that is like the object in those photos, if any is.
+    pub region: Option<usize>,
+}
+
 /// What a model other than the detector makes of one whole photo.
 pub trait SecondOpinion: Sync {
     /// The chance that a caption names each class, given its `chances` by the regions. Nothing, if it knows no names.
@@ -32,8 +43,14 @@ pub trait SecondOpinion: Sync {
     /// How far the logit of `class` lies below that of the best name. Nothing, if it knows no names.
     fn shortfall(&self, class: ClassId) -> Option<f32>;
 
-    /// The added object that its example photos show the photo to be of, if any, and its score.
-    fn recognised(&self) -> Option<(ClassId, f32)>;
+    /// The added object that its example photos find in the photo, if any.
+    fn recognised(&self) -> Option<Recognised>;
+
+    /// How far the logit of `thing` for this photo lies above its mean for ordinary ones. Nothing, if that is not known.
+    fn presence(&self, thing: &str) -> Option<f32>;
+
+    /// How far the logit of `statement` lies above that of `name` alone. Nothing, if it cannot read captions.
+    fn gain(&self, statement: &str, name: &str) -> Option<f32>;
 
     /// Ranks `finalists`, which are captions with their expected utilities, as each one's index and its logit of
     /// fitting the photo. Nothing, if it cannot read captions.

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::objects::{NovelObject, Reasoned, Standing};
 use super::second_opinion::SecondOpinion;
+use super::wording::Wording;
 use crate::mentions::sigmoid;
 use crate::spec::ModelSpec;
 
@@ -19,8 +20,12 @@ pub struct Trace {
     pub cued_triplet: Option<[String; 3]>,
     /// How many captions were compared.
     pub candidates: usize,
-    /// The best few of those. The first became the caption.
+    /// The best few of those. The first became the caption, before any rewording.
     pub finalists: Vec<Finalist>,
+    /// Whether that is the template, which the matcher preferred to the best caption with a novel object.
+    pub kept_template: bool,
+    /// The user's triplets about an object of that caption, the best supported first.
+    pub wordings: Vec<Wording>,
 }
 
 /// Why a novel object has its score.
@@ -42,6 +47,8 @@ pub struct Grounds {
     pub matcher_shortfall: Option<f32>,
     /// Its score by its example photos, if they recognise it.
     pub by_examples: Option<f32>,
+    /// The words that its name takes the place of.
+    pub kinds: Vec<String>,
 }
 
 /// An object that the generator can name by itself.
@@ -84,8 +91,9 @@ pub(super) fn grounds<'a>(
         matcher_shortfall: opinion.filter(|_| learned.is_some()).and_then(|opinion| opinion.shortfall(object.class)),
         by_examples: opinion
             .and_then(SecondOpinion::recognised)
-            .filter(|(class, _)| *class == object.class)
-            .map(|found| found.1),
+            .filter(|found| found.class == object.class)
+            .map(|found| found.score),
+        kinds: spec.roles.kinds.get(&object.class).cloned().unwrap_or_default(),
     };
     objects.map(explain).collect()
 }

@@ -218,7 +218,12 @@ impl ModelSpec {
     /// Whether it can learn from text without photos, which needs features that share a space with the names, and a
     /// generator that reads only those.
     pub fn takes_text(&self) -> bool {
-        self.classes.is_the_detectors && self.generator.photo_tokens().is_none()
+        self.classes.is_the_detectors && !self.sees_photos()
+    }
+
+    /// Whether its generator looks at the photo itself.
+    pub fn sees_photos(&self) -> bool {
+        self.generator.photo_tokens().is_some()
     }
 
     /// The language model that its generator adapts, if any.

@@ -1,5 +1,7 @@
 //! The part that each class plays: seen, masked, held out, added or asked for.
 
+use std::collections::HashMap;
+
 use mcnoc_schemas::{ClassId, ClassTable, Error, HeldOut, Result, seeded_rank};
 
 use super::architecture::Architecture;
@@ -20,6 +22,8 @@ pub(crate) struct ClassRoles {
     pub(crate) wanted: Vec<ClassId>,
     /// The user's own, which may be put into a caption beside the others.
     pub(crate) added: Vec<AddedObject>,
+    /// For some of those, the words that a generator would use in place of the name.
+    pub(crate) kinds: HashMap<ClassId, Vec<String>>,
     seen: Vec<bool>,
     has_stand_ins: bool,
 }
@@ -41,6 +45,7 @@ impl ClassRoles {
             masked: Vec::new(),
             wanted: Vec::new(),
             added: Vec::new(),
+            kinds: HashMap::new(),
             has_stand_ins: architecture.has_stand_ins,
         }
     }

@@ -13,9 +13,6 @@ use super::manual::Manual;
 use super::model_spec::{ModelSpec, Tables};
 use super::roles::AddedObject;
 
-/// The sources of a triplet that only the user has said.
-const OWN_SOURCES: [&str; 2] = ["domain", "user"];
-
 impl Tables {
     fn add_class(&mut self, class: Class, vector: Vec<f32>) -> ClassId {
         self.classes.push(class);
@@ -42,6 +39,7 @@ impl ModelSpec {
         spec.roles.masked.clone_from(&self.roles.masked);
         spec.roles.wanted.clone_from(&self.roles.wanted);
         spec.roles.added.clone_from(&self.roles.added);
+        spec.roles.kinds.clone_from(&self.roles.kinds);
         Ok(spec)
     }
 
@@ -110,14 +108,41 @@ impl ModelSpec {
         Ok(taught)
     }
 
-    /// Ready to be fine-tuned on `captions`: it can write their words, and no longer holds out what they name. No class
-    /// becomes known by so few captions, so each is still put in by its score.
+    /// With `kinds`, each a class and a word that a generator would use in place of its name. Only those of added
+    /// objects count.
+    #[must_use]
+    pub fn with_kinds(mut self, kinds: impl IntoIterator<Item = (ClassId, String)>) -> Self {
+        let added = BTreeSet::from_iter(self.roles.added.iter().map(|added| added.class));
+        for (class, kind) in kinds.into_iter().filter(|(class, _)| added.contains(class)) {
+            let known = self.roles.kinds.entry(class).or_default();
+            known.extend((!known.contains(&kind)).then_some(kind));
+        }
+        self
+    }
+
+    /// Able to write `words`, if its generator is a pretrained one.
+    pub fn with_vocabulary(&self, words: impl IntoIterator<Item = String>) -> Result<Self> {
+        let missing = BTreeSet::from_iter(words.into_iter().filter(|word| self.tokeniser.spell(word).is_none()));
+        if missing.is_empty() || !self.tokeniser.knows_unseen_words() {
+            return Ok(self.clone());
+        }
+        let mut tables = self.tables();
+        tables.words.retain(|row| !missing.contains(&row.word));
+        tables.words.extend(missing.into_iter().map(|word| Word { word, count: self.architecture.least_count }));
+        self.with_tables(tables)
+    }
+
+    /// Ready to be fine-tuned on `captions`: it can write their words and their length, and no longer holds out what they
+    /// name. No class becomes known by so few captions, so each is still put in by its score.
     pub fn with_words_of(&self, captions: &[String]) -> Result<Self> {
         let mut tables = self.tables();
         let least_count = self.architecture.least_count;
         let first_count = if self.tokeniser.knows_unseen_words() { least_count } else { 0 };
         let mut protocol = self.protocol.clone();
+        let mut architecture = self.architecture.clone();
         for words in captions.iter().map(|caption| tokenise(caption)) {
+            // A sample that reaches the limit counts as cut short.
+            architecture.longest_caption = architecture.longest_caption.max(words.len() + 1);
             for (class, _) in self.classes().mentions(&words) {
                 let mentions = &mut tables.stats.mentions[class.0];
                 *mentions = (*mentions).max(u64::from(least_count > 1));
@@ -131,7 +156,7 @@ impl ModelSpec {
             }
         }
         protocol.word_forms.retain(|name, _| protocol.held_out_objects.contains(name));
-        Self { protocol, ..self.clone() }.with_tables(tables)
+        Self { architecture, protocol, ..self.clone() }.with_tables(tables)
     }
 
     /// This spec, which evaluation will also refuse to judge on `images`.
@@ -155,7 +180,7 @@ impl ModelSpec {
         let is_seen = |name: &str| self.classes().find(name).is_some_and(|class| self.roles.is_seen(class));
         let is_trained = |entry: &&ManualEntry| {
             let is_own =
-                !entry.sources.is_empty() && entry.sources.iter().all(|source| OWN_SOURCES.contains(&&**source));
+                !entry.sources.is_empty() && entry.sources.iter().all(|source| ManualEntry::is_own_source(source));
             !is_own || (is_seen(&entry.subject) && is_seen(&entry.object))
         };
         BTreeSet::from_iter(self.manual().iter().filter(is_trained).map(|entry| &*entry.relation)).into_iter().collect()

@@ -155,7 +155,15 @@ impl SecondOpinion for Opinion {
         None
     }
 
-    fn recognised(&self) -> Option<(ClassId, f32)> {
+    fn recognised(&self) -> Option<crate::Recognised> {
+        None
+    }
+
+    fn presence(&self, thing: &str) -> Option<f32> {
+        Some(if thing.contains("tree") { 200.0 } else { -200.0 })
+    }
+
+    fn gain(&self, _: &str, _: &str) -> Option<f32> {
         None
     }
 
@@ -169,14 +177,46 @@ impl SecondOpinion for Opinion {
     }
 }
 
-#[test]
-fn only_the_subject_is_forced_and_a_template_that_fits_the_photo_far_better_is_kept() {
+fn with_mention_model() -> Setup {
     let mut setup = with_smolvlm("reason.objects=unseen decode.method=copy");
     setup.spec.mentions = Some(MentionModel {
         weights: [0.0; FEATURES],
         name_biases: vec![0.0; setup.spec.classes.len()],
         log_priors: vec![0.0; setup.spec.classes.len()],
     });
+    setup
+}
+
+#[test]
+fn a_triplet_is_said_in_its_own_words_only_where_the_photo_bears_it_out() {
+    use crate::WordingOutcome::{NotBorneOut, Said, Unspellable};
+    let setup = with_mention_model();
+    let model = setup.fit(100).0;
+    let image = &example(9, &["zebra", "tree"], &[]).image;
+    let outcome = |triplets: &[[&str; 3]]| {
+        let triplets = Vec::from_iter(triplets.iter().map(|triplet| triplet.map(String::from)));
+        let proposals =
+            crate::Proposals::new(&triplets, setup.spec.classes(), training()[0].image.photo_tokens.clone());
+        let decoder = Decoder::new(&model, &OpenDevice::CPU).with_proposals(proposals);
+        let opinion = Opinion { subject: setup.spec.classes().find("zebra").unwrap(), zebra_logit: 0.0 };
+        let scene = Scene { image, opinion: Some(&opinion) };
+        let decoded = decoder.caption(&[scene], &setup.config.reason, &setup.config.decode, 0.1).unwrap().remove(0);
+        assert_eq!(decoded.captioned.object.unwrap().name, "zebra");
+        (decoded.captioned.caption, Vec::from_iter(decoded.trace.wordings.iter().map(|wording| wording.outcome)))
+    };
+    let (plain, _) = outcome(&[]);
+    assert_eq!(outcome(&[["zebra", "on", "bed"], ["cat", "on", "tree"]]), (plain, vec![NotBorneOut]));
+    let (caption, outcomes) = outcome(&[["zebra", "on", "bed"], ["zebra", "on", "a tree"], ["zebra", "on", "été"]]);
+    assert!(
+        caption.contains("zebra on a tree") && outcomes == [Said, NotBorneOut, Unspellable],
+        "{caption}: {outcomes:?}"
+    );
+    assert!(outcome(&[["a tree", "on", "zebra"]]).0.starts_with("a tree on "));
+}
+
+#[test]
+fn only_the_subject_is_forced_and_a_template_that_fits_the_photo_far_better_is_kept() {
+    let setup = with_mention_model();
     let decoder = Decoder::new(&setup.fit(100).0, &OpenDevice::CPU);
     let image = &example(9, &["zebra", "tree"], &[]).image;
     let outcome = |subject: &str, zebra_logit: f32| {

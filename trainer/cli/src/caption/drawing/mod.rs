@@ -63,7 +63,7 @@ impl<'a> Drawing<'a> {
         let scaled = |corners: Corners| Corners(corners.0.map(|value| value * scale));
 
         let captioned = &explanation.captioned;
-        for object in &captioned.objects {
+        for object in captioned.objects.iter().filter(|object| object.is_located) {
             drawing.mark(scaled(object.corners), GOLD, 4.0, &format!("named: {}", object.name));
         }
         for (region, colour) in explanation.regions.iter().zip(PALETTE.into_iter().cycle()) {
