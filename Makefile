@@ -103,7 +103,7 @@ CHECKED = $${MCNOC_OUT:-out}/check-extractor
 
 check-extractor: build
 	$(if $(and $(PHOTOS),$(FEATURES),$(VECTORS)),,$(error give PHOTOS, FEATURES and VECTORS))
-	@"$(BIN)/mcnoc-features" extract "$$MCNOC_PHOTOS" --output "$(CHECKED)" $(RUN) --device "$$MCNOC_DEVICE"
+	@"$(BIN)/mcnoc-features" extract "$$MCNOC_PHOTOS" --output "$(CHECKED)" $(RUN) --set features.precision=f32 --device "$$MCNOC_DEVICE"
 	@"$(BIN)/mcnoc-features" compare "$(CHECKED)" "$$MCNOC_FEATURES"
 	@"$(BIN)/mcnoc-features" vectors "$(HERE)data/coco-classes.txt" --output "$(CHECKED)/vectors.txt" $(RUN)
 	@"$(BIN)/mcnoc-features" compare "$(CHECKED)/vectors.txt" "$$MCNOC_VECTORS"

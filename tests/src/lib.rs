@@ -42,7 +42,7 @@ impl Ran {
     /// Asserts success.
     #[track_caller]
     pub fn ok(self) -> Self {
-        assert!(self.success, "{}", self.stderr);
+        assert!(self.success, "{}{}", self.stdout, self.stderr);
         self
     }
 

@@ -4,7 +4,7 @@
 use std::process::Command;
 
 use mcnoc_schemas::{Layout, Split, cache_folder};
-use mcnoc_tests::{Ran, Scratch, TINY};
+use mcnoc_tests::{Ran, Scratch};
 use serde_json::Value;
 
 fn gpu() -> String {
@@ -51,7 +51,7 @@ fn a_gpu_extracts_the_features_of_the_cpu_in_batches() {
     let scratch = Scratch::default();
     scratch.write("names.txt", "cat\ndog\nbed\n");
     let settings = format!(
-        "{TINY} features.model='{}' features.side=24 features.regions=4 features.precision=f32 features.classes=names.txt",
+        "features.model='{}' features.side=24 features.regions=4 features.precision=f32 features.classes=names.txt",
         fixtures.join("tiny-owlvit").display()
     );
     for (device, folder) in [(&*gpu(), "found"), ("cpu", "expected")] {

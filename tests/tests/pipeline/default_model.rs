@@ -41,7 +41,7 @@ fn a_triplet_that_the_picture_shows_is_said_in_the_users_words_and_a_false_one_i
 fn only_things_that_can_be_seen_may_become_objects() {
     let options = LoadOptions::default();
     let trained = mcnoc_captioner::Trained::open_with(&ModelSource::BuiltIn, &options).unwrap();
-    let names = ["ambience", "arrangement", "winch", "tiller", "quorbit"].map(String::from);
+    let names = ["ambience", "viewpoint", "winch", "tiller", "quorbit"].map(String::from);
     let visible = mcnoc_captioner::are_visible(&names, &trained, &options, &mcnoc_compute::OpenDevice::CPU).unwrap();
     assert_eq!(visible, [false, false, true, true, true]);
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use mcnoc_schemas::io::{input, sha256};
 use mcnoc_schemas::table::{self, ImageFeatures};
 use mcnoc_schemas::{Layout, Split};
-use mcnoc_tests::{Ran, Scratch, TINY};
+use mcnoc_tests::{Ran, Scratch};
 
 use crate::photos::FIXTURES;
 
@@ -35,7 +35,7 @@ fn hashes(adapt: impl Fn(Command) -> Command) -> String {
     scratch.write("names.txt", "cat\ndog\nbed\n");
     for precision in ["int8", "f32"] {
         let settings = format!(
-            "{TINY} features.model='{FIXTURES}/tiny-owlvit' features.matcher='{FIXTURES}/tiny-siglip' features.side=48 \
+            "features.model='{FIXTURES}/tiny-owlvit' features.matcher='{FIXTURES}/tiny-siglip' features.side=48 \
             features.classes=names.txt features.precision={precision}"
         );
         let mut extract = scratch.command("mcnoc-features");

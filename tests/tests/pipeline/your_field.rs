@@ -99,7 +99,11 @@ fn examples_name_their_object_beside_all_others_and_the_file_keeps_what_the_user
     assert!(teach(&["rtg", "noise.png", "noise.png"]).ok().stdout.contains("not calibrated"));
     let after = input::read_text(&scratch.path(file[1])).unwrap();
     assert!(
-        after.starts_with(before) && after.matches("noise.png").count() == 1 && !after.contains("threshold"),
+        after.starts_with(before)
+            && after.matches("noise.png\"]").count() == 1
+            && after.contains("photos = [\"")
+            && !after.contains("noise.png\", ")
+            && !after.contains("threshold"),
         "{after}"
     );
     let printed = teach(&["--folders", "sets"]).ok().stdout;

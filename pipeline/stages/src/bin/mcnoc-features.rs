@@ -80,7 +80,7 @@ fn main() -> ExitCode {
         let _reads = matches!(command, Some(Command::Vectors { .. })).then(Reads::watch);
         if let Some(command) = &command {
             let (sections, name): (&[&str], _) = match command {
-                Command::Extract { .. } => (&["features", "downloads", "fetch"], "features extract"),
+                Command::Extract { .. } => (&["features", "generator.model", "downloads", "fetch"], "features extract"),
                 Command::Import(_) => (&["features.images_per_part", "features.max_rejects"], "features import"),
                 Command::Vectors { .. } => (&["features", "fetch"], "features vectors"),
                 Command::Compare { .. } => (&["features"], "features compare"),

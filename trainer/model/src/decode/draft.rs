@@ -1,12 +1,13 @@
 //! One image's candidate captions, and the choice among them.
 
-use mcnoc_language::tokenise;
+use mcnoc_language::{WordForms, tokenise};
 use mcnoc_schemas::table::ImageFeatures;
 use mcnoc_schemas::{ClassId, ImageId};
 use serde::{Deserialize, Serialize};
 
 use super::beam::Found;
 use super::confidence::confidence;
+use super::kinds::barred_kinds;
 use super::mbr::{self, Candidate};
 use super::methods::{DecodingMethod, Plan};
 use super::mixture::searched_with;
@@ -114,6 +115,9 @@ impl Draft<'_> {
             spelled.number_agrees
                 && (!policy.names_objects_once || ranks.clone().all(|rank| places(rank, tokens).len() <= 1))
         };
+        // A kind of several tokens cannot be barred while the caption is written.
+        let kinds = WordForms::new(barred_kinds(spec, &self.objects));
+        prefer(&mut candidates, |(_, spelled, _)| !kinds.named_in(&spelled.words.join(" ")));
         prefer(&mut candidates, is_sound);
         if policy.avoids_colours && !self.objects.is_empty() {
             prefer(&mut candidates, |(_, spelled, _)| !claims_colour(&spelled.words, spec.classes()));

@@ -7,15 +7,41 @@ use super::methods::{Plan, Template};
 use super::objects::NovelObject;
 use crate::spec::ModelSpec;
 use crate::text::TokenId;
+use crate::tuning::MOST_BARRED_SHARE;
 
-/// The tokens of each of the kinds of `object`, in both numbers.
-fn forms(spec: &ModelSpec, object: &NovelObject) -> Vec<Vec<TokenId>> {
+impl ModelSpec {
+    /// Whether `name` is of a class that so many captions have, such as "man", that it is likely to be there too.
+    pub fn is_said_often(&self, name: &str) -> bool {
+        self.classes().find(name).is_some_and(|class| self.stats.mention_share(class) > MOST_BARRED_SHARE)
+    }
+}
+
+/// Each kind of `object`, in both numbers, and under the other names of any class that it is.
+fn kind_names(spec: &ModelSpec, object: &NovelObject) -> Vec<String> {
+    let classes = spec.classes();
     let kinds = spec.roles.kinds.get(&object.class).into_iter().flatten();
-    let spelled = |form: String| {
-        let words: Option<Vec<_>> = tokenise(&form).iter().map(|word| spec.tokeniser.spell(word)).collect();
-        words.map(|words| words.concat()).filter(|tokens| !tokens.is_empty())
+    let of_class = |kind: &String| {
+        classes
+            .find(kind)
+            .into_iter()
+            .flat_map(|class| [&classes[class].name].into_iter().chain(&classes[class].spoken))
     };
-    kinds.flat_map(|kind| [kind.clone(), inflect::plural(kind)]).filter_map(spelled).collect()
+    let names = kinds.flat_map(|kind| [kind].into_iter().chain(of_class(kind)));
+    names.flat_map(|name| [name.clone(), inflect::plural(name)]).collect()
+}
+
+/// The kinds that may not be said beside `objects`. Those in their own names may.
+pub(super) fn barred_kinds(spec: &ModelSpec, objects: &[&NovelObject]) -> Vec<String> {
+    let own_names = objects.iter().flat_map(|object| &spec.classes()[object.class].spoken);
+    let own_words = Vec::from_iter(own_names.flat_map(|name| tokenise(name)).map(|word| inflect::plural(&word)));
+    let mut kinds = Vec::from_iter(objects.iter().flat_map(|object| kind_names(spec, object)));
+    kinds.retain(|kind| !spec.is_said_often(kind) && !own_words.contains(&inflect::plural(kind)));
+    kinds
+}
+
+fn forms(spec: &ModelSpec, object: &NovelObject) -> Vec<Vec<TokenId>> {
+    let spelled = |name: String| spec.tokeniser.spell_all(&tokenise(&name)).filter(|tokens| !tokens.is_empty());
+    kind_names(spec, object).into_iter().filter_map(spelled).collect()
 }
 
 impl Plan {

@@ -1,10 +1,11 @@
 //! The known words that a novel object's region was mistaken for. With them barred, its name takes their place and
 //! does not stand beside them, as in "a car in a bus".
 
-use mcnoc_language::{inflect, tokenise};
+use mcnoc_language::tokenise;
 use mcnoc_schemas::ClassId;
 use mcnoc_schemas::table::ImageFeatures;
 
+use super::kinds::barred_kinds;
 use super::objects::{NovelObject, Reasoned};
 use crate::nodes::confidence;
 use crate::spec::ModelSpec;
@@ -25,20 +26,11 @@ pub(crate) fn barred_tokens(
     let misnamed =
         misnamed.filter(|&class| objects.iter().all(|object| object.class != class)).map(|class| &classes[class]);
     let forms = misnamed.flat_map(|class| [&class.spoken, &class.synonyms, &class.plurals]).flatten();
-    let kinds = objects.iter().flat_map(|object| spec.roles.kinds.get(&object.class)).flatten();
-    let kinds = kinds.filter(|kind| !spec.is_said_often(kind)).flat_map(|kind| [kind.clone(), inflect::plural(kind)]);
     let token = |form: String| match spec.tokeniser.spell(&form)?[..] {
         [token] if !own_words.contains(&form) => Some(token),
         _ => None,
     };
-    forms.cloned().chain(kinds).filter_map(token).collect()
-}
-
-impl ModelSpec {
-    /// Whether `name` is of a class that so many captions have, such as "man", that it is likely to be there too.
-    pub fn is_said_often(&self, name: &str) -> bool {
-        self.classes().find(name).is_some_and(|class| self.stats.mention_share(class) > MOST_BARRED_SHARE)
-    }
+    forms.cloned().chain(barred_kinds(spec, objects)).filter_map(token).collect()
 }
 
 /// The known classes nearest to what `object`'s region shows, and those that it is a kind of.

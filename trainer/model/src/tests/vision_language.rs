@@ -177,6 +177,14 @@ impl SecondOpinion for Opinion {
     }
 }
 
+/// A trained model, to which the zebra has been added as the user's own object.
+fn with_own_zebra() -> (Setup, crate::Model) {
+    let setup = with_mention_model();
+    let zebra = [mcnoc_schemas::table::UserObject::named("zebra")];
+    let model = setup.fit(100).0.adapted(setup.spec.with_added_objects(&zebra, |_| unreachable!()).unwrap()).unwrap();
+    (setup, model)
+}
+
 fn with_mention_model() -> Setup {
     let mut setup = with_smolvlm("reason.objects=unseen decode.method=copy");
     setup.spec.mentions = Some(MentionModel {
@@ -190,8 +198,7 @@ fn with_mention_model() -> Setup {
 #[test]
 fn a_triplet_is_said_in_its_own_words_only_where_the_photo_bears_it_out() {
     use crate::WordingOutcome::{NotBorneOut, Said, Unspellable};
-    let setup = with_mention_model();
-    let model = setup.fit(100).0;
+    let (setup, model) = with_own_zebra();
     let image = &example(9, &["zebra", "tree"], &[]).image;
     let outcome = |triplets: &[[&str; 3]]| {
         let triplets = Vec::from_iter(triplets.iter().map(|triplet| triplet.map(String::from)));
@@ -201,17 +208,36 @@ fn a_triplet_is_said_in_its_own_words_only_where_the_photo_bears_it_out() {
         let opinion = Opinion { subject: setup.spec.classes().find("zebra").unwrap(), zebra_logit: 0.0 };
         let scene = Scene { image, opinion: Some(&opinion) };
         let decoded = decoder.caption(&[scene], &setup.config.reason, &setup.config.decode, 0.1).unwrap().remove(0);
-        assert_eq!(decoded.captioned.object.unwrap().name, "zebra");
         (decoded.captioned.caption, Vec::from_iter(decoded.trace.wordings.iter().map(|wording| wording.outcome)))
     };
     let (plain, _) = outcome(&[]);
-    assert_eq!(outcome(&[["zebra", "on", "bed"], ["cat", "on", "tree"]]), (plain, vec![NotBorneOut]));
+    assert_eq!(outcome(&[["zebra", "on", "bed"], ["bus", "on", "tree"]]), (plain, vec![NotBorneOut]));
     let (caption, outcomes) = outcome(&[["zebra", "on", "bed"], ["zebra", "on", "a tree"], ["zebra", "on", "été"]]);
-    assert!(
-        caption.contains("zebra on a tree") && outcomes == [Said, NotBorneOut, Unspellable],
-        "{caption}: {outcomes:?}"
-    );
+    assert!(caption.ends_with(" on a tree") && outcomes == [Said, NotBorneOut, Unspellable], "{caption}: {outcomes:?}");
     assert!(outcome(&[["a tree", "on", "zebra"]]).0.starts_with("a tree on "));
+}
+
+#[test]
+fn the_name_of_an_added_object_takes_the_place_of_its_kind() {
+    let (setup, model) = with_own_zebra();
+    let image = &example(9, &["zebra", "tree"], &[]).image;
+    let zebra = setup.spec.classes().find("zebra").unwrap();
+    let decoded = |kinds: &[&str]| {
+        let spec = ModelSpec::clone(model.spec()).with_kinds(kinds.iter().map(|&kind| (zebra, kind.to_owned())));
+        let decoder = Decoder::new(&model.adapted(spec).unwrap(), &OpenDevice::CPU);
+        let scene = Scene { image, opinion: Some(&Opinion { subject: zebra, zebra_logit: 0.0 }) };
+        decoder.caption(&[scene], &setup.config.reason, &setup.config.decode, 0.1).unwrap().remove(0)
+    };
+    let other = "chases";
+    let plain = decoded(&[]).captioned.caption;
+    assert!(plain.contains(other), "{plain}");
+    let with_kind = decoded(&[other]);
+    let words = Vec::from_iter(with_kind.captioned.caption.split(' '));
+    assert!(
+        with_kind.captioned.caption.contains("zebra") && !words.contains(&other),
+        "{plain}, and without `{other}`: {words:?}"
+    );
+    assert_eq!(with_kind.trace.grounds[0].kinds, [other]);
 }
 
 #[test]

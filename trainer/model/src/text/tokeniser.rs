@@ -37,6 +37,11 @@ pub(crate) trait Tokeniser: Send + Sync {
         false
     }
 
+    /// The tokens that spell all of `words`, if any do.
+    fn spell_all(&self, words: &[String]) -> Option<Vec<TokenId>> {
+        words.iter().map(|word| self.spell(word)).collect::<Option<Vec<_>>>().map(|tokens| tokens.concat())
+    }
+
     fn encode(&self, word: &str) -> Vec<TokenId> {
         self.spell(word).unwrap_or_else(|| vec![TokenId::UNKNOWN])
     }

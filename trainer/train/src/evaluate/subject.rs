@@ -69,7 +69,10 @@ impl Subject {
     /// Declares all that it is as inputs and settings.
     pub(super) fn read_by(&self, stage: Stage) -> Stage {
         let stage = stage.input("checkpoint", &self.checkpoint).optional_input("manual", self.manual.as_deref());
-        stage.setting("protocol", &self.protocol).setting("uses_matcher", &self.uses_matcher)
+        stage
+            .setting("decode.precision", &self.precision)
+            .setting("protocol", &self.protocol)
+            .setting("uses_matcher", &self.uses_matcher)
     }
 
     /// The spec of its checkpoint, as it is stored.

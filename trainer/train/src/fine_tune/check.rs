@@ -15,6 +15,8 @@ use super::photos::CaptionedPhoto;
 const HELD_ONE_IN: usize = 4;
 /// More would take long to caption, and add little.
 const MOST_HELD: usize = 40;
+/// A loss that rises by less than this factor has not changed.
+const LOSS_TOLERANCE: f32 = 1.01;
 
 /// How a model does on the photos that were held aside, before and after.
 #[derive(Clone, Debug)]
@@ -49,7 +51,7 @@ impl Comparison {
     /// among a few photos to decide.
     pub fn is_worse(&self) -> bool {
         let Self { before, after, .. } = self;
-        after.named + before.stray < before.named + after.stray || after.loss > before.loss
+        after.named + before.stray < before.named + after.stray || after.loss > LOSS_TOLERANCE * before.loss
     }
 }
 

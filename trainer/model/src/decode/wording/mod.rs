@@ -17,10 +17,11 @@ use super::decoder::Decoding;
 use super::draft::{Captioned, Draft};
 use super::network::{EncodedBatch, Network};
 use super::novel_names::sentence;
+use super::objects::Standing;
 use super::second_opinion::SecondOpinion;
 use crate::mentions::sigmoid;
 use crate::nodes::{Nodes, padded_count};
-use crate::text::{Prompt, TokenId};
+use crate::text::Prompt;
 use crate::tuning::{EVIDENCE_BIAS, EVIDENCE_WEIGHTS, LEAST_EVIDENCE, MOST_PROPOSED, MOST_SAID};
 use likelihood::{Likelihood, likelihoods};
 pub use proposals::Proposals;
@@ -115,10 +116,7 @@ impl Rewording<'_> {
         let mut said = Vec::<(&Phrase, f32)>::new();
         for (wording, phrase) in &mut judged {
             let Some(phrase) = phrase.as_ref().filter(|_| total(wording) >= LEAST_EVIDENCE) else { continue };
-            let competes = |(other, _): &(&Phrase, f32)| {
-                !(other.follows_name || phrase.follows_name) || other.other.last() == phrase.other.last()
-            };
-            let has_room = said.len() < MOST_SAID && !said.iter().any(competes);
+            let has_room = said.len() < MOST_SAID && !said.iter().any(|(other, _)| phrase.competes_with(other));
             wording.outcome = if has_room { WordingOutcome::Said } else { WordingOutcome::NoRoom };
             said.extend(has_room.then(|| (phrase, sigmoid(total(wording)))));
         }
@@ -139,7 +137,12 @@ impl Rewording<'_> {
             Vec::from_iter(proposals.iter().map(|&proposal| (proposal, presence(proposal).unwrap_or(0.0))));
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         let phrases = Vec::from_iter(ranked.iter().take(MOST_PROPOSED).map(|(proposal, _)| {
-            Vec::from_iter(proposal.phrases().into_iter().filter(|phrase| self.tokens(&phrase.about(name)).is_some()))
+            Vec::from_iter(
+                proposal
+                    .phrases()
+                    .into_iter()
+                    .filter(|phrase| self.decoding.spec.tokeniser.spell_all(&phrase.about(name)).is_some()),
+            )
         }));
         let statements = Vec::from_iter(phrases.iter().flatten().map(|phrase| phrase.about(name)));
         let mut seen = self.beside(name, statements, self.decoding.encoded, prompt).into_iter();
@@ -176,11 +179,6 @@ impl Rewording<'_> {
     fn blank_photo(&self) -> Box<dyn EncodedBatch + '_> {
         let blank = ImageFeatures { photo_tokens: self.proposals.blank_tokens.clone(), ..self.draft.image.clone() };
         self.network.encode(Nodes::new(&[&blank], self.decoding.spec), vec![0.0; padded_count(&[&blank])])
-    }
-
-    fn tokens(&self, words: &[String]) -> Option<Vec<TokenId>> {
-        let tokens: Option<Vec<_>> = words.iter().map(|word| self.decoding.spec.tokeniser.spell(word)).collect();
-        tokens.map(|tokens| tokens.concat())
     }
 
     fn likelihoods(&self, sentences: &[Vec<String>], encoded: &dyn EncodedBatch, prompt: &Prompt) -> Vec<Likelihood> {
@@ -236,10 +234,11 @@ impl Rewording<'_> {
     /// add is more often false than what has been borne out.
     fn finished(&self, start: Vec<String>, before: &Captioned) -> Vec<String> {
         let Draft { objects, plan, barred, prompt, .. } = self.draft;
-        let Some(prefix) = self.tokens(&start) else { return start };
+        let Some(prefix) = self.decoding.spec.tokeniser.spell_all(&start) else { return start };
         let said = self.decoding.spec.classes().mentions(&start);
         let is_lost = |class: ClassId| {
-            before.objects.iter().any(|object| object.class == class) && said.iter().all(|(other, _)| *other != class)
+            before.objects.iter().any(|object| object.class == class && object.standing == Standing::Required)
+                && said.iter().all(|(other, _)| *other != class)
         };
         let lost = objects.iter().zip(&plan.forms.by_object).filter(|(object, _)| is_lost(object.class));
         let constraints = Vec::from_iter(lost.map(|(_, forms)| forms.clone()));

@@ -74,6 +74,14 @@ impl Proposal {
 }
 
 impl Phrase {
+    /// Whether one caption cannot have both: they would stand before the name, say one noun twice, or put it in two places.
+    pub(super) fn competes_with(&self, other: &Self) -> bool {
+        let is_a_place = self.relation.last().is_some_and(|word| ["in", "on"].contains(&word.as_str()));
+        !(self.follows_name || other.follows_name)
+            || self.other.last() == other.other.last()
+            || (is_a_place && self.follows_name && other.follows_name && self.relation == other.relation)
+    }
+
     /// With `name`, which is a noun phrase, in its place.
     pub(super) fn about(&self, name: &[String]) -> Vec<String> {
         let parts =
@@ -128,6 +136,9 @@ mod tests {
         };
         assert_eq!(said(&[&oars, &sail]), ["a dory with oars and a sail", "a dory with a sail and oars"]);
         assert_eq!(said(&[&oars, &towed]), ["a tug towing a dory with oars"]);
+        assert!(
+            !oars.competes_with(&sail) && phrase("on", "a lake", true).competes_with(&phrase("on", "a beach", true))
+        );
         let both = said(&[&oars, &moored]);
         assert!(both.len() == 4 && both.contains(&"a dory with oars moored at a pier".to_owned()), "{both:?}");
     }
