@@ -50,7 +50,9 @@ def main(part: str, precision: str, *photos: str) -> None:
     add_adapters(model)
     if precision == "int8":
         torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear}, inplace=True)
-    vocabulary, merges, added = (hf_hub_download(NAME, file) for file in ("vocab.json", "merges.txt", "added_tokens.json"))
+    vocabulary, merges, added = (
+        hf_hub_download(NAME, file) for file in ("vocab.json", "merges.txt", "added_tokens.json")
+    )
     tokeniser = ByteLevelBPETokenizer(vocabulary, merges)
     special = json.loads(Path(added).read_text())
     tokeniser.add_special_tokens(["<|im_start|>", *sorted(special, key=special.get)])

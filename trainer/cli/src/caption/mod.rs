@@ -7,6 +7,8 @@ mod photo_ids;
 mod stream;
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
 
 use anyhow::{Result, bail};
 use mcnoc_captioner::{CAPTION_SETTINGS, CaptionError, CaptionOptions, Captioner, Photo};
@@ -21,7 +23,7 @@ use drawings::Drawings;
 use explanation::Explanation;
 use photo_ids::PhotoIds;
 
-/// They share each pass over the generator's weights, and are all in memory at their full size.
+/// They share each pass over the generator's weights, and twice as many are in memory at their full size.
 const PHOTOS_AT_ONCE: usize = 4;
 
 /// What `mcnoc caption` is given.
@@ -67,15 +69,27 @@ pub fn run(request: &Request) -> Result<()> {
     session.drawings.iter().try_for_each(|drawings| drawings.refuse_to_replace_inputs(&photos))?;
     session.ids.number_together(&photos);
     let mut broken = unreadable;
-    for batch in photos.chunks(PHOTOS_AT_ONCE) {
-        let open = |path: &Path| Photo::open(path).inspect_err(|error| error!("{error}")).ok();
-        let (paths, opened): (Vec<_>, Vec<_>) = batch.iter().filter_map(|path| Some((&**path, open(path)?))).unzip();
-        broken += batch.len() - paths.len();
-        for explanation in session.caption(&paths, &opened)? {
-            let is_bare = photos.len() == 1 && !request.json && !request.explain;
-            output::print(if is_bare { explanation.captioned.caption } else { session.answer(&explanation)? })?;
+    let is_bare = photos.len() == 1 && !request.json && !request.explain;
+    thread::scope(|scope| -> Result<()> {
+        // The next photos are read and decoded while these are captioned.
+        let (sender, receiver) = mpsc::sync_channel(0);
+        let batches = || photos.chunks(PHOTOS_AT_ONCE);
+        scope.spawn(move || {
+            batches().try_for_each(|batch| sender.send(Vec::from_iter(batch.iter().map(|path| Photo::open(path)))))
+        });
+        for (batch, opened) in batches().zip(receiver) {
+            let sound = batch
+                .iter()
+                .zip(opened)
+                .filter_map(|(path, photo)| Some((&**path, photo.inspect_err(|error| error!("{error}")).ok()?)));
+            let (paths, opened): (Vec<_>, Vec<_>) = sound.unzip();
+            broken += batch.len() - paths.len();
+            for explanation in session.caption(&paths, &opened)? {
+                output::print(if is_bare { explanation.captioned.caption } else { session.answer(&explanation)? })?;
+            }
         }
-    }
+        Ok(())
+    })?;
     if broken > 0 {
         bail!("{broken} of {} photos could not be read", photos.len() + unreadable);
     }
