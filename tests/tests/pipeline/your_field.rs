@@ -186,11 +186,10 @@ fn a_stream_answers_each_line_before_the_next_is_sent() {
 fn fine_tuning_moves_only_the_generator_and_stores_the_new_objects_with_their_examples() {
     let scratch = with_models();
     scratch.write("noise 2.png", std::fs::read(scratch.path("noise.png")).unwrap());
-    let captions =
-        "image,caption\nnoise.png,a drone on a bed\nnoise 2.png,a drone near a zebra\ngrey.jpg,a cat on a bed\n";
+    let captions = "image,caption\nnoise.png,a drone with a winch on a bed\nnoise 2.png,a drone with a winch near a zebra\ngrey.jpg,a cat on a bed\n";
     scratch.write("captions.csv", captions);
     let tune = |output: &str| run(&scratch, &["finetune", "captions.csv", "--output", output]);
-    assert!(tune("mine").ok().stderr.contains("example photos: drone (2)"));
+    assert!(tune("mine").ok().stderr.contains("example photos: drone (2)\n"));
     let [before, after] = ["out/mini/run/checkpoint.safetensors", "mine"]
         .map(|file| Checkpoint::read(&scratch.path(file)).unwrap().model);
     let moved = |prefix: &str| {

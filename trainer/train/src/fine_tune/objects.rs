@@ -6,7 +6,7 @@ use mcnoc_language::{Parser, tokenise};
 use mcnoc_model::ModelSpec;
 use mcnoc_schemas::table::unknown::UnknownObjects;
 use mcnoc_schemas::table::{UserObject, join};
-use mcnoc_schemas::{ClassTable, Result};
+use mcnoc_schemas::{ClassTable, Result, first_few};
 use tracing::info;
 
 use super::photos::CaptionedPhoto;
@@ -29,32 +29,37 @@ pub(super) fn discovered(
     device: &OpenDevice,
 ) -> Result<Vec<UserObject>> {
     let spec = trained.model.spec();
-    let mut candidates = candidates(spec, photos);
-    add_examples(spec, photos, &mut candidates);
-    let names = Vec::from_iter(
-        candidates.into_iter().filter(|object| object.photos.len() >= LEAST_PHOTOS).map(|object| object.name),
-    );
+    let names = candidates(spec, photos);
     let judged = names.iter().zip(are_visible(&names, trained, options, device)?);
     let (visible, others): (Vec<_>, Vec<_>) =
         judged.partition(|&(name, is_visible)| is_visible || spec.classes().find(name).is_some());
     if !others.is_empty() {
-        let others = Vec::from_iter(others.iter().map(|(name, _)| name.as_str())).join(", ");
+        let others = first_few(&Vec::from_iter(others.iter().map(|&(name, _)| name.clone())));
         info!(
             "these do not seem to be things that can be seen, so it learns them only as words: {others}. --objects can list any that is"
         );
     }
-    Ok(visible.iter().map(|(name, _)| UserObject::named(name)).collect())
+    let mut objects = Vec::from_iter(visible.iter().map(|(name, _)| UserObject::named(name)));
+    add_examples(spec, photos, &mut objects);
+    objects.retain(|object| object.photos.len() >= LEAST_PHOTOS);
+    Ok(objects.iter().map(|object| UserObject::named(&object.name)).collect())
 }
 
-/// Gives each of `objects` as examples the photos of whose captions more than half name it.
+/// Makes each photo an example of the first of `objects` that more than half its captions name. If it served all that
+/// they name, a photo of an antelope with horns would teach that an antelope is a horn.
 pub(super) fn add_examples(spec: &ModelSpec, photos: &[CaptionedPhoto], objects: &mut [UserObject]) {
     let classes = table(spec, objects);
     for photo in photos {
-        for class in photo.objects(&classes) {
-            let object = objects.get_mut(class.0).filter(|object| object.photos.len() < MOST_EXAMPLES);
-            if let Some(object) = object.filter(|object| !object.photos.contains(&photo.path)) {
-                object.photos.push(photo.path.clone());
-            }
+        let named = photo.objects(&classes);
+        let mentions = photo.captions.iter().flat_map(|caption| classes.mentions(&tokenise(caption)));
+        let first = mentions
+            .filter(|(class, _)| class.0 < objects.len() && named.contains(class))
+            .min_by_key(|(_, span)| span.start);
+        let object = first.map(|(class, _)| &mut objects[class.0]);
+        if let Some(object) =
+            object.filter(|object| object.photos.len() < MOST_EXAMPLES && !object.photos.contains(&photo.path))
+        {
+            object.photos.push(photo.path.clone());
         }
     }
 }
@@ -67,7 +72,7 @@ pub(super) fn tell_of(objects: &[UserObject]) {
     }
 }
 
-fn candidates(spec: &ModelSpec, photos: &[CaptionedPhoto]) -> Vec<UserObject> {
+fn candidates(spec: &ModelSpec, photos: &[CaptionedPhoto]) -> Vec<String> {
     let places = join::places(spec.classes()).unwrap_or_default();
     let classes = ClassTable::new([spec.classes().rows(), &places].concat());
     let parser = Parser::english();
@@ -76,12 +81,14 @@ fn candidates(spec: &ModelSpec, photos: &[CaptionedPhoto]) -> Vec<UserObject> {
     for caption in photos.iter().flat_map(|photo| &photo.captions) {
         unknown
             .add(caption, parser.triplets(caption).into_iter().flat_map(|triplet| [triplet.subject, triplet.object]));
-        let novel = spec.classes().mentions(&tokenise(caption)).into_iter().filter(|&(class, _)| !spec.is_known(class));
+        // A generator that sees can name any class already.
+        let is_novel = |class| !spec.is_known(class) && !spec.sees_photos();
+        let novel = spec.classes().mentions(&tokenise(caption)).into_iter().filter(|&(class, _)| is_novel(class));
         names.extend(novel.filter_map(|(class, _)| spec.classes()[class].spoken.first().cloned()));
     }
     // A word that its own captions had is no new object, though it is no class.
     names.extend(unknown.finish().into_iter().map(|object| object.name).filter(|name| !spec.has_word(name)));
     names.sort();
     names.dedup();
-    names.iter().map(|name| UserObject::named(name)).collect()
+    names
 }
