@@ -25,7 +25,7 @@ use crate::kernels::rotary::{self, Rotation};
 use crate::kernels::self_attention::{self, SelfAttention};
 use crate::kernels::sparse_attention::{self, SparseAttention};
 use crate::kernels::tokens::{self, Drawing, Ranked, Ranking};
-use crate::kernels::{activation, columns, dropout, gelu, linear, product, swiglu};
+use crate::kernels::{activation, broadcast, columns, dropout, gelu, linear, product, swiglu};
 use crate::precision::{FrozenPrecision, MatmulPrecision};
 
 /// The operations that are worth a kernel of their own. They compute in f32: see
@@ -90,6 +90,11 @@ pub trait Kernels: Backend {
     /// GELU, in its tanh approximation.
     fn tanh_gelu(input: Tensor<Self, 2>) -> Tensor<Self, 2> {
         gelu::plain(input)
+    }
+
+    /// `small`, as an operand beside a tensor of that `shape`. It is one row, one column or one value.
+    fn broadcast<const D: usize>(small: Tensor<Self, D>, _shape: [usize; D]) -> Tensor<Self, D> {
+        small
     }
 
     /// Some neighbouring columns of `input`.
@@ -235,6 +240,10 @@ impl<B: CpuBackend> Kernels for B {
 
     fn tanh_gelu(input: Tensor<B, 2>) -> Tensor<B, 2> {
         gelu::tuned(input)
+    }
+
+    fn broadcast<const D: usize>(small: Tensor<B, D>, shape: [usize; D]) -> Tensor<B, D> {
+        broadcast::tuned(small, shape)
     }
 
     fn columns(input: Tensor<B, 2>, columns: Range<usize>) -> Tensor<B, 2> {

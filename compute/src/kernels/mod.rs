@@ -4,6 +4,7 @@
 pub mod activation;
 pub mod adapted_linear;
 pub mod attention_lstm;
+pub(crate) mod broadcast;
 pub(crate) mod columns;
 pub mod crf;
 pub mod cross_entropy;

@@ -70,6 +70,18 @@ fn int8_fuses_what_it_would_do_step_by_step_and_is_near_float32() {
 }
 
 #[test]
+fn a_broadcast_agrees_in_its_values_and_its_gradient() {
+    fn outputs<B: Kernels + burn::tensor::backend::AutodiffBackend>([rows, columns]: [usize; 2]) -> Vec<f32> {
+        let small = waves::<B>(0.3, 1.0).slice([0..rows, 0..columns]).detach().require_grad();
+        let product = waves(0.7, 1.0) * B::broadcast(small.clone(), [37, 21]);
+        [to_host(small.grad(&product.clone().sum().backward()).unwrap()), to_host(product)].concat()
+    }
+    for shape in [[1, 1], [37, 1], [1, 21]] {
+        assert_agree(outputs::<burn::backend::Autodiff<Cpu>>(shape), outputs::<Reference>(shape));
+    }
+}
+
+#[test]
 fn the_norm_agrees() {
     assert_agree(to_host(Cpu::squared_norm(waves(0.9, 1.0))), to_host(Reference::squared_norm(waves(0.9, 1.0))));
 }

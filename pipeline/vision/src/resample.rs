@@ -45,10 +45,13 @@ pub(crate) fn square(photo: &RgbImage, side: usize, filter: Filter) -> Vec<u8> {
     let mut narrow = vec![0; 3 * side * height];
     narrow.par_chunks_mut(3 * side).zip(photo.par_chunks(3 * width)).for_each(|(new, old)| {
         for (pixel, (first, weights)) in new.as_chunks_mut().0.iter_mut().zip(&across) {
-            let terms = old[3 * first..].as_chunks::<3>().0.iter().zip(weights);
-            *pixel = terms
-                .fold([0.0; 3], |sums, (old, weight)| [0, 1, 2].map(|n| sums[n] + weight * f32::from(old[n])))
-                .map(byte);
+            let [mut red, mut green, mut blue] = [0.0; 3];
+            for (old, weight) in old[3 * first..].as_chunks::<3>().0.iter().zip(weights) {
+                red += weight * f32::from(old[0]);
+                green += weight * f32::from(old[1]);
+                blue += weight * f32::from(old[2]);
+            }
+            *pixel = [byte(red), byte(green), byte(blue)];
         }
     });
     let mut square = vec![0; 3 * side * side];

@@ -62,7 +62,8 @@ impl<B: Kernels> Reasoner<B> {
         };
         let extra =
             logits.clone().narrow(1, 0, 1) * self.extra_gain.val() + labels.is_class.clone() * self.extra_bias.val();
-        (logits + labels.region_domain.clone()).slice_assign(s![.., 0..1, ..], extra + labels.extra_domain.clone())
+        (B::broadcast(labels.region_domain.clone(), logits.dims()) + logits)
+            .slice_assign(s![.., 0..1, ..], extra + labels.extra_domain.clone())
     }
 
     fn by_name(&self, nodes: &NodeTensors<B>, labels: &Labels<B>) -> Tensor<B, 3> {
@@ -74,7 +75,8 @@ impl<B: Kernels> Reasoner<B> {
         let rows = self.from_name.forward(labels.names.clone()).transpose(); // [rank, classes + 1]
         let mut logits: Tensor<B, 3> = by_label(self.from_feature.forward(nodes.inputs.clone()), rows);
         if let Some(names) = &labels.detector {
-            logits = logits + by_label(nodes.detected.clone(), names.clone()) * self.detector_gain.val();
+            let gain = B::broadcast(self.detector_gain.val(), logits.dims());
+            logits = logits + by_label(nodes.detected.clone(), names.clone()) * gain;
         }
         logits
     }
@@ -82,7 +84,7 @@ impl<B: Kernels> Reasoner<B> {
     /// L of Eq. 4: `[images, subject node, object node, relations]`, and 0 from a node to itself.
     pub(crate) fn pairwise(&self, pairs: &PairTensors<B>) -> Tensor<B, 4> {
         let relations = self.geometry_output.forward(relu(self.geometry_hidden.forward(pairs.embedded.clone())));
-        relations * pairs.gain.clone()
+        B::broadcast(pairs.gain.clone(), relations.dims()) * relations
     }
 }
 
