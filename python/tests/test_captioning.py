@@ -91,6 +91,6 @@ def test_text_becomes_triplets_and_a_manual_becomes_arrow(tmp_path, caplog):
     assert mcnoc.read_manual(tmp_path / "manual.csv")["count"].to_pylist() == [3, 0]
     own = mcnoc.Captioner("mini", objects=tmp_path / "objects.toml", manual=tmp_path / "manual.csv", only_manual=True)
     assert own.manual().to_pylist() == [
-        {"subject": "drone", "relation": "above", "object": "grass", "count": 3, "sources": []}
+        {"subject": "drone", "relation": "above", "object": "grass", "count": 3, "sources": ["user"]}
     ]
     assert "does not know `yeti`" in caplog.text

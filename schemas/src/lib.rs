@@ -17,6 +17,7 @@ mod error;
 pub mod fault;
 pub mod io;
 pub mod table;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod transcendentals;
 
 pub use config::{Config, HeldOut, Role, Share, Sources};
