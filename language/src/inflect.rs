@@ -27,7 +27,7 @@ const IRREGULAR_ENDINGS: &[(&str, &str)] = &[
 ];
 const SAME_IN_THE_PLURAL: &[&str] = &["bison", "cattle", "deer", "dice", "moose", "sheep", "shrimp"];
 
-fn is_vowel(c: char) -> bool {
+pub(crate) fn is_vowel(c: char) -> bool {
     "aeiou".contains(c)
 }
 
@@ -57,6 +57,11 @@ pub fn plural(name: &str) -> String {
         format!("{word}s")
     };
     format!("{before}{word}")
+}
+
+/// `name` without any "a", "an" or "the" before it.
+pub fn without_article(name: &str) -> &str {
+    ["a ", "an ", "the "].iter().find_map(|article| name.strip_prefix(article)).unwrap_or(name)
 }
 
 /// "a" or "an", by the sound that `name` starts with.

@@ -3,6 +3,7 @@
 //! A manual has "hang from" and "pylon", and a caption needs "hanging from a pylon". Which form is right depends on
 //! the words and on the photo, so these give every form, and a language model chooses.
 
+use crate::inflect::is_vowel;
 use crate::syntax::tags::Tag;
 use crate::syntax::tree::Token;
 use crate::{Parser, inflect};
@@ -27,10 +28,6 @@ const IRREGULAR_PARTICIPLES: [(&str, &str); 14] = [
     ("stick", "stuck"),
     ("wear", "worn"),
 ];
-
-fn is_vowel(letter: char) -> bool {
-    "aeiou".contains(letter)
-}
 
 /// `verb` before an ending that starts with a vowel, as "sitt" and "mak" are.
 fn stem(verb: &str) -> String {
@@ -90,7 +87,7 @@ pub fn relation_forms(relation: &str) -> Vec<String> {
 
 /// The ways to say `name` as a noun phrase. One that the user gave an article keeps it.
 pub fn noun_phrases(name: &str) -> Vec<String> {
-    if ["a ", "an ", "the "].iter().any(|article| name.starts_with(article)) {
+    if inflect::without_article(name) != name {
         return vec![name.to_owned()];
     }
     let plural = inflect::plural(name);

@@ -62,7 +62,7 @@ impl DecoderShape {
     }
 }
 
-/// That of every norm of a decoder.
+/// What every norm of a decoder adds to the variance.
 pub(crate) const EPSILON: f32 = 1e-5;
 
 // The places of a block's projections.

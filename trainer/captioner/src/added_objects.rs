@@ -148,7 +148,7 @@ pub fn are_visible(
 /// As it reads after "a photo of a".
 pub(crate) fn description(object: &UserObject) -> Option<String> {
     let text = object.description.as_deref()?.trim().trim_end_matches('.').to_lowercase();
-    let bare = ["a ", "an ", "the "].iter().find_map(|article| text.strip_prefix(article)).unwrap_or(&text);
+    let bare = mcnoc_language::inflect::without_article(&text);
     Some(bare.to_owned()).filter(|bare| !bare.is_empty())
 }
 

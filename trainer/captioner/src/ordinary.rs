@@ -36,7 +36,7 @@ pub(crate) struct Makers {
     pub(crate) encoder: Option<String>,
 }
 
-/// Those photos, without any vectors that other networks than a captioner's have made.
+/// The built-in ordinary photos, without any vectors that other networks than a captioner's have made.
 #[derive(Default)]
 pub(crate) struct OrdinaryPhotos {
     pub(crate) photos: Vec<(ImageFeatures, PhotoVectors)>,

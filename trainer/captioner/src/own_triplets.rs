@@ -2,6 +2,7 @@
 
 use half::f16;
 use mcnoc_compute::OpenDevice;
+use mcnoc_language::inflect::without_article;
 use mcnoc_model::{ModelSpec, Proposals};
 use mcnoc_nets::smolvlm::{PhotoEncoder, SmolVlm};
 use mcnoc_schemas::table::{FeatureMatrix, ManualEntry, UserObject};
@@ -16,10 +17,6 @@ const KIND_RELATIONS: [&str; 5] = ["kind of", "type of", "sort of", "species of"
 pub(crate) fn says_a_kind(relation: &str) -> bool {
     let words = relation.split(' ').skip_while(|word| ["be", "is", "are", "a", "an"].contains(word));
     KIND_RELATIONS.contains(&&*Vec::from_iter(words).join(" "))
-}
-
-fn without_article(name: &str) -> &str {
-    ["a ", "an ", "the "].iter().find_map(|article| name.strip_prefix(article)).unwrap_or(name)
 }
 
 fn names(entry: &ManualEntry) -> [String; 3] {

@@ -156,7 +156,7 @@ pub const LOCATING_WEIGHTS: [f32; 2] = [0.1, 0.025];
 /// The weights of a statement's likelihood, contrast, fit and presence. They are a logistic regression on
 /// model-labelled statements about example photos, and no one of them does as well alone.
 pub(crate) const EVIDENCE_WEIGHTS: [f32; 4] = [0.18, 0.29, 0.30, 0.22];
-/// That regression's intercept.
+/// The intercept of the logistic regression that gives a statement's evidence.
 pub(crate) const EVIDENCE_BIAS: f32 = 0.67;
 /// The evidence that a statement needs. One in twenty false ones about those photos reaches it.
 pub(crate) const LEAST_EVIDENCE: f32 = 0.6;

@@ -47,7 +47,7 @@ pub(crate) trait RowSteps: Sync {
 }
 
 impl Instructions {
-    /// Those that products use.
+    /// The fastest instructions of this CPU, which every product uses.
     pub fn best() -> Self {
         static BEST: LazyLock<Instructions> = LazyLock::new(|| Instructions::available()[0]);
         *BEST

@@ -104,7 +104,7 @@ impl PhotoScorer {
         Ok(Part { share: values.pop().unwrap_or_default(), vector: values })
     }
 
-    /// Those of an example with any box, from the cache if it has them.
+    /// The vectors of the example photo at `path` and of any box in it, from the cache if it has them.
     pub(crate) fn vectors_of_file(&self, path: &Path, corners: Option<Corners>) -> Result<PhotoVectors> {
         let hash = sha256(input::read_photo_file(path).map_err(|cause| Error::reading(path, &cause))?);
         let matched = |matcher: &ClassMatcher| matcher.cache.of_photo(&hash, || Ok(self.matched(&Photo::open(path)?)));

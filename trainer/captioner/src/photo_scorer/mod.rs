@@ -33,7 +33,7 @@ pub struct PhotoScorer {
     pub(crate) matcher: Option<ClassMatcher>,
     /// With its name. It is loaded only if there are examples.
     pub(crate) encoder: Option<(String, Dinov2)>,
-    /// That encoder's.
+    /// The vectors that DINOv2 has made of example photos and their boxes.
     cache: VectorCache,
     /// In order of class.
     pub(crate) examples: Vec<ExamplePhoto>,

@@ -18,7 +18,7 @@ pub(super) enum Part {
     Encoder,
     /// Its decoder, reading the photo tokens and the request
     Prefill,
-    /// That, and a beam search of 3
+    /// SmolVLM's prefill, and a beam search of 3
     Decoding,
     /// All of SmolVLM, without the detector, the matcher and MBR
     Smolvlm,

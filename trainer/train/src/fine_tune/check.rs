@@ -36,7 +36,7 @@ pub struct Comparison {
 pub struct Outcome {
     /// The new objects that the user's captions name, counted once a photo.
     pub objects: usize,
-    /// Those of them that its captions name too.
+    /// The new objects that both the user's captions and the model's name.
     pub named: usize,
     /// The new objects that its captions name, and the user's do not.
     pub stray: usize,

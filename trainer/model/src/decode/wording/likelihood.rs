@@ -16,7 +16,7 @@ pub(super) struct Likelihood {
     pub(super) ended: f32,
 }
 
-/// That of each of `sentences`, which follow the first prompt of `model`. Those that start alike share their steps.
+/// The likelihood of each of `sentences` after the first prompt of `model`. Sentences that start alike share steps.
 pub(super) fn likelihoods(model: &mut dyn LanguageModel, kinds: &[u32], sentences: &[Vec<TokenId>]) -> Vec<Likelihood> {
     let mut found = vec![Likelihood::default(); sentences.len()];
     // Each sentence that goes on, and its row at the step before.
