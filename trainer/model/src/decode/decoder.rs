@@ -331,7 +331,7 @@ impl Decoding<'_> {
     fn sample(&mut self, drafts: &mut [Draft]) {
         let Self { spec, settings, .. } = *self;
         let mut prompts = Vec::new();
-        let mut counts = Vec::new();
+        let mut streams = Vec::new();
         let mut forms = Vec::new();
         let mut rngs = Vec::new();
         for (index, draft) in drafts.iter().enumerate() {
@@ -339,11 +339,16 @@ impl Decoding<'_> {
                 let cued = if draft.plan.forms.is_cued { &draft.objects[..] } else { &[] };
                 mixture::draw_sets(&Vec::from_iter(cued.iter().map(|object| object.class)), &draft.known, settings)
             } else {
-                mixture::divide(!draft.objects.is_empty(), &draft.known, settings)
+                let counts = mixture::divide(!draft.objects.is_empty(), &draft.known, settings);
+                counts.into_iter().map(|(component, count)| (component, vec![0; count])).collect()
             };
-            for (number, (component, count)) in (0..).zip(components) {
-                // An image's draws depend on no other image. Sets have few samples each, which must not be alike.
-                rngs.push(ChaCha8Rng::seed_from_u64(if matches!(component, Component::Set(_)) { number } else { 0 }));
+            for (component, seeds) in components {
+                // An image's draws depend on no other image. Neighbours with one seed share a stream.
+                let mut own_streams = Vec::new();
+                for alike in seeds.chunk_by(|a, b| a == b) {
+                    own_streams.extend(alike.iter().map(|_| rngs.len()));
+                    rngs.push(ChaCha8Rng::seed_from_u64(alike[0]));
+                }
                 let cue = |classes: &[ClassId]| {
                     (!classes.is_empty()).then(|| spec.conventions().cue(spec, draft.image, classes))
                 };
@@ -354,7 +359,7 @@ impl Decoding<'_> {
                     Component::Uncued => (None, Vec::new()),
                 };
                 prompts.push(Prompt { image: index, cue });
-                counts.push(count);
+                streams.push(own_streams);
                 forms.push(own_forms);
             }
         }
@@ -362,7 +367,7 @@ impl Decoding<'_> {
             return;
         }
         let sampler = Sampler {
-            counts,
+            streams,
             floor: Some(settings.sample_floor as f32),
             max_words: spec.architecture.longest_caption,
             tokeniser: &*spec.tokeniser,

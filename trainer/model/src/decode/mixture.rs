@@ -84,14 +84,16 @@ pub(super) fn searched_with(novel: &[&NovelObject], known: &[(ClassId, f32)]) ->
 }
 
 /// For a language model, whose cue may have several objects. Each sample has the `novel` ones at `decode.novel_share`,
-/// and each known one at the chance that a caption names it, times `decode.known_share`.
+/// and each known one at the chance that a caption names it, times `decode.known_share`. It gives each set with
+/// the seeds of its samples. A sample has its own seed, so a slight change of a score, as by int8 or by a user's object
+/// that the photo lacks, changes few samples and seldom the caption.
 pub(super) fn draw_sets(
     novel: &[ClassId],
     known: &[(ClassId, f32)],
     settings: &DecodeSettings,
-) -> Vec<(Component, usize)> {
+) -> Vec<(Component, Vec<u64>)> {
     let mut rng = ChaCha8Rng::seed_from_u64(0);
-    let mut counts = BTreeMap::new();
+    let mut seeds = BTreeMap::<_, Vec<u64>>::new();
     for sample in 0..settings.samples {
         let has_novel = (sample as f64) < settings.samples as f64 * settings.novel_share;
         let mut set = if has_novel { novel.to_vec() } else { Vec::new() };
@@ -100,9 +102,9 @@ pub(super) fn draw_sets(
                 set.push(class);
             }
         }
-        *counts.entry(set).or_default() += 1;
+        seeds.entry(set).or_default().push(1 + sample as u64);
     }
-    counts.into_iter().map(|(set, count)| (Component::Set(set), count)).collect()
+    seeds.into_iter().map(|(set, seeds)| (Component::Set(set), seeds)).collect()
 }
 
 /// Each component that has any samples, and how many. They add up to `settings.samples`.
@@ -124,6 +126,18 @@ mod tests {
 
     use super::Component::*;
     use super::*;
+
+    #[test]
+    fn a_slightly_higher_chance_leaves_the_other_samples_their_cues_and_seeds() {
+        let settings = Config::overridden(&["decode.samples=200".to_owned()]).unwrap().decode;
+        let samples = |chance: f32| {
+            let sets = draw_sets(&[], &[(ClassId(3), chance), (ClassId(7), 0.3)], &settings);
+            Vec::from_iter(sets.into_iter().flat_map(|(set, seeds)| seeds.into_iter().map(move |seed| (set.clone(), seed))))
+        };
+        let before = samples(0.5);
+        let changed = samples(0.53).iter().filter(|sample| !before.contains(sample)).count();
+        assert!((1..=12).contains(&changed), "{changed}");
+    }
 
     #[test]
     fn samples_go_to_the_novel_object_then_to_known_ones_by_score_and_the_rest_have_no_cue() {

@@ -11,7 +11,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::decoder::Decoder;
 use super::novel_names::{NovelNames, sentence};
-use crate::generator::sampling::Sampler;
+use crate::generator::sampling::{Sampler, one_stream_each};
 use crate::imagined::{draw_box, imagine};
 use crate::nodes::Nodes;
 use crate::spec::ModelSpec;
@@ -40,7 +40,7 @@ impl Decoder {
             let encoded = self.network.encode(Nodes::new(&images, spec), novelty);
             let prompts = Vec::from_iter((0..batch.len()).map(Prompt::uncued));
             let sampler = Sampler {
-                counts: vec![CAPTIONS_A_SCENE; batch.len()],
+                streams: one_stream_each(batch.len(), CAPTIONS_A_SCENE),
                 floor: Some(SAMPLE_FLOOR),
                 max_words: spec.architecture.longest_caption,
                 tokeniser: &*spec.tokeniser,

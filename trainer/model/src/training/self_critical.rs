@@ -10,7 +10,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use crate::generator::SceneReader;
-use crate::generator::sampling::Sampler;
+use crate::generator::sampling::{Sampler, one_stream_each};
 use crate::nodes::NodeTensors;
 use crate::spec::ModelSpec;
 use crate::text::{Caption, Cue, PackedCaptions, Prompt, TokenId};
@@ -79,7 +79,7 @@ impl SelfCritical {
         let mut model = prefix.language_model(&prompts, &[]);
         let max_words = spec.architecture.longest_caption;
         let sampler =
-            Sampler { counts: vec![count; prompts.len()], floor: None, max_words, tokeniser: &*spec.tokeniser };
+            Sampler { streams: one_stream_each(prompts.len(), count), floor: None, max_words, tokeniser: &*spec.tokeniser };
         let drawn =
             sampler.draw(&mut *model, &prompts, prompts.iter().map(|_| ChaCha8Rng::from_rng(&mut rng)).collect());
         let mut captions = Vec::new();
