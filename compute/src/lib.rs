@@ -35,6 +35,7 @@ mod gpu;
 pub mod host;
 pub mod kernels;
 mod precision;
+pub mod training;
 
 pub use backend::{Kernels, Reference, Trainable};
 pub use check::Check;

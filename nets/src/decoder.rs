@@ -5,14 +5,12 @@
 
 use burn::prelude::*;
 use mcnoc_compute::host::floats;
-use mcnoc_compute::kernels::adapted_linear::AdaptedLinear;
-use mcnoc_compute::kernels::frozen_linear::WeightLayout;
 use mcnoc_compute::kernels::norm::FrozenNorm;
 use mcnoc_compute::kernels::rotary::Rotation;
 use mcnoc_compute::kernels::sparse_attention::{KeysAndValues, SparseAttention};
 use mcnoc_compute::{FrozenPrecision, Kernels, MatmulPrecision};
 
-use crate::lora::{Adapters, Lora};
+use crate::lora::{Adapters, DOWN_PROJ, Lora, O_PROJ, Projection, QKV_PROJ, UP_PROJ};
 use crate::weights::Linear;
 
 /// The sizes of a decoder.
@@ -65,12 +63,6 @@ impl DecoderShape {
 /// What every norm of a decoder adds to the variance.
 pub(crate) const EPSILON: f32 = 1e-5;
 
-// The places of a block's projections.
-const QKV_PROJ: usize = 0;
-const O_PROJ: usize = 1;
-const UP_PROJ: usize = 2;
-const DOWN_PROJ: usize = 3;
-
 /// The pretrained weights on a device. None of them is a parameter.
 #[derive(Debug, Module)]
 pub struct Decoder<B: Backend> {
@@ -90,14 +82,6 @@ pub(crate) struct Block<B: Backend> {
 pub(crate) struct BlockNorms<B: Backend> {
     pub(crate) input_layernorm: FrozenNorm<B>,
     pub(crate) post_attention_layernorm: FrozenNorm<B>,
-}
-
-#[derive(Debug, Module)]
-pub(crate) struct Projection<B: Backend> {
-    /// `[inputs, outputs]`.
-    pub(crate) weight: Tensor<B, 2>,
-    /// One row.
-    pub(crate) bias: Tensor<B, 2>,
 }
 
 /// A decoder with its adapters added in, and its weights prepared for inference.
@@ -151,11 +135,8 @@ impl<B: Kernels> Decoder<B> {
         let rotation = self.shape.rotation(visible, &inputs.device());
         let mut hidden = inputs;
         for (layer, adapters) in self.layers.iter().zip(&adapters.blocks) {
-            let project = |place: usize, input| {
-                let Projection { weight, bias } = layer.projections[place].clone();
-                let Lora { down, up } = adapters.each()[place];
-                B::adapted_linear(input, AdaptedLinear { weight, bias, down: down.val(), up: up.val(), precision })
-            };
+            let project =
+                |place: usize, input| layer.projections[place].forward(input, adapters.each()[place], precision);
             hidden = block(hidden, self.shape, &layer.norms, project, &[], visible, rotation.as_ref()).0;
         }
         B::frozen_norm(hidden, &self.norm)
@@ -177,12 +158,7 @@ impl<B: Kernels> MergedDecoder<B> {
         precision: FrozenPrecision,
     ) -> Self {
         let merge = |(Block { norms, projections }, adapters): (Block<B>, [&Lora<B>; 4])| {
-            let merge = |place: usize| {
-                let Projection { weight, bias } = projections[place].clone();
-                let change = B::affine(adapters[place].down.val(), adapters[place].up.val(), None);
-                precision.freeze(change + weight, WeightLayout::InputMajor, Some(bias))
-            };
-            (norms, std::array::from_fn(merge))
+            (norms, std::array::from_fn(|place| projections[place].merged(adapters[place], precision)))
         };
         Self { layers: blocks.zip(adapters.blocks.iter().map(|block| block.each())).map(merge).collect(), norm, shape }
     }

@@ -13,6 +13,8 @@
 //! # Ok::<(), mcnoc_schemas::Error>(())
 //! ```
 
+pub mod bert;
+pub mod biaffine;
 mod config;
 pub mod decoder;
 pub mod dinov2;

@@ -1,10 +1,46 @@
 //! Low-rank adapters, after Hu et al., "LoRA: Low-Rank Adaptation of Large Language Models". They are the only weights
-//! of a pretrained decoder that are trained and stored.
+//! of a pretrained transformer that are trained and stored.
 
 use burn::module::Param;
 use burn::prelude::*;
+use mcnoc_compute::kernels::adapted_linear::AdaptedLinear;
+use mcnoc_compute::kernels::frozen_linear::WeightLayout;
+use mcnoc_compute::{FrozenPrecision, Kernels, MatmulPrecision};
 
-/// The adapters of a whole decoder. Checkpoints know these fields by their names, and saved optimisers by their order.
+use crate::weights::Linear;
+
+// The places of a block's projections.
+pub(crate) const QKV_PROJ: usize = 0;
+pub(crate) const O_PROJ: usize = 1;
+pub(crate) const UP_PROJ: usize = 2;
+pub(crate) const DOWN_PROJ: usize = 3;
+
+/// A frozen linear layer that an adapter can change.
+#[derive(Debug, Module)]
+pub(crate) struct Projection<B: Backend> {
+    /// `[inputs, outputs]`.
+    pub(crate) weight: Tensor<B, 2>,
+    /// One row.
+    pub(crate) bias: Tensor<B, 2>,
+}
+
+impl<B: Kernels> Projection<B> {
+    /// Its output for `input`, through which `adapter` learns.
+    pub(crate) fn forward(&self, input: Tensor<B, 2>, adapter: &Lora<B>, precision: MatmulPrecision) -> Tensor<B, 2> {
+        let Self { weight, bias } = self.clone();
+        let [down, up] = [&adapter.down, &adapter.up].map(Param::val);
+        B::adapted_linear(input, AdaptedLinear { weight, bias, down, up, precision })
+    }
+
+    /// A layer for inference, with `adapter` added in.
+    pub(crate) fn merged(&self, adapter: &Lora<B>, precision: FrozenPrecision) -> Linear<B> {
+        let Self { weight, bias } = self.clone();
+        let change = B::affine(adapter.down.val(), adapter.up.val(), None);
+        precision.freeze(change + weight, WeightLayout::InputMajor, Some(bias))
+    }
+}
+
+/// The adapters of a whole transformer. Checkpoints know these fields by their names, and saved optimisers by their order.
 #[derive(Debug, Module)]
 pub struct Adapters<B: Backend> {
     pub(crate) blocks: Vec<BlockAdapters<B>>,

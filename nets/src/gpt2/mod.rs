@@ -14,7 +14,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::config::require_values;
-use crate::decoder::{Block, BlockNorms, DecoderShape, EPSILON, Projection};
+use crate::decoder::{Block, BlockNorms, DecoderShape, EPSILON};
+use crate::lora::Projection;
 use crate::pieces::{Piece, Pieces};
 use crate::weights::{Stored, WeightsFile};
 

@@ -19,7 +19,8 @@ use serde_json::{Map, Value, json};
 pub use vision::PhotoEncoder;
 
 use crate::config::{Activation, Family, TowerConfig, require_values};
-use crate::decoder::{Block, BlockNorms, DecoderShape, EPSILON, Projection};
+use crate::decoder::{Block, BlockNorms, DecoderShape, EPSILON};
+use crate::lora::Projection;
 use crate::pieces::{Piece, Pieces};
 use crate::weights::{Stored, WeightsFile};
 

@@ -40,19 +40,19 @@ mod spec;
 mod text;
 mod training;
 pub mod tuning;
-mod weights;
 
-pub use checkpoints::{Checkpoint, Storage};
+pub use checkpoints::Checkpoint;
 pub use decode::{
     Captioned, Decoded, Decoder, Finalist, Grounds, KnownObject, NovelObject, Proposals, Reasoned, Recognised, Scene,
     SecondOpinion, Standing, Support, Trace, Wording, WordingEvidence, WordingOutcome, borne_out, sentence,
 };
+pub use mcnoc_compute::training::tensor_file::Storage;
+pub use mcnoc_compute::training::weights::{Array, Weights, WeightsError};
 pub use mentions::{MentionFit, NameBiases};
 pub use model::Model;
 pub use spec::{Architecture, DatasetStats, ImageError, MentionModel, ModelSpec, Protocol, StatsCollector, Tables};
 pub use text::agreement::starts_adjunct;
 pub use training::{Losses, Phase, PhaseTrainer, TrainingBatch};
-pub use weights::{Array, Weights, WeightsError};
 
 #[cfg(test)]
 mod tests;

@@ -9,7 +9,7 @@ use crate::generator::with_generator;
 use crate::mcnoc::{McNoc, NewGenerator};
 use crate::spec::{MentionModel, ModelSpec};
 use crate::text::TokenId;
-use crate::weights::{self, Weights, WeightsError};
+use mcnoc_compute::training::weights::{self, Weights, WeightsError};
 
 /// The names of the tensors that have a slice for each relation start with this.
 const RELATION_WEIGHTS: &str = "reasoning.crf.geometry_output.";

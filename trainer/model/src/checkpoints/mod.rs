@@ -2,7 +2,6 @@
 //!
 //! That layout is our own, not burn's, so that a checkpoint outlives a change of burn's version.
 
-mod file;
 mod version_2;
 mod version_3;
 
@@ -15,11 +14,20 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::Model;
-use crate::spec::ModelSpec;
-use crate::weights::Weights;
-use file::{Contents, TensorFile};
+use crate::spec::{Architecture, ModelSpec, Protocol, Tables};
+use mcnoc_compute::training::tensor_file::{FileKind, Storage, TensorFile};
+use mcnoc_compute::training::weights::Weights;
 
-pub use file::Storage;
+const KIND: FileKind = FileKind { name: "checkpoint", made_by: "make train" };
+
+/// What every version holds besides the weights.
+struct Contents {
+    architecture: Architecture,
+    protocol: Protocol,
+    tables: Tables,
+    masked_classes: Vec<String>,
+    notes: Value,
+}
 
 /// A model, and whatever its trainer stored with it.
 pub struct Checkpoint {
@@ -50,7 +58,7 @@ impl Checkpoint {
         struct Versioned {
             format_version: u32,
         }
-        let mut file = TensorFile::parse(path, bytes)?;
+        let mut file = TensorFile::parse(path, bytes, KIND)?;
         let Contents { architecture, protocol, mut tables, masked_classes, notes } =
             match file.header::<Versioned>()?.format_version {
                 version @ ..=2 => version_2::read(&mut file, version)?,

@@ -9,8 +9,9 @@ use mcnoc_schemas::table::{Class, ManualEntry, Word};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::file::{Contents, TensorFile};
+use super::Contents;
 use crate::spec::{Architecture, DatasetStats, Protocol, Tables};
+use mcnoc_compute::training::tensor_file::TensorFile;
 
 #[derive(Deserialize)]
 struct Header {

@@ -9,9 +9,10 @@ use mcnoc_schemas::{ImageId, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::file::{Contents, Storage, TensorFile, TensorWriter};
+use super::Contents;
 use crate::spec::{Architecture, DatasetStats, MentionModel, ModelSpec, Protocol, Tables};
-use crate::weights::Weights;
+use mcnoc_compute::training::tensor_file::{Storage, TensorFile, TensorWriter};
+use mcnoc_compute::training::weights::Weights;
 
 pub(super) const VERSION: u32 = 3;
 

@@ -132,7 +132,9 @@ mod tests {
         let settings = Config::overridden(&["decode.samples=200".to_owned()]).unwrap().decode;
         let samples = |chance: f32| {
             let sets = draw_sets(&[], &[(ClassId(3), chance), (ClassId(7), 0.3)], &settings);
-            Vec::from_iter(sets.into_iter().flat_map(|(set, seeds)| seeds.into_iter().map(move |seed| (set.clone(), seed))))
+            Vec::from_iter(
+                sets.into_iter().flat_map(|(set, seeds)| seeds.into_iter().map(move |seed| (set.clone(), seed))),
+            )
         };
         let before = samples(0.5);
         let changed = samples(0.53).iter().filter(|sample| !before.contains(sample)).count();

@@ -15,7 +15,7 @@ use crate::position::{PositionAttention, WordSteps};
 use crate::reasoner::Reasoner;
 use crate::reasoner::marginals::fields;
 use crate::text::{PackedCaptions, Prompt};
-use crate::weights;
+use mcnoc_compute::training::weights;
 
 pub(super) trait Network: Send + Sync {
     /// Whether other threads may use what lies on its device.

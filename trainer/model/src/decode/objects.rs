@@ -223,7 +223,8 @@ impl<'a> Selector<'a> {
         let (node, instances) =
             by_name.filter(|_| is_detected).map_or((main, 1), |found| (found.node, found.instances));
         let node = region.map_or(node, |region| 1 + region);
-        let rank = ranked.iter().take_while(|other| other.standing != Standing::Optional && other.score > score).count();
+        let rank =
+            ranked.iter().take_while(|other| other.standing != Standing::Optional && other.score > score).count();
         ranked.insert(rank, Sighting { score, class, node, instances, standing: Standing::Required });
     }
 
@@ -262,7 +263,11 @@ impl<'a> Selector<'a> {
             Vec::from_iter(self.candidates.iter().filter_map(best).filter(|found| !is_overshadowed(found)));
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         let falls_short = |found: &Sighting| {
-            self.spec.roles.added(found.class).and_then(|added| added.threshold).is_some_and(|least| found.score < least)
+            self.spec
+                .roles
+                .added(found.class)
+                .and_then(|added| added.threshold)
+                .is_some_and(|least| found.score < least)
         };
         ranked.sort_by_key(|found| found.standing == Standing::Optional || falls_short(found));
         ranked

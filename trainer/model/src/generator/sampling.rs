@@ -60,7 +60,8 @@ impl Sampler<'_> {
                 Drawing { kinds, rows: rows.iter().zip(&running).map(ask).collect(), floor: self.floor.unwrap_or(0.0) };
             let drawn = model.step(&rows).draw(&drawing);
             let mut next = Vec::new();
-            for (parent, ((&Row { prompt, .. }, (sample, streams)), drawn)) in rows.iter().zip(running).zip(drawn).enumerate()
+            for (parent, ((&Row { prompt, .. }, (sample, streams)), drawn)) in
+                rows.iter().zip(running).zip(drawn).enumerate()
             {
                 let is_full = self.tokeniser.is_cut_short(&sample.tokens, self.max_words);
                 let mut drawn = Vec::from_iter(drawn.into_iter().zip(streams));

@@ -73,7 +73,7 @@ fn assert_agrees<B: Trainable>(fixture: &Fixture) {
     let loss = template.cross_entropy(&template.load_frozen(device), hidden, &captions, dropout);
     assert!((to_host(loss.clone())[0] / fixture.loss - 1.0).abs() < 1e-5, "{loss} against {}", fixture.loss);
 
-    let gradients = crate::weights::read(&template.map(&mut ToGradients::<B>(loss.backward())));
+    let gradients = mcnoc_compute::training::weights::read(&template.map(&mut ToGradients::<B>(loss.backward())));
     assert!(gradients.keys().eq(fixture.gradients.keys()));
     for (name, ours) in gradients {
         let gap = gap(&[ours.values], std::slice::from_ref(&fixture.gradients[&name]));

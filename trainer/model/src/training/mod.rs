@@ -1,7 +1,6 @@
 //! Fits the modules, together (Eq. 12 and 13) or one after another, a batch at a time.
 
 pub(crate) mod batch;
-mod optimiser;
 mod phase;
 mod self_critical;
 mod trainer;

@@ -78,8 +78,12 @@ impl SelfCritical {
         let prefix = generator.read(nodes);
         let mut model = prefix.language_model(&prompts, &[]);
         let max_words = spec.architecture.longest_caption;
-        let sampler =
-            Sampler { streams: one_stream_each(prompts.len(), count), floor: None, max_words, tokeniser: &*spec.tokeniser };
+        let sampler = Sampler {
+            streams: one_stream_each(prompts.len(), count),
+            floor: None,
+            max_words,
+            tokeniser: &*spec.tokeniser,
+        };
         let drawn =
             sampler.draw(&mut *model, &prompts, prompts.iter().map(|_| ChaCha8Rng::from_rng(&mut rng)).collect());
         let mut captions = Vec::new();

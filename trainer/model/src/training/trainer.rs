@@ -13,7 +13,6 @@ use mcnoc_schemas::table::Example;
 use rayon::ThreadPool;
 
 use super::batch::TrainingBatch;
-use super::optimiser::{Optimiser, accumulate, clip_factor};
 use super::phase::{Losses, Phase};
 use super::self_critical::SelfCritical;
 use crate::dropout::Dropout;
@@ -22,7 +21,8 @@ use crate::mcnoc::{LossTerms, McNoc, NewGenerator, RegionTargets, Supervision, T
 use crate::model::Model;
 use crate::reasoner::labels::Labels;
 use crate::spec::{ImageError, ModelSpec};
-use crate::weights::{self, Weights};
+use mcnoc_compute::training::optimiser::{Optimiser, accumulate, clip_factor};
+use mcnoc_compute::training::weights::{self, Weights};
 
 /// A model in one phase of training.
 pub struct PhaseTrainer {

@@ -4,18 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::path::Path;
 
+use super::weights::{Array, Weights};
+use crate::host::stored_floats;
 use half::f16;
-use mcnoc_compute::host::stored_floats;
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::{Error, Result};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-
-use crate::spec::{Architecture, Protocol, Tables};
-use crate::weights::{Array, Weights};
 
 const METADATA_KEY: &str = "mcnoc";
 
@@ -28,44 +25,52 @@ pub enum Storage {
     Float16,
 }
 
-/// What every version holds besides the weights.
-pub(super) struct Contents {
-    pub(super) architecture: Architecture,
-    pub(super) protocol: Protocol,
-    pub(super) tables: Tables,
-    pub(super) masked_classes: Vec<String>,
-    pub(super) notes: Value,
+/// What a file is meant to be, for the message that it is not.
+#[derive(Clone, Copy)]
+pub struct FileKind {
+    /// A noun, such as "checkpoint".
+    pub name: &'static str,
+    /// The command that makes one.
+    pub made_by: &'static str,
 }
 
 /// A file that is being read. Each tensor is taken out of it once.
-pub(super) struct TensorFile<'a> {
+pub struct TensorFile<'a> {
     path: &'a Path,
+    kind: FileKind,
     header: String,
     tensors: BTreeMap<String, TensorView<'a>>,
 }
 
-fn damaged(path: &Path, cause: impl Display) -> Error {
-    Error::input(path, format!("not a whole mcnoc checkpoint ({cause})"), "copy it again, or run `make train`")
+impl FileKind {
+    fn damaged(self, path: &Path, cause: impl Display) -> Error {
+        let Self { name, made_by } = self;
+        Error::input(path, format!("not a whole mcnoc {name} ({cause})"), format!("copy it again, or run `{made_by}`"))
+    }
 }
 
 impl<'a> TensorFile<'a> {
-    pub(super) fn parse(path: &'a Path, bytes: &'a [u8]) -> Result<Self> {
-        let tensors = SafeTensors::deserialize(bytes).map_err(|cause| damaged(path, cause))?.tensors();
-        let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(|cause| damaged(path, cause))?;
+    /// `bytes` are the content of the file at `path`.
+    pub fn parse(path: &'a Path, bytes: &'a [u8], kind: FileKind) -> Result<Self> {
+        let tensors = SafeTensors::deserialize(bytes).map_err(|cause| kind.damaged(path, cause))?.tensors();
+        let (_, metadata) = SafeTensors::read_metadata(bytes).map_err(|cause| kind.damaged(path, cause))?;
         let header = metadata.metadata().as_ref().and_then(|entries| entries.get(METADATA_KEY));
-        let header = header.ok_or_else(|| damaged(path, format!("it has no `{METADATA_KEY}` metadata")))?;
-        Ok(Self { path, header: header.clone(), tensors: tensors.into_iter().collect() })
+        let header = header.ok_or_else(|| kind.damaged(path, format!("it has no `{METADATA_KEY}` metadata")))?;
+        Ok(Self { path, kind, header: header.clone(), tensors: tensors.into_iter().collect() })
     }
 
-    pub(super) fn damaged(&self, cause: impl Display) -> Error {
-        damaged(self.path, cause)
+    /// The error that the file is not of its kind.
+    pub fn damaged(&self, cause: impl Display) -> Error {
+        self.kind.damaged(self.path, cause)
     }
 
-    pub(super) fn header<T: DeserializeOwned>(&self) -> Result<T> {
+    /// Its JSON header.
+    pub fn header<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.header).map_err(|cause| self.damaged(cause))
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
+    /// Whether the tensor `name` is still to be taken.
+    pub fn has(&self, name: &str) -> bool {
         self.tensors.contains_key(name)
     }
 
@@ -73,7 +78,8 @@ impl<'a> TensorFile<'a> {
         self.tensors.remove(name).ok_or_else(|| self.damaged(format!("there is no tensor `{name}`")))
     }
 
-    pub(super) fn floats(&mut self, name: &str) -> Result<Array> {
+    /// A tensor of finite floats.
+    pub fn floats(&mut self, name: &str) -> Result<Array> {
         let view = self.take(name)?;
         match stored_floats(view.dtype(), view.data()) {
             Some(values) if values.iter().all(|value| value.is_finite()) => {
@@ -84,7 +90,8 @@ impl<'a> TensorFile<'a> {
         }
     }
 
-    pub(super) fn float_rows(&mut self, name: &str) -> Result<Vec<Vec<f32>>> {
+    /// The rows of a matrix of floats.
+    pub fn float_rows(&mut self, name: &str) -> Result<Vec<Vec<f32>>> {
         let Array { shape, values } = self.floats(name)?;
         match shape[..] {
             [_, width] if width > 0 => Ok(values.chunks(width).map(<[f32]>::to_vec).collect()),
@@ -92,13 +99,14 @@ impl<'a> TensorFile<'a> {
         }
     }
 
-    pub(super) fn remaining_floats(&mut self) -> Result<Weights> {
+    /// Every tensor that has not been taken.
+    pub fn remaining_floats(&mut self) -> Result<Weights> {
         let names = Vec::from_iter(self.tensors.keys().cloned());
         names.into_iter().map(|name| self.floats(&name).map(|array| (name, array))).collect()
     }
 
     /// The rows of an I32 or I64 tensor of `N` columns.
-    pub(super) fn integer_rows<const N: usize>(&mut self, name: &str) -> Result<Vec<[i64; N]>> {
+    pub fn integer_rows<const N: usize>(&mut self, name: &str) -> Result<Vec<[i64; N]>> {
         let view = self.take(name)?;
         let values: Vec<i64> = match (view.dtype(), view.shape()) {
             (Dtype::I32, &[_, columns]) if columns == N => {
@@ -124,10 +132,11 @@ struct EncodedTensor {
 
 /// A file that is being written.
 #[derive(Default)]
-pub(super) struct TensorWriter(Vec<EncodedTensor>);
+pub struct TensorWriter(Vec<EncodedTensor>);
 
 impl TensorWriter {
-    pub(super) fn floats(&mut self, name: &str, shape: &[usize], values: &[f32], storage: Storage) {
+    /// Adds a tensor of floats.
+    pub fn floats(&mut self, name: &str, shape: &[usize], values: &[f32], storage: Storage) {
         let (dtype, bytes) = match storage {
             Storage::Float32 => (Dtype::F32, values.iter().flat_map(|value| value.to_le_bytes()).collect()),
             Storage::Float16 => {
@@ -138,7 +147,7 @@ impl TensorWriter {
     }
 
     /// As I32 if every value fits, and else as I64.
-    pub(super) fn integer_rows<const N: usize>(&mut self, name: &str, rows: impl IntoIterator<Item = [i64; N]>) {
+    pub fn integer_rows<const N: usize>(&mut self, name: &str, rows: impl IntoIterator<Item = [i64; N]>) {
         let values = Vec::from_iter(rows.into_iter().flatten());
         let (dtype, bytes) = match values.iter().map(|&value| i32::try_from(value)).collect::<Result<Vec<_>, _>>() {
             Ok(narrow) => (Dtype::I32, narrow.into_iter().flat_map(i32::to_le_bytes).collect()),
@@ -147,7 +156,8 @@ impl TensorWriter {
         self.0.push(EncodedTensor { name: name.to_owned(), dtype, shape: vec![values.len() / N, N], bytes });
     }
 
-    pub(super) fn finish(self, path: &Path, header: &impl Serialize) -> Result<()> {
+    /// Writes the file, with `header` as its JSON.
+    pub fn finish(self, path: &Path, header: &impl Serialize) -> Result<()> {
         let header = serde_json::to_string(header).map_err(|cause| Error::writing(path, cause))?;
         let views = self
             .0

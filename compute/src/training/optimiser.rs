@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use crate::host::floats;
+use crate::kernels::optimiser::{Moments, Update};
+use crate::{Kernels, Trainable};
 use burn::module::{ModuleMapper, ModuleVisitor, Param};
 use burn::prelude::*;
-use mcnoc_compute::host::floats;
-use mcnoc_compute::kernels::optimiser::{Moments, Update};
-use mcnoc_compute::{Kernels, Trainable};
 use mcnoc_schemas::config::{OptimiserKind, OptimiserSettings};
 
-use crate::weights::{Array, Weights};
+use super::weights::{Array, Weights};
 
 /// The optimiser of one parameter group.
-pub(crate) struct Optimiser<B: Trainable> {
+pub struct Optimiser<B: Trainable> {
     group: &'static str,
     settings: OptimiserSettings,
     /// By the parameter's place in its module, counted from 1.
@@ -36,7 +36,7 @@ impl<B: Backend> ParameterState<B> {
 
 impl<B: Trainable> Optimiser<B> {
     /// It goes on from whatever [`state`](Self::state) put among `saved`.
-    pub(crate) fn new(group: &'static str, settings: &OptimiserSettings, saved: &Weights, device: &B::Device) -> Self {
+    pub fn new(group: &'static str, settings: &OptimiserSettings, saved: &Weights, device: &B::Device) -> Self {
         let mut states = BTreeMap::new();
         for name in saved.keys() {
             if let ["optimiser", own_group, place, step, "0"] = Vec::from_iter(name.split('.'))[..]
@@ -60,7 +60,7 @@ impl<B: Trainable> Optimiser<B> {
     }
 
     /// Its moments, by name.
-    pub(crate) fn state(&self) -> impl Iterator<Item = (String, Array)> {
+    pub fn state(&self) -> impl Iterator<Item = (String, Array)> {
         self.states.iter().flat_map(move |(&place, state)| {
             let named = move |(index, moment): (usize, &Tensor<_, 1>)| {
                 (state_name(self.group, place, state.step, index), Array::of(moment.clone()))
@@ -70,7 +70,7 @@ impl<B: Trainable> Optimiser<B> {
     }
 
     /// Updates `module` by its gradients times `clip_factor`, at the learning rate times `schedule`.
-    pub(crate) fn step<M: Module<B>>(
+    pub fn step<M: Module<B>>(
         &mut self,
         module: M,
         gradients: &mut B::Gradients,
@@ -127,7 +127,7 @@ impl<B: Trainable> ModuleMapper<B> for Step<'_, B> {
 }
 
 /// The factor that brings the joint norm of the gradients of `module` down to `max_norm`. It stays on the device.
-pub(crate) fn clip_factor<B: Trainable>(
+pub fn clip_factor<B: Trainable>(
     module: &impl Module<B>,
     gradients: &B::Gradients,
     max_norm: f64,
@@ -138,7 +138,7 @@ pub(crate) fn clip_factor<B: Trainable>(
 }
 
 /// Adds the `earlier` gradients of the weights of `module` to `gradients`.
-pub(crate) fn accumulate<B: Trainable>(module: &impl Module<B>, earlier: B::Gradients, gradients: &mut B::Gradients) {
+pub fn accumulate<B: Trainable>(module: &impl Module<B>, earlier: B::Gradients, gradients: &mut B::Gradients) {
     module.visit(&mut Accumulate::<B> { earlier, gradients });
 }
 
@@ -169,17 +169,15 @@ impl<B: Trainable> ModuleVisitor<B> for SquaredNorms<'_, B> {
 
 #[cfg(test)]
 mod tests {
-    use burn::backend::Autodiff;
-    use mcnoc_compute::host::to_host;
-    use mcnoc_compute::{Cpu, MatmulPrecision};
-
     use super::*;
-    use crate::layers::Init;
+    use crate::Cpu;
+    use crate::host::to_host;
+    use burn::backend::Autodiff;
 
     /// Two weights after two steps on 3a² + 4b², from a = b = 1.
     fn fit(optimiser: OptimiserKind, limit: f64) -> [f32; 2] {
-        let init = Init::<Autodiff<Cpu>>::new(0, MatmulPrecision::F32, &Default::default());
-        let mut params = vec![init.constant([1], 1.0), init.constant([1], 1.0)];
+        let one = || Param::from_tensor(Tensor::<Autodiff<Cpu>, 1>::ones([1], &Default::default()));
+        let mut params = vec![one(), one()];
         let mut group = Optimiser::new(
             "",
             &OptimiserSettings { optimiser, learning_rate: 0.1, weight_decay: 0.5 },

@@ -2,15 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use crate::host::{floats, to_host};
 use burn::module::{ModuleMapper, ModuleVisitor, Param};
 use burn::prelude::*;
-use mcnoc_compute::host::{floats, to_host};
 
 /// A tensor on the host.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {
-    pub(crate) shape: Vec<usize>,
-    pub(crate) values: Vec<f32>,
+    /// Its size along each axis.
+    pub shape: Vec<usize>,
+    /// Row after row.
+    pub values: Vec<f32>,
 }
 
 /// Tensors by name.
@@ -27,12 +29,13 @@ impl Array {
         self.values.chunks(self.shape.last().map_or(1, |&width| width.max(1)))
     }
 
-    pub(crate) fn of<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Self {
+    /// A copy of `tensor`.
+    pub fn of<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Self {
         Self { shape: tensor.dims().to_vec(), values: to_host(tensor) }
     }
 
     /// Takes from `old` each slice along `axis` that has the same name there. Their other sizes must agree.
-    pub(crate) fn take_named(&mut self, axis: usize, names: &[&str], old: &Self, old_names: &[&str]) {
+    pub fn take_named(&mut self, axis: usize, names: &[&str], old: &Self, old_names: &[&str]) {
         let places: HashMap<&str, usize> = old_names.iter().copied().zip(0..old.shape[axis]).collect();
         let width: usize = self.shape[axis + 1..].iter().product();
         for (new, old) in
@@ -50,10 +53,10 @@ impl Array {
 /// Weights that do not fit a model. It names each tensor that is missing or of another shape.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", .0.join("; "))]
-pub struct WeightsError(pub(crate) Vec<String>);
+pub struct WeightsError(pub Vec<String>);
 
 /// The tensor `name` among `weights`, or what is wrong with it.
-pub(crate) fn find<'a>(weights: &'a Weights, name: &str, shape: &[usize]) -> Result<&'a Array, String> {
+pub fn find<'a>(weights: &'a Weights, name: &str, shape: &[usize]) -> Result<&'a Array, String> {
     match weights.get(name) {
         Some(array) if array.shape == shape => Ok(array),
         Some(array) => Err(format!("`{name}` has the shape {:?}, and needs {shape:?}", array.shape)),
@@ -62,14 +65,14 @@ pub(crate) fn find<'a>(weights: &'a Weights, name: &str, shape: &[usize]) -> Res
 }
 
 /// A copy of every weight of `module`.
-pub(crate) fn read<B: Backend>(module: &impl Module<B>) -> Weights {
+pub fn read<B: Backend>(module: &impl Module<B>) -> Weights {
     let mut walk = Walk { path: Vec::new(), weights: Weights::new() };
     module.visit(&mut walk);
     walk.weights
 }
 
 /// `module` with `weights`, which must have each of its tensors at its shape.
-pub(crate) fn write<B: Backend, M: Module<B>>(module: M, weights: &Weights) -> M {
+pub fn write<B: Backend, M: Module<B>>(module: M, weights: &Weights) -> M {
     module.map(&mut Walk { path: Vec::new(), weights })
 }
 
