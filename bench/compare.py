@@ -97,9 +97,8 @@ def comparisons(options: argparse.Namespace) -> dict[str, tuple[Side, Side]]:
             found[f"photo {part}, against {precision}"] = ours("photo", part, *photos), theirs
     if options.text:
         lines = len(options.text.read_text().splitlines())
-        parser = Side(
-            "mcnoc", [mcnoc, "triplets", "bench", str(options.text)], lambda rate, _: lines / float(rate.split()[0])
-        )
+        linear = [mcnoc, "triplets", "bench", str(options.text), "--set", "parser.prose=linear"]
+        parser = Side("mcnoc", linear, lambda rate, _: lines / float(rate.split()[0]))
         found["parse"] = parser, peer("spaCy", "others.py", "parse", str(options.text))
     if options.shards:
         found["shards"] = ours("shards", options.shards), peer("pyarrow", "others.py", "shards", options.shards)

@@ -10,6 +10,7 @@
 //! assert_eq!(triplets[0].names(), ["chair", "in front of", "desk"]);
 //! ```
 
+mod analysis;
 mod conllu;
 mod definition;
 mod fit;
@@ -25,10 +26,11 @@ mod tokens;
 mod triplets;
 mod word_forms;
 
+pub use analysis::{Analysis, Passage, ProseParser};
 pub use conllu::{Annotated, ConlluError};
 pub use definition::{Definition, Fact};
 pub use fit::{SceneGraph, SyntaxScores, TripletScores};
-pub use parser::Parser;
+pub use parser::{Parser, sentences};
 pub use scene::Proposition;
 pub use store::LoadError;
 pub use syntax::tree::Tree;

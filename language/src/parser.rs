@@ -2,7 +2,6 @@
 
 use crate::Triplet;
 use crate::syntax::labeller::Labeller;
-use crate::syntax::last_verb::mistaken_verb;
 use crate::syntax::lemmatiser::Lemmatiser;
 use crate::syntax::tagger::Tagger;
 use crate::syntax::tags::Tag;
@@ -53,47 +52,41 @@ impl Syntax {
 impl Parser {
     /// The distinct triplets of `text`, which may hold several sentences.
     pub fn triplets(&self, text: &str) -> Vec<Triplet> {
-        let mut triplets: Vec<Triplet> = Vec::new();
-        for triplet in self.trees(text).iter().flat_map(|tree| self.read(tree)) {
-            if triplets.iter().all(|earlier| earlier.names() != triplet.names()) {
-                triplets.push(triplet);
-            }
-        }
-        triplets
+        self.triplets_of(&self.trees(text))
+    }
+
+    /// The distinct triplets of `trees`, which are those of one text.
+    pub fn triplets_of(&self, trees: &[Tree]) -> Vec<Triplet> {
+        distinct(trees.iter().flat_map(|tree| self.read(tree)))
+    }
+
+    /// The distinct triplets of `trees`, none of which describes a picture, however short it is.
+    pub fn triplets_of_prose(&self, trees: &[Tree]) -> Vec<Triplet> {
+        distinct(trees.iter().flat_map(|tree| self.read_as(tree, false)))
     }
 
     /// A tree for each sentence of `text`.
     pub fn trees(&self, text: &str) -> Vec<Tree> {
-        let forms = forms(text);
-        let continues = |last: &String, next: &String| {
-            !(matches!(&**last, "." | "!" | "?") && next.starts_with(char::is_uppercase))
-        };
-        forms
-            .chunk_by(continues)
-            .flat_map(|sentence| sentence.chunks(MOST_WORDS))
-            .map(|forms| self.parse(forms))
-            .collect()
+        sentences(text).iter().map(|forms| self.parse(forms)).collect()
     }
 
     pub(crate) fn parse(&self, forms: &[String]) -> Tree {
         let words = Word::all(forms);
-        let mut tags = self.tagger.tag(&words, &[]);
-        let tree = self.syntax.tree(forms, &words, &tags);
-        let Some(verb) = mistaken_verb(&tree) else { return tree };
-        tags[verb] = if forms[verb].ends_with('s') { Tag::ThirdPerson } else { Tag::Past };
-        self.syntax.tree(forms, &words, &tags)
+        self.syntax.tree(forms, &words, &self.tagger.tag(&words, &[]))
     }
 
     /// The triplets of a tree from this parser or from another.
     pub fn read(&self, tree: &Tree) -> Vec<Triplet> {
+        self.read_as(tree, is_description(tree))
+    }
+
+    fn read_as(&self, tree: &Tree, is_description: bool) -> Vec<Triplet> {
         let tree = &*with_wearers(tree);
-        let mut links = links::read(tree);
-        let is_description = is_description(tree);
-        if is_description {
-            links = self.scorer.links(&Description::new(tree, &links));
+        let links = if is_description {
+            self.scorer.links(&Description::new(tree, &links::read(tree)))
         } else {
-            links.retain(|link| !is_doubtful(tree, link));
-        }
+            links::read_prose(tree).into_iter().filter(|link| !is_doubtful(tree, link)).collect()
+        };
         let is_a_thing = |index: usize| links.iter().any(|link| link.subject == index || link.object == index);
         let mention = |noun: usize| self.names.mention(tree, noun, !is_description, is_a_thing);
         let triplet = |link: &links::Link| Triplet {
@@ -103,6 +96,23 @@ impl Parser {
         };
         links.iter().map(triplet).collect()
     }
+}
+
+fn distinct(all: impl Iterator<Item = Triplet>) -> Vec<Triplet> {
+    let mut triplets: Vec<Triplet> = Vec::new();
+    for triplet in all {
+        if triplets.iter().all(|earlier| earlier.names() != triplet.names()) {
+            triplets.push(triplet);
+        }
+    }
+    triplets
+}
+
+/// The words of each sentence of `text`. A very long one is cut into pieces.
+pub fn sentences(text: &str) -> Vec<Vec<String>> {
+    let continues =
+        |last: &String, next: &String| !(matches!(&**last, "." | "!" | "?") && next.starts_with(char::is_uppercase));
+    forms(text).chunk_by(continues).flat_map(|sentence| sentence.chunks(MOST_WORDS)).map(<[String]>::to_vec).collect()
 }
 
 /// The words of `text`. Where every one has a capital, the capitals say nothing and are dropped.

@@ -54,6 +54,16 @@ fn noun_phrases_are_joined_owned_counted_and_compounded() {
 }
 
 #[test]
+fn prose_implies_an_owner_by_a_pronoun_that_agrees_with_the_subject() {
+    check(&[
+        ("The cat licked its paws.", "cat, have, paw; cat, lick, paw"),
+        ("The cat licked their hands.", "cat, lick, hand"),
+        ("The cat licked her hand.", "cat, lick, hand"),
+        ("She has painted the wings of birds.", "bird, have, wing"),
+    ]);
+}
+
+#[test]
 fn fragments_need_no_verb_article_or_letter_case() {
     check(&[
         ("white cup on wooden shelf", "cup, on, shelf"),
@@ -75,18 +85,27 @@ fn a_negated_clause_gives_nothing_and_spares_its_neighbours() {
 }
 
 #[test]
-fn next_to_stays_whole_clothes_do_nothing_and_a_last_verb_is_no_noun() {
+fn next_to_stays_whole_and_clothes_do_nothing() {
     check(&[
         ("a trailer is parked next to a barn", "trailer, park next to, barn"),
         ("a boy with no helmet riding a bike", "boy, ride, bike"),
         ("a woman without gloves holding a shovel", "woman, hold, shovel"),
         ("a tree with no leaves growing on the branches", ""),
-        ("the girl who kicked the ball laughed", "girl, kick, ball"),
-        ("the man who owns the dog bed", "man, own, dog bed"),
     ]);
     let tree = "Man/NN/0/root in/IN/3/case shorts/NNS/1/nmod VERB/VBG/3/acl legs/NNS/4/obj and/CC/7/cc I/PRP/5/conj";
     assert!(of_tree(&tree.replace("VERB", "washing")).contains("man, wash, leg"));
     assert!(!of_tree(&tree.replace("VERB", "covering")).contains("man, cover"));
+}
+
+#[test]
+fn a_word_that_a_treebank_parts_at_its_hyphen_is_one_name() {
+    let lines = "# text = People wore T-shirts\n1 People people _ NNS _ 2 nsubj\n2 wore wear _ VBD _ 0 root\n\
+        3 T t _ NN _ 5 compound\n4 - - _ HYPH _ 3 punct\n5 shirts shirt _ NNS _ 2 obj";
+    let lines = lines.lines().map(|line| if line.starts_with('#') { line.to_owned() } else { line.replace(' ', "\t") });
+    let tree = PARSER.complete(Annotated::parse(&Vec::from_iter(lines)).unwrap());
+    assert_eq!(tree.text(), "People wore T-shirts");
+    assert_eq!(PARSER.read(&tree)[0].subject.name, "person");
+    assert_eq!(PARSER.read(&tree)[0].object.phrase, "T-shirts");
 }
 
 #[test]
@@ -105,6 +124,22 @@ fn of_tree(words: &str) -> String {
         PARSER
             .read(&PARSER.complete(Annotated::parse(&Vec::from_iter((1..).zip(words.split(' ')).map(line))).unwrap())),
     )
+}
+
+#[test]
+fn a_purpose_a_figure_of_speech_and_a_denied_conjunct_give_nothing_and_a_name_stays_whole() {
+    let said = "I/PRP/2/nsubj saw/VBD/0/root ";
+    for (tree, expected) in [
+        ("time/NN/2/obj to/TO/5/mark feed/VB/3/acl cats/NNS/5/obj", ""),
+        ("men/NNS/2/obj here/RB/5/advmod feeding/VBG/3/acl cats/NNS/5/obj", "man, feed, cat"),
+        ("a/DT/4/det lemon/NN/2/obj of/IN/7/case a/DT/7/det car/NN/4/nmod", ""),
+        ("the/DT/4/det door/NN/2/obj of/IN/7/case a/DT/7/det car/NN/4/nmod", "car, have, door"),
+        ("cream/NN/2/obj not/RB/5/advmod milk/NN/3/conj on/IN/7/case cakes/NNS/3/nmod", "cream, on, cake"),
+        ("trams/NNS/2/obj in/IN/5/case San/NNP/3/nmod Remo/NNP/5/flat", "tram, in, san remo"),
+        ("pets/NNS/2/obj excluding/VBG/5/case cats/NNS/3/nmod", ""),
+    ] {
+        assert_eq!(of_tree(&format!("{said}{tree}")), expected, "{tree}");
+    }
 }
 
 #[test]

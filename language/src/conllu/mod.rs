@@ -1,5 +1,6 @@
 //! Trees in CoNLL-U, from a treebank or from another parser.
 
+mod hyphens;
 mod stanford;
 
 use std::fmt::Write;
@@ -109,17 +110,19 @@ fn universal_tags(upos: &str) -> TagSet {
 }
 
 impl Parser {
-    /// The tree of `sentence`, with any missing tags and lemmas filled in.
+    /// The tree of `sentence`, with any missing tags and lemmas filled in, and with its hyphenated words whole.
     pub fn complete(&self, sentence: Annotated) -> Tree {
-        let Annotated { mut tree, allowed, .. } = sentence;
+        let Annotated { mut tree, allowed, text } = sentence;
         let tags = self.tagger.tag(&Word::all(&tree.forms()), &allowed);
         for (token, tag) in tree.tokens.iter_mut().zip(tags) {
             token.tag = tag;
-            if token.lemma.is_empty() || !(tag.is_noun() || tag.is_verb()) {
+            // A treebank may take "people" for its own lemma, where text that is parsed here gives "person".
+            let is_uninflected = tag == Tag::Nouns && token.lemma.eq_ignore_ascii_case(&token.form);
+            if token.lemma.is_empty() || is_uninflected || !(tag.is_noun() || tag.is_verb()) {
                 token.lemma = self.syntax.lemmatiser.lemma(&token.form, tag);
             }
         }
-        tree
+        hyphens::joined(tree, &text)
     }
 }
 

@@ -10,7 +10,7 @@ use super::stem::stem;
 use crate::syntax::transitions::MOST_WORDS;
 use crate::syntax::tree::Token;
 use crate::triplets::relation::FILLERS;
-use crate::{Annotated, Parser};
+use crate::{Annotated, Parser, ProseParser, Tree};
 
 /// Shares of all words, punctuation too, given the treebank's own words and nothing else.
 #[derive(Debug, Deserialize, Serialize)]
@@ -63,14 +63,16 @@ fn overlap<T: Ord>(sets: &[[BTreeSet<T>; 2]]) -> [f64; 3] {
 }
 
 impl Parser {
-    /// Parses the words of `treebank`, and compares.
-    pub fn measure_syntax(&self, treebank: &[Annotated]) -> SyntaxScores {
-        let compare = |sentence: &Annotated| {
-            let ours =
-                sentence.tree.forms().chunks(MOST_WORDS).flat_map(|forms| self.parse(forms).tokens).collect::<Vec<_>>();
-            sentence.tree.tokens.clone().into_iter().zip(ours)
+    /// Parses the words of `treebank`, with `prose` if there is one, and compares.
+    pub fn measure_syntax(&self, treebank: &[Annotated], prose: Option<&dyn ProseParser>) -> SyntaxScores {
+        let forms = Vec::from_iter(treebank.iter().map(|sentence| sentence.tree.forms()));
+        let sentences = Vec::from_iter(forms.iter().flat_map(|forms| forms.chunks(MOST_WORDS)));
+        let trees = match prose {
+            Some(prose) => self.parse_with(&sentences, prose),
+            None => sentences.par_iter().map(|forms| self.parse(forms)).collect(),
         };
-        let words: Vec<(Token, Token)> = treebank.par_iter().flat_map_iter(compare).collect();
+        let right = treebank.iter().flat_map(|sentence| &sentence.tree.tokens);
+        let words = Vec::from_iter(right.zip(trees.iter().flat_map(|tree| &tree.tokens)));
         let count = |holds: fn(&Token, &Token) -> bool| words.iter().filter(|(right, ours)| holds(right, ours)).count();
         fn inflects(token: &Token) -> bool {
             token.tag.is_noun() || token.tag.is_verb()
@@ -83,13 +85,14 @@ impl Parser {
         }
     }
 
-    /// Parses the phrases of `graphs`, and compares.
-    pub fn measure_triplets(&self, graphs: &[SceneGraph]) -> TripletScores {
-        let compare = |graph: &SceneGraph| {
+    /// Parses the phrases of `graphs` as [`trees_with`](Self::trees_with) does, and compares.
+    pub fn measure_triplets(&self, graphs: &[SceneGraph], prose: Option<&dyn ProseParser>) -> TripletScores {
+        let trees = self.trees_with(&Vec::from_iter(graphs.iter().map(|graph| graph.text.as_str().into())), prose);
+        let compare = |(graph, trees): (&SceneGraph, Vec<Tree>)| {
             let right = graph.facts.iter().filter_map(|fact| comparable(fact.each_ref().map(String::as_str)));
-            [right.collect(), self.triplets(&graph.text).iter().filter_map(|found| comparable(found.names())).collect()]
+            [right.collect(), self.triplets_of(&trees).iter().filter_map(|found| comparable(found.names())).collect()]
         };
-        let triplets: Vec<[BTreeSet<[String; 3]>; 2]> = graphs.par_iter().map(compare).collect();
+        let triplets: Vec<[BTreeSet<[String; 3]>; 2]> = graphs.par_iter().zip(trees).map(compare).collect();
         let unordered =
             |set: &BTreeSet<[String; 3]>| set.iter().map(|[a, _, b]| (a.min(b).clone(), a.max(b).clone())).collect();
         let pairs: Vec<[BTreeSet<(String, String)>; 2]> =

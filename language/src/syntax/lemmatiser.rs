@@ -78,7 +78,7 @@ impl Lemmatiser {
     /// The base form of a noun or a verb, and any other word as it is, in lower case.
     pub(crate) fn lemma(&self, form: &str, tag: Tag) -> String {
         let word = form.to_lowercase();
-        let edited = inflection(tag).and_then(|kind| {
+        let edited = inflection(if tag == Tag::Names { Tag::Nouns } else { tag }).and_then(|kind| {
             let (cut, added) = edit_of(&self.0[kind], &format!("{START}{word}"))?;
             Some(word.get(..word.len().checked_sub(*cut)?)?.to_owned() + added)
         });

@@ -1,7 +1,6 @@
 //! From words to a labelled dependency tree: tagger, lemmatiser, parser and labeller.
 
 pub(crate) mod labeller;
-pub(crate) mod last_verb;
 pub(crate) mod lemmatiser;
 mod stack;
 pub(crate) mod tagger;

@@ -2,7 +2,7 @@
 
 use super::negation::is_negated;
 use super::nouns::{all_things, antecedent, modified, preposition, replaces_its_head, things};
-use super::predicates::{gap, is_passive, subjects};
+use super::predicates::{gap, is_passive, possessor, subjects};
 use super::relation::join;
 use crate::syntax::tags::{Label, Tag};
 use crate::syntax::tree::Tree;
@@ -24,13 +24,10 @@ const NOT_RELATIONS: &[&str] = &[
     "instead of",
     "per",
     "via",
-    "including",
     "during",
     "since",
     "until",
-    "according to",
     "versus",
-    "regarding",
 ];
 /// "A cup of coffee" is a cup that has coffee.
 const CONTAINERS: &[&str] = &[
@@ -91,9 +88,19 @@ pub(crate) struct Link {
     pub(crate) reading: Reading,
 }
 
-/// Every link of `tree` that no negation denies.
+/// Every link that the description of a picture states and no negation denies. Like a scene graph, these leave out what
+/// is only implied, as the cat's paws are by "its paws".
 pub(crate) fn read(tree: &Tree) -> Vec<Link> {
-    let mut reader = Reader { tree, links: Vec::new() };
+    read_with(Reader { tree, reads_implied_owners: false, links: Vec::new() })
+}
+
+/// Every link that a sentence of prose states or implies, and no negation denies.
+pub(crate) fn read_prose(tree: &Tree) -> Vec<Link> {
+    read_with(Reader { tree, reads_implied_owners: true, links: Vec::new() })
+}
+
+fn read_with(mut reader: Reader) -> Vec<Link> {
+    let tree = reader.tree;
     for index in tree.indices() {
         let before = reader.links.len();
         match tree[index].label {
@@ -110,6 +117,7 @@ pub(crate) fn read(tree: &Tree) -> Vec<Link> {
 
 struct Reader<'a> {
     tree: &'a Tree,
+    reads_implied_owners: bool,
     links: Vec<Link>,
 }
 
@@ -145,7 +153,12 @@ impl Reader<'_> {
 
     fn possession(&mut self, owner: usize) -> Option<()> {
         let tree = self.tree;
-        self.add(&all_things(tree, owner), ["have", ""], &things(tree, tree[owner].head?), Reading::Genitive)
+        let owners = if self.reads_implied_owners && tree[owner].tag == Tag::Possessive {
+            Vec::from_iter(possessor(tree, owner))
+        } else {
+            all_things(tree, owner)
+        };
+        self.add(&owners, ["have", ""], &things(tree, tree[owner].head?), Reading::Genitive)
     }
 
     /// The object of a verb, or the noun that its stranded preposition points back to.
@@ -184,6 +197,10 @@ impl Reader<'_> {
     fn prepositional_phrase(&mut self, index: usize) -> Option<()> {
         let tree = self.tree;
         let mut words = preposition(tree, index).filter(|words| !NOT_RELATIONS.contains(&words.as_str()))?;
+        // A verb that has become a preposition, such as "including" or "based on", places nothing.
+        if tree.labelled(index, &[Label::Case]).any(|word| tree[word].tag.is_participle()) {
+            return None;
+        }
         let objects = all_things(tree, index);
         // A phrase joined to another, as in "on the table and on the floor", plays the same part.
         let is_joined =
@@ -237,6 +254,12 @@ impl Reader<'_> {
             self.add(objects, ["have", ""], &things(tree, head), Reading::Of)
         } else if tree[head].is(CONTAINERS) {
             self.add(&things(tree, head), ["have", ""], objects, Reading::Of)
+        } else if self.reads_implied_owners
+            && [head, phrase].map(|noun| tree[noun].tag) == [Tag::Nouns; 2]
+            && tree.child(head, &[Label::Det]).is_some()
+        {
+            // "The wings of birds".
+            self.add(objects, ["have", ""], &things(tree, head), Reading::Of)
         } else {
             None
         }

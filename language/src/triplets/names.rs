@@ -68,13 +68,16 @@ impl CompoundNames {
             .find(|name| self.whole.contains(name));
         let (end, last) = self.respelled(tree, noun).unwrap_or((noun, &tree[noun].lemma));
         let is_proper = keep_capitals && (noun > 0 || matches!(tree[noun].tag, Tag::Name | Tag::Names));
+        // The first word of "San Francisco" is its head.
+        let rest_of_name = tree.labelled(noun, &[Label::Flat]).filter(|&word| keep_capitals && word > noun);
+        let rest_of_name = String::from_iter(rest_of_name.map(|word| format!(" {}", tree[word].form)));
         Mention {
-            name: known.unwrap_or_else(|| spell(compound, end, last)),
+            name: known.unwrap_or_else(|| spell(compound, end, last)) + &rest_of_name.to_lowercase(),
             phrase: spell(
                 phrase,
                 noun,
                 &if is_proper { tree[noun].form.clone() } else { tree[noun].form.to_lowercase() },
-            ),
+            ) + &rest_of_name,
         }
     }
 }

@@ -107,9 +107,13 @@ pub(crate) fn things(tree: &Tree, index: usize) -> Vec<usize> {
     }
 }
 
-/// `index` and the nouns joined to it, except those that have a preposition or a clause of their own.
+/// `index` and the nouns joined to it, except those that have a preposition or a clause of their own, and those that are
+/// denied, as in "cream, not milk".
 fn conjuncts(tree: &Tree, index: usize) -> impl Iterator<Item = usize> {
-    let stands_alone = move |&other: &usize| tree.child(other, &[Label::Case, Label::Cop, Label::Nsubj]).is_some();
+    let stands_alone = move |&other: &usize| {
+        tree.child(other, &[Label::Case, Label::Cop, Label::Nsubj]).is_some()
+            || tree.children(other).any(|word| tree[word].is(&["not"]))
+    };
     std::iter::once(index).chain(tree.labelled(index, &[Label::Conj]).filter(move |other| !stands_alone(other)))
 }
 

@@ -16,6 +16,13 @@ const NARRATIVE: &[&str] = &[
     "because", "when", "than", "like", "so", "but", "?", "!", ";",
 ];
 
+/// Whether a sentence of these words is short, has no relative clause, and does not start as a written one does.
+pub(crate) fn may_be_a_fragment(forms: &[String]) -> bool {
+    forms.len() <= MOST_WORDS
+        && !forms.iter().any(|form| ["who", "whom", "whose", "which"].contains(&form.as_str()))
+        && !forms.first().is_some_and(|first| first.starts_with(char::is_uppercase))
+}
+
 /// Whether `tree` is like the phrases that the scorer learned from.
 pub(crate) fn is_description(tree: &Tree) -> bool {
     let is_narrative = |index: usize| {

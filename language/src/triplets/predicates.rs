@@ -1,6 +1,7 @@
 //! The subjects, objects and voice of a predicate, where the sentence leaves them unsaid too.
 
 use super::nouns::{all_things, antecedent, modified};
+use super::wearers::is_a_person;
 use crate::syntax::tags::{Label, Tag};
 use crate::syntax::tree::Tree;
 
@@ -36,6 +37,20 @@ pub(crate) fn subjects(tree: &Tree, index: usize) -> Vec<usize> {
         }
     }
     Vec::new()
+}
+
+/// The subject that a possessive `pronoun` stands for, as "its" does for the cat in "the cat licked its paws". It must be
+/// the only subject of its clause, come first, and agree with the pronoun.
+pub(super) fn possessor(tree: &Tree, pronoun: usize) -> Option<usize> {
+    let verb = tree.ancestry(pronoun).find(|&word| tree[word].tag.is_verb())?;
+    let [subject] = subjects(tree, verb)[..] else { return None };
+    let agrees = match &*tree[pronoun].form.to_lowercase() {
+        "its" => tree[subject].tag == Tag::Noun && !is_a_person(&tree[subject]),
+        "his" | "her" => tree[subject].tag == Tag::Noun && is_a_person(&tree[subject]),
+        "their" => tree[subject].tag == Tag::Nouns,
+        _ => false,
+    };
+    (agrees && subject < verb && verb < pronoun).then_some(subject)
 }
 
 /// The noun that a relative clause at `index` leaves out, as "the book" is in "the book she reads".

@@ -21,6 +21,10 @@ fn is_among(token: &Token, words: &str) -> bool {
     words.split(' ').any(|word| word == token.lemma)
 }
 
+pub(super) fn is_a_person(token: &Token) -> bool {
+    is_among(token, PEOPLE)
+}
+
 /// `tree` with each such participle moved. So is one after something that a person lacks, as in "a man with no hat riding".
 pub(crate) fn with_wearers(tree: &Tree) -> Cow<'_, Tree> {
     let mut mended = Cow::Borrowed(tree);
@@ -49,5 +53,5 @@ fn wearer(tree: &Tree, noun: usize) -> Option<usize> {
     let owner = wearer(tree, owner).unwrap_or(owner);
     let is_lacked = tree.children(first).any(|word| is_negation(&tree[word]));
     let is_clothes = is_among(&tree[noun], CLOTHES);
-    (tree[owner].tag.is_noun() && (is_clothes || (is_lacked && is_among(&tree[owner], PEOPLE)))).then_some(owner)
+    (tree[owner].tag.is_noun() && (is_clothes || (is_lacked && is_a_person(&tree[owner])))).then_some(owner)
 }
