@@ -66,7 +66,7 @@ DIST ?= $(BIN)/../dist
 dist: build
 	mkdir -p "$(DIST)/$(PACKAGE)/bin"
 	for name in mcnoc $(STAGES:%=mcnoc-%); do install -s "$(BIN)/$$name" "$(DIST)/$(PACKAGE)/bin" || exit; done
-	cd "$(HERE)" && tar -cf - README.md CHANGELOG.md LICENSE-* docs data/*.toml data/presets data/sweeps language/model/README.md trainer/*/model/README.md | (cd "$$OLDPWD" && tar -xf - -C "$(DIST)/$(PACKAGE)")
+	cd "$(HERE)" && tar -cf - README.md CHANGELOG.md LICENSE-* docs data/*.toml data/presets data/sweeps language/model/README.md pipeline/prose/model/README.md trainer/*/model/README.md | (cd "$$OLDPWD" && tar -xf - -C "$(DIST)/$(PACKAGE)")
 	tar -czf "$(DIST)/$(PACKAGE).tar.gz" -C "$(DIST)" "$(PACKAGE)"
 
 test-gpu: build

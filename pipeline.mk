@@ -38,7 +38,7 @@ classes: fetch
 features: classes
 shards: features
 corpus: fetch
-triplets: corpus
+triplets: classes corpus
 manual: classes triplets
 train: shards manual
 evaluate: train
@@ -48,11 +48,11 @@ report: evaluate
 TEXT_ONLY = $(if $(filter-out classes corpus triplets manual,$(or $(MAKECMDGOALS),all)),,--for manual)
 
 $(STAGES):
-	@mcnoc-$@ $(RUN) $(if $(filter fetch,$@),$(TEXT_ONLY)) $(if $(filter features,$@),--device "$$MCNOC_DEVICE")
+	@mcnoc-$@ $(RUN) $(if $(filter fetch,$@),$(TEXT_ONLY)) $(if $(filter features triplets,$@),--device "$$MCNOC_DEVICE")
 
 parser: build
 	@mcnoc-fetch $(RUN) --for parser
-	@mcnoc-triplets fit $(RUN)
+	@mcnoc-triplets fit $(RUN) --device "$$MCNOC_DEVICE"
 
 meteor: build
 	@mcnoc-fetch $(RUN) --for meteor
@@ -88,7 +88,9 @@ export MCNOC_SLURM := $(SLURM)
 export MCNOC_SLURM_CPU := $(SLURM_CPU)
 export MCNOC_SLURM_GPU := $(SLURM_GPU)
 # The number after make's own -j, or 0 if it has none.
-JOBS = $(foreach flag,$(filter -j%,$(MAKEFLAGS)),$(or $(flag:-j%=%),0))
+JOBS = $(foreach flag,$(filter -j%,$(MAKEFLAGS)),$(or $(flag:-j%=%),$(if $(filter --jobserver%,$(MAKEFLAGS)),$(TYPED_JOBS),0)))
+# make 3.81, which macOS has, keeps that number out of MAKEFLAGS, so it is read from make's command line.
+TYPED_JOBS = $(or $(shell ps -o args= -p $$PPID | sed -nE 's/.* (-j|--jobs)[ =]?([0-9]+).*/\2/p'),1)
 
 sweep: build
 	@mcnoc sweep $(RUN) --device "$$MCNOC_DEVICE" --slurm "$$MCNOC_SLURM" $(JOBS:%=--jobs %) \
@@ -105,7 +107,7 @@ help::
 	@echo '  plan          say what would be downloaded and run, why, and how long it would take'
 	@echo '  doctor        check the device, the disk, locks and each source'
 	@echo '  sweep         run a grid of settings and seeds; -j N runs N jobs at once'
-	@echo '  parser        fit the dependency parser again, into OUT/parser'
+	@echo '  parser        fit the dependency parsers again, into OUT/parser'
 	@echo '  meteor        download the resources that METEOR and SPICE_native need (68 MB)'
 	@echo '  clean         remove what was built in OUT, but not its record or your files; DRY_RUN=1 only lists it'
 	@echo

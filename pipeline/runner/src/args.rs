@@ -123,6 +123,16 @@ impl RunArgs {
         Ok(Self { profile, sources: run.sources_file, out: Some(self.out_folder()), ..self.clone() })
     }
 
+    /// These flags, for a command that parses a file of the user's. Flags that name no run stand for the demo, whose
+    /// linear parser is not what that text should get.
+    #[must_use]
+    pub fn for_own_text(mut self) -> Self {
+        if self.profile.is_empty() && self.out.is_none() {
+            self.set.insert(0, "parser.prose=neural".to_owned());
+        }
+        self
+    }
+
     /// The name of the profile that the settings come from, and each `KEY=VALUE` that is laid over it.
     pub fn profile_and_overrides(&self) -> Result<(String, Vec<String>)> {
         let origin = self.next_origin(self.base()?.origin)?;

@@ -16,6 +16,8 @@ pub struct Scale {
     pub regions: usize,
     /// The width of a feature.
     pub width: usize,
+    /// About how many sentences the neural parser is to read.
+    pub prose_sentences: usize,
     /// Still to come into the cache.
     pub download_bytes: u64,
 }

@@ -165,10 +165,15 @@ impl Stage {
             || entry.is_some_and(|entry| is_in(&entry.join(Manifest::IN_STORE), &entry)))
     }
 
+    /// Its inputs' hashes and its settings, as its manifest would have them.
+    pub fn planned(&self) -> Result<Manifest> {
+        self.plan(&self.hashes(Store::from_environment()?.as_ref()))
+    }
+
     /// Where long work may save its state. No work with other inputs or settings gets the same file.
     pub fn state_file(&self) -> Result<PathBuf> {
         let store = Store::from_environment()?;
-        let name = self.plan(&self.hashes(store.as_ref()))?.fingerprint();
+        let name = self.planned()?.fingerprint();
         Ok(store.as_ref().map_or(&*self.out, Store::folder).join(Layout::STATE).join("saved").join(name))
     }
 

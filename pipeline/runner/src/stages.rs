@@ -19,12 +19,21 @@ pub enum Program {
 pub struct Resources {
     /// Whether it takes `--device`, and so may use a GPU.
     pub device: bool,
+    /// Whether a sweep keeps it on the CPU all the same, since its job also downloads and should hold no GPU.
+    pub sweeps_on_the_cpu: bool,
     /// Whether a sweep may divide it among jobs, with `--shard`.
     pub divides: bool,
     /// The cores that its job asks a scheduler for.
     pub cores: usize,
     /// The memory that its job asks for, with room for features of 36 × 2,048 and a model of the paper's size.
     pub megabytes: usize,
+}
+
+impl Resources {
+    /// Whether a sweep gives it a device.
+    pub fn takes_a_sweeps_device(&self) -> bool {
+        self.device && !self.sweeps_on_the_cpu
+    }
 }
 
 /// A row of [`STAGES`].
@@ -46,8 +55,9 @@ pub struct StageSpec {
     pub resources: Resources,
 }
 
-const HOST: Resources = Resources { device: false, divides: false, cores: 4, megabytes: 4000 };
-const DEVICE: Resources = Resources { device: true, divides: false, cores: 8, megabytes: 12_000 };
+const HOST: Resources =
+    Resources { device: false, sweeps_on_the_cpu: false, divides: false, cores: 4, megabytes: 4000 };
+const DEVICE: Resources = Resources { device: true, cores: 8, megabytes: 12_000, ..HOST };
 const DATA_STAGE: StageSpec = StageSpec {
     name: "",
     needs: &[],
@@ -79,7 +89,13 @@ pub const STAGES: &[StageSpec] = &[
         ..DATA_STAGE
     },
     StageSpec { name: "corpus", needs: &["fetch"], settings: &["corpus"], ..DATA_STAGE },
-    StageSpec { name: "triplets", needs: &["corpus"], settings: &["parser"], ..DATA_STAGE },
+    StageSpec {
+        name: "triplets",
+        needs: &["classes", "corpus"],
+        settings: &["parser"],
+        resources: Resources { device: true, sweeps_on_the_cpu: true, ..HOST },
+        ..DATA_STAGE
+    },
     StageSpec {
         name: "template",
         needs: &["shards"],

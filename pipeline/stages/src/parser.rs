@@ -1,49 +1,69 @@
-//! The parser as a file: which one a run uses, and `make parser`, which fits and measures one.
+//! `make parser`, which fits both parsers and measures them.
 
-use std::borrow::Cow;
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use mcnoc_language::{Annotated, Parser, SceneGraph};
+use mcnoc_compute::OpenDevice;
+use mcnoc_language::{Annotated, Parser, ProseParser, SceneGraph};
+use mcnoc_prose::{Encoder, NeuralParser, ParserFiles, ProseFile};
 use mcnoc_runner::{Run, Stage};
 use mcnoc_schemas::config::ParserSettings;
-use mcnoc_schemas::io::input::{self, Row, Sheet};
-use mcnoc_schemas::io::output;
+use mcnoc_schemas::io::input::{Row, Sheet};
+use mcnoc_schemas::io::{json, output};
 use mcnoc_schemas::{Error, Layout, Result, Role, Sources};
+use serde_json::Value;
 use tracing::info;
 
 use crate::corpus::conllu;
 
-/// The parser of `parser.file`, or the built-in one, still packed.
-pub struct ParserFile {
-    path: PathBuf,
-    bytes: Cow<'static, [u8]>,
+/// The key of the neural parser's scores, among the linear one's.
+const NEURAL: &str = "neural";
+
+/// Writes the parsers and their scores on the dev sets into `parser/`, and returns those scores as JSON.
+pub fn fit(run: &Run, device: &OpenDevice) -> Result<String> {
+    let encoder = (run.config.parser.neural_epochs > 0).then(|| Encoder::open(&run.config)).transpose()?;
+    let mut scores = fit_linear(run)?;
+    if let Some(encoder) = encoder {
+        scores[NEURAL] = fit_neural(run, &encoder, device)?;
+    }
+    Ok(format!("{scores:#}"))
 }
 
-impl ParserFile {
-    /// Reads the file.
-    pub fn read(settings: &ParserSettings) -> Result<Self> {
-        let path = PathBuf::from(&settings.file);
-        let bytes = match settings.file.is_empty() {
-            true => Parser::ENGLISH.into(),
-            false => std::fs::read(&path).map_err(|cause| Error::reading(&path, &cause))?.into(),
-        };
-        Ok(Self { path, bytes })
-    }
+fn fit_neural(run: &Run, encoder: &Encoder, device: &OpenDevice) -> Result<Value> {
+    let sources = run.sources()?;
+    let treebank = sources.require(Role::TreebankTrain)?;
+    let epochs = run.config.parser.neural_epochs;
+    let stage = Stage::new(run.out.root(), "neural-parser", 1)
+        .setting("parser.neural_epochs", &epochs)
+        .setting("encoder", &encoder.sha256)
+        .input(Role::TreebankTrain, treebank)
+        .output(Layout::NEURAL_PARSER);
+    let state = stage.state_file()?;
+    stage.run(|staging, counts| {
+        let treebank = read_treebank(treebank)?;
+        counts.keep("sentences", treebank.len());
+        mcnoc_prose::fit(&treebank, encoder, epochs, [&state, &staging.join(Layout::NEURAL_PARSER)], device)
+    })?;
+    _ = std::fs::remove_file(state);
 
-    pub(crate) fn bytes(&self) -> &[u8] {
-        &self.bytes
+    let [linear, neural] = [Layout::PARSER, Layout::NEURAL_PARSER].map(|name| run.out.path(name));
+    let mut stage =
+        Stage::new(run.out.root(), "neural-parser-scores", 1).input("linear", &linear).input("neural", &neural);
+    for role in [Role::TreebankDev, Role::SceneGraphsDev] {
+        stage = stage.input(role, sources.require(role)?);
     }
-
-    /// Unpacks the parser.
-    pub fn load(&self) -> Result<Parser> {
-        Parser::from_bytes(&self.bytes)
-            .map_err(|problem| Error::input(&self.path, problem, "run `make parser` with this release"))
-    }
+    stage.output(Layout::NEURAL_PARSER_SCORES).run(|staging, counts| {
+        let dev = Dev::read(&sources)?;
+        counts.keep("sentences", dev.treebank.len());
+        let neural = NeuralParser::load(&ProseFile::at(&neural)?, &run.config, device)?;
+        let settings = ParserSettings { file: linear.display().to_string(), ..run.config.parser.clone() };
+        let scores = dev.scores(&ParserFiles::linear_alone(&settings)?.load_linear()?, Some(&neural));
+        output::write_json(&staging.join(Layout::NEURAL_PARSER_SCORES), &scores)
+    })?;
+    json::read(&run.out.path(Layout::NEURAL_PARSER_SCORES), "a parser's scores")
 }
 
-/// Writes `parser/english.parser` and its scores on the dev sets, and returns those as JSON.
-pub fn fit(run: &Run) -> Result<String> {
+fn fit_linear(run: &Run) -> Result<Value> {
     let sources = run.sources()?;
     let runs = run.config.parser.runs;
     let mut stage = Stage::new(run.out.root(), "parser", 1).setting("runs", &runs);
@@ -59,14 +79,20 @@ pub fn fit(run: &Run) -> Result<String> {
         let parser = Parser::fit(&treebank, &graphs, runs, |step| info!("parser: fitting {step}"));
         let path = staging.join(Layout::PARSER);
         output::write(&path, parser.to_bytes().map_err(|cause| Error::writing(&path, cause))?)?;
-        output::write(&staging.join(Layout::PARSER_SCORES), dev.scores(&parser) + "\n")
+        output::write_json(&staging.join(Layout::PARSER_SCORES), &dev.scores(&parser, None))
     })?;
-    input::read_text(&run.out.path(Layout::PARSER_SCORES)).map(|text| text.trim_end().to_owned())
+    json::read(&run.out.path(Layout::PARSER_SCORES), "a parser's scores")
 }
 
-/// The scores of the run's parser on the dev sets, as JSON.
-pub fn measure(run: &Run) -> Result<String> {
-    Ok(Dev::read(&run.sources()?)?.scores(&ParserFile::read(&run.config.parser)?.load()?))
+/// The scores of the run's parsers on the dev sets, as JSON.
+pub fn measure(run: &Run, device: &OpenDevice) -> Result<String> {
+    let dev = Dev::read(&run.sources()?)?;
+    let parsers = ParserFiles::read(&run.config.parser)?.load(&run.config, device)?;
+    let mut scores = dev.scores(&parsers.linear, None);
+    if parsers.prose().is_some() {
+        scores[NEURAL] = dev.scores(&parsers.linear, parsers.prose());
+    }
+    Ok(format!("{scores:#}"))
 }
 
 struct Dev {
@@ -80,10 +106,10 @@ impl Dev {
         Ok(Self { treebank, graphs: read_graphs(sources.require(Role::SceneGraphsDev)?)? })
     }
 
-    fn scores(&self, parser: &Parser) -> String {
-        let treebank = parser.measure_syntax(&self.treebank);
-        let graphs = parser.measure_triplets(&self.graphs);
-        format!("{:#}", serde_json::json!({ "treebank": treebank, "scene_graphs": graphs }))
+    fn scores(&self, parser: &Parser, prose: Option<&dyn ProseParser>) -> Value {
+        let treebank = parser.measure_syntax(&self.treebank, prose);
+        let graphs = parser.measure_triplets(&self.graphs, prose);
+        serde_json::json!({ "treebank": treebank, "scene_graphs": graphs })
     }
 }
 

@@ -99,8 +99,12 @@ sections! {
 
     /// Which parser reads the text, and how `make parser` fits one.
     ParserSettings {
+        prose: ProseParserKind,
+        encoder: String,
         file: String,
+        neural_file: String,
         runs: usize,
+        neural_epochs: usize,
     }
 
     /// Which triplets the manual keeps.
@@ -304,6 +308,8 @@ choices! {
     Precision { F32, Bf16 }
     /// The numbers that pretrained networks compute in, where nothing is trained.
     NetworkPrecision { Auto, Int8, F32 }
+    /// The parser of whole sentences.
+    ProseParserKind { Neural, Linear }
     /// Where the W of Eq. 2 comes from.
     ClassWeights { Names, Literal }
     /// How novel objects get into a caption.

@@ -18,6 +18,11 @@ macro_rules! roles {
         impl Role {
             const ALL: &[Self] = &[$(Self::$variant,)*];
 
+            /// The role that has this key in a `SOURCES` file.
+            pub fn named(key: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|role| role.name() == key)
+            }
+
             /// Its key in a `SOURCES` file.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
@@ -90,7 +95,7 @@ impl Sources {
         let folder = file.parent().unwrap_or(Path::new(""));
         let mut paths = BTreeMap::new();
         for (key, path) in entries {
-            let Some(&role) = Role::ALL.iter().find(|role| role.name() == key) else {
+            let Some(role) = Role::named(&key) else {
                 let near = nearest(&key, Role::ALL.iter().map(|role| role.name())).unwrap_or_default();
                 return Err(
                     Error::input(file, "unknown role", format!("did you mean `{near}`?")).at(format!("`{key}`"))

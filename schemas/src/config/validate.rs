@@ -35,7 +35,7 @@ impl Config {
         check!(1.0..=MOST_REGIONS as f64 => features.regions);
         check!(1.0..=2048.0 => features.side);
         check!(0.001..=LARGEST_SIZE => fetch.first_wait, fetch.longest_wait, fetch.stall);
-        check!(0.0..=LARGEST_SIZE => model.masked_classes, reason.iterations, decode.samples, generator.regions, recipe.own_relations);
+        check!(0.0..=LARGEST_SIZE => parser.neural_epochs, model.masked_classes, reason.iterations, decode.samples, generator.regions, recipe.own_relations);
         check!(1.0..=4.0 => reason.most_objects);
         check!(2.0..=LARGEST_SIZE => train.critic_samples);
         check!(1.0..=LARGEST_COUNT =>

@@ -64,6 +64,10 @@ impl Layout {
     pub const SOURCES_LOCK: &str = "sources.lock";
     /// A parser that `make parser` fitted.
     pub const PARSER: &str = "parser/english.parser";
+    /// The neural parser that `make parser` fitted.
+    pub const NEURAL_PARSER: &str = "parser/english.safetensors";
+    /// The scores of that neural parser on the dev sets.
+    pub const NEURAL_PARSER_SCORES: &str = "parser/neural-scores.json";
     /// Its scores.
     pub const PARSER_SCORES: &str = "parser/scores.json";
     /// The class table.

@@ -10,7 +10,7 @@ use tracing::info;
 use crate::{Error, Result};
 
 /// A spreadsheet runs a cell that starts with one of these, unless an apostrophe stands before it.
-pub(crate) const FORMULA_STARTS: [char; 5] = ['=', '+', '-', '@', '\''];
+const FORMULA_STARTS: [char; 5] = ['=', '+', '-', '@', '\''];
 
 /// Links that go on for longer are a loop.
 const MOST_LINKS: usize = 40;
@@ -99,6 +99,11 @@ pub fn write_json_lines<T: Serialize>(path: &Path, values: impl IntoIterator<Ite
         text.push(b'\n');
     }
     write(path, text)
+}
+
+/// The text of a `cell` that [`sheet`] wrote.
+pub fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell)
 }
 
 /// A sheet in which no cell is a formula. Each row must be as wide as `header`.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::io::input;
 use crate::io::input::{Row, Sheet};
-use crate::io::output::FORMULA_STARTS;
+use crate::io::output::unguarded;
 use crate::table::{self, ManualEntry};
 use crate::{ClassTable, Error, Result};
 
@@ -48,10 +48,7 @@ pub fn read(path: &Path, classes: Option<&ClassTable>, others: &[&str]) -> Resul
     let counts = rows.iter().filter_map(|row| row.cells.as_ref().ok()?.get(count?)).filter(|text| !text.is_empty());
     let may_have_three_decimals = { counts }.all(|text| text.ends_with(".000") || text.ends_with(",000"));
     let parse = |line: u64, cells: Vec<String>| {
-        let cell = |column: Option<usize>| {
-            let text = column.map_or("", |column| &cells[column]);
-            text.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(text)
-        };
+        let cell = |column: Option<usize>| unguarded(column.map_or("", |column| &cells[column]));
         let [subject, relation, object] = [subject, relation, object].map(cell);
         if let Some(empty) = [subject, relation, object].iter().position(|text| text.is_empty()) {
             return Err(Error::input(

@@ -32,8 +32,8 @@ pub use ids::{ClassId, ImageId, RelationId};
 pub use reader::Reader;
 pub(crate) use rows::MOST_REGIONS;
 pub use rows::{
-    Annotations, Class, ClassVector, Example, ImageFeatures, ManualEntry, PhotolessText, Sentence, SweepResult,
-    Triplet, TripletCount, Word,
+    Annotations, CaptionRow, Class, ClassVector, Evidence, Example, ImageFeatures, ManualEntry, PhotolessText,
+    Sentence, SweepResult, Triplet, TripletCount, Word,
 };
 pub use writer::{PartWriter, Writer};
 
@@ -45,6 +45,9 @@ const VERSION_KEY: &str = "mcnoc.version";
 const CHECKED_KEY: &str = "mcnoc.checked";
 /// The metadata key of feature tables and shards that says what made the features.
 pub const EXTRACTOR_KEY: &str = "extractor";
+
+/// The metadata key of manuals and shards whose JSON says what they were made from.
+pub const PROVENANCE_KEY: &str = "mcnoc.provenance";
 
 /// Rows that convert to and from Arrow columns.
 pub trait Columns: Sized {
@@ -74,6 +77,15 @@ pub fn write<T: Table>(path: &Path, rows: impl IntoIterator<Item = T>) -> Result
     let mut writer = Writer::new(path, None);
     rows.into_iter().try_for_each(|row| writer.push(row))?;
     writer.finish()
+}
+
+/// Writes a table outside a stage, whole or not at all. `fill` pushes its rows.
+pub fn write_whole<T: Table>(path: &Path, fill: impl FnOnce(&mut Writer<T>) -> Result<()>) -> Result<()> {
+    let failed = |cause| crate::Error::writing(path, cause);
+    let draft = tempfile::NamedTempFile::new().map_err(failed)?;
+    let mut writer = Writer::new(draft.path(), None);
+    fill(&mut writer).and_then(|()| writer.finish())?;
+    crate::io::output::write(path, std::fs::read(draft.path()).map_err(failed)?)
 }
 
 #[cfg(test)]

@@ -60,7 +60,16 @@ columns! {
         conllu: Option<String> = optional,
         /// Its subject, predicate and object, if the source is ready triplets.
         parts: Vec<String> = optional,
+        /// For a dictionary's example: [`OTHER_SENSE`](Self::OTHER_SENSE), [`FIGURATIVE`](Self::FIGURATIVE), or nothing.
+        headword_sense: Option<String> = optional,
     }
+}
+
+impl Sentence {
+    /// The example shows its headword as something else than the first sense of a noun.
+    pub const OTHER_SENSE: &str = "other";
+    /// The example shows its headword in a figurative or idiomatic sense, or as slang.
+    pub const FIGURATIVE: &str = "figurative";
 }
 
 columns! {
@@ -117,6 +126,52 @@ columns! {
         count: u64,
         /// The sources that say it.
         sources: Vec<String> = optional,
+    }
+}
+
+columns! {
+    /// A sentence that says a triplet of the manual.
+    Evidence {
+        /// As in the manual.
+        subject: String,
+        /// As in the manual.
+        relation: String,
+        /// As in the manual.
+        object: String,
+        /// What it adds to the manual's count: 1, but for the user's edits.
+        count: u64,
+        /// It is empty for an edit that came without one.
+        sentence: String,
+        /// The sentence's source.
+        source: String,
+        /// Where in the source.
+        origin: String,
+        /// The COCO image described, if any.
+        image_id: Option<ImageId>,
+    }
+}
+
+columns! {
+    /// What became of one photo of a collection.
+    #[derive(Deserialize, Serialize)]
+    #[serde(deny_unknown_fields)]
+    CaptionRow {
+        /// Its path from the table's folder, or from the root if it lies outside that.
+        file: String,
+        /// A photo that could not be read has none.
+        caption: Option<String>,
+        /// The expected share of the caption's content words that people would use too.
+        confidence: Option<f64>,
+        /// The novel objects that the caption names.
+        objects: Vec<String>,
+        /// Why it has no caption.
+        error: Option<String>,
+        /// The name of a built-in model, or the path of a checkpoint.
+        model: String,
+        /// A hash of that model, its settings, and the user's objects and triplets.
+        setup_hash: String,
+        /// A hash of the photo's file.
+        photo_hash: String,
     }
 }
 
@@ -353,6 +408,14 @@ impl ManualEntry {
 
 impl Table for ManualEntry {
     const NAME: &str = "manual";
+}
+
+impl Table for Evidence {
+    const NAME: &str = "evidence";
+}
+
+impl Table for CaptionRow {
+    const NAME: &str = "captions";
 }
 
 impl Table for Class {

@@ -15,7 +15,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 
 use super::halves::Halves;
-use super::{CHECKED_KEY, EXTRACTOR_KEY, NAME_KEY, Table, VERSION_KEY};
+use super::{CHECKED_KEY, EXTRACTOR_KEY, NAME_KEY, PROVENANCE_KEY, Table, VERSION_KEY};
 use crate::io::output;
 use crate::{Error, Layout, Result};
 
@@ -37,6 +37,13 @@ impl<T: Table> Writer<T> {
         let mut metadata = vec![(NAME_KEY.into(), T::NAME.into()), (VERSION_KEY.into(), T::VERSION.to_string())];
         metadata.extend(extractor.map(|extractor| (EXTRACTOR_KEY.into(), extractor.into())));
         Self { path: path.to_owned(), metadata, pending: Vec::new(), file: None, types: Vec::new() }
+    }
+
+    /// With `json`, which says what it was made from, in its metadata.
+    #[must_use]
+    pub fn with_provenance(mut self, json: &str) -> Self {
+        self.metadata.push((PROVENANCE_KEY.into(), json.into()));
+        self
     }
 
     /// Adds a row.
@@ -128,6 +135,12 @@ impl<T: Table> PartWriter<T> {
             rows: 0,
             current: Writer::new(&root.join(Layout::part_file(folder, 0)), extractor),
         }
+    }
+
+    /// With `json`, which says what they were made from, in the metadata of each.
+    #[must_use]
+    pub fn with_provenance(self, json: &str) -> Self {
+        Self { current: self.current.with_provenance(json), ..self }
     }
 
     /// Vouches that each row is checked and complete, so that a run may copy these tables as they are.

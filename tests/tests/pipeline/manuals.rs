@@ -108,8 +108,8 @@ fn edits_outlive_a_rebuild_and_a_bad_file_changes_nothing() {
     scratch.make("manual", "").ok();
     let changes = manual(&scratch, &["diff", "original.csv", "my out"]).ok().stdout;
     let lines: Vec<&str> = changes.lines().collect();
-    assert_eq!(lines[..3], ["+ ⟨bird, sit on, clock⟩ 1", "+ ⟨book, under, vase⟩ 2", "+ ⟨vase, stand on, couch⟩ 1"]);
-    assert!(lines[3].starts_with("- ⟨zebra, under, tree⟩") && lines[4].starts_with("3 added, 1 removed"), "{changes}");
+    assert_eq!(lines[1..4], ["+ ⟨bird, sit on, clock⟩ 1", "+ ⟨book, under, vase⟩ 2", "+ ⟨vase, stand on, couch⟩ 1"]);
+    assert!(lines[4].starts_with("- ⟨zebra, under, tree⟩") && lines[0].starts_with("3 added, 1 removed"), "{changes}");
     let shown: Value = serde_json::from_str(&manual(&scratch, &["show", "bird", "--json"]).ok().stdout).unwrap();
     assert_eq!(
         (&shown[0]["sources"], &shown[0]["examples"][0]["sentence"]),
@@ -127,4 +127,54 @@ fn edits_outlive_a_rebuild_and_a_bad_file_changes_nothing() {
     }
     manual(&scratch, &["add", "a unicorn on a cloud"]).fails_with(&["extra_classes"]);
     assert!(scratch.outputs() == edited);
+}
+
+#[test]
+fn the_evidence_adds_up_to_the_manual_with_its_edits() {
+    let scratch = built();
+    let commonest = scratch.rows::<ManualEntry>("manual.parquet").into_iter().max_by_key(|entry| entry.count).unwrap();
+    let ManualEntry { subject, relation, object, .. } = &commonest;
+    scratch.write(
+        "my out/manual-edits.csv",
+        format!("subject,relation,object,count,sources\n{subject},{relation},{object},1,{}\n", commonest.sources[0]),
+    );
+    manual(&scratch, &["add", "A bird was sitting on a clock.", "--triplet", "zebra", "under", "tree"]).ok();
+    manual(&scratch, &["evidence", "my out/evidence.parquet"]).ok();
+
+    let evidence = scratch.rows::<mcnoc_schemas::table::Evidence>("evidence.parquet");
+    let mut sums = std::collections::BTreeMap::<_, u64>::new();
+    evidence.iter().for_each(|row| *sums.entry([&row.subject, &row.relation, &row.object]).or_default() += row.count);
+    let entries = scratch.rows::<ManualEntry>("manual.parquet");
+    assert_eq!(
+        sums,
+        entries.iter().map(|entry| ([&entry.subject, &entry.relation, &entry.object], entry.count)).collect()
+    );
+    assert!(evidence.iter().any(|row| row.source == "user" && row.sentence == "A bird was sitting on a clock."));
+    assert!(evidence.iter().all(|row| row.source == "user" || (row.count == 1 && !row.sentence.is_empty())));
+
+    manual(&scratch, &["evidence", "my out/triplets/part-00000.parquet"]).fails_with(&["an input too"]);
+    scratch.make("manual", "manual.control=shuffled").ok();
+    scratch.run("mcnoc-manual", &["evidence", "shuffled.parquet", "--out", "my out"]).fails_with(&["shuffled manual"]);
+}
+
+#[test]
+fn an_export_is_what_its_ending_says_and_a_manual_alone_has_a_report() {
+    let scratch = built();
+    let entries = scratch.rows::<ManualEntry>("manual.parquet");
+    for name in ["m.parquet", "m.json", "m.jsonl", "m.parquet"] {
+        manual(&scratch, &["export", &format!("my out/{name}")]).ok();
+    }
+    assert_eq!(scratch.rows::<ManualEntry>("m.parquet"), entries);
+    assert_eq!(scratch.json("m.json"), serde_json::json!(entries));
+    assert_eq!(scratch.text("m.jsonl").lines().count(), entries.len());
+    manual(&scratch, &["export", "m.xlsx"]).fails_with(&["no .xlsx file"]);
+    scratch.write("mine.json", "[]");
+    manual(&scratch, &["export", "mine.json"]).fails_with(&["--overwrite"]);
+
+    let printed = scratch.run("mcnoc", &["report", "--out", "my out"]).ok().stdout;
+    assert!(
+        printed.lines().any(|line| line.starts_with("all") && line.contains(&entries.len().to_string())),
+        "{printed}"
+    );
+    assert!(scratch.text("report.html").contains(&format!("{}\t{}\t", entries[0].subject, entries[0].relation)));
 }

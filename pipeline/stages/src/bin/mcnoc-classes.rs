@@ -40,8 +40,9 @@ fn main() -> ExitCode {
     exit_code(|| match &cli.command {
         None => Ok(classes::run(&cli.run.resolve_stage("classes")?)?),
         Some(Command::Suggest { text }) => {
-            cli.run.require_within(&["classes", "corpus", "parser", "dataset"], "classes suggest")?;
-            Ok(output::print(classes::suggest(&cli.run.resolve_reading(&Inputs::of("classes"))?, text.as_deref())?)?)
+            cli.run.require_within(&["classes", "corpus", "parser", "dataset", "fetch"], "classes suggest")?;
+            let flags = if text.is_some() { cli.run.for_own_text() } else { cli.run };
+            Ok(output::print(classes::suggest(&flags.resolve_reading(&Inputs::of("classes"))?, text.as_deref())?)?)
         }
     })
 }

@@ -8,6 +8,7 @@ use mcnoc_runner::{Inputs, Run, RunArgs, command_line, exit_code};
 use mcnoc_schemas::io::Reads;
 use mcnoc_schemas::io::output::{self, Delimiter};
 use mcnoc_stages::manual::{self, Additions};
+use mcnoc_stages::pack;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -89,10 +90,16 @@ enum Command {
         /// Another
         new: PathBuf,
     },
-    /// Write the manual for a spreadsheet
+    /// Write a table from each triplet of the manual to its sentences, whose counts add up to the manual's
+    #[command(after_help = "Example:\n  mcnoc-manual evidence evidence.parquet --profile mini")]
+    Evidence {
+        /// A .parquet file
+        file: PathBuf,
+    },
+    /// Write the manual for a spreadsheet or another program
     #[command(after_help = "Example:\n  mcnoc-manual export manual.csv --profile mini")]
     Export {
-        /// A .csv or .tsv file [default: standard output]
+        /// A .csv, .tsv, .json, .jsonl or .parquet file [default: standard output]
         file: Option<PathBuf>,
         /// [default: by the file's name, or else csv]
         #[arg(long)]
@@ -100,6 +107,21 @@ enum Command {
         /// Replace the file even if it has edits that were never imported
         #[arg(long, requires = "file")]
         overwrite: bool,
+    },
+    /// Make a folder for a colleague or the Hugging Face hub: the manual, its card, and what builds it again
+    #[command(after_help = "Example:\n  mcnoc-manual pack my-manual --profile mini --sizes 100,70,50,20")]
+    Pack {
+        #[command(flatten)]
+        request: pack::Request,
+        /// A manual for each of these percentages of the objects [default: the run's own manual]
+        #[arg(long, value_delimiter = ',')]
+        sizes: Vec<f64>,
+    },
+    /// Build a pack again, into --out, and say whether the bytes are the same
+    #[command(after_help = "Example:\n  mcnoc-manual rebuild my-manual --out rebuilt")]
+    Rebuild {
+        /// The pack
+        folder: PathBuf,
     },
     /// Make the manual what a CSV or TSV file says. The changes outlive every rebuild
     #[command(after_help = "Example:\n  mcnoc-manual import manual.csv --profile mini")]
@@ -167,7 +189,10 @@ fn resolve(Cli { command, run }: &Cli) -> mcnoc_schemas::Result<Run> {
         Command::Build { output: None, .. } => return run.resolve_manual_build(&flags),
         Command::Diff { .. } => return run.require_within(&[], "manual diff").and_then(|()| run.resolve()),
         Command::Build { .. } => Inputs::of("manual").changing(MANUAL_SETTINGS),
-        Command::Export { .. } | Command::Show { .. } => Inputs::through("manual"),
+        Command::Rebuild { .. } => return RunArgs::default().resolve(),
+        Command::Export { .. } | Command::Evidence { .. } | Command::Pack { .. } | Command::Show { .. } => {
+            Inputs::through("manual")
+        }
         // They go on from the manual as it was built, and may be told to build it otherwise.
         Command::Stats { .. } | Command::Sources { .. } | Command::Import { .. } | Command::Add(_) => {
             Inputs::through("manual").changing(MANUAL_SETTINGS)
@@ -190,6 +215,9 @@ fn main() -> ExitCode {
             Some(Command::Export { file, format, overwrite }) => {
                 return Ok(manual::export(&run, file.as_deref(), format, overwrite)?);
             }
+            Some(Command::Evidence { file }) => return Ok(manual::evidence(&run, &file)?),
+            Some(Command::Pack { request, sizes }) => return pack::manuals(&run, &sizes, &request),
+            Some(Command::Rebuild { folder }) => return pack::rebuild(&folder, &cli.run),
             Some(Command::Stats { sizes, few, json, .. }) => {
                 let stats = manual::stats(&run, &sizes, few)?;
                 if json { serde_json::to_string_pretty(&stats)? } else { stats.to_string() }

@@ -1,12 +1,13 @@
 //! The `shards` stage.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use mcnoc_runner::{Inputs, RunArgs, command_line, exit_code};
 use mcnoc_schemas::Share;
 use mcnoc_schemas::io::output;
-use mcnoc_stages::shards;
+use mcnoc_stages::{pack, shards};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -39,25 +40,34 @@ enum Command {
     /// Check for leaks between splits, missing or mixed features, and changed files
     #[command(after_help = "Example:\n  mcnoc-shards verify --profile mini")]
     Verify,
+    /// Make a folder for a colleague or the Hugging Face hub: the shards, their card, and what builds them again
+    #[command(after_help = "Example:\n  mcnoc-shards pack my-shards --profile mini")]
+    Pack(pack::Request),
+    /// Build a pack again, into --out, and say whether the bytes are the same
+    #[command(after_help = "Example:\n  mcnoc-shards rebuild my-shards --out rebuilt")]
+    Rebuild {
+        /// The pack
+        folder: PathBuf,
+    },
 }
 
 fn main() -> ExitCode {
     let mut cli = command_line::parse::<Cli>();
     cli.run.set = command_line::every_set();
     exit_code(|| {
-        let run = match cli.command {
-            None => cli.run.resolve_stage("shards")?,
-            Some(_) => {
-                let inputs = Inputs::through("shards");
-                cli.run.require_within(&inputs.sections(), "shards stats` or `verify")?;
-                cli.run.resolve_reading(&inputs)?
-            }
+        let built = || {
+            let inputs = Inputs::through("shards");
+            cli.run.require_within(&inputs.sections(), "shards stats`, `verify` or `pack")?;
+            cli.run.resolve_reading(&inputs)
         };
-        Ok(match cli.command {
-            None => shards::run_share(&run, cli.shard),
-            Some(Command::Stats { json: true }) => output::print(serde_json::to_string_pretty(&shards::stats(&run)?)?),
-            Some(Command::Stats { json: false }) => output::print(shards::stats(&run)?),
-            Some(Command::Verify) => output::print(shards::verify(&run)?),
-        }?)
+        let printed = match &cli.command {
+            None => return Ok(shards::run_share(&cli.run.resolve_stage("shards")?, cli.shard)?),
+            Some(Command::Pack(request)) => return pack::shards(&built()?, request),
+            Some(Command::Rebuild { folder }) => return pack::rebuild(folder, &cli.run),
+            Some(Command::Stats { json: true }) => serde_json::to_string_pretty(&shards::stats(&built()?)?)?,
+            Some(Command::Stats { json: false }) => shards::stats(&built()?)?.to_string(),
+            Some(Command::Verify) => shards::verify(&built()?)?.to_string(),
+        };
+        Ok(output::print(printed)?)
     })
 }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mcnoc_compute::Device;
+use mcnoc_prose::{ParserFiles, Parsers};
 use mcnoc_runner::{RunArgs, command_line, exit_code};
 use mcnoc_schemas::Share;
 use mcnoc_schemas::io::output;
-use mcnoc_stages::parser::{self, ParserFile};
+use mcnoc_stages::parser;
 use mcnoc_stages::triplets::{self, Format};
 
 #[global_allocator]
@@ -26,6 +28,9 @@ struct Cli {
     /// Do only this share of the tables, with I from 0 to N-1
     #[arg(long, value_name = "I/N", default_value = "0/1")]
     shard: Share,
+    /// Where the neural parser runs: cpu, auto, cuda:N or wgpu
+    #[arg(long, global = true, default_value = "cpu")]
+    device: Device,
 }
 
 #[derive(Subcommand)]
@@ -42,10 +47,10 @@ enum Command {
         #[arg(long, conflicts_with = "conllu")]
         trees: bool,
     },
-    /// Fit a parser to a treebank and to scene graphs, and print its scores on their dev sets
+    /// Fit both parsers to a treebank and to scene graphs, and print their scores on the dev sets
     #[command(after_help = "Example:\n  mcnoc-triplets fit --profile mini")]
     Fit,
-    /// Print the scores of the run's parser on the dev sets
+    /// Print the scores of the run's parsers on the dev sets
     #[command(after_help = "Example:\n  mcnoc-triplets measure --profile mini")]
     Measure,
     /// Print how many lines of a file one core parses in a second
@@ -61,24 +66,30 @@ fn main() -> ExitCode {
     cli.run.set = command_line::every_set();
     exit_code(|| {
         if let Some(Command::Parse { .. } | Command::Bench { .. }) = cli.command {
-            cli.run.require_within(&["parser.file"], "triplets parse` or `bench")?;
+            cli.run.require_within(Parsers::SETTINGS, "triplets parse` or `bench")?;
         }
-        let run = if cli.command.is_none() { cli.run.resolve_stage("triplets")? } else { cli.run.resolve()? };
-        let load = || ParserFile::read(&run.config.parser)?.load();
-        Ok(match cli.command {
-            None => triplets::run(&run, cli.shard),
-            Some(Command::Parse { file, conllu, trees }) => {
+        let Some(command) = cli.command else {
+            return triplets::run(&cli.run.resolve_stage("triplets")?, cli.shard, cli.device);
+        };
+        let run = cli.run.for_own_text().resolve()?;
+        let settings = &run.config.parser;
+        let device = cli.device.open()?;
+        Ok(match command {
+            Command::Parse { file, conllu, trees } => {
                 let format = match (conllu, trees) {
                     (true, _) => Format::FromConllu,
                     (_, true) => Format::ToConllu,
                     _ => Format::ByName,
                 };
-                triplets::parse(&load()?, &file, format, BufWriter::new(io::stdout().lock()))
+                let read = if format.reads_trees(&file) { ParserFiles::linear_alone } else { ParserFiles::read };
+                let parsers = read(settings)?.load(&run.config, &device)?;
+                triplets::parse(&parsers, &file, format, BufWriter::new(io::stdout().lock()))
             }
-            Some(Command::Fit) => output::print(parser::fit(&run)?),
-            Some(Command::Measure) => output::print(parser::measure(&run)?),
-            Some(Command::Bench { file }) => {
-                output::print(format!("{:.0} lines a second", triplets::bench(&load()?, &file)?))
+            Command::Fit => output::print(parser::fit(&run, &device)?),
+            Command::Measure => output::print(parser::measure(&run, &device)?),
+            Command::Bench { file } => {
+                let parsers = ParserFiles::read(settings)?.load(&run.config, &device)?;
+                output::print(format!("{:.0} lines a second", triplets::bench(&parsers, &file)?))
             }
         }?)
     })

@@ -10,7 +10,7 @@ use mcnoc_schemas::table::join::{self, BUILT_IN, COCO, Entries, PLACES, coco_nam
 use mcnoc_schemas::table::{self, Class};
 use mcnoc_schemas::{ClassTable, HeldOut, Layout, Result, Role, Sources};
 
-use crate::parser::ParserFile;
+use mcnoc_prose::ParserFiles;
 
 pub use suggest::suggest;
 
@@ -30,7 +30,7 @@ pub fn run(run: &Run) -> Result<()> {
     }
     let text = settings.accept_suggestions.then(|| sources.require(Role::DomainText)).transpose()?;
     if let Some(text) = text {
-        stage = stage.input(Role::DomainText, text).built_in("parser", ParserFile::read(&run.config.parser)?.bytes());
+        stage = ParserFiles::read(&run.config.parser)?.declared_in(stage.input(Role::DomainText, text));
         stage = stage.setting("corpus.text_column", &run.config.corpus.text_column);
     }
     stage.output(Layout::CLASSES).run(|staging, counts| {

@@ -3,18 +3,18 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use mcnoc_compute::OpenDevice;
 use mcnoc_language::Mention;
 use mcnoc_runner::Run;
 use mcnoc_schemas::table::unknown::{UnknownObject, UnknownObjects};
 use mcnoc_schemas::table::{Class, Sentence, Triplet, UserObject, join};
 use mcnoc_schemas::{ClassTable, Error, Result, Role, Sources};
-use rayon::prelude::*;
 use toml::Value;
 use tracing::info;
 
 use crate::corpus::domain;
-use crate::parser::ParserFile;
 use crate::triplets;
+use mcnoc_prose::ParserFiles;
 
 /// Sentences parsed at once.
 const BATCH: usize = 4096;
@@ -63,12 +63,11 @@ fn class_of(object: &UnknownObject, classes: &ClassTable) -> Class {
 }
 
 fn unknown_objects(run: &Run, classes: &ClassTable, path: &Path) -> Result<Vec<UnknownObject>> {
-    let parser = ParserFile::read(&run.config.parser)?.load()?;
+    let parsers = ParserFiles::read(&run.config.parser)?.load(&run.config, &OpenDevice::CPU)?;
     let mut unknown = UnknownObjects::new(classes);
     let mut count = |batch: Vec<Sentence>| {
-        let parsed: Vec<_> = batch.par_iter().map(|sentence| triplets::extract(&parser, sentence)).collect();
+        let parsed = triplets::extract(&parsers, &batch, |problem| Error::input(path, problem, "mend that tree"))?;
         for (sentence, found) in batch.iter().zip(parsed) {
-            let found = found.map_err(|problem| Error::input(path, problem, "mend that tree"))?;
             unknown.add(&sentence.text, found.into_iter().flat_map(mentions));
         }
         Ok::<_, Error>(ControlFlow::Continue(()))

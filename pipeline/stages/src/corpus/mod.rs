@@ -56,10 +56,7 @@ pub fn run(run: &Run) -> Result<()> {
     let settings = &run.config.corpus;
     let chosen = chosen(run, &sources)?;
     let has_own_text = has_own_text(run, &sources);
-    // Revision 5 changes only how own text is read.
-    let mut stage = Stage::new(run.out.root(), "corpus", if has_own_text { 5 } else { 4 })
-        .setting("corpus", settings)
-        .caption_columns(&run.config);
+    let mut stage = Stage::new(run.out.root(), "corpus", 6).setting("corpus", settings).caption_columns(&run.config);
     let captions = Evaluated::caption_role(run, &sources).filter(|_| has_own_text);
     let of_evaluated = Evaluated::dividing_role(run, &sources).into_iter().chain(captions);
     for role in chosen.iter().flat_map(|&source| roles(source)).copied().chain(of_evaluated) {

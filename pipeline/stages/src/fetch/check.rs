@@ -15,7 +15,7 @@ const RECORDS_SAMPLED: usize = 100;
 
 pub(super) fn run(run: &Run, goal: Goal) -> Result<()> {
     // These read their sources whole before they start.
-    if !matches!(goal, Goal::All | Goal::Manual) {
+    if !goal.is_of_the_pipeline() {
         return Ok(());
     }
     let sources = run.sources()?;
@@ -33,8 +33,10 @@ pub(super) fn run(run: &Run, goal: Goal) -> Result<()> {
         if let Some(list) = sources.optional(Role::OpenImagesClasses)? {
             open_images::read(list, sources.optional(Role::OpenImagesHierarchy)?)?;
         }
-        corpus::sample(run, RECORDS_SAMPLED)?;
-        if goal == Goal::All {
+        if goal != Goal::Shards {
+            corpus::sample(run, RECORDS_SAMPLED)?;
+        }
+        if goal != Goal::Manual {
             let mut tables = Vec::new();
             for group in Group::of(run) {
                 group.images(run, &sources)?;

@@ -37,7 +37,7 @@ type Paths = BTreeMap<&'static str, Vec<PathBuf>>;
 
 /// Gets every source that `goal` needs, and looks into each before any long work starts.
 pub fn run(run: &Run, goal: Goal) -> Result<()> {
-    if run.generates_sources() && matches!(goal, Goal::All | Goal::Manual) {
+    if run.generates_sources() && goal.is_of_the_pipeline() {
         demo::run(run)?;
     }
     let plan = Plan::new(run, goal)?;
@@ -80,7 +80,7 @@ pub fn run(run: &Run, goal: Goal) -> Result<()> {
 /// Work outside the pipeline keeps the downloads that the run has fetched for its stages.
 fn fetched_for_other_goals(run: &Run, goal: Goal, plan: &Plan) -> Paths {
     let mut paths = Paths::new();
-    if !matches!(goal, Goal::All | Goal::Manual) {
+    if !goal.is_of_the_pipeline() {
         let renewed = goal.roles(run, &plan.local);
         let fetched = Sources::read(&run.out.path(Layout::FETCHED)).unwrap_or_default();
         for (role, path) in fetched.listed().filter(|(role, _)| !renewed.contains(role)) {

@@ -30,6 +30,8 @@ pub enum Goal {
     All,
     /// The class table, the corpus and the manual
     Manual,
+    /// The class table, the features and the shards
+    Shards,
     /// Fitting the parser
     Parser,
     /// Extracting the features of photos outside a run
@@ -39,6 +41,10 @@ pub enum Goal {
 }
 
 impl Goal {
+    /// Whether it is a part of the pipeline, whose sources the demo generates.
+    pub(super) fn is_of_the_pipeline(self) -> bool {
+        matches!(self, Self::All | Self::Manual | Self::Shards)
+    }
     /// Photos are needed only where `sources` has no features.
     pub(super) fn roles(self, run: &Run, sources: &Sources) -> BTreeSet<Role> {
         match self {
@@ -47,15 +53,17 @@ impl Goal {
             }
             Self::Extract => return [Role::OpenImagesClasses].into(),
             Self::Meteor => return [Role::MeteorJar, Role::MeteorParaphrases].into(),
-            Self::All | Self::Manual => {}
+            Self::All | Self::Manual | Self::Shards => {}
         }
         let mut roles =
             BTreeSet::from([Role::CocoInstances, Role::CocoSplit, Role::OpenImagesClasses, Role::OpenImagesHierarchy]);
-        roles.extend(run.config.corpus.sources.iter().flat_map(|&source| corpus::roles(source)));
+        if self != Self::Shards {
+            roles.extend(run.config.corpus.sources.iter().flat_map(|&source| corpus::roles(source)));
+        }
         if corpus::has_own_text(run, sources) {
             roles.extend(Evaluated::caption_role(run, sources));
         }
-        if self == Self::All {
+        if self != Self::Manual {
             roles.insert(Role::WordVectors);
             roles.extend(corpus::photoless_roles(run));
             for [list, features, photos] in Group::of(run).iter().map(|group| group.roles()) {
@@ -89,7 +97,7 @@ impl Plan {
         let mut plan =
             Self { local, named: Vec::new(), downloads: Vec::new(), listed: Vec::new(), missing: Vec::new() };
         // Real data must never mix into the demo world. Work outside the pipeline has no generated sources.
-        let is_synthetic = run.config.dataset.synthetic && matches!(goal, Goal::All | Goal::Manual);
+        let is_synthetic = run.config.dataset.synthetic && goal.is_of_the_pipeline();
         if is_synthetic && run.generates_sources() {
             return Ok(plan);
         }
@@ -125,6 +133,10 @@ impl Plan {
     /// Fails before any download if a role will still lack its file after them.
     pub(super) fn require_all(&self) -> Result<()> {
         self.missing.iter().try_for_each(|&role| self.local.require(role).map(drop))
+    }
+
+    pub(super) fn lacks(&self, role: Role) -> bool {
+        self.missing.contains(&role)
     }
 
     pub(super) fn download_of(&self, role: Role) -> Option<&Download> {

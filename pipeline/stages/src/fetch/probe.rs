@@ -6,9 +6,11 @@ use std::thread;
 use mcnoc_download::{Downloader, probe_model, probe_model_with};
 use mcnoc_nets::siglip::Siglip;
 use mcnoc_nets::smolvlm::SmolVlm;
+use mcnoc_prose::Encoder;
 use mcnoc_runner::Run;
+use mcnoc_schemas::config::{ProseParserKind, TextSource};
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::{Config, Result};
+use mcnoc_schemas::{Config, Result, Role};
 
 use super::cache::Cache;
 use super::plan::{Download, Plan};
@@ -17,11 +19,18 @@ use crate::dataset::Group;
 
 /// Prints a line for each source of `goal` that is not here yet, and fails if one cannot be had. It writes no file.
 pub fn probe(run: &Run, goal: Goal) -> Result<()> {
-    let plan = Plan::new(run, goal)?;
+    let mut plan = Plan::new(run, goal)?;
+    if goal == Goal::All && run.config.corpus.sources == [TextSource::Domain] && plan.lacks(Role::CocoCaptions) {
+        output::print("no captions are named, so these sources serve for `make manual` alone")?;
+        plan = Plan::new(run, Goal::Manual)?;
+    }
     let cache = Cache::locate()?;
     let awaited = Vec::from_iter(plan.downloads.iter().filter(|download| download.is_awaited(&cache)));
     let mut failures = Vec::from_iter(plan.require_all().err());
-    for (name, found) in all(run, &plan, &awaited, &cache) {
+    let has_prose = run.config.corpus.sources.contains(&TextSource::Wiktionary) || plan.local.names(Role::DomainText);
+    let encoder = (has_prose && run.config.parser.prose == ProseParserKind::Neural)
+        .then(|| (format!("{} (parser.encoder)", run.config.parser.encoder), Encoder::probe(&run.config)));
+    for (name, found) in all(run, &plan, &awaited, &cache).into_iter().chain(encoder) {
         output::print(format!("{name} {}", if found.is_ok() { "can be had" } else { "cannot be had" }))?;
         failures.extend(found.err());
     }

@@ -7,7 +7,7 @@ use mcnoc_runner::{Run, Stage};
 use mcnoc_schemas::table::{self, Reader, Sentence, Triplet};
 use mcnoc_schemas::{ClassId, ClassTable, Layout, Result};
 
-use crate::parser::ParserFile;
+use mcnoc_prose::ParserFiles;
 
 const KIND_OF: &str = "kind of";
 /// Of a word with more senses than this, the first is often not the class's: a pen is first an enclosure.
@@ -32,12 +32,11 @@ pub(super) fn run(run: &Run, classes: &ClassTable) -> Result<()> {
     if !definitions.exists() {
         return Ok(());
     }
-    let file = ParserFile::read(&run.config.parser)?;
-    let stage = Stage::new(run.out.root(), "definition-triplets", 1)
+    let file = ParserFiles::linear_alone(&run.config.parser)?;
+    let stage = Stage::new(run.out.root(), "definition-triplets", 2)
         .input("classes", &run.out.path(Layout::CLASSES))
-        .input("definitions", &definitions)
-        .built_in("parser", file.bytes());
-    stage.output(Layout::DEFINITION_TRIPLETS).run(|staging, counts| {
+        .input("definitions", &definitions);
+    file.declared_in(stage).output(Layout::DEFINITION_TRIPLETS).run(|staging, counts| {
         let mut senses = BTreeMap::<ClassId, Vec<Sentence>>::new();
         for sense in Reader::<Sentence>::open(&definitions)?.rows() {
             let sense = sense?;
@@ -48,7 +47,7 @@ pub(super) fn run(run: &Run, classes: &ClassTable) -> Result<()> {
                 senses.entry(class).or_default().push(sense);
             }
         }
-        let parser = file.load()?;
+        let parser = file.load_linear()?;
         let by_class = Vec::from_iter(senses.iter().map(|(&class, senses)| triplets(&parser, classes, class, senses)));
         counts.keep("classes defined", by_class.len());
         counts.discard("definitions without a triplet", by_class.iter().filter(|found| found.is_empty()).count());

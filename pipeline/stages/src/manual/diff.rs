@@ -19,7 +19,7 @@ fn read(path: &Path) -> Result<Vec<ManualEntry>> {
     manual_sheet::read_any(&file, None)
 }
 
-/// A line for each triplet that differs, and one that sums them up. A count of 0 is unknown.
+/// A line that sums up the differences, and then one for each triplet that differs. A count of 0 is unknown.
 pub(super) fn describe(old: &[ManualEntry], new: &[ManualEntry]) -> String {
     let mut counts: BTreeMap<Key, [Option<u64>; 2]> = BTreeMap::new();
     for (side, manual) in [old, new].into_iter().enumerate() {
@@ -35,14 +35,13 @@ pub(super) fn describe(old: &[ManualEntry], new: &[ManualEntry]) -> String {
             _ => continue,
         };
         tally[kind] += 1;
-        text += format!("{} ⟨{}⟩ {}", ["+", "-", "~"][kind], key.join(", "), if count == "0" { "" } else { &count })
+        text += format!("\n{} ⟨{}⟩ {}", ["+", "-", "~"][kind], key.join(", "), if count == "0" { "" } else { &count })
             .trim_end();
-        text.push('\n');
     }
     let [added, removed, recounted] = tally;
     let changed = tally.iter().sum::<usize>();
-    text + &format!(
-        "{added} added, {removed} removed, {recounted} with another count, {} the same",
+    format!(
+        "{added} added, {removed} removed, {recounted} with another count, {} the same{text}",
         counts.len() - changed
     )
 }

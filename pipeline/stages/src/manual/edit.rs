@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use mcnoc_compute::OpenDevice;
 use mcnoc_runner::{Counts, Run};
 use mcnoc_schemas::config::TextSource;
 use mcnoc_schemas::table::{ManualEntry, Sentence, manual_sheet as sheet};
@@ -15,8 +16,8 @@ use super::edits::{Edit, Edits, USER, completed};
 use super::{Key, diff, key, prepare, sample, select, sheets, whole};
 use crate::corpus::domain;
 use crate::dataset::Evaluated;
-use crate::parser::ParserFile;
 use crate::triplets;
+use mcnoc_prose::ParserFiles;
 
 /// An import that removes more than this many triplets, and more than this share of the manual, is a mass removal.
 const FEW_REMOVALS: usize = 3;
@@ -153,22 +154,24 @@ fn parse_sentences(run: &Run, classes: &ClassTable, additions: &Additions) -> Re
             Ok(ControlFlow::Continue(()))
         })?;
     }
-    if !sentences.is_empty() {
-        let evaluated = Evaluated::read(run, &run.sources()?, true)?;
-        sentences.retain_mut(|sentence| {
-            let is_about_one = evaluated.has_image(sentence.image_id);
-            let rest = if is_about_one { Some(String::new()) } else { evaluated.without_repeats(&sentence.text) };
-            let Some(rest) = rest else { return true };
-            warn!("add: left out what {:?} says about a val or test image", sentence.text);
-            sentence.text = rest;
-            !sentence.text.is_empty() && sentence.conllu.is_none()
-        });
+    if sentences.is_empty() {
+        return Ok(Vec::new());
     }
-    let parser = ParserFile::read(&run.config.parser)?.load()?;
+    let evaluated = Evaluated::read(run, &run.sources()?, true)?;
+    sentences.retain_mut(|sentence| {
+        sentence.source = TextSource::Domain.name().to_owned();
+        let is_about_one = evaluated.has_image(sentence.image_id);
+        let rest = if is_about_one { Some(String::new()) } else { evaluated.without_repeats(&sentence.text) };
+        let Some(rest) = rest else { return true };
+        warn!("add: left out what {:?} says about a val or test image", sentence.text);
+        sentence.text = rest;
+        !sentence.text.is_empty() && sentence.conllu.is_none()
+    });
+    let parsers = ParserFiles::read(&run.config.parser)?.load(&run.config, &OpenDevice::CPU)?;
+    let parsed =
+        triplets::extract(&parsers, &sentences, |problem| Error::setting("--text", problem, "mend that tree"))?;
     let mut found = Vec::new();
-    for sentence in sentences {
-        let sentence = Sentence { source: TextSource::Domain.name().to_owned(), ..sentence };
-        let parsed = triplets::extract(&parser, &sentence).map_err(anyhow::Error::msg)?;
+    for (sentence, parsed) in sentences.iter().zip(parsed) {
         if parsed.is_empty() {
             warn!("add: no triplet in {:?}", sentence.text);
         }

@@ -84,6 +84,10 @@ impl Edits {
     /// Replaces the file, and keeps the one before it under the ending `.old`.
     pub(super) fn write(&self, run: &Run) -> Result<()> {
         let path = Self::path(run);
+        // An empty file would count among the manual's sources.
+        if self.0.is_empty() && !path.exists() {
+            return Ok(());
+        }
         if let Ok(before) = std::fs::read(&path) {
             output::write(&path.with_added_extension("old"), before)?;
         }

@@ -13,6 +13,7 @@ mod diff;
 mod domain_report;
 mod edit;
 mod edits;
+mod evidence;
 mod export;
 mod junk;
 mod sample;
@@ -23,20 +24,22 @@ mod sources;
 mod stats;
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use mcnoc_runner::{Counts, Outcome, Run, Stage};
 use mcnoc_schemas::io::{Reads, note_read, output};
-use mcnoc_schemas::table::{self, ManualEntry, relations};
+use mcnoc_schemas::table::{ManualEntry, Writer, relations};
 use mcnoc_schemas::{ClassTable, Layout};
 use tracing::info;
 
 use crate::classes;
+use crate::provenance::Provenance;
 use edits::Edits;
 
 pub use diff::diff;
 pub use edit::{Additions, add, import};
+pub use evidence::evidence;
 pub use export::export;
 pub use show::show;
 pub use sources::sources;
@@ -45,11 +48,19 @@ pub use stats::{Stats, stats};
 /// Writes `triplet-counts.parquet` and `manual.parquet`, and for the user's own text `domain-report.csv`.
 pub fn run(run: &Run) -> Result<()> {
     let classes = prepare(run)?;
-    let stage = with_inputs(Stage::new(run.out.root(), "manual", 2), run)?.output(Layout::MANUAL);
-    if stage.run(|staging, counts| write(run, &classes, &staging.join(Layout::MANUAL), counts))? == Outcome::Built {
+    let (provenance, stage) = declare(run)?;
+    let outcome =
+        stage.run(|staging, counts| write(run, &classes, &provenance, &staging.join(Layout::MANUAL), counts))?;
+    if outcome == Outcome::Built {
         sources::summary(run, &classes)?.iter().for_each(|line| info!("  {line}"));
     }
     domain_report::run(run, &classes)
+}
+
+/// The manual's stage, and what its file says of itself.
+fn declare(run: &Run) -> Result<(Provenance, Stage)> {
+    let stage = with_inputs(Stage::new(run.out.root(), "manual", 3), run)?.output(Layout::MANUAL);
+    Ok(Provenance::of(run, stage, &["classes", "corpus", &Layout::part(Layout::TRIPLETS, 0)])?)
 }
 
 /// Declares all that the manual is made from.
@@ -72,11 +83,22 @@ pub fn write_copy(run: &Run, path: &Path) -> Result<()> {
     let reads = Reads::watch();
     let unwritable = |cause| mcnoc_schemas::Error::writing(path, cause);
     let scratch = tempfile::tempdir().map_err(unwritable)?;
-    write(run, &prepare(run)?, &scratch.path().join(Layout::MANUAL), &mut counts)?;
+    write_to(run, &scratch.path().join(Layout::MANUAL), &mut counts)?;
     refuse_to_replace(&reads, run, path)?;
     output::write(path, std::fs::read(scratch.path().join(Layout::MANUAL)).map_err(unwritable)?)?;
     info!("{}: {counts}", path.display());
     Ok(())
+}
+
+/// Writes the manual to a `path` that nothing else needs.
+pub(crate) fn write_to(run: &Run, path: &Path, counts: &mut Counts) -> Result<()> {
+    let classes = prepare(run)?;
+    write(run, &classes, &declare(run)?.0, path, counts)
+}
+
+/// The file of the user's edits, if there is one.
+pub(crate) fn edits_file(run: &Run) -> mcnoc_schemas::Result<Option<PathBuf>> {
+    Edits::existing(run)
 }
 
 /// Fails if `path` has been read, or is the run's manual or a file that this is made from.
@@ -100,7 +122,7 @@ fn whole(run: &Run, classes: &ClassTable, counts: &mut Counts) -> Result<Vec<Man
     Ok(edits.apply(select::select(run, classes, counts)?, counts))
 }
 
-fn write(run: &Run, classes: &ClassTable, path: &Path, counts: &mut Counts) -> Result<()> {
+fn write(run: &Run, classes: &ClassTable, provenance: &Provenance, path: &Path, counts: &mut Counts) -> Result<()> {
     let whole = whole(run, classes, counts)?;
     let manual = sample::drawn(&whole, &run.config)?;
     counts.discard("triplets outside the sample or the control", whole.len() - manual.len());
@@ -111,7 +133,9 @@ fn write(run: &Run, classes: &ClassTable, path: &Path, counts: &mut Counts) -> R
     }
     counts.keep("relations", relations(&manual).len());
     counts.keep("triplets", manual.len());
-    Ok(table::write(path, manual)?)
+    let mut writer = Writer::new(path, None).with_provenance(&provenance.json());
+    manual.into_iter().try_for_each(|entry| writer.push(entry))?;
+    Ok(writer.finish()?)
 }
 
 /// Subject, relation and object, by which a manual is sorted.

@@ -125,6 +125,9 @@ fn apply_control(mut manual: Vec<ManualEntry>, settings: &ManualSettings) -> Vec
             let next: HashMap<&String, &String> = names.iter().zip(names.iter().cycle().skip(1)).collect();
             for entry in &mut manual {
                 (entry.subject, entry.object) = (next[&entry.subject].clone(), next[&entry.object].clone());
+                // No source says it. The user's own mark stays, since only such triplets are worded in captions.
+                entry.sources.retain(|source| ManualEntry::is_own_source(source));
+                entry.sources.insert(0, "shuffled".to_owned());
             }
             manual.sort_by(|a, b| (&a.subject, &a.relation, &a.object).cmp(&(&b.subject, &b.relation, &b.object)));
         }

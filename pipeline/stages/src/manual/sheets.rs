@@ -20,11 +20,16 @@ fn has_only_a_manuals_columns(path: &Path) -> bool {
     Sheet::open(path, &[&COLUMNS[..1]]).is_ok_and(|sheet| sheet.header().iter().all(is_known))
 }
 
-/// Notes that the sheet at `path` has just been exported or imported.
+/// Notes that the sheet at `path` has just been imported.
 pub(super) fn remember(path: &Path) {
-    if let Some(mark) = mark_of(path).filter(|_| has_only_a_manuals_columns(path)) {
-        _ = output::write(&mark, "");
+    if path.is_file() && has_only_a_manuals_columns(path) {
+        remember_export(path);
     }
+}
+
+/// Notes that the file at `path` has just been exported.
+pub(super) fn remember_export(path: &Path) {
+    _ = mark_of(path).map(|mark| output::write(&mark, ""));
 }
 
 /// Fails unless the file at `path`, if there is one, was exported or imported as it is, or says what `manual` says.

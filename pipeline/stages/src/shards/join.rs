@@ -206,7 +206,9 @@ impl<'a> Join<'a> {
     /// Writes `parts` under `root`. Each gets its name once it is whole.
     pub(super) fn write(&self, parts: &[&Part], root: &Path) -> Result<()> {
         let draft = |part: Part| root.join(format!("{}.{}", part.file(), std::process::id()));
-        let start = |&&part: &&Part| (part, Writer::new(&draft(part), Some(&self.kind.extractor)));
+        let start = |&&part: &&Part| {
+            (part, Writer::new(&draft(part), Some(&self.kind.extractor)).with_provenance(self.job.provenance))
+        };
         let mut writers: HashMap<Part, Writer<Example>> = parts.iter().map(start).collect();
         let finish = |(part, writer): (Part, Writer<Example>)| {
             let path = root.join(part.file());

@@ -17,6 +17,7 @@ use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Share, Sou
 use tracing::info;
 
 use crate::dataset::{Group, Images};
+use crate::provenance::Provenance;
 use crate::{classes, corpus, features};
 use join::{Join, Part};
 use text::TextWriter;
@@ -27,7 +28,7 @@ pub use audit::{Audit, stats, verify};
 const WITHOUT_FEATURES: &str = "images without features";
 
 /// The splits that a run has shards of.
-fn splits(run: &Run) -> impl Iterator<Item = Split> {
+pub(crate) fn splits(run: &Run) -> impl Iterator<Item = Split> {
     let dataset = &run.config.dataset;
     Split::ALL.into_iter().filter(|&split| split != Split::Test || dataset.test || dataset.kind == DatasetKind::Split)
 }
@@ -43,10 +44,17 @@ pub fn run_share(run: &Run, share: Share) -> Result<()> {
     let sources = run.sources()?;
     let classes = classes::read(run)?;
     let tables = Group::of(run).iter().map(|&group| features::tables(run, group)).collect::<Result<Vec<_>>>()?;
-    let stage = declare(run, &sources, &tables)?;
+    let earlier = ["classes", &Layout::part(Group::Coco.folder(), 0)];
+    let (mut provenance, stage) = Provenance::of(run, declare(run, &sources, &tables)?, &earlier)?;
+    let hashes = stage.planned()?.inputs;
+    for (group, parts) in Group::of(run).iter().zip(&tables) {
+        let hashes = Vec::from_iter((0..parts.len()).map(|part| hashes[&Layout::part(group.folder(), part)].clone()));
+        provenance.add_features(group.roles()[1], &hashes);
+    }
+    let provenance = &provenance.json();
     let aside = stage.state_file()?;
     let held_out = HeldOut::new(&run.config.dataset, &classes)?;
-    let job = Job { run, sources: &sources, classes: &classes, held_out: &held_out, tables: &tables };
+    let job = Job { run, sources: &sources, classes: &classes, held_out: &held_out, tables: &tables, provenance };
     if share != Share::WHOLE && !is_planning() && !stage.is_built()? {
         let counts = &mut Counts::default();
         let join = Join::new(&job, job.choose(counts)?, counts)?;
@@ -68,7 +76,7 @@ pub fn run_share(run: &Run, share: Share) -> Result<()> {
 /// `tables` are the features of each group of images.
 fn declare(run: &Run, sources: &Sources, tables: &[Vec<PathBuf>]) -> Result<Stage> {
     let config = &run.config;
-    let mut stage = Stage::new(run.out.root(), "shards", 6)
+    let mut stage = Stage::new(run.out.root(), "shards", 7)
         .input("classes", &run.out.path(Layout::CLASSES))
         .setting("dataset", &config.dataset)
         .caption_columns(config)
@@ -102,6 +110,8 @@ struct Job<'a> {
     held_out: &'a HeldOut,
     /// The features of each group of images.
     tables: &'a [Vec<PathBuf>],
+    /// As JSON.
+    provenance: &'a str,
 }
 
 impl Job<'_> {
@@ -115,14 +125,14 @@ impl Job<'_> {
 
     /// It takes the tables that workers have set `aside`, and writes the others.
     fn build(&self, aside: &Path, staging: &Path, counts: &mut Counts) -> Result<()> {
-        let Self { run, sources, classes, held_out, .. } = *self;
+        let Self { run, sources, classes, held_out, provenance, .. } = *self;
         let chosen = self.choose(counts)?;
         let mut words = WordCounts::new(classes);
         let training = chosen.iter().flat_map(Images::values).filter(|(split, _)| *split == Split::Train);
         training.flat_map(|(_, image)| &image.captions).for_each(|caption| words.add(caption));
         if !run.config.text.sources.is_empty() {
             let trained = chosen[0].keys().copied().collect();
-            TextWriter { run, sources, classes, held_out, trained }.write(staging, &mut words, counts)?;
+            TextWriter { run, sources, classes, held_out, trained, provenance }.write(staging, &mut words, counts)?;
         }
         let words = words.into_rows();
         counts.keep("words", words.len());

@@ -23,6 +23,8 @@ pub(super) struct TextWriter<'a> {
     pub(super) held_out: &'a HeldOut,
     /// The images whose captions the training shards have already.
     pub(super) trained: HashSet<ImageId>,
+    /// As JSON.
+    pub(super) provenance: &'a str,
 }
 
 impl TextWriter<'_> {
@@ -30,7 +32,7 @@ impl TextWriter<'_> {
     pub(super) fn write(&self, staging: &Path, words: &mut WordCounts, counts: &mut Counts) -> Result<()> {
         let Self { run, sources, .. } = *self;
         let evaluated = Evaluated::read(run, sources, true)?;
-        let mut writer = PartWriter::new(staging, Layout::TEXT, TEXTS_A_TABLE, None);
+        let mut writer = PartWriter::new(staging, Layout::TEXT, TEXTS_A_TABLE, None).with_provenance(self.provenance);
         let mut rejects =
             Rejects::create(&staging.join(Layout::TEXT_REJECTS), "corpus.max_rejects", run.config.corpus.max_rejects)?;
         let mut unfit = BTreeMap::new();

@@ -1,53 +1,86 @@
 //! Parses each table of `corpus/` into a table of `triplets/`.
 
 mod bench;
+mod extract;
+mod relevance;
 mod text;
 
 use std::path::{Path, PathBuf};
 
-use mcnoc_language::{Annotated, Parser};
-use mcnoc_runner::{Counts, Run, Stage};
-use mcnoc_schemas::table::{Reader, Sentence, Triplet, Writer};
+use mcnoc_compute::Device;
+use mcnoc_runner::{Counts, Progress, Run, Stage};
+use mcnoc_schemas::config::TextSource;
+use mcnoc_schemas::table::{Reader, Sentence, Writer};
 use mcnoc_schemas::{Error, Layout, Result, Share};
 use rayon::prelude::*;
 
-use crate::parser::ParserFile;
+use mcnoc_prose::{ParserFiles, Parsers};
+use relevance::ClassWords;
 
 pub use bench::bench;
+pub(crate) use extract::extract;
 pub use text::{Format, parse};
 
-/// Writes `share` of the tables of `triplets/`.
-pub fn run(run: &Run, share: Share) -> Result<()> {
-    let file = ParserFile::read(&run.config.parser)?;
-    let mut parser = None;
-    let parts = Layout::tables(&run.out.existing(Layout::CORPUS, "corpus")?)?;
-    for (index, part) in parts.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
-        let output = Layout::part_file(Layout::TRIPLETS, index);
-        let stage = Stage::new(run.out.root(), &Layout::part(Layout::TRIPLETS, index), 4);
-        stage.input("sentences", part).built_in("parser", file.bytes()).output(&output).run(|staging, counts| {
-            let parser = match &mut parser {
-                Some(parser) => parser,
-                unloaded => unloaded.insert(file.load()?),
-            };
-            parse_table(parser, part, &staging.join(&output), counts)
-        })?;
-    }
-    Stage::retire_parts(run.out.root(), Layout::TRIPLETS, parts.len())
+/// The parsers of the run's corpus. Visual Genome alone needs no neural one.
+pub(crate) fn parser_files(run: &Run) -> Result<ParserFiles> {
+    let has_prose =
+        has_wiktionary(run) || run.sources().is_ok_and(|sources| crate::corpus::has_own_text(run, &sources));
+    if has_prose { ParserFiles::read(&run.config.parser) } else { ParserFiles::linear_alone(&run.config.parser) }
 }
 
-fn parse_table(parser: &Parser, sentences: &Path, output: &Path, counts: &mut Counts) -> Result<()> {
+fn has_wiktionary(run: &Run) -> bool {
+    run.config.corpus.sources.contains(&TextSource::Wiktionary)
+}
+
+/// Writes `share` of the tables of `triplets/`.
+pub fn run(run: &Run, share: Share, device: Device) -> anyhow::Result<()> {
+    let files = parser_files(run)?;
+    let parts = Layout::tables(&run.out.existing(Layout::CORPUS, "corpus")?)?;
+    let class_words = (files.has_neural() && has_wiktionary(run)).then(|| ClassWords::of(run)).transpose()?;
+    let mut parsers = None;
+    for (index, part) in parts.iter().enumerate().filter(|&(index, _)| share.holds(index)) {
+        let output = Layout::part_file(Layout::TRIPLETS, index);
+        let mut stage = files.declared_in(Stage::new(run.out.root(), &Layout::part(Layout::TRIPLETS, index), 5));
+        stage = stage.setting("parser.prose", &run.config.parser.prose);
+        if let Some(words) = &class_words {
+            stage = stage.built_in("class names", serde_json::json!(words).to_string());
+        }
+        stage.input("sentences", part).output(&output).run(|staging, counts| -> anyhow::Result<()> {
+            let parsers = match &mut parsers {
+                Some(parsers) => parsers,
+                unloaded => {
+                    let device = if files.has_neural() { device } else { Device::Cpu };
+                    unloaded.insert(files.load(&run.config, &device.open()?)?)
+                }
+            };
+            Ok(parse_table(parsers, class_words.as_ref(), [part, &staging.join(&output)], counts)?)
+        })?;
+    }
+    Ok(Stage::retire_parts(run.out.root(), Layout::TRIPLETS, parts.len())?)
+}
+
+fn parse_table(
+    parsers: &Parsers,
+    class_words: Option<&ClassWords>,
+    [sentences, output]: [&Path; 2],
+    counts: &mut Counts,
+) -> Result<()> {
+    let reader = Reader::<Sentence>::open(sentences)?;
+    let progress = parsers.prose().map(|_| Progress::new("triplets", reader.row_count()));
     let mut writer = Writer::new(output, None);
-    let mut parsed = Vec::new();
-    // Each batch is written while the next is parsed. An empty one at the end lets the last out.
-    for batch in Reader::<Sentence>::open(sentences)?.batches().chain([Ok(Vec::new())]) {
+    for batch in reader.batches() {
         let batch = batch?;
-        let (written, next) = rayon::join(
-            || parsed.into_iter().flatten().try_for_each(|triplet| writer.push(triplet)),
-            || batch.par_iter().map(|sentence| extract(parser, sentence)).collect::<Result<Vec<_>, String>>(),
-        );
-        parsed = written.and(next.map_err(|problem| Error::input(sentences, problem, "run `make corpus`")))?;
+        let read = batch.len();
+        let may_matter = |sentence: &Sentence| class_words.is_none_or(|words| words.may_matter(sentence));
+        let batch: Vec<Sentence> = batch.into_par_iter().filter(may_matter).collect();
+        let parsed = extract(parsers, &batch, |problem| Error::input(sentences, problem, "run `make corpus`"))?;
+        counts.discard("Wiktionary sentences that name no two classes", read - batch.len());
         counts.discard("sentences without a triplet", parsed.iter().filter(|found| found.is_empty()).count());
         counts.keep("triplets", parsed.iter().map(Vec::len).sum());
+        parsed.into_iter().flatten().try_for_each(|triplet| writer.push(triplet))?;
+        if let Some(progress) = &progress {
+            progress.advance(read, "sentences".to_owned());
+        }
     }
     writer.finish()
 }
@@ -56,28 +89,4 @@ fn parse_table(parser: &Parser, sentences: &Path, output: &Path, counts: &mut Co
 pub(crate) fn tables(run: &Run) -> Result<Vec<PathBuf>> {
     let parts = Layout::tables(&run.out.existing(Layout::CORPUS, "corpus")?)?;
     (0..parts.len()).map(|index| run.out.existing(&Layout::part_file(Layout::TRIPLETS, index), "triplets")).collect()
-}
-
-pub(crate) fn extract(parser: &Parser, sentence: &Sentence) -> Result<Vec<Triplet>, String> {
-    let found = match (&sentence.parts[..], &sentence.conllu) {
-        ([subject, predicate, object], _) => Vec::from_iter(parser.normalise([subject, predicate, object])),
-        (_, Some(lines)) => {
-            let tree = Annotated::parse(&Vec::from_iter(lines.lines()));
-            parser
-                .read(&parser.complete(tree.map_err(|problem| format!("the tree of {}: {problem}", sentence.origin))?))
-        }
-        _ => parser.triplets(&sentence.text),
-    };
-    let row = |mcnoc_language::Triplet { subject, relation, object }| Triplet {
-        subject: subject.name,
-        relation,
-        object: object.name,
-        subject_phrase: subject.phrase,
-        object_phrase: object.phrase,
-        sentence: sentence.text.clone(),
-        source: sentence.source.clone(),
-        origin: sentence.origin.clone(),
-        image_id: sentence.image_id,
-    };
-    Ok(found.into_iter().map(row).collect())
 }

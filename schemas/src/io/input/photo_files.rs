@@ -18,8 +18,8 @@ const THUMBNAIL_FOLDERS: [&str; 4] = ["thumbnails", "thumbs", "_thumbnails", "_t
 pub struct FoundPhotos {
     /// Each file that was named, and the photos in each folder.
     pub files: Vec<PathBuf>,
-    /// How many entries with a photo's ending could not be read. Each has been reported.
-    pub unreadable: usize,
+    /// The entries with a photo's ending that could not be read. Each has been reported.
+    pub unreadable: Vec<PathBuf>,
 }
 
 impl FoundPhotos {
@@ -29,7 +29,7 @@ impl FoundPhotos {
         let has_ending = |file: &Path| PHOTO_ENDINGS.contains(&&*kind(file));
         for path in paths.iter().map(AsRef::as_ref) {
             let Walked { files, bad_entries } = usable_files(path)?;
-            photos.unreadable += bad_entries.iter().filter(|(entry, _)| has_ending(entry)).count();
+            photos.unreadable.extend(bad_entries.into_iter().map(|(entry, _)| entry).filter(|entry| has_ending(entry)));
             let (found, others): (Vec<_>, Vec<_>) =
                 files.into_iter().partition(|file| file == path || has_ending(file));
             if found.is_empty() {

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use tracing::warn;
+
 use super::columns::{ColumnChoice, Columns, Purpose, column_name};
 use super::record::Record;
 use crate::table::Fields;
@@ -41,7 +43,12 @@ impl Reading<'_> {
         let renamed = |(place, fields): PlacedRow| {
             (place, Fields::from_iter(fields.into_iter().map(|(name, value)| (column_name(&name), value))))
         };
-        let mut rows = rows.map(|row| row.map(renamed));
+        let mut failures = 0;
+        let mut rows = rows.map(|row| row.map(renamed)).filter(|row| {
+            let is_a_failure = row.as_ref().is_ok_and(|(_, fields)| is_a_failure(fields));
+            failures += usize::from(is_a_failure);
+            !is_a_failure
+        });
         let sample = rows.by_ref().take(SAMPLED_ROWS).collect::<Result<Vec<_>>>()?;
         if sample.is_empty() {
             return Ok(());
@@ -53,6 +60,16 @@ impl Reading<'_> {
             let (place, fields) = row?;
             self.add(Record::of_row(&fields, &columns), &place, remedy)?;
         }
+        if failures > 0 {
+            warn!("{}: passed over {failures} rows that have an `error` in place of a caption", self.path.display());
+        }
         Ok(())
     }
+}
+
+/// Whether it is the row that `mcnoc caption --output` gives a photo that it could not read.
+fn is_a_failure(row: &Fields) -> bool {
+    let has_text =
+        |key: &str| row.iter().find(|(name, _)| name == key).map(|(_, value)| !value.is_null() && *value != "");
+    [has_text("error"), has_text("caption")] == [Some(true), Some(false)]
 }

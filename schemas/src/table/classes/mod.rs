@@ -112,6 +112,11 @@ impl ClassTable {
         }
     }
 
+    /// The last word of each form. A phrase that [folds](Self::fold) ends in one.
+    pub fn last_words(&self) -> std::collections::BTreeSet<&str> {
+        self.by_form.keys().filter_map(|form| form.rsplit(' ').next()).collect()
+    }
+
     /// Whether `class` is a place or a surface, which is context for objects and no object itself.
     pub fn is_place(&self, class: ClassId) -> bool {
         self[class].parent.as_deref() == Some(PLACE) && self[class].spoken.is_empty()

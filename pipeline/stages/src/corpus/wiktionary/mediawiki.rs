@@ -6,12 +6,11 @@ use std::path::Path;
 
 use mcnoc_schemas::Error;
 use mcnoc_schemas::io::input;
-use mcnoc_schemas::table::Sentence;
 use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
 
-use super::{definition, wikitext};
+use super::wikitext;
 use crate::corpus::records::{Accept, Flow, Record};
 use crate::rejects::Damage;
 
@@ -83,9 +82,6 @@ impl Page {
         let damage = |cause| Damage::new(path, format!("page {number}, `{}`", self.title), cause, &self.text);
         let title = unescape(&self.title).map_err(damage)?;
         let text = unescape(&self.text).map_err(damage)?;
-        let sentence = |text| Sentence { text, origin: title.to_string(), ..Sentence::default() };
-        let senses = wikitext::noun_senses(&text).into_iter();
-        let definitions = senses.filter_map(|(labels, gloss)| definition(&title, &labels, &gloss));
-        Ok(wikitext::examples(&text).into_iter().map(sentence).chain(definitions).collect())
+        Ok(wikitext::senses(&text).into_iter().flat_map(|sense| sense.sentences(&title)).collect())
     }
 }

@@ -1,6 +1,7 @@
 //! Wiktionary's examples, quotations and definitions, from either of its formats.
 
 mod mediawiki;
+mod senses;
 mod wikitext;
 mod wiktextract;
 
@@ -18,9 +19,6 @@ use super::records::{Accept, Flow, Record, each};
 
 /// The source of a definition, which is kept apart from the sentences.
 pub(crate) const DEFINITIONS: &str = "definitions";
-/// A sense with one of these labels is not what a photo would show.
-const UNUSUAL_SENSES: [&str; 10] =
-    ["archaic", "dated", "dialect", "figurative", "form-of", "heraldry", "historical", "obsolete", "rare", "slang"];
 /// A date such as `1851,` or `c. 1600–1602 (first performance),` or `2012 May 5,`.
 static CITATION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^\W*(?:(?:ca?|a|p|circa|ante)\.? ?)?(?:1\d|20)\d\d(?:\W|s\b)").expect("the pattern is constant")
@@ -54,18 +52,6 @@ pub(super) fn read(path: &Path, accept: Accept) -> Flow {
     each(files, |file| match input::first_byte(&file)? {
         b'<' => mediawiki::read(&file, &mut accept_new),
         _ => wiktextract::read(&file, &mut accept_new),
-    })
-}
-
-/// The definition of one sense of a common noun, unless its `labels`, or those in brackets before it, are unusual.
-pub(super) fn definition(headword: &str, labels: &str, gloss: &str) -> Option<Sentence> {
-    let (own_labels, gloss) = gloss.strip_prefix('(').and_then(|rest| rest.split_once(')')).unwrap_or(("", gloss));
-    let is_unusual = UNUSUAL_SENSES.iter().any(|label| labels.contains(label) || own_labels.contains(label));
-    (!is_unusual && headword.starts_with(char::is_lowercase) && !gloss.trim().is_empty()).then(|| Sentence {
-        text: gloss.trim().to_owned(),
-        source: DEFINITIONS.to_owned(),
-        origin: headword.to_owned(),
-        ..Sentence::default()
     })
 }
 

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use mcnoc_schemas::io::json;
-use mcnoc_schemas::table::Sentence;
 use serde::Deserialize;
 
-use super::{definition, without_citation};
+use super::{senses, without_citation};
 use crate::corpus::records::{Accept, Flow, read_lines};
 
 /// wiktextract may leave out any field.
@@ -42,15 +41,18 @@ pub(super) fn read(path: &Path, accept: Accept) -> Flow {
         let Entry { word, lang_code, pos, senses } =
             serde_json::from_str(line).map_err(|cause| json::problem(&cause))?;
         let mut found = Vec::new();
-        for Sense { examples, glosses, tags } in senses.into_iter().filter(|_| lang_code == "en") {
-            let example = |Example { text, roman }| Sentence {
-                text: if without_citation(&text).is_empty() { roman } else { text },
-                origin: word.clone(),
-                ..Sentence::default()
+        for (index, Sense { examples, mut glosses, tags }) in
+            senses.into_iter().filter(|_| lang_code == "en").enumerate()
+        {
+            let passage = |Example { text, roman }| if without_citation(&text).is_empty() { roman } else { text };
+            let sense = senses::Sense {
+                is_noun: pos == "noun",
+                is_first: index == 0,
+                labels: tags.join(" "),
+                gloss: glosses.pop().unwrap_or_default(),
+                examples: examples.into_iter().map(passage).collect(),
             };
-            found.extend(examples.into_iter().map(example));
-            let gloss = glosses.last().filter(|_| pos == "noun");
-            found.extend(gloss.and_then(|gloss| definition(&word, &tags.join(" "), gloss)));
+            found.extend(sense.sentences(&word));
         }
         Ok(found)
     })

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::senses::Sense;
 use markup::plain;
 use template::Template;
 
@@ -17,20 +18,35 @@ static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
 /// A template that is still open after this many lines never closes.
 const MOST_LINES: usize = 60;
 
-/// Each as plain text.
-pub(super) fn examples(page: &str) -> Vec<String> {
+/// Each sense of the English section, as plain text.
+pub(super) fn senses(page: &str) -> Vec<Sense> {
     let page = HIDDEN.replace_all(page, "");
-    let mut found = Vec::new();
+    let mut senses = Vec::<Sense>::new();
     let mut is_english = false;
+    let mut is_noun = false;
+    // The senses before the last heading.
+    let mut earlier = 0;
     // Only the first line under a citation or an example is English itself. Those deeper in translate it.
     let mut above: Option<&str> = None;
     for line in logical_lines(&page) {
         is_english = language(line).map_or(is_english, |language| language == "English");
+        if line.starts_with("==") {
+            is_noun = line.trim_matches(['=', ' ']) == "Noun";
+            earlier = senses.len();
+        }
         let content = line.trim_start_matches(['#', ':', '*']);
         let marks = &line[..line.len() - content.len()];
         let is_translation = above.is_some_and(|above| marks.len() > above.len() && marks.starts_with(above));
         if !is_english || !marks.starts_with('#') || is_translation {
             continue;
+        }
+        let is_first = senses.len() == earlier;
+        if !marks.contains([':', '*']) {
+            let labels = content.trim_start().strip_prefix("{{").and_then(|rest| rest.split("}}").next());
+            let labels = labels.unwrap_or_default().to_owned();
+            senses.push(Sense { is_noun, is_first, labels, gloss: plain(content), examples: Vec::new() });
+        } else if is_first {
+            senses.push(Sense { is_noun, is_first, ..Sense::default() });
         }
         let text = match marks.chars().last() {
             Some(':') => Some(plain(content)),
@@ -39,29 +55,14 @@ pub(super) fn examples(page: &str) -> Vec<String> {
         };
         let text = text.filter(|text| text.contains(' ') && !is_note(text));
         above = text.is_some().then_some(marks);
-        found.extend(text);
+        senses.last_mut().into_iter().zip(text).for_each(|(sense, text)| sense.examples.push(text));
     }
-    found
+    senses
 }
 
-/// The labels and the plain text of each sense of an English noun.
-pub(super) fn noun_senses(page: &str) -> Vec<(String, String)> {
-    let page = HIDDEN.replace_all(page, "");
-    let mut found = Vec::new();
-    let mut is_english = false;
-    let mut is_noun = false;
-    for line in logical_lines(&page) {
-        is_english = language(line).map_or(is_english, |language| language == "English");
-        if line.starts_with("==") {
-            is_noun = line.trim_matches(['=', ' ']) == "Noun";
-        }
-        let sense = line.trim_start_matches('#');
-        if is_english && is_noun && sense.len() < line.len() && !sense.starts_with([':', '*']) {
-            let labels = sense.trim_start().strip_prefix("{{").and_then(|rest| rest.split("}}").next());
-            found.push((labels.unwrap_or_default().to_owned(), plain(sense)));
-        }
-    }
-    found
+#[cfg(test)]
+fn examples(page: &str) -> Vec<String> {
+    senses(page).into_iter().flat_map(|sense| sense.examples).collect()
 }
 
 /// The language that `line` is the heading of.
@@ -123,9 +124,12 @@ of two lines.</ref>
             "Goats climb trees.",
         ];
         assert_eq!(examples(page), expected);
-        let senses = noun_senses(&page.replace("# Another", "# {{lb|en|slang}} Another"));
-        let expected = [("", "A horned animal."), ("lb|en|slang", "Another sense.")];
-        assert_eq!(senses, expected.map(|(labels, gloss)| (labels.to_owned(), gloss.to_owned())));
+        let senses = senses(&page.replace("# Another", "# {{lb|en|slang}} Another"));
+        let found = senses
+            .iter()
+            .map(|sense| (sense.is_noun, sense.is_first, &*sense.labels, &*sense.gloss, sense.examples.len()));
+        let expected = [(true, true, "", "A horned animal.", 5), (true, false, "lb|en|slang", "Another sense.", 1)];
+        assert_eq!(Vec::from_iter(found), expected);
     }
 
     #[test]
