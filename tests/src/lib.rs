@@ -133,6 +133,13 @@ impl Scratch {
         command
     }
 
+    /// One of the binaries, set to take real models from the user's Hugging Face cache or the hub.
+    pub fn command_with_hub(&self, program: &str) -> Command {
+        let mut command = Command::new(binaries().join(program));
+        command.current_dir(self.0.path()).env("MCNOC_CACHE", self.path("cache"));
+        command
+    }
+
     /// Runs one of the binaries.
     pub fn run(&self, program: &str, arguments: &[&str]) -> Ran {
         Ran::of(self.command(program).args(arguments))

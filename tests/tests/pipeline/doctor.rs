@@ -25,9 +25,10 @@ fn make(scratch: &Scratch, target: &str, settings: &str, more: &[&str]) -> Ran {
     let small = ["coco_captions", "coco_instances", "coco_split", "open_images_classes", "open_images_hierarchy"];
     let downloads = String::from_iter(small.map(|role| format!("downloads.{role}=small ")));
     let extractor = concat!(env!("CARGO_MANIFEST_DIR"), "/../pipeline/vision/tests/fixtures/tiny-owlvit");
+    let encoder = concat!(env!("CARGO_MANIFEST_DIR"), "/../nets/tests/fixtures/tiny-distilbert");
     let set = format!(
         "SET={downloads} downloads.coco_photos=large downloads.wiktionary=other corpus.sources=[wiktionary] \
-        features.model='{extractor}' features.side=24 features.regions=4 {settings}"
+        features.model='{extractor}' features.side=24 features.regions=4 parser.encoder='{encoder}' {settings}"
     );
     Ran::of(scratch.make_command(&[target, "PROFILE=mini", &set]).args(more))
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use mcnoc_schemas::io::input;
+use mcnoc_schemas::table::ManualEntry;
 use mcnoc_tests::server::{Reply, Request, Server};
 use mcnoc_tests::{Ran, Scratch};
 
@@ -251,9 +252,7 @@ fn make_goes_from_nothing_to_the_manual_and_local_files_win_over_downloads() {
     make(&["all"]).fails_with(&["coco_features", "SOURCES=FILE"]);
     assert!(server.requests().is_empty());
     make(&["manual"]).ok();
-    assert!(
-        std::fs::read(scratch.out("manual.parquet")).unwrap() == std::fs::read(local.out("manual.parquet")).unwrap()
-    );
+    assert_eq!(scratch.rows::<ManualEntry>("manual.parquet"), local.rows::<ManualEntry>("manual.parquet"));
     assert!(server.requests().iter().all(|request| request.target != "/captions.json"));
 
     scratch.write("mine.jsonl", r#"{"lang_code": "en", "senses": [{"examples": [{"text": "a vase on a book"}]}]}"#);

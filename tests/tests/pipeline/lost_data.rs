@@ -133,5 +133,7 @@ fn what_cannot_fit_in_memory_is_refused_and_a_dollar_stays_as_typed() {
     assert!(scratch.path("$5 $(HOME) $$/classes.parquet").exists());
 
     scratch.write("blank.txt", vec![b'\n'; 6 << 20]);
-    scratch.run("mcnoc", &["classes", "suggest", "blank.txt"]).fails_with(&["blank lines in a row"]);
+    scratch
+        .run("mcnoc", &["classes", "suggest", "blank.txt", "--set", "parser.prose=linear"])
+        .fails_with(&["blank lines in a row"]);
 }

@@ -2,6 +2,7 @@
 
 mod asked_for;
 mod bad_input;
+mod collections;
 mod comparing;
 mod crashes;
 mod cuda_probe;
@@ -22,8 +23,10 @@ mod leaks;
 mod limits;
 mod lost_data;
 mod manuals;
+mod neural_parser;
 mod own_photos;
 mod own_text;
+mod packs;
 mod photos;
 mod rebuilding;
 mod records;

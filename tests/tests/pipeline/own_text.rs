@@ -60,7 +60,11 @@ fn each_of_the_users_triplets_is_in_the_manual_or_listed_with_its_reason() {
         "{suggested}"
     );
     assert!(
-        scratch.run("mcnoc", &["classes", "suggest", "sources/notes.txt"]).ok().stdout.contains("[\"robot vacuum\"]")
+        scratch
+            .run("mcnoc", &["classes", "suggest", "sources/notes.txt", "--set", "parser.prose=linear"])
+            .ok()
+            .stdout
+            .contains("[\"robot vacuum\"]")
     );
     scratch.write("sources/objects.toml", suggested);
     scratch.set_source("extra_classes", "objects.toml");

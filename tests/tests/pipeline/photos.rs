@@ -19,7 +19,7 @@ const SUBJECTS: [&str; 4] = ["cat", "dog", "horse", "bird"];
 fn small() -> String {
     format!(
         "features.model='{FIXTURES}/tiny-owlvit' features.side=24 features.regions=4 features.images_per_part=8 \
-         fetch.catalogue=catalogue.toml fetch.first_wait=0.01 manual.min_relation_count=1 model.masked_classes=0 \
+         fetch.catalogue=catalogue.toml fetch.first_wait=0.01 parser.prose=linear manual.min_relation_count=1 model.masked_classes=0 \
          model.min_word_count=1 model.embedding=8 model.hidden=8 model.attention=4 model.projection=8 model.max_words=6 \
          train.steps=30 train.template.learning_rate=0.05 decode.beam=2"
     )

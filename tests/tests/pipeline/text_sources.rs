@@ -40,7 +40,7 @@ fn bzip2(text: &str) -> Vec<u8> {
 fn a_multistream_dump_gives_its_english_entries_and_a_truncated_one_fails() {
     let page = |title: &str, namespace: u8, line: &str| {
         format!(
-            "<page><title>{title}</title><ns>{namespace}</ns><revision><text bytes=\"1\">==English==\n# x\n{line}</text></revision></page>"
+            "<page><title>{title}</title><ns>{namespace}</ns><revision><text bytes=\"1\">==English==\n===Noun===\n# x\n{line}</text></revision></page>"
         )
     };
     let streams = [
@@ -144,7 +144,9 @@ fn domain_text_is_read_in_each_format_and_never_from_an_evaluation_image() {
 fn parse_prints_a_line_for_each_line_and_reads_its_own_trees_back() {
     let scratch = Scratch::default();
     scratch.write("in.txt", "the chair is in front of the desk\r\n\n???\nThe ball was kicked by a boy.");
-    let parse = |arguments: &[&str]| scratch.run("mcnoc-triplets", &[&["parse"], arguments].concat());
+    let parse = |arguments: &[&str]| {
+        scratch.run("mcnoc-triplets", &[&["parse", "--set", "parser.prose=linear"], arguments].concat())
+    };
     let triplets = |printed: String| {
         Vec::from_iter(printed.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["triplets"].clone()))
     };
@@ -156,31 +158,4 @@ fn parse_prints_a_line_for_each_line_and_reads_its_own_trees_back() {
     scratch.write("bad.conllu", CONLLU.replace("\t0\troot", "\t4\troot"));
     parse(&["bad.conllu"]).fails_with(&["bad.conllu, line 2", "root"]);
     parse(&["in.txt", "--set", "parser.file=in.txt"]).fails_with(&["in.txt", "not a whole mcnoc parser"]);
-}
-
-#[test]
-fn make_parser_fits_a_parser_that_a_run_can_use() {
-    let scratch = Scratch::default();
-    let nouns = ["cat", "dog", "bed", "box", "cup"];
-    let pairs = Vec::from_iter(nouns.iter().flat_map(|a| nouns.iter().filter(move |&b| a != b).map(move |b| (a, b))));
-    let tree = |(a, b): &(&&str, &&str)| {
-        format!(
-            "1\t{a}\t{a}\t_\tNN\t_\t0\troot\t_\t_\n2\ton\ton\t_\tIN\t_\t3\tcase\t_\t_\n3\t{b}\t{b}\t_\tNN\t_\t1\tnmod\t_\t_\n\n"
-        )
-    };
-    scratch.write("trees.conllu", String::from_iter(pairs.iter().map(tree)));
-    // These graphs word the relation their own way, which only a freshly fitted parser can know.
-    let rows = pairs.iter().map(|(a, b)| format!("{a} on {b},\"( {b} , carry , {a} )\"\n"));
-    scratch.write("graphs.csv", "caption,scene_graph\n".to_owned() + &String::from_iter(rows));
-    let sources = "treebank_train = 'trees.conllu'\ntreebank_dev = 'trees.conllu'\n\
-        scene_graphs_train = 'graphs.csv'\nscene_graphs_dev = 'graphs.csv'\n";
-    scratch.write("sources/sources.toml", sources.replace("= '", "= '../"));
-    scratch.make("parser", "parser.runs=1").ok();
-    let scores = scratch.json("parser/scores.json");
-    assert_eq!((&scores["treebank"]["las"], &scores["scene_graphs"]["f1"]), (&json!(100.0), &json!(100.0)));
-
-    scratch.write("in.txt", "cup on cat");
-    let printed =
-        scratch.run("mcnoc-triplets", &["parse", "in.txt", "--set", "parser.file='my out/parser/english.parser'"]);
-    assert!(printed.ok().stdout.contains(r#"[["cat","carry","cup"]]"#));
 }

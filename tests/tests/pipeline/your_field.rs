@@ -61,7 +61,8 @@ fn the_page_runs_from_sentences_and_photos_to_captions() {
         .to_owned()
         + "\n"
         + &script;
-    let template = mcnoc(&scratch, &[]);
+    let mut template = mcnoc(&scratch, &[]);
+    template.env("SET", "parser.prose=linear");
     let mut shell = Command::new("bash");
     shell.args(["-euo", "pipefail", "-c", &script]).current_dir(scratch.path(""));
     for (name, value) in template.get_envs() {

@@ -49,6 +49,8 @@ pub struct Captioner {
     pub(crate) added_objects: Vec<UserObject>,
     spellings: Spellings,
     identity: ModelIdentity,
+    /// The only objects that it looks for, and the user's triplets that it may say.
+    requests: (Vec<String>, Vec<[String; 3]>),
     /// The one that was chosen on val, if any was.
     threshold: Option<f64>,
     /// The settings that suit the model, as text and as values.
@@ -111,6 +113,7 @@ impl Captioner {
                 matcher: scorer.matcher.as_ref().map(|matcher| matcher.siglip.clone()),
             },
             scorer,
+            requests: (options.objects.clone(), statements),
             spellings: Spellings::of(added_objects.iter().chain(&asked)),
             added_objects,
             threshold: extras.threshold,
@@ -141,6 +144,20 @@ impl Captioner {
             examples: examples.map(|example| (classes[example.class].name.clone(), example.vectors.clone())).collect(),
             ..stored.with_matcher(self.scorer.matcher.as_ref(), classes)
         }
+    }
+
+    /// The name of a built-in model, or the path of a checkpoint.
+    pub(crate) fn model_name(&self) -> &str {
+        &self.identity.model
+    }
+
+    /// As text, all that decides its captions under `options`, but for the device.
+    pub(crate) fn setup(&self, CaptionOptions { reason, decode }: &CaptionOptions) -> String {
+        let Extras { objects, examples, matcher, .. } = self.extras(Extras::default());
+        let objects = Vec::from_iter(objects.iter().map(|object| (&object.name, object)));
+        let examples = Vec::from_iter(examples.iter().map(|(name, _)| name));
+        let model = (&self.identity.model_sha256, matcher, self.manual(), self.threshold);
+        serde_json::json!([model, objects, examples, self.requests, reason, decode]).to_string()
     }
 
     /// Its model's triplets, with the user's.

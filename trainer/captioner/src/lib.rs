@@ -18,10 +18,12 @@
 //! ```
 
 mod added_objects;
+mod batches;
 mod calibration;
 mod caption;
 mod captioner;
 mod checkpoints;
+mod collection;
 mod examples;
 mod export;
 mod extras;
@@ -36,10 +38,12 @@ mod trained;
 mod vector_cache;
 
 pub use added_objects::are_visible;
+pub use batches::in_batches;
 pub use calibration::Calibration;
 pub use caption::{Belief, ModelIdentity, PhotoCaption, Region};
 pub use captioner::{CaptionError, Captioner};
 pub use checkpoints::{misfit, open_language_model, read_checkpoint, require_photo_tokens, with_manual};
+pub use collection::{Collection, Destination, Tally};
 pub use export::{ExportOptions, export};
 pub use extras::Extras;
 pub use mcnoc_vision::Photo;

@@ -117,7 +117,7 @@ enum Command {
     /// Caption photos with a trained model
     #[command(
         after_help = "Examples:\n  mcnoc caption photo.jpg --explain\n  mcnoc caption room.jpg --object \"robot vacuum\"\n  \
-        ls photos/*.jpg | mcnoc caption - --objects objects.toml --json"
+        mcnoc caption photos/ --output captions.csv\n  ls photos/*.jpg | mcnoc caption - --objects objects.toml --json"
     )]
     Caption(mcnoc::caption::Request),
     /// Learn an object from a few photos, without training, and add it to an objects file

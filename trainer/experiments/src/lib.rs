@@ -23,7 +23,7 @@ mod sweep;
 pub use compare::{ChangedCaption, RunComparison, compare};
 pub use plan::{plan, probe_sources, scale};
 pub use programs::stage_command;
-pub use report::{summary, write_report};
+pub use report::{summary, write_manual_report, write_report};
 pub use sweep::{
     SHIPPED_SWEEPS, Scheduler, SweepOptions, SweepOutcome, describe_sweep, run_sweep_job, sweep, write_sweep_results,
 };

@@ -1,18 +1,20 @@
 //! The `report` stage: what a run made, for a person to read.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use mcnoc_metrics::{Format, Table};
 use mcnoc_model::Captioned;
 use mcnoc_runner::{Inputs, Run, Stage};
 use mcnoc_schemas::io::json;
+use mcnoc_schemas::table::{self, ManualEntry};
 use mcnoc_schemas::{Layout, Result, Split};
 use mcnoc_train::{Metrics, require_current_scores};
 
 use crate::page::{Page, Provenance, SYNTHETIC, TEMPLATES, losses, reliability_chart};
 
 const CAPTIONS_SHOWN: usize = 4;
+const WITHOUT_A_MODEL: &str = "This run has a manual and no model, so it has no scores. `make` trains and scores one.";
 
 /// Brings the `report.html` of a run up to date. It fails if the scores are not those of the run's model.
 pub fn write_report(run: &Run, split: Split) -> anyhow::Result<()> {
@@ -41,6 +43,41 @@ pub fn write_report(run: &Run, split: Split) -> anyhow::Result<()> {
         page.write(staging)
     })?;
     Ok(())
+}
+
+/// Brings the `report.html` of a run without a model up to date, and returns the size of its manual as text.
+pub fn write_manual_report(run: &Run) -> anyhow::Result<String> {
+    let path = run.out.path(Layout::MANUAL);
+    let manual: Vec<ManualEntry> = table::read(&path)?;
+    let mut by_source = BTreeMap::<&str, Vec<&ManualEntry>>::new();
+    for entry in &manual {
+        entry.sources.iter().for_each(|source| by_source.entry(source).or_default().push(entry));
+    }
+    let size = |(source, entries): (&str, Vec<&ManualEntry>)| {
+        let names = HashSet::<_>::from_iter(entries.iter().flat_map(|entry| [&entry.subject, &entry.object]));
+        let relations = HashSet::<_>::from_iter(entries.iter().map(|entry| &entry.relation));
+        let counts = [entries.len(), names.len(), relations.len()].map(|count| count.to_string());
+        [&[source.to_owned()], &counts[..]].concat()
+    };
+    let header = ["source", "triplets", "objects and places", "relations"].map(String::from).to_vec();
+    let sizes = by_source.into_iter().chain([("all", manual.iter().collect())]).map(size);
+    let sizes = Table { rows: [header].into_iter().chain(sizes).collect() };
+
+    let stage = Stage::new(run.out.root(), "report", 1)
+        .built_in("page", TEMPLATES.concat())
+        .setting("provenance", &Provenance::read(run)?)
+        .input(Layout::MANUAL, &path);
+    stage.output(Layout::REPORT).run(|staging, counts| {
+        counts.keep("triplets", manual.len());
+        let page = Page {
+            title: format!("The manual in {}", run.out.root().display()),
+            tables: vec![("The manual's size".to_owned(), sizes.rows.clone())],
+            notes: vec![WITHOUT_A_MODEL.to_owned()],
+            ..Page::about(run, None)?
+        };
+        page.write(staging)
+    })?;
+    Ok(format!("\n{}\n\n{WITHOUT_A_MODEL}\nIts page is {}", sizes.plain(), run.out.path(Layout::REPORT).display()))
 }
 
 /// A few captions with the triplets behind them, the scores, and where the outputs are.

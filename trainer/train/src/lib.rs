@@ -16,7 +16,6 @@ mod calibration;
 mod evaluate;
 mod fine_tune;
 mod fit;
-mod progress;
 mod shards;
 
 pub use evaluate::{

@@ -5,7 +5,9 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use indicatif::{DecimalBytes, HumanCount, HumanDuration};
 use mcnoc_compute::OpenDevice;
+use mcnoc_language::ProseParser;
 use mcnoc_model::Phase;
+use mcnoc_prose::{NeuralParser, ProseFile};
 use mcnoc_runner::{Run, Scale};
 use mcnoc_schemas::config::FetchSettings;
 use mcnoc_schemas::{Config, ImageId, Split};
@@ -19,6 +21,8 @@ use super::{extractor, median};
 const WORDS_A_ROOT_IMAGE: f64 = 30.0;
 /// Random weights never end a caption, so each is cut at the usual length.
 const CAPTION_WORDS: usize = 10;
+/// The pieces of a usual sentence of Wiktionary that names two classes.
+const SENTENCE_PIECES: usize = 24;
 /// The first compiles and tunes, and is not counted.
 const RUNS: usize = 3;
 /// On the CPU, a larger batch is no faster for each image.
@@ -35,7 +39,13 @@ pub(crate) fn estimate(run: &Run, scale: &Scale, device: &OpenDevice) -> Result<
     let images = config.train.batch_images.min(scale.images[0]).max(1);
     let sizes = Sizes { images, regions: scale.regions, feature: scale.width, words, triplets: TRIPLETS };
     let mut rows = Vec::new();
-    let mut uncounted = vec!["downloads", "the text stages"];
+    let mut uncounted = vec!["downloads", "the other text stages"];
+    match (scale.prose_sentences > 0).then(|| sentence_seconds(&config, device)).flatten() {
+        Some(seconds) => rows.push(("triplets", scale.prose_sentences, "sentences", seconds)),
+        None => {
+            uncounted.extend((scale.prose_sentences > 0).then_some("the neural parser, whose encoder is not here yet"))
+        }
+    }
     match (scale.photos > 0).then(|| photo_seconds(&config, device)).flatten() {
         Some(seconds) => rows.push(("features", scale.photos, "photos", seconds)),
         None => uncounted.extend((scale.photos > 0).then_some("extraction, whose model is not here yet")),
@@ -82,6 +92,19 @@ pub(crate) fn estimate(run: &Run, scale: &Scale, device: &OpenDevice) -> Result<
         lines.push(format!("memory    about {}{}", DecimalBytes(peak + shuffled), on_gpu.unwrap_or_default()));
     }
     Ok(lines.join("\n"))
+}
+
+/// The neural parser's time for a sentence of the usual length. Nothing, if its encoder would have to be downloaded.
+fn sentence_seconds(config: &Config, device: &OpenDevice) -> Option<f64> {
+    let offline = Config { fetch: FetchSettings { offline: true, ..config.fetch.clone() }, ..config.clone() };
+    let parser = NeuralParser::load(&ProseFile::read(&config.parser).ok()?, &offline, device).ok()?;
+    let words = vec!["word".to_owned(); SENTENCE_PIECES];
+    let sentences = [&words[..]; 64];
+    let seconds = median(2, |_| {
+        parser.analyse(&sentences);
+        Ok(())
+    });
+    Some(seconds.ok()? / sentences.len() as f64)
 }
 
 /// Nothing, if the extractor would have to be downloaded.

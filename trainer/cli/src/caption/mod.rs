@@ -7,15 +7,16 @@ mod photo_ids;
 mod stream;
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::thread;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, bail};
-use mcnoc_captioner::{CAPTION_SETTINGS, CaptionError, CaptionOptions, Captioner, Photo};
-use mcnoc_schemas::Error;
+use mcnoc_captioner::{
+    CAPTION_SETTINGS, CaptionError, CaptionOptions, Captioner, Collection, Destination, Photo, Tally, in_batches,
+};
 use mcnoc_schemas::io::{FoundPhotos, output};
 use mcnoc_schemas::table::UserObject;
-use tracing::error;
+use mcnoc_schemas::{Error, Share};
+use tracing::{error, info};
 
 use crate::model_flags::{ModelFlags, unwrapped};
 use drawing::Drawing;
@@ -23,11 +24,9 @@ use drawings::Drawings;
 use explanation::Explanation;
 use photo_ids::PhotoIds;
 
-/// They share each pass over the generator's weights, and twice as many are in memory at their full size.
-const PHOTOS_AT_ONCE: usize = 4;
-
 /// What `mcnoc caption` is given.
 #[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("destination").args(["output", "beside"]).multiple(true).conflicts_with_all(["explain", "draw", "json"]))]
 pub struct Request {
     /// JPEG, PNG, WebP, GIF, BMP or TIFF files, or folders of them. With `-`, each line of standard input names one, and gets a line back
     #[arg(required = true, value_name = "PHOTO")]
@@ -53,6 +52,18 @@ pub struct Request {
     /// Print one line of JSON for each photo
     #[arg(long)]
     pub json: bool,
+    /// Write a row for each photo into this .csv, .tsv, .jsonl or .parquet file, and skip the photos that it has already
+    #[arg(long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Write each caption into a .txt file beside its photo, unless there is one
+    #[arg(long)]
+    pub beside: bool,
+    /// Replace the .txt files that are there, and an output file of another model or of other settings
+    #[arg(long, requires = "destination")]
+    pub overwrite: bool,
+    /// Do only this share of the photos, with I from 0 to N-1. The workers may have one output file
+    #[arg(long, value_name = "I/N", requires = "destination")]
+    pub shard: Option<Share>,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -64,34 +75,49 @@ pub fn run(request: &Request) -> Result<()> {
         stream::check(request)?;
         return stream::serve(Session::load(request, drawings)?);
     }
+    if request.output.is_some() || request.beside {
+        return save(request);
+    }
     let FoundPhotos { files: photos, unreadable } = FoundPhotos::new(&request.photos)?;
     let mut session = Session::load(request, drawings)?;
     session.drawings.iter().try_for_each(|drawings| drawings.refuse_to_replace_inputs(&photos))?;
     session.ids.number_together(&photos);
-    let mut broken = unreadable;
+    let mut broken = unreadable.len();
     let is_bare = photos.len() == 1 && !request.json && !request.explain;
-    thread::scope(|scope| -> Result<()> {
-        // The next photos are read and decoded while these are captioned.
-        let (sender, receiver) = mpsc::sync_channel(0);
-        let batches = || photos.chunks(PHOTOS_AT_ONCE);
-        scope.spawn(move || {
-            batches().try_for_each(|batch| sender.send(Vec::from_iter(batch.iter().map(|path| Photo::open(path)))))
-        });
-        for (batch, opened) in batches().zip(receiver) {
+    in_batches(
+        &photos,
+        |path| Photo::open(path),
+        |batch| -> Result<()> {
+            let count = batch.len();
             let sound = batch
-                .iter()
-                .zip(opened)
+                .into_iter()
                 .filter_map(|(path, photo)| Some((&**path, photo.inspect_err(|error| error!("{error}")).ok()?)));
             let (paths, opened): (Vec<_>, Vec<_>) = sound.unzip();
-            broken += batch.len() - paths.len();
+            broken += count - paths.len();
             for explanation in session.caption(&paths, &opened)? {
                 output::print(if is_bare { explanation.captioned.caption } else { session.answer(&explanation)? })?;
             }
-        }
-        Ok(())
-    })?;
+            Ok(())
+        },
+    )?;
+    require_none_broken(broken, photos.len() + unreadable.len())
+}
+
+/// Writes the captions into a table or into text files, and prints none.
+fn save(request: &Request) -> Result<()> {
+    let &Request { ref output, beside, overwrite, shard, .. } = request;
+    let destination = Destination { output: output.clone(), beside, overwrite, shard: shard.unwrap_or(Share::WHOLE) };
+    let collection = Collection::find(&request.photos, destination)?;
+    let Session { captioner, options, .. } = Session::load(request, None)?;
+    let Tally { captioned, skipped, failed } =
+        collection.caption(&captioner, &options, &AtomicBool::new(false)).map_err(unwrapped)?;
+    info!("caption: {captioned} photos captioned, and {skipped} done already");
+    require_none_broken(failed, captioned + skipped + failed)
+}
+
+fn require_none_broken(broken: usize, all: usize) -> Result<()> {
     if broken > 0 {
-        bail!("{broken} of {} photos could not be read", photos.len() + unreadable);
+        bail!("{broken} of {all} photos could not be read");
     }
     Ok(())
 }

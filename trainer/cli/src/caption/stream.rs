@@ -15,6 +15,9 @@ pub(super) fn check(request: &Request) -> mcnoc_schemas::Result<()> {
     if request.photos.len() > 1 {
         return Err(Error::setting("-", "other photos are named too", "send them on standard input"));
     }
+    if request.output.is_some() || request.beside {
+        return Err(Error::setting("-", "its answers go to standard output", "name the photos or their folder"));
+    }
     if request.explain && !request.json {
         return Err(Error::setting("--explain", "with `-`, each answer is one line", "add --json"));
     }

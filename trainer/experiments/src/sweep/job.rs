@@ -28,7 +28,7 @@ pub fn run_sweep_job(mcnoc: &Path, path: &Path, index: usize, device: Device) ->
             if stage.name == "fetch" {
                 command.args(["--for", if plan.manual_only { "manual" } else { "all" }]);
             }
-            if stage.resources.device {
+            if stage.resources.takes_a_sweeps_device() {
                 command.args(["--device", &device.to_string()]);
             }
             if let Some(share) = job.share.as_ref().filter(|_| stage.resources.divides) {

@@ -204,7 +204,7 @@ impl SweepPlan {
                     kind: kind.to_owned(),
                     stages: stages.clone(),
                     share: divides.then(|| format!("{index}/{shares}")),
-                    uses_device: job_stages.iter().any(|stage| stage.resources.device),
+                    uses_device: job_stages.iter().any(|stage| stage.resources.takes_a_sweeps_device()),
                     cell: self.cells.len(),
                     after: after.clone(),
                 });

@@ -21,8 +21,8 @@ use mcnoc_schemas::{Error, Layout, Role, Split};
 use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
-use crate::progress::Progress;
 use crate::shards::Shards;
+use mcnoc_runner::Progress;
 use regions::RegionCounts;
 pub use reliability::ConfidenceGroup;
 use scoring::{meteor_data, named_statistics};

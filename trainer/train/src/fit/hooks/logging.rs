@@ -4,7 +4,7 @@ use mcnoc_model::Losses;
 use mcnoc_schemas::Result;
 
 use super::interface::{Hook, Pause, StepEnd};
-use crate::progress::Progress;
+use mcnoc_runner::Progress;
 
 const STEPS_SHOWN: usize = 50;
 
