@@ -7,7 +7,7 @@
 Every call releases the GIL. Progress and warnings go to the logger `mcnoc`.
 """
 
-from ._captioner import Caption, Captioner, NamedObject
+from ._captioner import Caption, Captioner, NamedObject, Tally
 from ._manual import Triplet, parse, read_manual
 from ._mcnoc import McnocError, __version__
 from ._scoring import Scores, score, tokenise
@@ -18,6 +18,7 @@ __all__ = [
     "McnocError",
     "NamedObject",
     "Scores",
+    "Tally",
     "Triplet",
     "__version__",
     "parse",

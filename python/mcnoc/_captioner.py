@@ -7,16 +7,17 @@ import json
 import os
 import struct
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _mcnoc
 from ._manual import Triplet, as_table
+from ._settings import Settings, as_overrides
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 Path: TypeAlias = "str | os.PathLike[str]"
 Photo: TypeAlias = "Path | bytes | bytearray | memoryview | PIL.Image.Image | NDArray[Any]"
-Settings: TypeAlias = Mapping[str, object]
 
 # They share each pass over the generator's weights, and Ctrl-C is heard between two such batches.
 PHOTOS_AT_ONCE = 4
@@ -58,6 +58,15 @@ class Caption:
 
     def __str__(self) -> str:
         return self.text
+
+
+class Tally(NamedTuple):
+    """What became of the photos of a collection."""
+
+    captioned: int
+    skipped: int
+    """They were done already."""
+    failed: int
 
 
 class Captioner:
@@ -117,17 +126,39 @@ class Captioner:
                 captions.append(as_caption(fields | {"image_id": len(captions)}))
         return captions
 
+    def caption_collection(
+        self,
+        photos: Path | Iterable[Path],
+        output: Path | None = None,
+        *,
+        beside: bool = False,
+        overwrite: bool = False,
+        shard: tuple[int, int] = (0, 1),
+        settings: Settings | None = None,
+    ) -> Tally:
+        """Captions files and folders as `mcnoc caption --output` does. It saves as it goes, and skips what is done.
+
+        Args:
+            output: A .csv, .jsonl or .parquet file, with a row for each photo. One that cannot be read has an `error`.
+            beside: Whether to write each caption into a .txt file beside its photo.
+            overwrite: Whether to replace .txt files that are there, and an output of another model or of other settings.
+            shard: `(i, n)` does every n-th photo from the i-th, counted from 0.
+        """
+        job = {
+            "photos": [photos] if isinstance(photos, (str, os.PathLike)) else list(photos),
+            "output": output,
+            "beside": beside,
+            "overwrite": overwrite,
+            "shard": f"{shard[0]}/{shard[1]}",
+            "overrides": as_overrides(settings),
+        }
+        return Tally(*self._captioner.caption_collection(job))
+
     def manual(self) -> pyarrow.Table:
         """The model's triplets, with yours."""
         return as_table(self._captioner.manual())
 
 
-def as_overrides(settings: Settings | None) -> list[str]:
-    def plain(value: Any) -> Any:
-        """A path, or one of numpy's numbers."""
-        return value.item() if hasattr(value, "item") else os.fspath(value)
-
-    return [f"{key}={json.dumps(value, default=plain, ensure_ascii=False)}" for key, value in (settings or {}).items()]
 
 
 def as_file(photo: Photo) -> Path | bytes:

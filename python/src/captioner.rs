@@ -1,13 +1,15 @@
 //! The captioner.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use mcnoc_captioner::{LoadOptions, ModelSource, Photo};
+use mcnoc_captioner::{Collection, Destination, LoadOptions, ModelSource, Photo, Tally};
 use mcnoc_schemas::table::UserObject;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::runtime::{Failure, detached};
+use crate::runtime::{Failure, detached, interruptible};
 use crate::{ManualRow, manual_row};
 
 /// The keys of a dict.
@@ -22,6 +24,18 @@ struct Setup {
     matcher: Option<String>,
     example_encoder: Option<String>,
     device: String,
+    overrides: Vec<String>,
+}
+
+/// The keys of a dict.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Job {
+    photos: Vec<PathBuf>,
+    output: Option<PathBuf>,
+    beside: bool,
+    overwrite: bool,
+    shard: String,
     overrides: Vec<String>,
 }
 
@@ -44,13 +58,13 @@ impl PhotoInput {
 }
 
 #[pyclass(frozen, module = "mcnoc._mcnoc")]
-pub(crate) struct Captioner(mcnoc_captioner::Captioner);
+pub(crate) struct Captioner(Arc<mcnoc_captioner::Captioner>);
 
 #[pymethods]
 impl Captioner {
     #[new]
     fn new(py: Python<'_>, setup: Setup) -> PyResult<Self> {
-        detached(py, || {
+        interruptible(py, move || {
             let mut options = LoadOptions::overridden(&setup.overrides)?;
             options.device = setup.device.parse()?;
             options.objects = setup.only;
@@ -60,10 +74,8 @@ impl Captioner {
             options.only_manual = setup.only_manual;
             options.matcher = setup.matcher;
             options.example_encoder = setup.example_encoder;
-            Ok(Self(mcnoc_captioner::Captioner::load(
-                &setup.model.map_or(ModelSource::BuiltIn, ModelSource::Path),
-                &options,
-            )?))
+            let source = setup.model.map_or(ModelSource::BuiltIn, ModelSource::Path);
+            Ok(Self(Arc::new(mcnoc_captioner::Captioner::load(&source, &options)?)))
         })
     }
 
@@ -80,6 +92,23 @@ impl Captioner {
                 photos.iter().zip(first..).map(|(photo, index)| photo.decode(index)).collect::<Result<Vec<_>, _>>()?;
             Ok(serde_json::to_string(&self.0.caption(&photos, &self.0.options_with(&overrides)?)?)?)
         })
+    }
+
+    /// The photos that were captioned, that were done already, and that failed.
+    fn caption_collection(&self, py: Python<'_>, job: Job) -> PyResult<(usize, usize, usize)> {
+        let captioner = self.0.clone();
+        let is_interrupted = Arc::new(AtomicBool::new(false));
+        let should_stop = is_interrupted.clone();
+        let done = interruptible(py, move || {
+            let Job { photos, output, beside, overwrite, shard, overrides } = job;
+            let collection =
+                Collection::find(&photos, Destination { output, beside, overwrite, shard: shard.parse()? })?;
+            let Tally { captioned, skipped, failed } =
+                collection.caption(&captioner, &captioner.options_with(&overrides)?, &should_stop)?;
+            Ok((captioned, skipped, failed))
+        });
+        is_interrupted.store(true, Ordering::Relaxed);
+        done
     }
 
     fn manual(&self) -> Vec<ManualRow> {

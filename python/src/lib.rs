@@ -7,13 +7,14 @@ mod scoring;
 
 use std::path::PathBuf;
 
-use mcnoc_language::Parser;
-use mcnoc_schemas::Layout;
+use mcnoc_compute::Device;
+use mcnoc_prose::{ParserFiles, Parsers};
 use mcnoc_schemas::table::{ManualEntry, manual_sheet};
+use mcnoc_schemas::{Config, Layout};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
-use runtime::{McnocError, detached};
+use runtime::{McnocError, detached, interruptible};
 
 /// Subject, relation, object, count and sources.
 type ManualRow = (String, String, String, u64, Vec<String>);
@@ -28,14 +29,28 @@ fn read_manual(py: Python<'_>, path: PathBuf) -> PyResult<Vec<ManualRow>> {
     detached(py, || Ok(manual_sheet::read_any(&path, None)?.into_iter().map(manual_row).collect()))
 }
 
-#[pyfunction]
-fn parse(py: Python<'_>, texts: Vec<String>) -> PyResult<Vec<Vec<[String; 3]>>> {
-    detached(py, || {
-        let parser = Parser::english();
-        let names =
-            |text: &String| parser.triplets(text).iter().map(|triplet| triplet.names().map(str::to_owned)).collect();
-        Ok(texts.par_iter().map(names).collect())
-    })
+/// Both parsers, loaded.
+#[pyclass(frozen, module = "mcnoc._mcnoc")]
+struct Parser(Parsers);
+
+#[pymethods]
+impl Parser {
+    #[new]
+    fn new(py: Python<'_>, overrides: Vec<String>, device: String) -> PyResult<Self> {
+        interruptible(py, move || {
+            Config::require_within(&overrides, Parsers::SETTINGS, "parse")?;
+            let config = Config::overridden(&overrides)?;
+            Ok(Self(ParserFiles::read(&config.parser)?.load(&config, &device.parse::<Device>()?.open()?)?))
+        })
+    }
+
+    fn parse(&self, py: Python<'_>, texts: Vec<String>) -> PyResult<Vec<Vec<[String; 3]>>> {
+        detached(py, || {
+            let trees = self.0.trees(texts.iter().map(String::as_str))?;
+            let triplets = trees.par_iter().map(|trees| self.0.linear.triplets_of(trees));
+            Ok(triplets.map(|found| found.iter().map(|triplet| triplet.names().map(str::to_owned)).collect()).collect())
+        })
+    }
 }
 
 #[pymodule]
@@ -44,7 +59,7 @@ fn _mcnoc(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("McnocError", module.py().get_type::<McnocError>())?;
     module.add_class::<captioner::Captioner>()?;
-    module.add_function(wrap_pyfunction!(parse, module)?)?;
+    module.add_class::<Parser>()?;
     module.add_function(wrap_pyfunction!(read_manual, module)?)?;
     module.add_function(wrap_pyfunction!(scoring::find_meteor, module)?)?;
     module.add_function(wrap_pyfunction!(scoring::score, module)?)?;

@@ -1,6 +1,8 @@
 //! How Rust's work runs inside Python: without the GIL, on threads that outlive a fork, and heard through `logging`.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -31,6 +33,26 @@ pub(crate) fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T,
     done.map_err(|error| McnocError::new_err(error.to_string()))
 }
 
+/// As [`detached`], for long work, during which Ctrl-C is heard. Work that is interrupted goes on in the background,
+/// unless the caller tells it to stop.
+pub(crate) fn interruptible<T: Send + 'static>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
+) -> PyResult<T> {
+    let failed = |error: Failure| McnocError::new_err(error.to_string());
+    let pool = pool().map_err(failed)?;
+    let (sender, mut receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(pool.install(work)));
+    loop {
+        let receiver = &mut receiver;
+        match py.detach(move || receiver.recv_timeout(Duration::from_millis(100))) {
+            Ok(done) => return done.map_err(failed),
+            Err(RecvTimeoutError::Timeout) => py.check_signals()?,
+            Err(RecvTimeoutError::Disconnected) => return Err(failed("the work stopped without a result".into())),
+        }
+    }
+}
+
 /// Sends mcnoc's progress and warnings to the logger `mcnoc`.
 pub(crate) fn forward_events() {
     _ = tracing_subscriber::registry()
@@ -51,7 +73,7 @@ impl<S: Subscriber> Layer<S> for ToLogging {
             _ => "info",
         };
         // A handler that fails must not fail the work.
-        _ = Python::attach(|py| {
+        _ = Python::try_attach(|py| {
             let logger = py.import("logging")?.call_method1("getLogger", ("mcnoc",))?;
             logger.call_method1(method, ("%s", message)).map(drop)
         });

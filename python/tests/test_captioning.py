@@ -1,10 +1,15 @@
 """With the built-in model `mini`, whose extractor is downloaded from the Hugging Face hub."""
 
+import os
+import signal
+import socket
+import subprocess
 import sys
 import threading
 
 import mcnoc
 import numpy as np
+import pyarrow.parquet
 import pytest
 from PIL import Image, ImageDraw
 
@@ -31,6 +36,29 @@ def test_a_path_its_bytes_and_its_pil_image_get_one_caption(captioner, photo):
     assert "UAV" in first.text and [own.name for own in first.objects] == ["uav"]
     assert all((own.text, own.objects) == (first.text, first.objects) for own in others)
     assert captioner.caption(photo, {"decode.threshold": 1}).objects == []
+
+
+def test_a_collection_is_captioned_once_and_its_broken_photo_gets_a_row(captioner, photo, tmp_path):
+    (tmp_path / "broken.jpg").write_text("no photo")
+    assert captioner.caption_collection(tmp_path, tmp_path / "captions.parquet") == (1, 0, 1)
+    assert captioner.caption_collection(tmp_path, tmp_path / "captions.parquet") == (0, 1, 1)
+    broken, sound = pyarrow.parquet.read_table(tmp_path / "captions.parquet").to_pylist()
+    assert broken["error"] and (sound["file"], sound["caption"]) == (photo.name, captioner.caption(photo).text)
+
+
+def test_ctrl_c_is_heard_while_a_model_downloads(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(120)
+        hub = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "", "no_proxy": "127.0.0.1"}
+        hub["HF_ENDPOINT"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        script = "import signal, mcnoc; signal.signal(signal.SIGINT, signal.default_int_handler); mcnoc.Captioner()"
+        child = subprocess.Popen([sys.executable, "-c", script], env=os.environ | hub, stderr=subprocess.PIPE, text=True)
+        try:
+            with silent.accept()[0]:
+                child.send_signal(signal.SIGINT)
+                assert "KeyboardInterrupt" in child.communicate(timeout=50)[1]
+        finally:
+            child.kill()
 
 
 def test_wide_greys_and_arrays_are_the_scene_that_they_show(captioner, photo):
@@ -84,6 +112,8 @@ def test_bad_input_is_named(captioner, photo):
 
 def test_text_becomes_triplets_and_a_manual_becomes_arrow(tmp_path, caplog):
     assert mcnoc.parse("a drone flies over a field") == [("drone", "fly over", "field")]
+    assert mcnoc.parse("The nurse who pushed the wheelchair smiled.") == [("nurse", "push", "wheelchair")]
+    assert mcnoc.parse("A cat was on a bed.", {"parser.prose": "linear", "parser.encoder": "absent"}) == [("cat", "on", "bed")]
     assert mcnoc.parse(["", "a cat on a bed"]) == [[], [mcnoc.Triplet("cat", "on", "bed")]]
 
     (tmp_path / "manual.csv").write_text("subject,relation,object,count\ndrone,above,grass,3\nyeti,on,snow,\n")

@@ -84,6 +84,16 @@ def test_lists_serve_too_and_an_image_without_its_pair_is_named():
         mcnoc.score([["a"], ["b"]], ["a"])
 
 
+def test_rouge_takes_doubled_spaces_and_line_breaks_as_pycocoevalcap_does():
+    from mcnoc.pycocoevalcap.rouge.rouge import Rouge
+    from pycocoevalcap.rouge.rouge import Rouge as Official
+
+    references = {1: ["a  red kite", "a kite\nin the sky "], 2: ["two\tdogs", ""], 3: ["a cat"]}
+    predictions = {1: ["a red  kite in the sky"], 2: [""], 3: [" a cat\n"]}
+    ours, official = (scorer.compute_score(references, predictions)[1] for scorer in [Rouge(), Official()])
+    assert list(ours) == pytest.approx(list(official))
+
+
 def test_a_forked_worker_scores_after_its_parent_has():
     arguments = texts(REFERENCES), texts(PREDICTIONS)
     expected = mcnoc.score(*arguments)
