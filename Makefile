@@ -21,7 +21,7 @@ $(foreach name,BENCH PHOTOS FEATURES VECTORS MODEL,$(call as_typed,$(name)))
 FEATURE_FLAGS := $(if $(filter 1,$(CUDA)),--features cuda) $(if $(filter 1,$(WGPU)),--features wgpu)
 CARGO_FLAGS = --release --workspace --locked $(FEATURE_FLAGS)
 
-.PHONY: test test-python test-wheel test-gpu test-cuda-probe gpu-bundle test-slurm test-install fuzz bench dist check-cuda check-extractor check-language-model
+.PHONY: test test-python wheel test-wheel test-gpu test-cuda-probe gpu-bundle test-slurm test-install fuzz bench dist check-cuda check-extractor check-language-model
 
 build:
 	@$(CARGO) build $(CARGO_FLAGS)
@@ -46,6 +46,9 @@ test-python:
 	"$(VENV)/bin/mypy" --config-file "$(HERE)pyproject.toml" --cache-dir "$(PACKAGE_COPY)/.mypy" "$(HERE)python/mcnoc"
 	PYTHONPATH="$(PACKAGE_COPY)" "$(VENV)/bin/stubtest" --mypy-config-file "$(HERE)pyproject.toml" mcnoc._mcnoc
 	PYTHONPATH="$(PACKAGE_COPY)" "$(VENV)/bin/pytest" -p no:cacheprovider -rs "$(HERE)python/tests"
+
+wheel:
+	PYTHON="$(PYTHON)" "$(HERE)python/build.sh" "$(DIST)"
 
 test-wheel:
 	PYTHON="$(PYTHON)" "$(HERE)python/tests/install.sh" "$(DIST)"
@@ -123,7 +126,8 @@ help::
 	@echo 'In the checkout'
 	@echo '  test          formatting, lints and tests'
 	@echo '  test-python   the Python package: mypy, its stubs and its tests'
-	@echo '  test-wheel    build the wheel into DIST, and try it and `pip install git+…` in fresh environments'
+	@echo '  wheel         build the source distribution and the wheel into DIST'
+	@echo '  test-wheel    build those, and try the wheel and `pip install git+…` in fresh environments'
 	@echo '  test-gpu      compare a GPU with the CPU: kernels, training, captions and extraction'
 	@echo '  gpu-bundle    pack the doctor, those tests and the benchmark into DIST, to run on another machine'
 	@echo '  test-cuda-probe CUDA=1'

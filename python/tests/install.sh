@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the wheel into the folder $1. Then it installs that, and this repository's last commit by its git URL, each into
+# Builds the packages into the folder $1. Then it installs the wheel, and this repository's last commit by its git URL, each into
 # a fresh environment outside the checkout, and runs the package's tests there.
 set -euo pipefail
 mkdir -p "$1"
@@ -21,9 +21,9 @@ try() {
 }
 
 "${PYTHON:-python3}" -m venv wheel
-wheel/bin/pip wheel --quiet --no-deps --wheel-dir built "$root"
-cp built/*-abi3-*.whl "$dist"
-try wheel built/*.whl
+"$root/python/build.sh" built
+cp built/* "$dist"
+try wheel built/*-abi3-manylinux*.whl
 
 "${PYTHON:-python3}" -m venv git
 try git "git+file://$root"

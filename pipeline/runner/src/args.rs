@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use mcnoc_schemas::config::{DEFAULT_PROFILE, PRESET_MARK, lies_in, unread_setting};
+use mcnoc_schemas::config::{DEFAULT_PROFILE, PRESET_MARK, TrainingImages, lies_in, unread_setting};
 use mcnoc_schemas::io::digest;
 use mcnoc_schemas::{Config, Error, Layout, Result};
 
@@ -16,7 +16,7 @@ use crate::{Run, is_planning};
 /// Raw flags that choose the settings, the sources and the output folder.
 #[derive(Clone, Debug, Default, clap::Args, serde::Deserialize, serde::Serialize)]
 pub struct RunArgs {
-    /// A name in profiles/, a built-in profile (demo, mini, general, heldout-coco, nocaps, custom, field), or a .toml file
+    /// A name in profiles/, a built-in profile (demo, mini, general, heldout-coco, nocaps, nocaps-submission, custom, field), or a .toml file
     /// [default: what --out has recorded, or else demo]
     #[arg(long, global = true, default_value = "", hide_default_value = true)]
     pub profile: String,
@@ -222,6 +222,10 @@ impl RunArgs {
         }
         // The first stage has no inputs whose settings it could take.
         let run = if stage == "fetch" { run } else { self.reconciled(run, &Inputs::of(stage))? };
+        if run.config.dataset.train == TrainingImages::None && ["corpus", "train"].contains(&stage) {
+            let remedy = "stop at `make shards`, and caption those with `mcnoc evaluate --checkpoint general`";
+            return Err(Error::setting("dataset.train", "it is `none`, so this run trains no model", remedy));
+        }
         self.require_same_data_set(&run)?;
         self.require_a_generator_for_its_settings(&run).map(|()| run)
     }

@@ -17,6 +17,7 @@ const PROFILES: &[(&str, &str)] = &[
     ("mini", include_str!("../../../data/profiles/mini.toml")),
     ("heldout-coco", include_str!("../../../data/profiles/heldout-coco.toml")),
     ("nocaps", include_str!("../../../data/profiles/nocaps.toml")),
+    ("nocaps-submission", include_str!("../../../data/profiles/nocaps-submission.toml")),
     ("general", include_str!("../../../data/profiles/general.toml")),
     ("custom", include_str!("../../../data/profiles/custom.toml")),
     ("field", include_str!("../../../data/profiles/field.toml")),

@@ -291,7 +291,7 @@ choices! {
     /// Where the val and test images come from.
     DatasetKind { Split, Nocaps }
     /// Which images are trained on.
-    TrainingImages { Listed, Rest }
+    TrainingImages { Listed, Rest, None }
     /// What becomes of an image without features.
     MissingFeatures { Fail, Skip }
     /// A source of sentences.

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Config, ModelSettings, NovelObjects, Threshold};
+use super::{Config, DatasetKind, ModelSettings, NovelObjects, Threshold, TrainingImages};
 use crate::io::require_memory;
 use crate::table::MOST_REGIONS;
 use crate::{Error, Result};
@@ -84,6 +84,10 @@ impl Config {
         if self.dataset.held_out.is_empty() && self.reason.objects == NovelObjects::HeldOut {
             let problem = "only held-out objects may be named, and dataset.held_out is empty";
             return Err(Error::setting("reason.objects", problem, "set it to `unseen`"));
+        }
+        if self.dataset.train == TrainingImages::None && self.dataset.kind != DatasetKind::Nocaps {
+            let problem = "only nocaps has its val and test apart from the training images";
+            return Err(Error::setting("dataset.train", problem, "choose `listed` or `rest`"));
         }
         if self.features.photo_tokens && self.generator.language_model().is_none() {
             let problem = "they come from the model of generator.model, which is UpDown";

@@ -27,6 +27,7 @@ mod neural_parser;
 mod own_photos;
 mod own_text;
 mod packs;
+mod paper;
 mod photos;
 mod rebuilding;
 mod records;

@@ -212,3 +212,32 @@ fn images_that_go_by_name_are_called_so_in_rows_and_messages() {
     scratch.write("theirs.json", r#"{"elk.jpg": "a deer"}"#);
     score(&scratch, &["--against", "theirs.json"]).fails_with(&["theirs.json", "captions the images owl.jpg"]);
 }
+
+#[test]
+fn several_systems_stand_side_by_side_and_a_plain_table_has_the_best_in_bold() {
+    let scratch = with_captions();
+    let theirs = |images| Value::from_iter((0..images).map(|id| json!({"image_id": id, "caption": "a hen on a"})));
+    scratch.write("theirs.json", theirs(5).to_string());
+    let alone = scores(&scratch, &[]);
+    let both = scores(&scratch, &["theirs.json", "--per-image", "each.csv"]);
+    assert!(both["ours"] == alone && both["theirs"]["faults"]["dangling_end"] == 100.0);
+    let each = std::fs::read_to_string(scratch.path("each.csv")).unwrap();
+    assert_eq!(
+        [",system", ",ours", ",theirs"].map(|end| each.lines().filter(|line| line.ends_with(end)).count()),
+        [1, 5, 5]
+    );
+    assert!(score(&scratch, &["theirs.json", "--format", "csv"]).ok().stdout.contains("\ntheirs,captions,overall,5,"));
+    let tables = score(&scratch, &["theirs.json"]).ok().stdout;
+    assert!(tables.lines().nth(2).unwrap().starts_with("all images: theirs"), "{tables}");
+
+    let plain =
+        score(&scratch, &["theirs.json", "--names", "Ours", "A & B", "--plain", "--format", "latex"]).ok().stdout;
+    let rouge = format!("\\textbf{{{:.1}}}", alone["overall"]["ROUGE_L"].as_f64().unwrap());
+    assert!(plain.lines().any(|line| line.starts_with("Ours &") && line.contains(&rouge)), "{plain}");
+    let faults = plain.lines().rfind(|line| line.starts_with("A \\& B &")).unwrap();
+    assert!(faults.contains("& 100.0 &"), "{plain}");
+
+    score(&scratch, &["theirs.json", "--names", "Ours"]).fails_with(&["--names", "2 different names"]);
+    scratch.write("fewer.json", theirs(4).to_string());
+    score(&scratch, &["fewer.json"]).fails_with(&["fewer.json", "images 4", "same images"]);
+}

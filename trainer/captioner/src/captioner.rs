@@ -73,15 +73,12 @@ impl Captioner {
         device: &OpenDevice,
     ) -> Result<(Self, Model), Error> {
         let Trained { path, model, extras, .. } = trained;
-        let suited = trained.suited_preset();
         let smolvlm = match model.spec().pretrained() {
             Some(Pretrained::SmolVlm(smolvlm)) => Some(smolvlm),
             Some(Pretrained::Gpt2(_)) | None => None,
         };
         require_photo_tokens(model.spec(), model.spec().extractor(), path)?;
-        let method = serde_json::json!(model.spec().usual_method());
-        let overrides =
-            [&[format!("reason.objects=unseen {suited} decode.method={method}")], &extras.overrides[..]].concat();
+        let overrides = trained.overrides();
         let defaults = CaptionOptions::of(Config::overridden(&overrides)?);
         let device = &device.with_precision("decode.precision", defaults.decode.precision)?;
         let added_objects = merged(&extras.objects, &options.added_objects)?;

@@ -46,9 +46,10 @@ pub use checkpoints::{misfit, open_language_model, read_checkpoint, require_phot
 pub use collection::{Collection, Destination, Tally};
 pub use export::{ExportOptions, export};
 pub use extras::Extras;
+pub use matcher::cosines::{DEFAULT_MATCHER, matcher_cosines};
 pub use mcnoc_vision::Photo;
 pub use options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions};
 pub use ordinary::write_ordinary_photos;
 pub use photo_scorer::PhotoScorer;
 pub use teach::{Lesson, TEACHING_SETTINGS, Taught, teach};
-pub use trained::{ModelSource, Trained};
+pub use trained::{ModelSource, Trained, built_in_checkpoint};

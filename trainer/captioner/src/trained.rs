@@ -12,13 +12,30 @@ use mcnoc_schemas::{Config, Error, Layout, Result};
 use crate::calibration::{Calibration, StoredThreshold};
 use crate::checkpoints::{open_language_model, read_bytes};
 use crate::extras::Extras;
-use crate::options::{CAPTION_SETTINGS, LoadOptions};
+use crate::options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions};
 
 /// The models inside this library, the default first. Their card lies beside them.
 const BUILT_IN: [(&str, &[u8]); 2] = [
     ("general", include_bytes!("../model/general.safetensors")),
     ("mini", include_bytes!("../model/mini.safetensors")),
 ];
+
+/// The checkpoint of the built-in model that is called `name`, if one is. It fails if a file has that name too.
+pub fn built_in_checkpoint(name: &Path) -> Result<Option<&'static [u8]>> {
+    match built_in_named(name) {
+        Some((built_in, _)) if name.is_file() => Err(ambiguous(built_in, name)),
+        found => Ok(found.map(|(_, bytes)| bytes)),
+    }
+}
+
+fn built_in_named(name: &Path) -> Option<(&'static str, &'static [u8])> {
+    BUILT_IN.into_iter().find(|(built_in, _)| name.as_os_str() == *built_in)
+}
+
+fn ambiguous(name: &str, file: &Path) -> Error {
+    let problem = format!("it may mean the built-in model or {}", file.display());
+    Error::input(Path::new(name), problem, format!("write ./{name} for yours, or rename yours"))
+}
 
 /// Where a trained model is.
 #[derive(Clone, Debug)]
@@ -86,18 +103,14 @@ impl Trained {
         };
         let in_out = run.join(Layout::CHECKPOINT);
         let places = [run.clone(), run.join(in_out.file_name().unwrap_or_default()), in_out];
-        let built_in = BUILT_IN.into_iter().find(|(name, _)| run.as_os_str() == *name);
-        let path = match (places.into_iter().find(|path| path.is_file()), built_in) {
+        let path = match (places.into_iter().find(|path| path.is_file()), built_in_named(run)) {
             (Some(path), None) => path,
             (None, Some(built_in)) => return Self::built_in(built_in, open),
             (None, None) => {
                 let remedy = "train one with `make`, or name another, or a built-in one: `general` or `mini`";
                 return Err(Error::input(run, "there is no checkpoint here", remedy));
             }
-            (Some(path), Some((name, _))) => {
-                let problem = format!("it may mean the built-in model or {}", path.display());
-                return Err(Error::input(run, problem, format!("write ./{name} for yours, or rename yours")));
-            }
+            (Some(path), Some((name, _))) => return Err(ambiguous(name, &path)),
         };
         let mut trained = Self::from_bytes(path.clone(), &read_bytes(&path)?, open)?;
         if trained.extras.threshold.is_none() {
@@ -109,6 +122,22 @@ impl Trained {
         }
         trained.extras.overrides.extend(settings_of_its_run(&path, trained.suited_preset())?);
         Ok(trained)
+    }
+
+    /// The settings that it captions with, as overrides of the defaults.
+    pub(crate) fn overrides(&self) -> Vec<String> {
+        let method = serde_json::json!(self.model.spec().usual_method());
+        let suited = format!("reason.objects=unseen {} decode.method={method}", self.suited_preset());
+        [&[suited], &self.extras.overrides[..]].concat()
+    }
+
+    /// The settings that it captions with, and among them any threshold that was chosen for it.
+    pub fn options(&self) -> Result<CaptionOptions> {
+        let mut options = CaptionOptions::of(Config::overridden(&self.overrides())?);
+        if let (Threshold::Chosen(_), Some(chosen)) = (options.decode.threshold, self.extras.threshold) {
+            options.decode.threshold = Threshold::Fixed(chosen);
+        }
+        Ok(options)
     }
 
     /// The override whose ways of decoding suit its generator.

@@ -23,6 +23,7 @@ mod model_flags;
 pub mod plan;
 pub mod report;
 pub mod score;
+mod spice_flags;
 pub mod stage_binary;
 pub mod storage;
 pub mod sweep;

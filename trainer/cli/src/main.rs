@@ -98,6 +98,9 @@ enum Command {
     #[command(after_help = "Examples:\n  mcnoc sweep table5 --profile mini -j 4\n  \
         mcnoc sweep mine.toml --profile nocaps --executor slurm --slurm-gpu=--partition=gpu")]
     Sweep(Box<mcnoc::sweep::Request>),
+    /// Run the paper's Tables 1 to 6, and write one page with its figures beside ours
+    #[command(after_help = "Example:\n  mcnoc paper --profile mini -j 2")]
+    Paper(Box<mcnoc::sweep::SweepFlags>),
     #[command(hide = true)]
     SweepJob(mcnoc::sweep::job::Request),
     /// Write a run's model as one file of half the size, with its threshold
@@ -131,9 +134,11 @@ enum Command {
         after_help = "Example:\n  mcnoc finetune captions.csv --photos photos/ --output mine.safetensors --set train.epochs=10"
     )]
     FineTune(mcnoc::fine_tune::Request),
-    /// Score any system's captions against references
+    /// Score any systems' captions against references, or against their photos
     #[command(after_help = "Examples:\n  mcnoc score --references captions.json --predictions results.json --json\n  \
-        mcnoc score --references nocaps.json --predictions ours.json --by-domain --against theirs.json")]
+        mcnoc score --references nocaps.json --predictions ours.json --by-domain --against theirs.json\n  \
+        mcnoc score --references captions.json --predictions a.json b.json --plain --format latex\n  \
+        mcnoc score --photos photos/ --predictions captions.csv")]
     Score(Box<mcnoc::score::Request>),
     /// Print each line's tokens, as training and scoring see them
     #[command(alias = "tokenize", after_help = "Example:\n  mcnoc tokenise captions.txt")]
@@ -170,11 +175,12 @@ fn main() -> ExitCode {
         Command::Clean { run, dry_run } => mcnoc::clean::run(&run, dry_run),
         Command::Storage(request) => mcnoc::storage::run(&request),
         Command::Sweep(request) => mcnoc::sweep::run(&request),
+        Command::Paper(flags) => mcnoc::sweep::run_paper(&flags),
         Command::SweepJob(request) => mcnoc::sweep::job::run(&request),
         Command::Caption(request) => mcnoc::caption::run(&request),
         Command::Teach(request) => mcnoc::teach::run(&request),
         Command::FineTune(request) => mcnoc::fine_tune::run(&request),
-        Command::Score(request) => Ok(mcnoc::score::run(&request)?),
+        Command::Score(request) => mcnoc::score::run(&request),
         Command::Tokenise { file } => Ok(mcnoc::tokenise::run(&file)?),
         Command::Bench(request) => mcnoc::bench::run(&request),
         Command::Stage(_) => Ok(()),

@@ -74,5 +74,5 @@ fn table(holdings: &[Holding]) -> Table {
     };
     let header =
         [&*holdings[0].place.to_string_lossy(), "pieces", "needed", "not needed", "unknown"].map(str::to_owned);
-    Table { rows: [header.to_vec()].into_iter().chain(by_kind.into_iter().map(line)).collect() }
+    Table::new([header.to_vec()].into_iter().chain(by_kind.into_iter().map(line)).collect())
 }

@@ -53,7 +53,7 @@ pub fn compare(outs: &[PathBuf], split: Option<Split>) -> Result<RunComparison> 
     let mut captions = Vec::<HashMap<ImageId, String>>::new();
     for (out, run) in outs.iter().zip(&runs) {
         require_current_scores(run, split)?;
-        let scored = Figures::read(run, Some(split))?;
+        let scored = Figures::read(run, Some(split), None)?;
         if figures.first().is_some_and(|first| !first[&0].has_same_images(&scored)) {
             let problem = format!("its {split} images are not those of {}, or have other references", first.display());
             return Err(Error::input(out, problem, "compare runs of one data set"));
@@ -137,12 +137,10 @@ impl RunComparison {
     /// JSON has everything, and CSV every figure. The other formats have the main figures and up to `captions` of the
     /// changed ones, spread evenly over them.
     pub fn render(&self, format: Format, captions: usize) -> String {
-        let write = match format {
-            Format::Csv => return figures::csv(&self.results).trim_end().to_owned(),
-            Format::Json => return serde_json::to_string_pretty(&self.json()).unwrap_or_default(),
-            Format::Table => Table::plain,
-            Format::Markdown => Table::markdown,
-            Format::Latex => Table::latex,
+        let write = match format.table_writer() {
+            Some(write) => write,
+            None if format == Format::Csv => return figures::csv(&self.results).trim_end().to_owned(),
+            None => return serde_json::to_string_pretty(&self.json()).unwrap_or_default(),
         };
         let text = |line: &str| if format == Format::Latex { format!("% {line}") } else { line.to_owned() };
         let mut sections = Vec::new();
@@ -168,7 +166,7 @@ impl RunComparison {
         };
         let by_run = |corner: &str, lines: Vec<(String, &Vec<String>)>| {
             let lines = [(corner.to_owned(), &self.runs)].into_iter().chain(lines);
-            Table { rows: lines.map(|(label, cells)| [&[label], &cells[..]].concat()).collect() }
+            Table::new(lines.map(|(label, cells)| [&[label], &cells[..]].concat()).collect())
         };
         let settings = by_run("setting", self.settings.iter().map(|(key, values)| (key.clone(), values)).collect());
         let shown = captions.min(self.changed.len());

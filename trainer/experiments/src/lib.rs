@@ -25,5 +25,6 @@ pub use plan::{plan, probe_sources, scale};
 pub use programs::stage_command;
 pub use report::{summary, write_manual_report, write_report};
 pub use sweep::{
-    SHIPPED_SWEEPS, Scheduler, SweepOptions, SweepOutcome, describe_sweep, run_sweep_job, sweep, write_sweep_results,
+    SHIPPED_SWEEPS, Scheduler, SweepOptions, SweepOutcome, describe_paper, describe_sweep, paper, run_sweep_job, sweep,
+    write_sweep_results,
 };

@@ -33,7 +33,7 @@ pub fn write_report(run: &Run, split: Split) -> anyhow::Result<()> {
         let tables = report.tables().into_iter().chain(region_accuracy.table());
         let page = Page {
             title: format!("The run in {}, on {split}", out.root().display()),
-            tables: tables.map(|Table { rows }| (String::new(), rows)).collect(),
+            tables: tables.map(|Table { rows, .. }| (String::new(), rows)).collect(),
             notes: if synthetic { vec![SYNTHETIC.to_owned()] } else { report.notes() },
             reliability: Vec::from_iter(reliability_chart(&reliability)),
             losses: losses(&[(0, "", run)])?,
@@ -61,7 +61,7 @@ pub fn write_manual_report(run: &Run) -> anyhow::Result<String> {
     };
     let header = ["source", "triplets", "objects and places", "relations"].map(String::from).to_vec();
     let sizes = by_source.into_iter().chain([("all", manual.iter().collect())]).map(size);
-    let sizes = Table { rows: [header].into_iter().chain(sizes).collect() };
+    let sizes = Table::new([header].into_iter().chain(sizes).collect());
 
     let stage = Stage::new(run.out.root(), "report", 1)
         .built_in("page", TEMPLATES.concat())

@@ -40,7 +40,7 @@ pub use document_frequencies::{CiderPool, CiderVector, DocumentFrequencies};
 pub use meteor::MeteorData;
 pub use metric::Metric;
 pub use objects::{Objects, mention_counts};
-pub use output::{Format, Report, Table};
+pub use output::{Format, Report, Systems, Table};
 pub use scorer::{DOMAINS, Measured, Scorer};
 pub use scores::{HeldOutF1, NamedObjects, ObjectScore, Row, Scores};
 pub use spice::jar::SpiceJar;

@@ -22,6 +22,13 @@ macro_rules! metrics {
     };
 }
 
+impl Metric {
+    /// Whether it counts faults, so that the lowest score is the best.
+    pub fn is_a_fault(self) -> bool {
+        matches!(self, Self::ChairSentences | Self::ChairInstances | Self::DanglingEnd | Self::RepeatedObject)
+    }
+}
+
 metrics! {
     Bleu1 "Bleu_1" "BLEU-1" "BLEU of single words.",
     Bleu2 "Bleu_2" "BLEU-2" "BLEU of up to two words.",
@@ -32,6 +39,7 @@ metrics! {
     Cider "CIDEr" "CIDEr-D" "CIDEr-D.",
     SpiceNative "SPICE_native" "SPICE_native" "SPICE's F-score, over the scene graphs of mcnoc's own parser.",
     Spice "SPICE" "SPICE" "SPICE, from the official program.",
+    MatcherCosine "matcher_cosine" "matcher cosine" "The cosine of SigLIP's vectors of a photo and its caption. It is not CLIPScore.",
     Precision "precision" "precision" "Of the objects that were named, the share that should be.",
     Recall "recall" "recall" "Of the objects that should be named, the share that were.",
     F1 "f1" "F1" "The harmonic mean of precision and recall.",

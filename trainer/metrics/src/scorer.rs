@@ -173,6 +173,38 @@ impl Counted {
 }
 
 impl Measured {
+    /// What can be said of captions that have no references: whether they stop in mid-phrase.
+    pub fn without_references(captions: &[&str]) -> Self {
+        let all = Vec::from_iter(0..captions.len());
+        let dangling = Statistic::ratio(&all, |image| [faults::dangles(&tokenise(captions[image])).into(), 1.0]);
+        Self(Scores {
+            images: captions.len(),
+            referenced_images: None,
+            boxed_images: None,
+            novel_images: 0,
+            domain_images: BTreeMap::new(),
+            overall: Row::new(),
+            novel: None,
+            novel_by_object: None,
+            familiar: None,
+            in_domain: None,
+            near_domain: None,
+            out_domain: None,
+            held_out_f1: None,
+            objects: None,
+            faults: [(Metric::DanglingEnd, dangling)].into(),
+        })
+    }
+
+    /// Adds `metric` to every group of images, as the mean of `scores`, which has one from 0 to 1 for each image.
+    pub fn add_mean(&mut self, metric: Metric, scores: &[f64]) {
+        let Scores { overall, novel, novel_by_object, familiar, in_domain, near_domain, out_domain, .. } = &mut self.0;
+        overall.insert(metric, Statistic::ratio(&Vec::from_iter(0..scores.len()), |image| [scores[image], 1.0]));
+        for row in [novel, novel_by_object, familiar, in_domain, near_domain, out_domain].into_iter().flatten() {
+            row.insert(metric, row[&Metric::RougeL].with_mean_of(scores));
+        }
+    }
+
     /// The scores.
     pub fn scores(&self) -> Scores {
         self.0.map(Statistic::value)

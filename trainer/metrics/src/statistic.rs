@@ -48,6 +48,14 @@ impl Statistic {
         Self::Pooled(Counts::new(images, of_image), |sums| share(sums[0], sums[1]))
     }
 
+    /// The mean of `scores` over the images that this figure is of, grouped as they are here.
+    pub(crate) fn with_mean_of(&self, scores: &[f64]) -> Self {
+        match self {
+            Self::Pooled(counts, _) => Self::ratio(&counts.images, |image| [scores[image], 1.0]),
+            Self::Mean(parts) => Self::Mean(parts.iter().map(|part| part.with_mean_of(scores)).collect()),
+        }
+    }
+
     /// The score if each image counted `weight(image)` times.
     pub(crate) fn weighted(&self, weight: &impl Fn(usize) -> f64) -> f64 {
         match self {

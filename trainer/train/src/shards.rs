@@ -73,13 +73,7 @@ impl Shards {
     /// The first `count` images, which the model must be fit to be judged on.
     pub(crate) fn first(&self, count: usize, spec: &ModelSpec) -> Result<Vec<Example>> {
         self.require_features_of(spec)?;
-        let examples = self.readers.iter().flat_map(Reader::rows).take(count).collect::<Result<Vec<_>>>()?;
-        for example in &examples {
-            let refuse = |problem| Error::input(&self.folder, problem, REMEDY);
-            check_unseen(spec, example)
-                .map_err(|problem| refuse(problem).at(format!("image {}", example.image.image_id)))?;
-        }
-        Ok(examples)
+        self.readers.iter().flat_map(Reader::rows).take(count).map(|example| self.unseen(spec, example?)).collect()
     }
 
     /// Calls `visit` on batches of `size`, and refuses images that the model may not be judged on.
@@ -87,19 +81,25 @@ impl Shards {
         &self,
         spec: &ModelSpec,
         size: usize,
-        mut visit: impl FnMut(&[Example]) -> Result<(), ImageError>,
+        mut visit: impl FnMut(&[Example]) -> Result<()>,
     ) -> Result<()> {
         self.require_features_of(spec)?;
         let mut batch = Vec::new();
-        self.for_each(|example| {
-            check_unseen(spec, &example)?;
-            batch.push(example);
+        for example in self.readers.iter().flat_map(Reader::rows) {
+            batch.push(self.unseen(spec, example?)?);
             if batch.len() == size {
-                visit(&std::mem::take(&mut batch)).map_err(|error| error.to_string())?;
+                visit(&std::mem::take(&mut batch))?;
             }
-            Ok(())
-        })?;
-        if batch.is_empty() { Ok(()) } else { visit(&batch).map_err(|error| self.refuse(&error)) }
+        }
+        if batch.is_empty() { Ok(()) } else { visit(&batch) }
+    }
+
+    /// Fails unless the model of `spec` may be judged on `example`.
+    fn unseen(&self, spec: &ModelSpec, example: Example) -> Result<Example> {
+        match check_unseen(spec, &example) {
+            Ok(()) => Ok(example),
+            Err(problem) => Err(self.refuse(&ImageError { image_id: example.image.image_id, problem })),
+        }
     }
 
     /// The error for one of its images.

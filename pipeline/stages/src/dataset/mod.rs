@@ -31,11 +31,13 @@ pub(crate) type Images = BTreeMap<ImageId, (Split, Described)>;
 
 impl Group {
     pub(crate) fn of(run: &Run) -> &'static [Self] {
-        match (run.config.dataset.kind, run.config.dataset.test) {
+        let dataset = &run.config.dataset;
+        let groups: &[Self] = match (dataset.kind, dataset.test) {
             (DatasetKind::Split, _) => &[Self::Coco],
             (DatasetKind::Nocaps, false) => &[Self::Coco, Self::NocapsVal],
             (DatasetKind::Nocaps, true) => &[Self::Coco, Self::NocapsVal, Self::NocapsTest],
-        }
+        };
+        &groups[usize::from(dataset.train == TrainingImages::None)..]
     }
 
     /// The roles of its list, its features and its photos.

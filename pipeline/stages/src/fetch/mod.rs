@@ -37,6 +37,7 @@ type Paths = BTreeMap<&'static str, Vec<PathBuf>>;
 
 /// Gets every source that `goal` needs, and looks into each before any long work starts.
 pub fn run(run: &Run, goal: Goal) -> Result<()> {
+    let goal = goal.within(run);
     if run.generates_sources() && goal.is_of_the_pipeline() {
         demo::run(run)?;
     }

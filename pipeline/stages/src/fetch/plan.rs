@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use indicatif::DecimalBytes;
 use mcnoc_download::{Checksum, DownloadError, Remote};
 use mcnoc_runner::Run;
+use mcnoc_schemas::config::TrainingImages;
 use mcnoc_schemas::{Error, Result, Role, Sources};
 
 use super::cache::Cache;
@@ -45,6 +46,12 @@ impl Goal {
     pub(super) fn is_of_the_pipeline(self) -> bool {
         matches!(self, Self::All | Self::Manual | Self::Shards)
     }
+
+    /// A run without training images ends at its shards.
+    pub(super) fn within(self, run: &Run) -> Self {
+        if self == Self::All && run.config.dataset.train == TrainingImages::None { Self::Shards } else { self }
+    }
+
     /// Photos are needed only where `sources` has no features.
     pub(super) fn roles(self, run: &Run, sources: &Sources) -> BTreeSet<Role> {
         match self {
@@ -102,7 +109,7 @@ impl Plan {
             return Ok(plan);
         }
         let catalogue = Catalogue::read(&run.config.fetch)?;
-        for role in goal.roles(run, &plan.local) {
+        for role in goal.within(run).roles(run, &plan.local) {
             match run.config.downloads.get(role.name()).filter(|&name| name != "none" && !is_synthetic) {
                 _ if plan.local.optional(role)?.is_some() => plan.named.push(role),
                 Some(name)

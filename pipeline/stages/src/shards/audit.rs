@@ -124,6 +124,9 @@ pub fn verify(run: &Run) -> Result<String> {
 
 /// Where the shards contradict the file names of their sources.
 fn misjoins(run: &Run) -> Result<Vec<String>> {
+    if Group::of(run)[0] != Group::Coco {
+        return Ok(Vec::new());
+    }
     let sources = run.sources()?;
     let classes = classes::read(run)?;
     let images = Group::Coco.images(run, &sources)?;

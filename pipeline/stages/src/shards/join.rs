@@ -100,7 +100,8 @@ pub(super) struct Join<'a> {
 impl<'a> Join<'a> {
     /// `chosen` has the images of each group.
     pub(super) fn new(job: &'a Job, chosen: Vec<Images>, counts: &mut Counts) -> Result<Self> {
-        let objects = labels::boxes(job.sources, job.classes, &chosen[0])?;
+        let has_coco = Group::of(job.run)[0] == Group::Coco;
+        let objects = if has_coco { labels::boxes(job.sources, job.classes, &chosen[0])? } else { None };
         if objects.as_ref().is_some_and(HashMap::is_empty) {
             let remedy = "name the boxes of these images, or for a run without boxes leave `coco_instances` out of \
                 SOURCES and set downloads.coco_instances=none";

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use mcnoc_language::tokenise;
 use mcnoc_runner::{Counts, Run, Stage, is_planning};
-use mcnoc_schemas::config::DatasetKind;
+use mcnoc_schemas::config::{DatasetKind, TrainingImages};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::captions::Described;
 use mcnoc_schemas::{ClassTable, Error, HeldOut, Layout, Result, Role, Share, Sources, Split, first_few, table};
@@ -30,7 +30,11 @@ const WITHOUT_FEATURES: &str = "images without features";
 /// The splits that a run has shards of.
 pub(crate) fn splits(run: &Run) -> impl Iterator<Item = Split> {
     let dataset = &run.config.dataset;
-    Split::ALL.into_iter().filter(|&split| split != Split::Test || dataset.test || dataset.kind == DatasetKind::Split)
+    Split::ALL.into_iter().filter(|split| match split {
+        Split::Train => dataset.train != TrainingImages::None,
+        Split::Val => true,
+        Split::Test => dataset.test || dataset.kind == DatasetKind::Split,
+    })
 }
 
 /// Writes `shards/`. Nothing in `shards/train` names a held-out object.
@@ -44,7 +48,7 @@ pub fn run_share(run: &Run, share: Share) -> Result<()> {
     let sources = run.sources()?;
     let classes = classes::read(run)?;
     let tables = Group::of(run).iter().map(|&group| features::tables(run, group)).collect::<Result<Vec<_>>>()?;
-    let earlier = ["classes", &Layout::part(Group::Coco.folder(), 0)];
+    let earlier = ["classes", &Layout::part(Group::of(run)[0].folder(), 0)];
     let (mut provenance, stage) = Provenance::of(run, declare(run, &sources, &tables)?, &earlier)?;
     let hashes = stage.planned()?.inputs;
     for (group, parts) in Group::of(run).iter().zip(&tables) {

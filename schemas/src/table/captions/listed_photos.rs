@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{Described, List};
-use crate::ImageId;
+use crate::io::{common_folder, name_within, photo_files};
 use crate::table::photo_names::{Ambiguity, PhotoName, join_names};
+use crate::{Error, ImageId, first_few};
 
 /// For each image of `list` in order, its place among `photos`, which are each a file and its name within its folder.
 /// A name that leads from the list's own folder to one of them means that one.
@@ -34,6 +35,22 @@ pub fn find_listed_photos(list: &List, photos: &[(&Path, &str)]) -> Result<Vec<O
         });
     }
     Ok(found)
+}
+
+/// The file in `folder` of each image of `list`, in order. It fails if one has none. `source` is the list's own file.
+pub fn photos_in(folder: &Path, list: &List, source: &Path) -> crate::Result<Vec<PathBuf>> {
+    let files = photo_files(&[folder])?;
+    let root = common_folder(&[folder]);
+    let names = Vec::from_iter(files.iter().map(|file| name_within(file, &root)));
+    let offered = Vec::from_iter(files.iter().zip(&names).map(|(file, name)| (&**file, &**name)));
+    let found = find_listed_photos(list, &offered).map_err(|ambiguity| ambiguity.error(source))?;
+    let missing = list.iter().zip(&found).filter(|(_, place)| place.is_none());
+    let missing = Vec::from_iter(missing.map(|((id, image), _)| image.file_name.clone().unwrap_or(id.to_string())));
+    if !missing.is_empty() {
+        let problem = format!("{} has no photo of the images {}", folder.display(), first_few(&missing));
+        return Err(Error::input(source, problem, "name the folder that holds them, under those names"));
+    }
+    Ok(found.into_iter().flatten().map(|place| files[place].clone()).collect())
 }
 
 /// The place of a file, whichever way its folder was reached. A link to a photo is a photo of its own.

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use columns::ColumnChoice;
-pub use listed_photos::find_listed_photos;
+pub use listed_photos::{find_listed_photos, photos_in};
 pub use predictions::Predictions;
 pub(crate) use record::{ImageKey, is_true};
 pub use references::References;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::columns::{ColumnChoice, Purpose};
-use super::listed_photos::are_other_files;
+use super::listed_photos::{are_other_files, photos_in};
 use super::reading::Reading;
 use super::record::ImageKey;
-use super::{Described, References};
+use super::{Described, List, References};
 use crate::table::photo_names::{PhotoName, join_names};
 use crate::{Error, ImageId, Result, first_few};
 
@@ -123,6 +123,17 @@ impl Predictions {
             return Err(Error::input(&self.path, problem, remedy));
         }
         self.by_image(joined.into_iter().flatten())
+    }
+
+    /// The captions under the files of their photos, which lie in `folder`.
+    pub fn of_photos(&self, folder: &Path) -> Result<BTreeMap<PathBuf, String>> {
+        let described = |Predicted { key, .. }: &Predicted| Described {
+            file_name: Some(key.to_string()),
+            list_folder: self.path.parent().map(Into::into),
+            ..Described::default()
+        };
+        let list = List::from_iter((0..).map(ImageId).zip(self.predicted.iter().map(described)));
+        self.by_image(photos_in(folder, &list, &self.path)?.into_iter())
     }
 
     fn by_name(&self, references: &References, source: &Path) -> Result<Joined> {

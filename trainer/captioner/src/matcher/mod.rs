@@ -1,5 +1,6 @@
 //! A matcher, and its vectors of a model's class names.
 
+pub(crate) mod cosines;
 pub(crate) mod opinion;
 
 use std::collections::HashMap;

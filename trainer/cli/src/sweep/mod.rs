@@ -1,4 +1,4 @@
-//! `mcnoc sweep`.
+//! `mcnoc sweep`, and `mcnoc paper`, which is six sweeps.
 
 pub mod job;
 
@@ -10,11 +10,21 @@ use mcnoc_schemas::io::output;
 use mcnoc_schemas::{Layout, Split};
 use tracing::info;
 
+use crate::spice_flags::SpiceFlags;
+
 /// What `mcnoc sweep` is given.
 #[derive(Debug, clap::Args)]
 pub struct Request {
     /// A .toml file, a name in sweeps/, or a shipped sweep: table1 to table6, controls, noise, names, recipe, variants, generators, vision or text
     pub sweep: String,
+    /// How to run it
+    #[command(flatten)]
+    pub flags: SweepFlags,
+}
+
+/// The flags that `mcnoc sweep` and `mcnoc paper` share.
+#[derive(Debug, clap::Args)]
+pub struct SweepFlags {
     /// The settings that every cell starts from, and the folder that holds the sweep
     #[command(flatten)]
     pub run: RunArgs,
@@ -51,6 +61,8 @@ pub struct Request {
     /// List the jobs, and stop
     #[arg(long)]
     pub dry_run: bool,
+    #[command(flatten)]
+    spice: SpiceFlags,
 }
 
 /// Where a sweep's jobs run.
@@ -62,24 +74,44 @@ pub enum Executor {
     Slurm,
 }
 
-/// Runs every cell, writes the results into `OUT/sweeps/NAME`, and prints their table. It fails if a cell did.
-pub fn run(request: &Request) -> Result<()> {
-    let mut options = SweepOptions::new(&request.sweep, request.run.clone(), std::env::current_exe()?);
-    options.seeds.clone_from(&request.seeds);
-    options.split = request.split;
-    options.jobs = request.jobs;
-    options.feature_jobs = request.feature_jobs;
-    options.devices.clone_from(&request.device);
-    if request.executor == Executor::Slurm {
-        let words = |options: &str| options.split_whitespace().map(str::to_owned).collect();
-        options.scheduler = Scheduler::Slurm { options: words(&request.slurm), detach: request.detach };
-        options.cpu_job_options = words(&request.slurm_cpu);
-        options.gpu_job_options = words(&request.slurm_gpu);
+impl SweepFlags {
+    fn options(&self, sweep: &str) -> Result<SweepOptions> {
+        let mut options = SweepOptions::new(sweep, self.run.clone(), std::env::current_exe()?);
+        options.seeds.clone_from(&self.seeds);
+        options.split = self.split;
+        options.jobs = self.jobs;
+        options.feature_jobs = self.feature_jobs;
+        options.devices.clone_from(&self.device);
+        options.spice = self.spice.program();
+        if self.executor == Executor::Slurm {
+            let words = |options: &str| options.split_whitespace().map(str::to_owned).collect();
+            options.scheduler = Scheduler::Slurm { options: words(&self.slurm), detach: self.detach };
+            options.cpu_job_options = words(&self.slurm_cpu);
+            options.gpu_job_options = words(&self.slurm_gpu);
+        }
+        Ok(options)
     }
-    if request.dry_run {
+}
+
+/// Runs every cell, writes the results into `OUT/sweeps/NAME`, and prints their table. It fails if a cell did.
+pub fn run(Request { sweep, flags }: &Request) -> Result<()> {
+    let options = flags.options(sweep)?;
+    if flags.dry_run {
         return Ok(output::print(mcnoc_experiments::describe_sweep(&options)?)?);
     }
-    let SweepOutcome { folder, tables, failures, .. } = mcnoc_experiments::sweep(&options)?;
+    print(mcnoc_experiments::sweep(&options)?)
+}
+
+/// Runs the sweeps of the paper's tables, writes their page into `OUT/sweeps/paper`, and prints it. It fails if a cell did.
+pub fn run_paper(flags: &SweepFlags) -> Result<()> {
+    let options = flags.options("paper")?;
+    if flags.dry_run {
+        return Ok(output::print(mcnoc_experiments::describe_paper(&options)?)?);
+    }
+    print(mcnoc_experiments::paper(&options)?)
+}
+
+fn print(SweepOutcome { folder, tables, failures }: SweepOutcome) -> Result<()> {
     if let Some(tables) = tables {
         output::print(tables)?;
         info!("sweep: the tables and {} are in {}", Layout::REPORT, folder.display());

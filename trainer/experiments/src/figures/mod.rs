@@ -6,15 +6,15 @@ mod tables;
 
 use std::collections::BTreeMap;
 
-use mcnoc_metrics::Statistic;
+use mcnoc_metrics::{SpiceJar, Statistic};
 use mcnoc_runner::{Manifest, Run};
 use mcnoc_schemas::table::{self, ManualEntry};
 use mcnoc_schemas::{ClassTable, HeldOut, ImageId, Layout, Result, Split};
 use mcnoc_train::Scored;
 
-pub(crate) use names::{Column, DEFAULT_COLUMNS, check_figure, heading};
+pub(crate) use names::{Column, DEFAULT_COLUMNS, check_figure, heading, official_spice_of, with_official_spice};
 pub(crate) use summary::{BARE_DETECTOR, Seeds, summarise};
-pub(crate) use tables::{csv, differences, scores};
+pub(crate) use tables::{csv, differences, plain, scores};
 
 #[derive(Default)]
 pub(crate) struct Figures {
@@ -29,8 +29,8 @@ pub(crate) struct Figures {
 
 impl Figures {
     /// The manual's size, and the scores of `split` if there is one.
-    pub(crate) fn read(run: &Run, split: Option<Split>) -> Result<Self> {
-        let scored = split.map(|split| mcnoc_train::statistics(run, split)).transpose()?;
+    pub(crate) fn read(run: &Run, split: Option<Split>, spice: Option<&SpiceJar>) -> Result<Self> {
+        let scored = split.map(|split| mcnoc_train::statistics(run, split, spice)).transpose()?;
         let mut figures = scored.map(Self::new).unwrap_or_default();
         let sizes = Manifest::read(&run.out.manifest("manual"))?.counts.kept;
         for name in ["objects", "relations", "triplets"] {

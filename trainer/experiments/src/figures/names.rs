@@ -14,7 +14,7 @@ pub(crate) const DEFAULT_COLUMNS: [&str; 7] = [
     "regions.held_out.after_reasoning",
     "manual.size.triplets",
 ];
-const OF_CAPTIONS: [Metric; 8] = [Bleu1, Bleu2, Bleu3, Bleu4, Meteor, RougeL, Cider, SpiceNative];
+const OF_CAPTIONS: [Metric; 9] = [Bleu1, Bleu2, Bleu3, Bleu4, Meteor, RougeL, Cider, SpiceNative, Spice];
 const OF_OBJECTS: [Metric; 3] = [Precision, Recall, F1];
 const FAULTS: [Metric; 4] = [ChairSentences, ChairInstances, DanglingEnd, RepeatedObject];
 const IMAGE_GROUPS: [[&str; 2]; 7] = [
@@ -93,4 +93,21 @@ pub(crate) fn check_figure(figure: &str, held_out: &[&str]) -> Result<(), String
         Some(name) if name == figure => Ok(()),
         other => Err(other.unwrap_or_default().to_owned()),
     }
+}
+
+/// The official SPICE of the same images as `figure`, if that is a `SPICE_native`.
+pub(crate) fn official_spice_of(figure: &str) -> Option<String> {
+    Some(format!("{}{}", figure.strip_suffix(SpiceNative.key())?, Spice.key()))
+}
+
+/// `columns`, with the official SPICE after each `SPICE_native`, or if they have neither, that of all images at the end.
+pub(crate) fn with_official_spice(columns: &[[String; 2]]) -> Vec<[String; 2]> {
+    let is_new = |official: &String| columns.iter().all(|[_, figure]| figure != official);
+    let column = |figure: String| [heading(&figure), figure];
+    let with_next = |pair: &[String; 2]| [Some(pair.clone()), official_spice_of(&pair[1]).filter(is_new).map(column)];
+    let mut all = Vec::from_iter(columns.iter().flat_map(with_next).flatten());
+    if !all.iter().any(|[_, figure]| figure.ends_with(Spice.key())) {
+        all.push(column(format!("captions.overall.{}", Spice.key())));
+    }
+    all
 }

@@ -3,11 +3,13 @@
 //! Each cell is an ordinary run in a folder of its own. All cells keep their stages' outputs in one
 //! [`Store`], so equal work is done once, and a sweep that is run again goes on where it stopped.
 
+mod document;
 mod file;
 mod job;
 mod local;
 mod options;
 mod page;
+mod paper;
 mod plan;
 mod results;
 mod slurm;
@@ -25,6 +27,7 @@ use plan::SweepPlan;
 pub use file::SHIPPED as SHIPPED_SWEEPS;
 pub use job::run_sweep_job;
 pub use options::{Scheduler, SweepOptions};
+pub use paper::{describe_paper, paper};
 
 /// How a sweep ended.
 #[derive(Debug)]

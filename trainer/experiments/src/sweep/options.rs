@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use mcnoc_compute::Device;
+use mcnoc_metrics::SpiceJar;
 use mcnoc_runner::RunArgs;
 use mcnoc_schemas::Split;
 
@@ -32,6 +33,8 @@ pub struct SweepOptions {
     pub cpu_job_options: Vec<String>,
     /// Further sbatch options for the jobs with a GPU.
     pub gpu_job_options: Vec<String>,
+    /// The official SPICE, which then has columns in the results.
+    pub spice: Option<SpiceJar>,
 }
 
 /// Where a sweep's jobs run.
@@ -63,6 +66,7 @@ impl SweepOptions {
             devices: Vec::new(),
             cpu_job_options: Vec::new(),
             gpu_job_options: Vec::new(),
+            spice: None,
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use mcnoc_metrics::SpiceJar;
 use mcnoc_runner::{Program, RunArgs, STAGES, StageSpec};
 use mcnoc_schemas::config::Method;
 use mcnoc_schemas::io::{json, output};
@@ -34,6 +35,8 @@ pub(crate) struct SweepPlan {
     /// The setting that its rows are plotted against.
     #[serde(default)]
     pub(super) curve: Option<String>,
+    #[serde(default)]
+    pub(super) spice: Option<SpiceJar>,
     pub(crate) rows: Vec<Row>,
     pub(crate) cells: Vec<Cell>,
     /// Each comes after those that it waits for.
@@ -104,9 +107,14 @@ impl SweepPlan {
             manual_only: file.manual_only,
             columns: file.columns.into_iter().map(Column::pair).collect(),
             curve: file.curve,
+            spice: sweep.spice.clone().filter(|_| !file.manual_only),
             cells: Vec::new(),
             jobs: Vec::new(),
         };
+        if let Some(spice) = &mut plan.spice {
+            spice.check()?;
+            spice.cache = Some(plan.store.join(Layout::STATE).join("spice"));
+        }
         // Cells use the lock file and the manual's edits of the run that they lie in.
         let inherit = |key: &str, stated: &str, name: &str| {
             stated.is_empty().then(|| format!("{key}={}", toml::Value::from(base.out.path(name).display().to_string())))

@@ -2,17 +2,20 @@
 
 use anyhow::Result;
 use mcnoc_metrics::Table;
+use mcnoc_runner::note_written;
 use mcnoc_schemas::Layout;
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::{self, SweepResult};
 use rayon::prelude::*;
 
+use super::document::{Document, Section};
 use super::file::Row;
 use super::plan::{Cell, SweepPlan};
-use crate::figures::{self, BARE_DETECTOR, DEFAULT_COLUMNS, Figures, Seeds, heading, summarise};
+use crate::figures::{self, BARE_DETECTOR, DEFAULT_COLUMNS, Figures, Seeds, heading, summarise, with_official_spice};
 use crate::page::SYNTHETIC;
 
 pub(super) const MARKDOWN: &str = "results.md";
+pub(super) const PARQUET: &str = "results.parquet";
 const METHOD: &str = "Each figure is the mean over the row's seeds, ± their standard deviation. Parentheses hold 95% \
     intervals from 1,000 resamples of the images and the seeds. Differences are paired by image, and by seed where two \
     rows share any.";
@@ -34,25 +37,35 @@ pub(crate) struct Results {
 /// Writes the tables, from the cells that have finished.
 pub(super) fn write(plan: &SweepPlan) -> Result<Results> {
     let results = Results::gather(plan)?;
-    let parquet = plan.folder.join(Layout::STATE).join("results.parquet");
+    let parquet = plan.folder.join(Layout::STATE).join(PARQUET);
     table::write(&parquet, results.all.iter().cloned())?;
-    output::write(&plan.folder.join("results.parquet"), std::fs::read(&parquet)?)?;
+    output::write(&plan.folder.join(PARQUET), std::fs::read(&parquet)?)?;
     output::write(&plan.folder.join("results.csv"), figures::csv(&results.all))?;
-    let tables = results.tables.iter().map(|(heading, table)| format!("## {heading}\n\n{}\n\n", table.markdown()));
-    let text = format!("# {}\n\n{}{}\n", plan.title, String::from_iter(tables), results.notes.join("\n\n"));
-    output::write(&plan.folder.join(MARKDOWN), text)?;
-    let comment = |text: &str| format!("% {}\n", text.replace(char::is_control, " "));
-    let tables = results.tables.iter().map(|(heading, table)| format!("\n{}{}\n", comment(heading), table.latex()));
-    let notes = results.notes.iter().map(|note| comment(note));
-    output::write(&plan.folder.join("results.tex"), comment(&plan.title) + &String::from_iter(notes.chain(tables)))?;
+    let document = Document { title: &plan.title, sections: Section::bare(&results.tables), notes: &results.notes };
+    document.write(&plan.folder.join(MARKDOWN))?;
+
+    let names = Vec::from_iter(results.rows.iter().map(|row| &*row.name));
+    let plain = [(results.tables[0].0.clone(), figures::plain(&results.all, &names, &results.columns))];
+    let notes = Vec::from_iter(results.notes.iter().filter(|note| ![METHOD, ONE_SEED].contains(&&***note)).cloned());
+    let document = Document { title: &plan.title, sections: Section::bare(&plain), notes: &notes };
+    note_written(&plan.folder, document.write(&plan.folder.join("plain.md"))?)?;
     Ok(results)
+}
+
+/// The headings and figures that the plan asks for, whether its data has them or not.
+pub(super) fn asked_columns(plan: &SweepPlan) -> Vec<[String; 2]> {
+    let asked = match &plan.columns[..] {
+        [] => DEFAULT_COLUMNS.map(|figure| [heading(figure), figure.to_owned()]).to_vec(),
+        columns => columns.to_vec(),
+    };
+    if plan.spice.is_some() { with_official_spice(&asked) } else { asked }
 }
 
 /// The figures of each row's finished cells.
 fn read_rows(plan: &SweepPlan) -> Result<Vec<Seeds>> {
     let split = Some(plan.split).filter(|_| !plan.manual_only);
     let cells = Vec::from_iter(plan.cells.iter().filter(|cell| plan.has_finished(cell)));
-    let read = |cell: &&Cell| Figures::read(&cell.run.resolve()?, split);
+    let read = |cell: &&Cell| Figures::read(&cell.run.resolve()?, split, plan.spice.as_ref());
     let mut rows = Vec::from_iter(plan.rows.iter().map(|_| Seeds::new()));
     // Each holds a checkpoint and METEOR's tables while it is read.
     for cells in cells.chunks(rayon::current_num_threads().min(4)) {
@@ -65,10 +78,7 @@ fn read_rows(plan: &SweepPlan) -> Result<Vec<Seeds>> {
 
 impl Results {
     fn gather(plan: &SweepPlan) -> Result<Self> {
-        let asked = match &plan.columns[..] {
-            [] => DEFAULT_COLUMNS.map(|figure| [heading(figure), figure.to_owned()]).to_vec(),
-            columns => columns.to_vec(),
-        };
+        let asked = asked_columns(plan);
         let mut rows = plan.rows.clone();
         let mut runs = read_rows(plan)?;
         if asked.iter().any(|[_, figure]| figure.starts_with("regions.")) {

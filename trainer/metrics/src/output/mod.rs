@@ -1,6 +1,7 @@
 //! Writes scores for people and for programs.
 
 mod sections;
+mod systems;
 mod table;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use mcnoc_schemas::io::output::{Delimiter, sheet};
 use serde::{Deserialize, Serialize};
 
+pub use systems::Systems;
 pub use table::Table;
 
 use crate::{Comparison, Interval, Measured, MeteorData, Metric, Scorer, Scores, Statistic};
@@ -15,6 +17,20 @@ use sections::{Section, sections};
 
 /// With fewer images, too few n-grams are told apart as common or rare.
 const FEW_IMAGES: usize = 50;
+const CSV_COLUMNS: [&str; 12] = [
+    "table",
+    "group",
+    "images",
+    "metric",
+    "score",
+    "low",
+    "high",
+    "other",
+    "difference",
+    "difference_low",
+    "difference_high",
+    "p",
+];
 
 /// A way to write a [`Report`].
 #[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
@@ -29,6 +45,18 @@ pub enum Format {
     Markdown,
     /// One tabular a table
     Latex,
+}
+
+impl Format {
+    /// How it writes a table, unless it is a format for programs.
+    pub fn table_writer(self) -> Option<fn(&Table) -> String> {
+        match self {
+            Self::Json | Self::Csv => None,
+            Self::Table => Some(Table::plain),
+            Self::Markdown => Some(Table::markdown),
+            Self::Latex => Some(Table::latex),
+        }
+    }
 }
 
 /// Scores, and what a reader must know about them.
@@ -87,6 +115,11 @@ impl Report {
         Self { scores, intervals: None, against: None, unavailable, warnings }
     }
 
+    /// The report of captions that had no references.
+    pub fn without_references(scores: Scores) -> Self {
+        Self { scores, intervals: None, against: None, unavailable: BTreeMap::new(), warnings: Vec::new() }
+    }
+
     /// The warnings and what is unavailable, a line each.
     pub fn notes(&self) -> Vec<String> {
         let mut by_remedy: BTreeMap<&String, Vec<&str>> = BTreeMap::new();
@@ -97,14 +130,11 @@ impl Report {
 
     /// The figures. Only JSON has the [`notes`](Self::notes) in it.
     pub fn render(&self, format: Format) -> String {
-        let write = match format {
-            Format::Json => return serde_json::to_string_pretty(self).unwrap_or_default(),
-            Format::Csv => return csv(&sections(&self.figures())),
-            Format::Table => Table::plain,
-            Format::Markdown => Table::markdown,
-            Format::Latex => Table::latex,
-        };
-        Vec::from_iter(self.tables().iter().map(write)).join("\n\n")
+        match format.table_writer() {
+            Some(write) => Vec::from_iter(self.tables().iter().map(write)).join("\n\n"),
+            None if format == Format::Json => serde_json::to_string_pretty(self).unwrap_or_default(),
+            None => csv(&CSV_COLUMNS, csv_rows(&sections(&self.figures()))),
+        }
     }
 
     /// A table each for the captions, the held-out objects, all objects, and faults.
@@ -159,11 +189,15 @@ fn table(section: &Section<Figure>) -> Table {
             rows.push(start.into_iter().chain(cells).collect());
         }
     }
-    Table { rows }
+    Table::new(rows)
 }
 
-fn csv(sections: &[Section<Figure>]) -> String {
-    let header = "table,group,images,metric,score,low,high,other,difference,difference_low,difference_high,p";
+fn csv(header: &[&str], rows: Vec<Vec<String>>) -> String {
+    sheet(header, rows.into_iter(), Delimiter::Csv).trim_end().to_owned()
+}
+
+/// A row for each figure, under [`CSV_COLUMNS`].
+fn csv_rows(sections: &[Section<Figure>]) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     for (section, line) in sections.iter().flat_map(|section| section.lines.iter().map(move |line| (section, line))) {
         for (metric, Figure { score, interval, against }) in &line.figures {
@@ -176,7 +210,7 @@ fn csv(sections: &[Section<Figure>]) -> String {
             rows.push(row);
         }
     }
-    sheet(&Vec::from_iter(header.split(',')), rows.into_iter(), Delimiter::Csv).trim_end().to_owned()
+    rows
 }
 
 impl Measured {

@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use mcnoc_schemas::io::{json, output};
+use mcnoc_schemas::io::{json, output, sha256};
 use mcnoc_schemas::{Error, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::corpus::Tokenised;
 
@@ -18,9 +19,11 @@ const JAVA_REMEDY: &str = "name Java 8 or 11 with --java";
 const POLL: Duration = Duration::from_millis(20);
 /// Lines of the program's own output that an error shows.
 const LINES_SHOWN: usize = 5;
+/// It may take 8 GB, so one runs at a time.
+static TURN: Mutex<()> = Mutex::new(());
 
 /// The official program, and how to run it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct SpiceJar {
     /// `spice-1.0.jar`, with Stanford's CoreNLP 3.6.0 and its models in `lib/` beside it.
     pub jar: PathBuf,
@@ -28,6 +31,8 @@ pub struct SpiceJar {
     pub java: PathBuf,
     /// It is stopped after this long.
     pub timeout: Duration,
+    /// A folder that keeps its scores, so that the same captions are scored only once.
+    pub cache: Option<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -48,17 +53,34 @@ struct FScore {
 }
 
 impl SpiceJar {
+    /// Fails if the jar is not there, or if Java could not run it.
+    pub fn check(&self) -> Result<()> {
+        fs::metadata(&self.jar).map_err(|cause| Error::reading(&self.jar, &cause))?;
+        self.check_java(&temporary_folder()?.path().join("log"))
+    }
+
     /// Each image's score, from 0 to 1. Nothing is written beside the jar.
     pub(crate) fn f_scores(&self, images: &[Tokenised]) -> Result<Vec<f64>> {
-        fs::metadata(&self.jar).map_err(|cause| Error::reading(&self.jar, &cause))?;
-        let folder = tempfile::tempdir().map_err(|cause| Error::writing(&std::env::temp_dir(), cause))?;
-        let [captions, scores, log] = ["captions.json", "scores.json", "log"].map(|name| folder.path().join(name));
-        self.check_java(&log)?;
         let entry = |(index, image): (usize, &Tokenised)| {
             let image = image.map(|tokens| tokens.join(" "));
             serde_json::json!({"image_id": index, "test": image.prediction, "refs": image.references})
         };
-        output::write_json(&captions, &Vec::from_iter(images.iter().enumerate().map(entry)))?;
+        let entries = Vec::from_iter(images.iter().enumerate().map(entry));
+        let _turn = TURN.lock();
+        let Some(cache) = &self.cache else { return self.score(&entries) };
+        let program = sha256(fs::read(&self.jar).map_err(|cause| Error::reading(&self.jar, &cause))?);
+        let kept = cache.join(sha256(serde_json::json!([program, entries]).to_string()));
+        if !kept.exists() {
+            output::write_json(&kept, &self.score(&entries)?)?;
+        }
+        json::read(&kept, "a list of scores")
+    }
+
+    fn score(&self, entries: &[serde_json::Value]) -> Result<Vec<f64>> {
+        self.check()?;
+        let folder = temporary_folder()?;
+        let [captions, scores, log] = ["captions.json", "scores.json", "log"].map(|name| folder.path().join(name));
+        output::write_json(&captions, &entries)?;
         let mut command = Command::new(&self.java);
         command.args(["-Xmx8G", "-jar"]).arg(&self.jar).arg(&captions).arg("-out").arg(&scores).arg("-silent");
         let (succeeded, said) = self.run(&mut command, &log)?;
@@ -67,7 +89,7 @@ impl SpiceJar {
             let lines: Vec<&str> = said.lines().take(LINES_SHOWN).collect();
             return Err(Error::input(&self.jar, format!("SPICE failed: {}", lines.join("\n    ")), remedy));
         }
-        let mut found = vec![None; images.len()];
+        let mut found = vec![None; entries.len()];
         for Scored { image_id, scores } in json::read::<Vec<Scored>>(&scores, "the output of SPICE 1.0")? {
             if let Some(score) = found.get_mut(image_id) {
                 *score = Some(scores.all.f.unwrap_or(0.0));
@@ -109,6 +131,10 @@ impl SpiceJar {
             std::thread::sleep(POLL);
         }
     }
+}
+
+fn temporary_folder() -> Result<tempfile::TempDir> {
+    tempfile::tempdir().map_err(|cause| Error::writing(&std::env::temp_dir(), cause))
 }
 
 /// Java 8 calls itself "1.8.0", and Java 11 "11.0.2".

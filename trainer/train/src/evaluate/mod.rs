@@ -1,5 +1,7 @@
 //! The `evaluate` stage: from a checkpoint and a split to captions and scores.
 
+mod captioning;
+mod journal;
 mod regions;
 mod reliability;
 mod scoring;
@@ -12,8 +14,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use mcnoc_compute::Device;
 use mcnoc_metrics::{MeteorData, Report};
-use mcnoc_model::{Decoded, borne_out};
-use mcnoc_runner::{Counts, Run, Stage};
+use mcnoc_model::borne_out;
+use mcnoc_runner::{Counts, Outcome, Run, Stage};
 use mcnoc_schemas::config::{DatasetKind, DecodeSettings, Method};
 use mcnoc_schemas::io::output;
 use mcnoc_schemas::table::coco::Caption;
@@ -22,8 +24,7 @@ use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 
 use crate::shards::Shards;
-use mcnoc_runner::Progress;
-use regions::RegionCounts;
+use captioning::Captioning;
 pub use reliability::ConfidenceGroup;
 use scoring::{meteor_data, named_statistics};
 use subject::{Subject, require_current_model};
@@ -124,6 +125,7 @@ fn decode_settings(run: &Run, evaluation: &Evaluation, subject: &Subject) -> Res
 }
 
 /// Chooses the threshold on val, and writes the predictions, metrics and explanations of a split into `run/`.
+/// If it is stopped, the next call goes on after the last batch that it finished.
 /// The results of another checkpoint or manual go into a folder of their own, and never replace the run's.
 pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
     let split = evaluation.split;
@@ -154,8 +156,13 @@ pub fn evaluate(run: &Run, evaluation: Evaluation) -> Result<()> {
             .optional_input(Role::MeteorParaphrases, meteor.as_ref().map(|data| &*data.paraphrases));
         outputs.iter().fold(stage, |stage, name| stage.output(name))
     };
-    stage_in(&folder)
-        .run(|staging, counts| caption_split(run, split, &subject, &thresholds, meteor.clone(), staging, counts))?;
+    let stage = stage_in(&folder);
+    let outcome = stage.run(|staging, counts| {
+        caption_split(run, split, &subject, &thresholds, meteor.clone(), [staging, &stage.state_file()?], counts)
+    })?;
+    if outcome == Outcome::Built {
+        _ = std::fs::remove_file(stage.state_file()?);
+    }
     if !subject.is_a_substitute {
         return Ok(());
     }
@@ -177,40 +184,17 @@ fn caption_split(
     subject: &Subject,
     thresholds: &Thresholds,
     meteor: Option<MeteorData>,
-    staging: &Path,
+    [staging, journal]: [&Path; 2],
     counts: &mut Counts,
 ) -> Result<()> {
     let Run { out, config, .. } = run;
     let shards = Shards::open(out, split)?;
     let (decoder, photo_scorer) = subject.load(&shards)?;
     let spec = decoder.spec();
-    let progress = Progress::new("evaluate", shards.images());
-
-    let mut captions = Vec::new();
-    let mut regions = Vec::new();
-    // One call has one threshold, so as many images are read as fill a batch of each.
-    let at_once = config.decode.batch_images * thresholds.by_fold.len().max(1);
-    shards.for_each_batch(spec, at_once, |examples| {
-        let mut examples =
-            Vec::from_iter(examples.iter().map(|example| (thresholds.of_image(example.image.image_id), example)));
-        examples.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for batch in examples.chunk_by(|a, b| a.0 == b.0).flat_map(|alike| alike.chunks(config.decode.batch_images)) {
-            let images = Vec::from_iter(batch.iter().map(|(_, example)| &example.image));
-            let decoded = photo_scorer
-                .with_scenes(&images, |scenes| decoder.caption(scenes, &config.reason, &config.decode, batch[0].0))?;
-            for ((_, example), Decoded { captioned, reasoned, .. }) in batch.iter().zip(decoded) {
-                regions.push(RegionCounts::new(spec, example, &reasoned));
-                captions.push((captioned, example.annotations.clone()));
-            }
-            progress.advance(batch.len(), format!("{split} images"));
-        }
-        Ok(())
-    })?;
-    regions.sort_by_key(|counts: &RegionCounts| counts.image_id);
+    let captioning = Captioning { decoder: &decoder, photo_scorer: &photo_scorer, thresholds, config };
+    let (outcomes, annotations): (Vec<_>, Vec<_>) = captioning.of_split(&shards, split, journal)?.into_iter().unzip();
+    let (captions, regions): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
     output::write_json_lines(&staging.join(Layout::regions(split)), &regions)?;
-    captions.sort_by_key(|(captioned, _)| captioned.image_id);
-
-    let (captions, annotations): (Vec<_>, Vec<_>) = captions.into_iter().unzip();
     let results =
         Vec::from_iter(captions.iter().map(|ours| Caption { image_id: ours.image_id, caption: ours.caption.clone() }));
     if is_submitted(run, split) {

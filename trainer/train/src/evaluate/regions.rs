@@ -160,6 +160,6 @@ impl RegionAccuracy {
         let header = ["region accuracy", "regions", "before reasoning", "after"].into_iter();
         let header = header.chain(self.all.detector.map(|_| "bare detector")).map(Into::into).collect();
         let rows = vec![header, row("all classes", &self.all), row("held out", &self.held_out)];
-        (self.all.regions > 0).then_some(Table { rows })
+        (self.all.regions > 0).then_some(Table::new(rows))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use mcnoc_captioner::read_checkpoint;
-use mcnoc_metrics::{Item, Measured, MeteorData, Objects, Scorer, Statistic};
+use mcnoc_metrics::{Item, Measured, MeteorData, Objects, Scorer, SpiceJar, Statistic};
 use mcnoc_model::ModelSpec;
 use mcnoc_runner::Run;
 use mcnoc_schemas::io::{json, sha256};
@@ -43,8 +43,8 @@ pub struct Scored {
     pub statistics: BTreeMap<String, Statistic>,
 }
 
-/// Scores the captions that the run has for `split` again, keeping each image's counts.
-pub fn statistics(run: &Run, split: Split) -> Result<Scored> {
+/// Scores the captions that the run has for `split` again, keeping each image's counts. With `spice`, the official SPICE is among them.
+pub fn statistics(run: &Run, split: Split, spice: Option<&SpiceJar>) -> Result<Scored> {
     let out = &run.out;
     let predictions: Vec<Caption> = json::read(&out.path(&Layout::predictions(split)), "a predictions file")?;
     let mut annotations = HashMap::new();
@@ -56,7 +56,7 @@ pub fn statistics(run: &Run, split: Split) -> Result<Scored> {
     let scorer =
         scorer(read_checkpoint(&out.path(Layout::CHECKPOINT), &run.config.fetch)?.model.spec(), meteor_data(run)?);
     let items = Vec::from_iter(items);
-    let measured = scorer.measure(&items)?;
+    let measured = Scorer { spice: spice.cloned(), ..scorer }.measure(&items)?;
     let regions: Vec<RegionCounts> = json::read_lines(&out.path(&Layout::regions(split)), "a count of regions")?;
     let references = Vec::from_iter(items.iter().map(|item| BTreeSet::from_iter(&item.references)));
     Ok(Scored {

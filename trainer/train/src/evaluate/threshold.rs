@@ -36,7 +36,7 @@ impl Thresholds {
             let (decoder, scorer) = subject.load(&shards)?;
             let mut trials = Trials::default();
             shards.for_each_batch(decoder.spec(), run.config.decode.batch_images, |examples| {
-                trials.add(&decoder, &scorer, examples, &run.config.reason)
+                trials.add(&decoder, &scorer, examples, &run.config.reason).map_err(|error| shards.refuse(&error))
             })?;
             counts.keep("val images", shards.images());
             let mut calibration = trials.choose()?;

@@ -15,15 +15,12 @@ impl EarlyStopping<'_> {
     fn validation_loss(&self, pause: &Pause) -> Result<f32> {
         let mut total = 0.0;
         let mut captions = 0;
-        Shards::open(&self.0.run.out, Split::Val)?.for_each_batch(
-            pause.state.model.spec(),
-            self.0.settings.batch_images,
-            |examples| {
-                total += pause.trainer.validation_loss(examples)?;
-                captions += examples.iter().map(|example| example.annotations.captions.len()).sum::<usize>();
-                Ok(())
-            },
-        )?;
+        let shards = Shards::open(&self.0.run.out, Split::Val)?;
+        shards.for_each_batch(pause.state.model.spec(), self.0.settings.batch_images, |examples| {
+            total += pause.trainer.validation_loss(examples).map_err(|error| shards.refuse(&error))?;
+            captions += examples.iter().map(|example| example.annotations.captions.len()).sum::<usize>();
+            Ok(())
+        })?;
         Ok(total / captions as f32)
     }
 }
