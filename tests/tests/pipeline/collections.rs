@@ -30,13 +30,14 @@ fn three_hundred_photos_killed_five_times_or_shared_out_end_as_a_calm_run_does()
     assert_eq!(text(&scratch, "calm.csv").lines().count(), 301);
     let start =
         |more: &[&str]| Running::start(&mut mcnoc(&scratch, &[&["caption", "photos", "--output"], more].concat()));
-    for signal in ["KILL", "TERM", "KILL", "INT", "KILL"] {
+    let lines_after = ["KILL", "TERM", "KILL", "INT", "KILL"].map(|signal| {
         let mut running = start(&["killed.csv"]);
         running.until("caption: ");
         running.signal(signal);
         running.finish();
-    }
-    assert!((2..301).contains(&text(&scratch, "killed.csv").lines().count()));
+        text(&scratch, "killed.csv").lines().count()
+    });
+    assert!((2..301).contains(&lines_after[0]) && lines_after.is_sorted(), "{lines_after:?}");
     save(&scratch, "killed.csv", &[]).ok();
     for worker in ["0/3", "1/3", "2/3"].map(|shard| start(&["shared.csv", "--shard", shard])) {
         assert_eq!(worker.finish().0, Some(0));

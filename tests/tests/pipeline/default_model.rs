@@ -67,7 +67,8 @@ fn the_matcher_prefers_true_captions_to_swapped_ones_with_references_or_without(
     assert!(right > wrong + 5.0, "{right} and {wrong}");
     let with_references = cosines(score(&["--references", "true.csv", "--no-meteor"]));
     assert!((with_references[0] - right).abs() < 0.01 && (with_references[1] - wrong).abs() < 0.01);
-    score(&["--by-domain"]).fails_with(&["--references"]);
+    let refused = score(&["--by-domain"]);
+    assert!(!refused.success && refused.stderr.contains("--references"));
     scratch.write("true.csv", "image,caption\nyeti.jpg,a yeti\n");
     score(&[]).fails_with(&["true.csv", "no photo of the images yeti.jpg"]);
 }

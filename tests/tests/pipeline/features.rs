@@ -65,7 +65,9 @@ fn a_checked_table_is_taken_as_it_is_and_gives_the_same_shards() {
     scratch.make("shards", "").ok();
     let bytes = |name: &str| std::fs::read(scratch.out(name)).unwrap();
     let files = ["features/part-00000.parquet", "shards/train/part-00001.parquet"];
-    let first = files.map(bytes);
+    // A shard's provenance has the hash of its features' file, so only its rows can be the same.
+    let rows = || format!("{:?}", scratch.rows::<mcnoc_schemas::table::Example>(files[1]));
+    let first = (bytes(files[0]), rows());
     let stored = Reader::<ImageFeatures>::open(&scratch.out(files[0])).unwrap();
     let extractor = stored.metadata(EXTRACTOR_KEY);
     let mut writer = PartWriter::new(&scratch.path("sources"), "checked", usize::MAX, extractor).checked();
@@ -75,7 +77,7 @@ fn a_checked_table_is_taken_as_it_is_and_gives_the_same_shards() {
     std::fs::remove_dir_all(scratch.out("")).unwrap();
     scratch.make("shards", "").ok();
     assert!(bytes(files[0]) == std::fs::read(scratch.path("sources/checked/part-00000.parquet")).unwrap());
-    assert!(bytes(files[0]) != first[0] && bytes(files[1]) == first[1]);
+    assert!(bytes(files[0]) != first.0 && rows() == first.1);
 }
 
 #[test]

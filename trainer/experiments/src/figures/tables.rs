@@ -41,7 +41,7 @@ pub(crate) fn plain(results: &[SweepResult], rows: &[&str], columns: &[[String; 
 /// "Half decode.beam=3" becomes "Half, decode beam 3".
 fn readable(name: &str) -> String {
     let mut text = String::new();
-    for word in name.split_whitespace().filter(|&word| word != "+" || !name.contains('=')) {
+    for word in name.replace(" + preset=", " preset=").split_whitespace() {
         let is_a_key = |key: &str| key == "preset" || key.contains('.');
         let (joint, words) = match word.split_once('=').filter(|(key, _)| is_a_key(key)) {
             Some((key, value)) => (", ", format!("{} {}", key.replace(['.', '_'], " "), value.replace('"', ""))),
