@@ -93,3 +93,14 @@ fn no_edit_note_or_text_file_of_the_users_is_lost_unless_they_say_so() {
     save(&scratch, "c.csv", &["--set", "decode.beam=1", "--beside", "--overwrite"]).ok();
     assert!(!text(&scratch, "c.csv").contains("my correction") && text(&scratch, "photos/0/0.txt") != "my own words");
 }
+
+#[test]
+fn a_table_still_counts_once_its_columns_are_moved_and_its_accents_are_taken_apart() {
+    let scratch = with_photos(1);
+    scratch.write("photos/caf\u{e9}.jpg", photo(4));
+    save(&scratch, "c.tsv", &[]).ok();
+    let reversed = |line: &str| Vec::from_iter(line.rsplit('\t')).join("\t") + "\n";
+    let saved_again = String::from_iter(text(&scratch, "c.tsv").replace('\u{e9}', "e\u{301}").lines().map(reversed));
+    scratch.write("c.tsv", saved_again);
+    assert!(save(&scratch, "c.tsv", &[]).ok().stderr.contains("0 photos captioned, and 2 done already"));
+}

@@ -9,6 +9,7 @@ use mcnoc_schemas::io::output::{self, Delimiter, unguarded};
 use mcnoc_schemas::table::{self, CaptionRow, rows_of_any_parquet};
 use mcnoc_schemas::{Error, Result};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 const COLUMNS: [&str; 8] = ["file", "caption", "confidence", "objects", "error", "model", "setup_hash", "photo_hash"];
 /// What stands between two objects in a cell.
@@ -22,8 +23,13 @@ enum Format {
     Parquet,
 }
 
-/// Rows by their files.
+/// Rows by the [`key`] of their files.
 pub(super) type Rows = BTreeMap<String, CaptionRow>;
+
+/// One spelling of a file's name, whether its accents are composed or, as macOS may store them, not.
+pub(super) fn key(file: &str) -> String {
+    file.nfc().collect()
+}
 
 pub(super) struct CaptionTable {
     pub(super) path: PathBuf,
@@ -78,11 +84,18 @@ impl CaptionTable {
             }
             Format::Sheet(_) => {
                 let sheet = Sheet::open(&self.path, &[&COLUMNS[..1]]).map_err(text)?;
-                if !sheet.header().iter().filter(|name| !name.is_empty()).eq(COLUMNS) {
+                let header = sheet.header();
+                let places =
+                    Vec::from_iter(COLUMNS.iter().filter_map(|column| header.iter().position(|name| name == column)));
+                if places.len() < COLUMNS.len() || header.iter().filter(|name| !name.is_empty()).count() > COLUMNS.len()
+                {
                     return Err(format!("its columns are not {}", COLUMNS.join(", ")));
                 }
-                let row =
-                    |Row { line, cells }| cells.and_then(of_cells).map_err(|problem| format!("line {line}: {problem}"));
+                let row = |Row { line, cells }| {
+                    cells
+                        .and_then(|cells| of_cells(&cells, &places))
+                        .map_err(|problem| format!("line {line}: {problem}"))
+                };
                 sheet.map(|found| row(found.map_err(text)?)).collect()
             }
         }
@@ -93,13 +106,13 @@ impl CaptionTable {
         let mut rows = Rows::new();
         for row in self.stored()? {
             let is_foreign = row.caption.is_some() && row.setup_hash != setup_hash;
-            let problem = match rows.get(&row.file) {
+            let problem = match rows.get(&key(&row.file)) {
                 _ if is_foreign => {
                     format!("the caption of {} is from another model, other settings or other objects", row.file)
                 }
                 Some(earlier) if *earlier != row => format!("it has two rows for {}", row.file),
                 _ => {
-                    rows.insert(row.file.clone(), row);
+                    rows.insert(key(&row.file), row);
                     continue;
                 }
             };
@@ -116,8 +129,9 @@ impl CaptionTable {
         let mut rows = self.read(setup_hash)?;
         for row in new {
             // A photo that is out of reach for now keeps the caption that it has.
-            if !(row.photo_hash.is_empty() && rows.get(&row.file).is_some_and(|stored| stored.caption.is_some())) {
-                rows.insert(row.file.clone(), row);
+            if !(row.photo_hash.is_empty() && rows.get(&key(&row.file)).is_some_and(|stored| stored.caption.is_some()))
+            {
+                rows.insert(key(&row.file), row);
             }
         }
         let mut rows = rows.into_values();
@@ -136,12 +150,13 @@ fn cells(row: CaptionRow) -> Vec<String> {
     vec![file, caption, confidence, objects.join(SEPARATOR), error, model, setup_hash, photo_hash]
 }
 
-fn of_cells(cells: Vec<String>) -> Result<CaptionRow, String> {
-    if cells.iter().skip(COLUMNS.len()).any(|cell| !cell.is_empty()) {
-        return Err("it has a cell beyond the last column".to_owned());
+/// `places` has the place of each of [`COLUMNS`] among `cells`.
+fn of_cells(cells: &[String], places: &[usize]) -> Result<CaptionRow, String> {
+    if cells.iter().enumerate().any(|(place, cell)| !cell.is_empty() && !places.contains(&place)) {
+        return Err("it has a cell under no heading".to_owned());
     }
     let [file, caption, confidence, objects, error, model, setup_hash, photo_hash] =
-        std::array::from_fn(|column| unguarded(&cells[column]).to_owned());
+        std::array::from_fn(|column| unguarded(&cells[places[column]]).to_owned());
     let [caption, confidence, error] =
         [caption, confidence, error].map(|cell| Some(cell).filter(|cell| !cell.is_empty()));
     let number =
