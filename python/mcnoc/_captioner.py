@@ -159,8 +159,6 @@ class Captioner:
         return as_table(self._captioner.manual())
 
 
-
-
 def as_file(photo: Photo) -> Path | bytes:
     if isinstance(photo, (str, os.PathLike)):
         return photo

@@ -52,7 +52,9 @@ def test_ctrl_c_is_heard_while_a_model_downloads(tmp_path):
         hub = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "", "no_proxy": "127.0.0.1"}
         hub["HF_ENDPOINT"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
         script = "import signal, mcnoc; signal.signal(signal.SIGINT, signal.default_int_handler); mcnoc.Captioner()"
-        child = subprocess.Popen([sys.executable, "-c", script], env=os.environ | hub, stderr=subprocess.PIPE, text=True)
+        child = subprocess.Popen(
+            [sys.executable, "-c", script], env=os.environ | hub, stderr=subprocess.PIPE, text=True
+        )
         try:
             with silent.accept()[0]:
                 child.send_signal(signal.SIGINT)
@@ -113,7 +115,9 @@ def test_bad_input_is_named(captioner, photo):
 def test_text_becomes_triplets_and_a_manual_becomes_arrow(tmp_path, caplog):
     assert mcnoc.parse("a drone flies over a field") == [("drone", "fly over", "field")]
     assert mcnoc.parse("The nurse who pushed the wheelchair smiled.") == [("nurse", "push", "wheelchair")]
-    assert mcnoc.parse("A cat was on a bed.", {"parser.prose": "linear", "parser.encoder": "absent"}) == [("cat", "on", "bed")]
+    assert mcnoc.parse("A cat was on a bed.", {"parser.prose": "linear", "parser.encoder": "absent"}) == [
+        ("cat", "on", "bed")
+    ]
     assert mcnoc.parse(["", "a cat on a bed"]) == [[], [mcnoc.Triplet("cat", "on", "bed")]]
 
     (tmp_path / "manual.csv").write_text("subject,relation,object,count\ndrone,above,grass,3\nyeti,on,snow,\n")

@@ -158,8 +158,9 @@ pub const LOCATING_WEIGHTS: [f32; 2] = [0.1, 0.025];
 pub(crate) const EVIDENCE_WEIGHTS: [f32; 4] = [0.18, 0.29, 0.30, 0.22];
 /// The intercept of the logistic regression that gives a statement's evidence.
 pub(crate) const EVIDENCE_BIAS: f32 = 0.67;
-/// The evidence that a statement needs. One in twenty false ones about those photos reaches it.
-pub(crate) const LEAST_EVIDENCE: f32 = 0.6;
+/// The evidence that a statement needs. One in sixteen false ones about example photos reaches it, and a
+/// higher figure costs many true ones before it stops another.
+pub(crate) const LEAST_EVIDENCE: f32 = 0.9;
 /// The triplets of one object that the generator weighs, each at the cost of a few words.
 pub(crate) const MOST_PROPOSED: usize = 12;
 /// The triplets that one caption says. More would make it a list.

@@ -14,7 +14,10 @@ def with_plain_tokens(captions: Captions) -> Captions:
     def renamed(caption: str) -> str:
         return " ".join("t" + token.encode().hex() for token in caption.split(" "))
 
-    return {image: [renamed(text) for text in ([texts] if isinstance(texts, str) else texts)] for image, texts in captions.items()}
+    return {
+        image: [renamed(text) for text in ([texts] if isinstance(texts, str) else texts)]
+        for image, texts in captions.items()
+    }
 
 
 class Rouge:
