@@ -93,6 +93,7 @@ fn both_built_in_models_write_a_nocaps_submission_without_any_training_image() {
     for stage in ["classes", "features", "shards"] {
         mcnoc(&[stage]).ok();
     }
+    assert!(mcnoc(&["plan"]).ok().stdout.trim_end().ends_with("shards    is up to date"));
     mcnoc(&["train"]).fails_with(&["dataset.train", "--checkpoint general"]);
     let submitted = |model: &str| {
         mcnoc(&["evaluate", "--checkpoint", model]).ok();

@@ -5,13 +5,15 @@ use std::process::{Command, Output};
 
 use anyhow::{Context, Result, bail};
 use mcnoc_runner::{PLAN_VARIABLE, RunArgs, STAGES, Scale, StageSpec, WOULD_RUN};
+use mcnoc_schemas::config::TrainingImages;
 
 use crate::programs::stage_command;
 
 /// The downloads, and then a line for each stage. `mcnoc` is the path of that binary.
 pub fn plan(mcnoc: &Path, arguments: &RunArgs) -> Result<String> {
     let mut lines = Vec::new();
-    if !arguments.resolve()?.generates_sources() {
+    let run = arguments.resolve()?;
+    if !run.generates_sources() {
         lines.push(ask_fetch(mcnoc, "--dry-run", arguments)? + "\n");
     }
     let mut pending = Vec::new();
@@ -32,6 +34,9 @@ pub fn plan(mcnoc: &Path, arguments: &RunArgs) -> Result<String> {
             pending.push(stage.name);
         }
         lines.push(format!("{:<9} {}", stage.name, verdict.as_deref().unwrap_or("is up to date")));
+        if stage.name == "shards" && run.config.dataset.train == TrainingImages::None {
+            break;
+        }
     }
     Ok(lines.join("\n"))
 }
