@@ -125,9 +125,16 @@ impl Scratch {
         for name in ["HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_TOKEN", "HF_TOKEN_PATH"] {
             command.env_remove(name);
         }
-        for name in
-            ["MAKEFLAGS", "MCNOC_CONTACT", "MCNOC_METEOR_DATA", "MCNOC_STORE", "http_proxy", "all_proxy", "no_proxy"]
-        {
+        for name in [
+            "MAKEFLAGS",
+            "MAKELEVEL",
+            "MCNOC_CONTACT",
+            "MCNOC_METEOR_DATA",
+            "MCNOC_STORE",
+            "http_proxy",
+            "all_proxy",
+            "no_proxy",
+        ] {
             command.env_remove(name).env_remove(name.to_uppercase());
         }
         command
