@@ -89,12 +89,12 @@ def comparisons(options: argparse.Namespace) -> dict[str, tuple[Side, Side]]:
     if options.photos:
         photos = [str(path) for path in sorted(options.photos.rglob("*.jpg"))[:PHOTOS]]
         found["extract"] = ours("extract", *photos), peer("PyTorch", "pytorch_speed.py", "extract", *photos)
-    for part in ("encoder", "prefill", "decoding", "smolvlm", "whole"):
-        for precision in ("f32", "int8"):
-            theirs = peer(
-                f"transformers, {precision}", "smolvlm.py", part.replace("whole", "smolvlm"), precision, *photos
-            )
-            found[f"photo {part}, against {precision}"] = ours("photo", part, *photos), theirs
+        for part in ("encoder", "prefill", "decoding", "smolvlm", "whole"):
+            for precision in ("f32", "int8"):
+                theirs = peer(
+                    f"transformers, {precision}", "smolvlm.py", part.replace("whole", "smolvlm"), precision, *photos
+                )
+                found[f"photo {part}, against {precision}"] = ours("photo", part, *photos), theirs
     if options.text:
         lines = len(options.text.read_text().splitlines())
         linear = [mcnoc, "triplets", "bench", str(options.text), "--set", "parser.prose=linear"]
