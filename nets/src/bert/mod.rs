@@ -29,7 +29,7 @@ const EPSILON: f32 = 1e-12;
 /// What a family calls the parts of a block, after its number.
 struct LayerNames {
     layers: &'static str,
-    /// Those side by side in each of the four projections.
+    /// For each of the four projections, the layers whose outputs lie side by side in it.
     projections: [&'static [&'static str]; 4],
     /// After the attention, and after the feed-forward layer.
     norms: [&'static str; 2],

@@ -50,8 +50,8 @@ fn licence(role: Role) -> &'static str {
 }
 
 impl Provenance {
-    /// That of the outputs of `stage`, which come from those of the `earlier` stages. It returns the stage too, which is
-    /// stale once those have other sources or settings.
+    /// The provenance of the outputs of `stage`, which are made from what the `earlier` stages wrote. It returns the stage
+    /// too, which is stale once the earlier ones have other sources or settings.
     pub(crate) fn of(run: &Run, stage: Stage, earlier: &[&str]) -> Result<(Self, Stage)> {
         let mut provenance = Self { synthetic: run.config.dataset.synthetic, ..Self::default() };
         let settings = toml::Table::from_iter(run.config.values());
@@ -91,7 +91,7 @@ impl Provenance {
         serde_json::json!(self).to_string()
     }
 
-    /// That of `table`, unless a release that wrote none made it.
+    /// The provenance in the metadata of `table`, unless a release that wrote none made it.
     pub(crate) fn stored_in<T: Table>(table: &Reader<T>) -> Option<Self> {
         serde_json::from_str(table.metadata(PROVENANCE_KEY)?).ok()
     }

@@ -66,9 +66,9 @@ impl Layout {
     pub const PARSER: &str = "parser/english.parser";
     /// The neural parser that `make parser` fitted.
     pub const NEURAL_PARSER: &str = "parser/english.safetensors";
-    /// The scores of that neural parser on the dev sets.
+    /// The scores of the neural parser on the dev sets.
     pub const NEURAL_PARSER_SCORES: &str = "parser/neural-scores.json";
-    /// Its scores.
+    /// The scores of the linear parser on the dev sets.
     pub const PARSER_SCORES: &str = "parser/scores.json";
     /// The class table.
     pub const CLASSES: &str = "classes.parquet";

@@ -17,7 +17,7 @@ use crate::classes;
 pub(super) struct ClassWords(BTreeSet<String>);
 
 impl ClassWords {
-    /// Those of the run's class table, which is built if there is none yet.
+    /// The last words of the names in the run's class table, which is built if there is none yet.
     pub(super) fn of(run: &Run) -> Result<Self> {
         if !run.out.path(Layout::CLASSES).exists() {
             classes::run(run)?;

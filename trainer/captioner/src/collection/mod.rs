@@ -43,11 +43,11 @@ pub struct Destination {
 /// What became of a collection's photos.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Tally {
-    /// Those that have been captioned now.
+    /// The photos that have been captioned now.
     pub captioned: usize,
-    /// Those that were done already.
+    /// The photos that were done already.
     pub skipped: usize,
-    /// Those that could not be read.
+    /// The photos that could not be read.
     pub failed: usize,
 }
 
