@@ -14,7 +14,7 @@ mod toml_text;
 pub use cache::cache_folder;
 pub use digest::{of_bytes as sha256, seeded_rank};
 pub use disk::{free_bytes, has_locks};
-pub use input::photo_files::{FoundPhotos, common_folder, name_within, photo_files};
+pub use input::photo_files::{FoundPhotos, common_folder, located, name_within, photo_files};
 pub use layout::{Layout, Split};
 pub use memory::require_memory;
 pub use reads::{Reads, note_read};

@@ -48,7 +48,7 @@ pub use export::{ExportOptions, export};
 pub use extras::Extras;
 pub use matcher::cosines::{DEFAULT_MATCHER, matcher_cosines};
 pub use mcnoc_vision::Photo;
-pub use options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions};
+pub use options::{CAPTION_SETTINGS, CaptionOptions, LoadOptions, caption_overrides};
 pub use ordinary::write_ordinary_photos;
 pub use photo_scorer::PhotoScorer;
 pub use teach::{Lesson, TEACHING_SETTINGS, Taught, teach};

@@ -12,6 +12,12 @@ pub const CAPTION_SETTINGS: &[&str] = &["decode", "reason"];
 /// The settings that say where the pretrained models come from.
 const LOAD_SETTINGS: &[&str] = &["features.model", "generator.model", "fetch"];
 
+/// The assignments among `overrides` that say how to caption.
+pub fn caption_overrides(overrides: &[String]) -> Vec<String> {
+    let is_for_captions = |text: &&str| text.split_once('=').is_some_and(|(key, _)| lies_in(key, CAPTION_SETTINGS));
+    Config::assignments(overrides).filter(is_for_captions).map(str::to_owned).collect()
+}
+
 fn defaults() -> Config {
     Config::defaults().expect("the defaults are built in")
 }
@@ -73,12 +79,11 @@ impl LoadOptions {
     pub fn overridden_for(command: &str, overrides: &[String], sections: &[&str]) -> Result<Self> {
         Config::require_within(overrides, &[sections, LOAD_SETTINGS].concat(), command)?;
         let Config { fetch, features, generator, .. } = Config::overridden(overrides)?;
-        let is_for_captions = |text: &&str| text.split_once('=').is_some_and(|(key, _)| lies_in(key, CAPTION_SETTINGS));
         if generator.language_model().is_none() && Config::keys_named(None, overrides)?.contains("generator.model") {
             return Err(Error::setting("generator.model", "a trained model keeps its generator", "name another model"));
         }
         Ok(Self {
-            overrides: Config::assignments(overrides).filter(is_for_captions).map(str::to_owned).collect(),
+            overrides: caption_overrides(overrides),
             extractor: Some(features.model).filter(|model| *model != defaults().features.model),
             language_model: generator.language_model().map(str::to_owned),
             fetch,

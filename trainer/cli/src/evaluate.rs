@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use mcnoc_captioner::{CAPTION_SETTINGS, CaptionOptions, LoadOptions, ModelSource, Trained, built_in_checkpoint};
+use mcnoc_captioner::{
+    CAPTION_SETTINGS, CaptionOptions, LoadOptions, ModelSource, Trained, built_in_checkpoint, caption_overrides,
+};
 use mcnoc_compute::Device;
 use mcnoc_runner::{Inputs, Run, RunArgs};
-use mcnoc_schemas::config::lies_in;
 use mcnoc_schemas::io::output;
-use mcnoc_schemas::{Config, Layout, Split};
+use mcnoc_schemas::{Layout, Split};
 use mcnoc_train::{Evaluation, default_splits};
 
 /// What to evaluate in place of the run's own model.
@@ -59,8 +60,7 @@ pub fn run(arguments: &RunArgs, split: Option<Split>, substitutes: &Substitutes,
 /// Makes `run` decode as `mcnoc caption` does with the built-in model `name`, but for the user's overrides. The run still says
 /// which objects may be named.
 fn take_settings_of_built_in(name: &Path, arguments: &RunArgs, run: &mut Run) -> anyhow::Result<()> {
-    let is_for_captions = |text: &&str| text.split_once('=').is_some_and(|(key, _)| lies_in(key, CAPTION_SETTINGS));
-    let overrides = Config::assignments(&arguments.set).filter(is_for_captions).map(str::to_owned).collect();
+    let overrides = caption_overrides(&arguments.set);
     let options = LoadOptions { overrides, fetch: run.config.fetch.clone(), ..LoadOptions::default() };
     let CaptionOptions { mut reason, decode } =
         Trained::open_with(&ModelSource::Path(name.to_owned()), &options)?.options()?;

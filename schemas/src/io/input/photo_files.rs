@@ -93,3 +93,9 @@ pub fn name_within(file: &Path, folder: &Path) -> String {
     let absolute = std::path::absolute(file).unwrap_or_default();
     Vec::from_iter(absolute.strip_prefix(folder).unwrap_or(file).iter().map(|part| part.to_string_lossy())).join("/")
 }
+
+/// The place of a file, whichever way its folder was reached. A link to a photo is a photo of its own.
+pub fn located(file: &Path) -> Option<PathBuf> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    Some(folder.canonicalize().ok()?.join(file.file_name()?))
+}

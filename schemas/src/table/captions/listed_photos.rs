@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::{Described, List};
-use crate::io::{common_folder, name_within, photo_files};
+use crate::io::{common_folder, located, name_within, photo_files};
 use crate::table::photo_names::{Ambiguity, PhotoName, join_names};
 use crate::{Error, ImageId, first_few};
 
@@ -51,12 +51,6 @@ pub fn photos_in(folder: &Path, list: &List, source: &Path) -> crate::Result<Vec
         return Err(Error::input(source, problem, "name the folder that holds them, under those names"));
     }
     Ok(found.into_iter().flatten().map(|place| files[place].clone()).collect())
-}
-
-/// The place of a file, whichever way its folder was reached. A link to a photo is a photo of its own.
-fn located(file: &Path) -> Option<PathBuf> {
-    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    Some(folder.canonicalize().ok()?.join(file.file_name()?))
 }
 
 /// Whether both files are there, and neither is the other or a copy of it.

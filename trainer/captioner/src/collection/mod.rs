@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use mcnoc_runner::Progress;
-use mcnoc_schemas::io::{FoundPhotos, input, name_within, output, sha256};
+use mcnoc_schemas::io::{FoundPhotos, input, located, name_within, output, sha256};
 use mcnoc_schemas::table::CaptionRow;
 use mcnoc_schemas::{Error, Result, Share};
 use mcnoc_vision::Photo;
@@ -82,9 +82,9 @@ impl Collection {
         let table =
             destination.output.as_deref().map(|path| CaptionTable::open(path, destination.overwrite)).transpose()?;
         let FoundPhotos { files, unreadable } = FoundPhotos::new(paths)?;
-        let photos = BTreeSet::from_iter(files.iter().chain(&unreadable).map(|photo| located(photo)));
+        let photos = BTreeSet::from_iter(files.iter().chain(&unreadable).map(|photo| place_of(photo)));
         let photos = photos.into_iter().enumerate().filter(|&(index, _)| destination.shard.holds(index));
-        let folder = table.as_ref().map(|table| output::create_parent(&table.path).map(|_| located(&table.path)));
+        let folder = table.as_ref().map(|table| output::create_parent(&table.path).map(|_| place_of(&table.path)));
         let folder = folder.transpose()?.and_then(|file| Some(file.parent()?.to_owned())).unwrap_or_default();
         Ok(Self { photos: photos.map(|(_, photo)| photo).collect(), table, folder, destination })
     }
@@ -180,11 +180,9 @@ impl Collection {
     }
 }
 
-/// The absolute path of `file`, whichever way its folder was reached.
-fn located(file: &Path) -> PathBuf {
-    let absolute = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
-    let folder = absolute.parent().and_then(|folder| folder.canonicalize().ok());
-    folder.zip(absolute.file_name()).map_or_else(|| absolute.clone(), |(folder, name)| folder.join(name))
+/// The place of `file`, or if its folder cannot be reached, its absolute path.
+fn place_of(file: &Path) -> PathBuf {
+    located(file).or_else(|| std::path::absolute(file).ok()).unwrap_or_else(|| file.to_owned())
 }
 
 /// What is wrong, without the file's path.
