@@ -104,3 +104,15 @@ fn a_table_still_counts_once_its_columns_are_moved_and_its_accents_are_taken_apa
     scratch.write("c.tsv", saved_again);
     assert!(save(&scratch, "c.tsv", &[]).ok().stderr.contains("0 photos captioned, and 2 done already"));
 }
+
+/// Other systems take the two names for one file.
+#[test]
+#[cfg(target_os = "linux")]
+fn two_photos_whose_names_differ_only_in_how_an_accent_is_stored_keep_a_row_each() {
+    let scratch = with_photos(0);
+    scratch.write("photos/caf\u{e9}.jpg", photo(2));
+    scratch.write("photos/cafe\u{301}.jpg", photo(4));
+    save(&scratch, "c.csv", &[]).ok();
+    assert_eq!(text(&scratch, "c.csv").lines().count(), 3);
+    assert!(save(&scratch, "c.csv", &[]).ok().stderr.contains("0 photos captioned, and 2 done already"));
+}

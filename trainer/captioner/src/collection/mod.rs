@@ -105,7 +105,7 @@ impl Collection {
     fn unfinished(&self, rows: &Rows) -> Result<Vec<&PathBuf>> {
         let mut unfinished = Vec::new();
         for photo in &self.photos {
-            let row = rows.get(&table::key(&self.name(photo))).filter(|row| row.photo_hash == hash_of(photo));
+            let row = table::row_of(rows, &self.name(photo)).filter(|row| row.photo_hash == hash_of(photo));
             match row.and_then(|row| row.caption.as_ref()) {
                 Some(caption) => self.write_text_file(photo, caption)?,
                 None if self.table.is_some() || self.wants_text_file(photo) => unfinished.push(photo),

@@ -23,12 +23,14 @@ enum Format {
     Parquet,
 }
 
-/// Rows by the [`key`] of their files.
+/// Rows by their files.
 pub(super) type Rows = BTreeMap<String, CaptionRow>;
 
-/// One spelling of a file's name, whether its accents are composed or, as macOS may store them, not.
-pub(super) fn key(file: &str) -> String {
-    file.nfc().collect()
+/// The row of `file`, or else one that spells it with its accents composed or, as macOS may store them, taken apart.
+pub(super) fn row_of<'a>(rows: &'a Rows, file: &str) -> Option<&'a CaptionRow> {
+    rows.get(file)
+        .or_else(|| rows.get(&String::from_iter(file.nfc())))
+        .or_else(|| rows.get(&String::from_iter(file.nfd())))
 }
 
 pub(super) struct CaptionTable {
@@ -106,13 +108,13 @@ impl CaptionTable {
         let mut rows = Rows::new();
         for row in self.stored()? {
             let is_foreign = row.caption.is_some() && row.setup_hash != setup_hash;
-            let problem = match rows.get(&key(&row.file)) {
+            let problem = match rows.get(&row.file) {
                 _ if is_foreign => {
                     format!("the caption of {} is from another model, other settings or other objects", row.file)
                 }
                 Some(earlier) if *earlier != row => format!("it has two rows for {}", row.file),
                 _ => {
-                    rows.insert(key(&row.file), row);
+                    rows.insert(row.file.clone(), row);
                     continue;
                 }
             };
@@ -129,9 +131,8 @@ impl CaptionTable {
         let mut rows = self.read(setup_hash)?;
         for row in new {
             // A photo that is out of reach for now keeps the caption that it has.
-            if !(row.photo_hash.is_empty() && rows.get(&key(&row.file)).is_some_and(|stored| stored.caption.is_some()))
-            {
-                rows.insert(key(&row.file), row);
+            if !(row.photo_hash.is_empty() && rows.get(&row.file).is_some_and(|stored| stored.caption.is_some())) {
+                rows.insert(row.file.clone(), row);
             }
         }
         let mut rows = rows.into_values();
